@@ -1,0 +1,1 @@
+"""Loading and executing flows and scorers. Nothing here stores anything."""

@@ -1,0 +1,11 @@
+"""Every stated limit. docs/guarantees.md lists them for users."""
+
+MIB = 1024 * 1024
+
+MAX_REQUEST_BYTES = 64 * MIB
+MAX_RECORD_BYTES = 4 * MIB
+MAX_DEPTH = 100
+MAX_NAME_LENGTH = 255
+MAX_TEXT_LENGTH = 5000
+MAX_FILTER_LENGTH = 10_000
+MAX_PAGE_SIZE = 10_000

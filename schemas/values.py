@@ -1,0 +1,88 @@
+"""JSON values: written and read back exactly, big integers and key order included."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.limits import MAX_DEPTH
+
+JsonObject = dict[str, Any]
+
+
+def _to_builtin(value: Any) -> Any:
+    """Unwraps what data tools put in records: numpy values, timestamps, subclasses of JSON types."""
+    for method in ("tolist", "to_pydatetime", "model_dump"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    for builtin in (str, int, float):
+        if isinstance(value, builtin):
+            return builtin(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_to_builtin).encode
+loads = msgspec.json.Decoder().decode
+
+
+def dumps(value: Any) -> str:
+    """JSON text of a value that is known to be JSON. NaN and infinity become null."""
+    return _encode(value).decode()
+
+
+def encode_exactly(value: Any, name: str) -> bytes:
+    """JSON of a user's value. Refuses, by path from `name`, whatever would not come back as it went in."""
+    try:
+        encoded = _encode(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        check_value(value, name)
+        raise InvalidInputError(f"{name} is not JSON: {error}") from None
+    # NaN is encoded as null, and depth needs brackets, so most values need no walk.
+    if b"null" in encoded or may_be_too_deep(encoded):
+        check_value(value, name)
+    return encoded
+
+
+def may_be_too_deep(encoded: bytes) -> bool:
+    return len(encoded) > 2 * MAX_DEPTH and encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH
+
+
+def check_value(value: Any, name: str) -> None:
+    """Raises InvalidInputError at the first NaN, half surrogate pair, foreign type or excess depth."""
+    if problem := _find_problem(value, 0):
+        path, cause = problem
+        raise InvalidInputError(f"{name}{path} {cause}", field=f"{name}{path}")
+
+
+def _find_problem(value: Any, depth: int) -> tuple[str, str] | None:
+    if value is None or isinstance(value, int):
+        return None
+    if isinstance(value, str):
+        try:
+            value.isascii() or value.encode()
+        except UnicodeEncodeError:
+            return "", "holds half a surrogate pair, which is not text"
+        return None
+    if isinstance(value, float):
+        return None if math.isfinite(value) else ("", f"is {json.dumps(value)}, which JSON cannot hold")
+    if not isinstance(value, dict | list | tuple):
+        try:
+            return _find_problem(msgspec.to_builtins(value, enc_hook=_to_builtin), depth)
+        except TypeError:
+            return "", f"is a {type(value).__name__}, which JSON cannot hold"
+    if depth >= MAX_DEPTH:
+        return "", f"is nested more than {MAX_DEPTH} levels deep"
+    is_object = isinstance(value, dict)
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if is_object and (problem := _find_problem(key, depth)):
+            return "", f"has a key that {problem[1]}"
+        if problem := _find_problem(item, depth + 1):
+            # The top of a very long path is enough to find the value.
+            step = f".{key}" if is_object else f"[{key}]"
+            return step + (problem[0] if depth < 8 else ""), problem[1]
+    return None

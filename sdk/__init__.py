@@ -1,0 +1,1 @@
+"""evalog's Python API."""

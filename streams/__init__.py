@@ -1,0 +1,1 @@
+"""The two logs, and the processors and reactors that follow them."""
