@@ -70,6 +70,5 @@ class UnavailableError(EvalogError):
     status = 503
 
 
-ERRORS_BY_CODE: dict[str, type[EvalogError]] = {
-    error.code: error for error in (EvalogError, TooLargeError, *EvalogError.__subclasses__())
-}
+_ERRORS: list[type[EvalogError]] = [EvalogError, TooLargeError, *EvalogError.__subclasses__()]
+ERRORS_BY_CODE = {error.code: error for error in _ERRORS}

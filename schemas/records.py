@@ -1,5 +1,6 @@
 """Dataset records: as users give them, and as they read back."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -103,7 +104,7 @@ def _is_documents(value: Any) -> bool:
     )
 
 
-_EXPECTATION_SHAPES = {
+_EXPECTATION_SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "expected_response": (lambda value: not isinstance(value, list), "one answer, not a list"),
     "expected_facts": (_is_texts, "a list of strings"),
     "guidelines": (_is_guidelines, "a string, a list of strings, or an object of those"),
