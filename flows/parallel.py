@@ -1,0 +1,118 @@
+"""A streaming map over threads, for calls that mostly wait.
+
+ThreadPoolExecutor does not fit: it cannot give up on a call, and joins a hung thread at exit.
+"""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from queue import Empty, SimpleQueue
+from typing import Generic, TypeVar
+
+from evalog.schemas.errors import InvalidInputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Enough queued work that threads carry on while the consumer stores a batch of results.
+_READ_AHEAD = 256
+_POLL_SECONDS = 0.05
+
+
+def map_unordered(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    concurrency: int,
+    cancel: threading.Event | None = None,
+    timeout: tuple[float, Callable[[Item], Result]] | None = None,
+) -> Generator[Result, None, None]:
+    """Yields results as they finish. `items` is read lazily, in the consumer's thread.
+
+    `timeout` is the seconds a call may take and what stands in for its result; its thread is abandoned.
+    Once `cancel` is set, no further call starts and calls under way are not waited for.
+    """
+    if concurrency < 1:
+        raise InvalidInputError("concurrency must be at least 1")
+    crew = _Crew(function, cancel or threading.Event())
+    source = iter(items)
+    outstanding = 0
+    next_check = 0.0
+    try:
+        while not crew.cancel.is_set():
+            if outstanding <= concurrency + _READ_AHEAD // 2:
+                for item in source:
+                    crew.todo.put((item,))
+                    outstanding += 1
+                    if crew.size < concurrency:
+                        crew.hire()
+                    if outstanding >= concurrency + _READ_AHEAD:
+                        break
+            if not outstanding:
+                return
+            if timeout and (now := time.monotonic()) > next_check:
+                next_check = now + _POLL_SECONDS
+                for item in crew.abandon_calls_begun_before(now - timeout[0]):
+                    outstanding -= 1
+                    yield timeout[1](item)
+            try:
+                finished = crew.done.get(timeout=_POLL_SECONDS)
+            except Empty:
+                continue
+            outstanding -= 1
+            yield _unwrap(finished)
+        for _ in range(crew.done.qsize()):
+            yield _unwrap(crew.done.get())
+    finally:
+        crew.dismiss()
+
+
+def _unwrap(finished: tuple[Result] | BaseException) -> Result:
+    if isinstance(finished, BaseException):
+        raise finished
+    return finished[0]
+
+
+class _Crew(Generic[Item, Result]):
+    def __init__(self, function: Callable[[Item], Result], cancel: threading.Event) -> None:
+        self.cancel = cancel
+        self.todo: SimpleQueue[tuple[Item] | None] = SimpleQueue()
+        self.done: SimpleQueue[tuple[Result] | BaseException] = SimpleQueue()
+        self.size = 0
+        self._function = function
+        self._dismissed = False
+        # Whoever removes a call from here, its thread or the timeout, reports its result.
+        self._calls: dict[object, tuple[float, Item]] = {}
+
+    def hire(self) -> None:
+        self.size += 1
+        context = contextvars.copy_context()
+        threading.Thread(target=context.run, args=(self._work,), name="evalog-line", daemon=True).start()
+
+    def abandon_calls_begun_before(self, moment: float) -> list[Item]:
+        late = []
+        for call, (began, item) in self._calls.copy().items():
+            if began < moment and self._calls.pop(call, None):
+                late.append(item)
+                self.size -= 1
+                self.hire()
+        return late
+
+    def dismiss(self) -> None:
+        self._dismissed = True
+        for _ in range(self.size):
+            self.todo.put(None)
+
+    def _work(self) -> None:
+        while (task := self.todo.get()) and not self._dismissed and not self.cancel.is_set():
+            call = object()
+            self._calls[call] = (time.monotonic(), task[0])
+            finished: tuple[Result] | BaseException
+            try:
+                finished = (self._function(task[0]),)
+            except BaseException as error:
+                finished = error
+            if not self._calls.pop(call, None):
+                return
+            self.done.put(finished)

@@ -1,0 +1,88 @@
+"""Turns what user code returns into plain JSON values. Workers import this, so it stays light."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from evalog.schemas.limits import MAX_DEPTH
+
+
+def to_plain(value: Any, *, strict: bool = False, depth: int = 0) -> Any:
+    """A copy of `value` that any JSON encoder accepts. NaN and infinity become None.
+
+    A value with no JSON form raises TypeError when `strict`, and otherwise becomes its repr.
+    """
+    kind = type(value)
+    if kind is str:
+        return value if value.isascii() else _whole_characters(value)
+    if value is None or kind is int or kind is bool:
+        return value
+    if kind is float:
+        return value if math.isfinite(value) else None
+    if depth > MAX_DEPTH:
+        if strict:
+            raise TypeError(f"it is nested more than {MAX_DEPTH} levels deep")
+        return "…"
+    depth += 1
+    if kind is dict:
+        return {_key(key): to_plain(item, strict=strict, depth=depth) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item, strict=strict, depth=depth) for item in value]
+    try:
+        simpler = _simplify(value)
+    except TypeError:
+        if strict:
+            raise
+        simpler = repr(value)
+    return to_plain(simpler, strict=strict, depth=depth)
+
+
+def _whole_characters(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def _key(key: Any) -> str:
+    if isinstance(key, bool) or key is None:
+        return {True: "true", False: "false", None: "null"}[key]
+    return str(to_plain(key))
+
+
+def _simplify(value: Any) -> Any:
+    """One step towards JSON. Types are known by their traits, so that no library need be imported."""
+    kind = type(value)
+    if hasattr(kind, "__members__"):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    for builtin in (int, float):
+        if isinstance(value, builtin):
+            return builtin(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    for method in ("tolist", "model_dump", "isoformat"):
+        if hasattr(kind, method):
+            return getattr(value, method)()
+    for fields in ("__dataclass_fields__", "__struct_fields__"):
+        if hasattr(kind, fields):
+            return {name: getattr(value, name) for name in getattr(kind, fields)}
+    if kind.__module__ in ("decimal", "uuid") or hasattr(kind, "__fspath__"):
+        return str(value)
+    raise TypeError(f"JSON cannot hold a {kind.__name__}")
+
+
+def as_number(value: Any) -> int | float | None:
+    """The Python number in a bool, int or float, numpy's included; None for anything else."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    if isinstance(value, int):
+        return int(value)
+    return float(value) if isinstance(value, float) else None
+
+
+def describe_error(error: BaseException) -> str:
+    name = type(error).__name__
+    return _whole_characters(f"{name}: {text}" if (text := str(error)) else name)

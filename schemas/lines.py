@@ -1,0 +1,56 @@
+"""The result of one line of a run, whether a flow or a set of scorers produced it."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from evalog.schemas.values import JsonObject
+
+LineStatus = Literal["completed", "failed", "skipped"]
+# Which way a score is better.
+Direction = Literal["higher", "lower"]
+
+
+class ScorerNote(msgspec.Struct, omit_defaults=True, gc=False):
+    """What a scorer had to say about a line besides a number."""
+
+    status: LineStatus = "completed"
+    rationale: str | None = None
+    # Why the scorer failed or skipped the line.
+    error: str | None = None
+
+
+class LineResult(msgspec.Struct, omit_defaults=True, gc=False):
+    """One finished line. Every field is plain JSON: no NaN, no half surrogate pair."""
+
+    number: int
+    status: LineStatus
+    record_id: str | None = None
+    inputs: JsonObject = {}
+    outputs: Any = None
+    # Why the line failed or was skipped.
+    error: str | None = None
+    # Finite numbers only; true and false are 1 and 0.
+    scores: dict[str, float] = {}
+    # By scorer or score name. A score that came with no rationale has no note.
+    notes: dict[str, ScorerNote] = {}
+    duration_ms: float = 0.0
+    # The row the line was made from: a file's row, or a record's inputs, expectations and outputs.
+    data: JsonObject = {}
+    trace_id: str | None = None
+    bypassed: list[str] = []
+    # What aggregation needs from this line, kept for resuming. None if JSON cannot hold it.
+    carried: JsonObject | None = None
+
+
+class LineCounts(msgspec.Struct):
+    completed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    def add(self, status: LineStatus) -> None:
+        setattr(self, status, getattr(self, status) + 1)
+
+    @property
+    def total(self) -> int:
+        return self.completed + self.failed + self.skipped
