@@ -1,0 +1,81 @@
+"""Rows of cells, as CSV, TSV and xlsx files hold them, and where their header is."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable
+from itertools import islice
+from typing import Any
+
+from evalog.formats.files.source import DataFile
+
+# A line number and its cells. An empty cell is "".
+GridRow = tuple[int, list[Any]]
+GridRows = Generator[GridRow, None, None]
+
+_SAMPLE_ROWS = 30
+_COLUMN_NAME = re.compile(r"[a-z_][\w.]*|(?i:questions?|prompts?|query|inputs?|text)")
+
+
+class Grid(DataFile, ABC):
+    text_only: bool
+    """Whether every cell is text, and empty cells are written out."""
+
+    @abstractmethod
+    def cells(self) -> GridRows: ...
+
+
+def is_blank(cells: list[Any]) -> bool:
+    for cell in cells:  # noqa: SIM110 - this runs for every row, and a generator takes three times as long
+        if not isinstance(cell, str) or cell.strip():
+            return False
+    return True
+
+
+def top_rows(rows: Iterable[GridRow]) -> list[GridRow]:
+    """Enough rows that are not blank to tell the header from what is above it."""
+    return list(islice((row for row in rows if not is_blank(row[1])), _SAMPLE_ROWS))
+
+
+def find_header(top: list[GridRow]) -> int:
+    """The index in `top` of the first row that is not part of a title."""
+    filled = [[str(cell).strip() for cell in cells if not is_blank([cell])] for _, cells in top]
+    starts_at_left = not is_blank(top[0][1][:1])
+    if (
+        starts_at_left
+        and len(filled[0]) == 1
+        and _COLUMN_NAME.fullmatch(filled[0][0])
+        and not _gap_after(top, 0)
+    ):
+        return 0
+    for index in range(1, min(len(top), _SAMPLE_ROWS // 3)):
+        widest_above = max(map(len, filled[:index]))
+        set_apart = _gap_after(top, index - 1)
+        if _is_comment(filled[index]) or not _could_be_names(filled[index]):
+            continue
+        if all(map(_is_comment, filled[:index])) and len(filled[index]) > 1:
+            return index
+        if len(filled[index]) > widest_above and (set_apart or (widest_above == 1 and starts_at_left)):
+            return index
+        if set_apart and _is_lone_column(filled, index):
+            return index
+    return 0
+
+
+def _gap_after(top: list[GridRow], index: int) -> bool:
+    line, cells = top[index]
+    height = 1 + sum(str(cell).count("\n") for cell in cells)
+    return index + 1 < len(top) and top[index + 1][0] > line + height
+
+
+def _is_comment(texts: list[str]) -> bool:
+    return texts[0].startswith("# ")
+
+
+def _could_be_names(texts: list[str]) -> bool:
+    return any(character.isalpha() for character in texts[0])
+
+
+def _is_lone_column(filled: list[list[str]], index: int) -> bool:
+    """With one column, width cannot tell a title from the header; only wording can."""
+    is_name = [bool(_COLUMN_NAME.fullmatch(texts[0])) for texts in filled[: index + 1]]
+    return max(map(len, filled[index:])) == 1 and is_name[-1] and not any(is_name[:-1])

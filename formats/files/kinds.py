@@ -1,0 +1,20 @@
+"""The file formats, and how a file gets one."""
+
+from pathlib import Path
+
+from evalog.schemas.errors import InvalidInputError
+
+FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
+_OTHER_NAMES = {"ndjson": "jsonl", "tab": "tsv", "pq": "parquet"}
+
+
+def choose_format(path: Path | None, format: str | None) -> str:
+    """The format asked for, else the one that the extension names. A stream takes JSON Lines."""
+    name = (format or (path.suffix if path else "jsonl")).lower().removeprefix(".")
+    name = _OTHER_NAMES.get(name, name)
+    if name in FORMATS:
+        return name
+    known = ", ".join(FORMATS)
+    if format or not path:
+        raise InvalidInputError(f"{format!r} is not a file format; use one of {known}")
+    raise InvalidInputError(f"{path.name}: the extension names no known format; give the format: {known}")

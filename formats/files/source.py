@@ -1,0 +1,86 @@
+"""What every reader gives: numbered rows, and errors that say where the fault is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.values import JsonObject
+
+Rows = Generator[tuple[int, JsonObject], None, None]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The dataset version that a sheet was exported from."""
+
+    dataset_id: str
+    version: int
+
+
+class DataFile:
+    """A file being read: its name for messages, and how far the reading has got."""
+
+    not_utf8_advice = "save it with the UTF-8 encoding"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._size = max(path.stat().st_size, 1)
+        self._bytes: BinaryIO | None = None
+
+    @property
+    def progress(self) -> float:
+        if self._bytes is None or self._bytes.closed:
+            return 0.0
+        return self._bytes.tell() / self._size
+
+    def name_line(self, line: int) -> str:
+        return f"line {line}"
+
+    def place(self, line: int, column: str | None = None) -> str:
+        return self.name_line(line) + ("" if column is None else f", column {column!r}")
+
+    def error(
+        self,
+        cause: str | InvalidInputError,
+        line: int | None = None,
+        column: str | None = None,
+    ) -> InvalidInputError:
+        """The error to raise. One given as the cause keeps its class and its details."""
+        where = self.path.name if line is None else f"{self.path.name}, {self.place(line, column)}"
+        original = InvalidInputError(cause) if isinstance(cause, str) else cause
+        details = {**original.details, "file": str(self.path), "line": line, "column": column}
+        return type(original)(f"{where}: {original}", **details)
+
+    @contextmanager
+    def open_text(self, newline: str | None) -> Iterator[TextIO]:
+        with self.path.open(encoding="utf-8-sig", newline=newline) as text:
+            self._bytes = text.buffer
+            try:
+                yield text
+            except UnicodeDecodeError:
+                raise self.error(f"the file is not UTF-8 text; {self.not_utf8_advice}") from None
+
+
+class RowSource(ABC):
+    """The rows of a file. `rows` starts from the top each time, and nothing stays open in between."""
+
+    file: DataFile
+    columns: list[str]
+    """The column names; in JSON, the keys of the first row."""
+
+    has_header = True
+    """Whether `columns` is complete."""
+    hand_typed = False
+    """Whether people typed the names and cells: case and spaces in a name mean nothing, and "" is a gap."""
+    exported = False
+    """Whether this is a sheet that evalog wrote."""
+    origin: Origin | None = None
+    unused: frozenset[str] = frozenset()
+    """Columns that the caller will not look at, which a reader may leave out."""
+
+    @abstractmethod
+    def rows(self) -> Rows: ...
