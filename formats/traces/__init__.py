@@ -1,0 +1,1 @@
+"""Traces without storage: decoding OTLP, reading conventions, redacting, and mapping to records."""

@@ -1,0 +1,82 @@
+"""The Langfuse SDK's observations."""
+
+from typing import Any, ClassVar
+
+from evalog.formats.traces.conventions.genai import GenAiStep
+from evalog.formats.traces.conventions.step import MAX_TOKENS, Kind, Usage, amount, token_count, usage_in
+from evalog.formats.traces.json_text import decode, decode_structure
+from evalog.formats.traces.messages import first_of, label
+from evalog.schemas.traces import Span
+from evalog.schemas.values import JsonObject
+
+_KINDS: dict[str, Kind] = {
+    "generation": "model",
+    "embedding": "embedding",
+    "tool": "tool",
+    "retriever": "retriever",
+}
+_INPUTS = ("langfuse.observation.input", "langfuse.trace.input")
+_OUTPUTS = ("langfuse.observation.output", "langfuse.trace.output")
+_MODELS = ("langfuse.observation.model.name", "langfuse.observation.model")
+
+
+class LangfuseStep(GenAiStep):
+    markers: ClassVar = ("langfuse.observation.type",)
+    weak_markers: ClassVar = (*_INPUTS, *_OUTPUTS, "langfuse.observation.model.name")
+    session_keys: ClassVar = ("langfuse.session.id",)
+    user_keys: ClassVar = ("langfuse.user.id",)
+
+    @staticmethod
+    def kind_of(span: Span) -> Kind:
+        if (kind := span.attributes.get("langfuse.observation.type")) is not None:
+            return _KINDS.get(str(kind).lower(), "app")
+        return "model" if first_of(span.attributes, _MODELS) else GenAiStep.kind_of(span)
+
+    def inputs(self) -> Any:
+        value = first_of(self.attributes, _INPUTS)
+        return super().inputs() if value is None else decode_structure(value)
+
+    def outputs(self) -> Any:
+        value = first_of(self.attributes, _OUTPUTS)
+        return super().outputs() if value is None else decode_structure(value)
+
+    def model(self) -> str | None:
+        return label(first_of(self.attributes, _MODELS)) or super().model()
+
+    def request_model(self) -> str | None:
+        """A reply overwrites the name of the model that was asked for, so only a failure keeps it."""
+        return super().request_model() or (
+            label(first_of(self.attributes, _MODELS)) if self.failed() else None
+        )
+
+    def usage(self) -> Usage:
+        counts = decode(self.attributes.get("langfuse.observation.usage_details"))
+        if type(counts) is not dict:
+            return super().usage()
+        if "input" in counts or "output" in counts:
+            return _sum_of_buckets(counts, "input"), _sum_of_buckets(counts, "output")
+        return usage_in(counts)
+
+    def cost(self) -> float | None:
+        costs = decode(self.attributes.get("langfuse.observation.cost_details"))
+        if type(costs) is not dict:
+            return super().cost()
+        return amount(costs.get("total"), *costs.values())
+
+    def failed(self) -> bool:
+        return super().failed() or self.attributes.get("langfuse.observation.level") == "ERROR"
+
+    def error_message(self) -> str | None:
+        return super().error_message() or label(self.attributes.get("langfuse.observation.status_message"))
+
+
+def _sum_of_buckets(counts: JsonObject, side: str) -> int | None:
+    """In Langfuse's own shape, `input` leaves out what is listed as `input_cache_read` and the like."""
+    own = token_count(counts.get(side))
+    if own is None:
+        return None
+    buckets = [key for key in counts if key.startswith(side + "_") and key != side + "_tokens"]
+    whole = own + sum(token_count(counts[key]) or 0 for key in buckets)
+    # Older releases list the details without taking them out, which the total then shows.
+    other = token_count(counts.get("output" if side == "input" else "input")) or 0
+    return own if counts.get("total") == own + other else min(whole, MAX_TOKENS)

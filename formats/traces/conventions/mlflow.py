@@ -1,0 +1,76 @@
+"""MLflow Tracing. A tracking server gets native values; plain OTLP export makes each one JSON text."""
+
+from typing import Any, ClassVar
+
+from evalog.formats.traces.conventions.genai import GenAiStep
+from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, amount, field_of, usage_in
+from evalog.formats.traces.json_text import decode
+from evalog.formats.traces.messages import label
+from evalog.schemas.traces import Span
+
+RUN_KEY = "mlflow.sourceRun"
+
+_KINDS: dict[str, Kind] = {
+    "LLM": "model",
+    "CHAT_MODEL": "model",
+    "EMBEDDING": "embedding",
+    "TOOL": "tool",
+    "RETRIEVER": "retriever",
+}
+
+
+class MlflowStep(GenAiStep):
+    markers: ClassVar = ("mlflow.spanType", "mlflow.traceRequestId")
+    weak_markers: ClassVar = ("mlflow.spanInputs", "mlflow.spanOutputs")
+    session_keys: ClassVar = ("mlflow.trace.session",)
+    user_keys: ClassVar = ("mlflow.trace.user",)
+
+    @staticmethod
+    def kind_of(span: Span) -> Kind:
+        if (kind := span.attributes.get("mlflow.spanType")) is None:
+            return GenAiStep.kind_of(span)
+        return _KINDS.get(str(kind).strip('"'), "app")
+
+    def inputs(self) -> Any:
+        inputs = self.attribute("mlflow.spanInputs")
+        return super().inputs() if inputs is None else inputs
+
+    def outputs(self) -> Any:
+        outputs = self.attribute("mlflow.spanOutputs")
+        return super().outputs() if outputs is None else outputs
+
+    def attribute(self, key: str) -> Any:
+        value = self.attributes.get(key)
+        return decode(value) if self._is_json_encoded() else value
+
+    def model(self) -> str | None:
+        return label(self.attribute("mlflow.llm.model")) or super().model()
+
+    def request_model(self) -> str | None:
+        if self.kind != "model" and self.kind != "embedding":
+            return None
+        name = self.attribute("model") or field_of(self.inputs(), "model")
+        parameters = self.attribute("invocation_params")
+        return label(name or field_of(parameters, "model", "model_name")) or super().request_model()
+
+    def usage(self) -> Usage:
+        usage = usage_in(decode(self.attributes.get("mlflow.chat.tokenUsage")))
+        if usage == NO_USAGE and (self.kind == "model" or self.kind == "embedding"):
+            usage = usage_in(field_of(self.outputs(), "usage"))
+        return super().usage() if usage == NO_USAGE else usage
+
+    def cost(self) -> float | None:
+        costs = decode(self.attributes.get("mlflow.llm.cost"))
+        if type(costs) is not dict:
+            return super().cost()
+        return amount(*map(costs.get, ("total_cost", "input_cost", "output_cost")))
+
+    def _is_json_encoded(self) -> bool:
+        """Natively the type is a bare word and the inputs are an object, so quotes give the encoding away."""
+        signs = map(self.attributes.get, ("mlflow.spanType", "mlflow.traceRequestId"))
+        if any(type(sign) is str and sign.startswith('"') for sign in signs):
+            return True
+        inputs = self.attributes.get("mlflow.spanInputs")
+        return (
+            "mlflow.traceRequestId" not in self.attributes and type(inputs) is str and inputs.startswith("{")
+        )
