@@ -20,6 +20,8 @@ _BAD_QUOTES = 'a quoted cell is not closed properly; inside quotes, write a quot
 class _Dialect(NamedTuple):
     delimiter: str
     quoted: bool = True
+    spaced: bool = False
+    """Whether a space follows each delimiter, as in `a, b, c`."""
 
 
 class DelimitedGrid(Grid):
@@ -37,7 +39,8 @@ class DelimitedGrid(Grid):
             self._dialect = _Dialect(declared[1])
             return
         # csv.Sniffer is thrown by titles and by prose. The first of equally good dialects wins.
-        dialects = [_Dialect(delimiter) for delimiter in dict.fromkeys(DELIMITERS[format] + ",;\t|")]
+        delimiters = dict.fromkeys(DELIMITERS[format] + ",;\t|")
+        dialects = [self._with_spacing(_Dialect(delimiter)) for delimiter in delimiters]
         self._dialect = max([*dialects, _Dialect("\t", quoted=False)], key=self._fit)
 
     def cells(self) -> GridRows:
@@ -49,6 +52,7 @@ class DelimitedGrid(Grid):
                 text,
                 delimiter=dialect.delimiter,
                 quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+                skipinitialspace=dialect.spaced,
                 strict=True,
             )
             if self._declares_delimiter:
@@ -64,20 +68,37 @@ class DelimitedGrid(Grid):
                     f"a cell is too long, or {_BAD_QUOTES}" if too_long else _BAD_QUOTES, line
                 ) from None
 
-    def _fit(self, dialect: _Dialect) -> tuple[bool, bool, float]:
-        """How well the dialect makes a table of the top of the file; more is better."""
+    def _sample(self, dialect: _Dialect) -> tuple[list[GridRow], bool]:
+        """The top rows, as far as they parse, and whether they all did."""
         rows: list[GridRow] = []
-        parses = False
         with closing(self._read(dialect)) as cells, suppress(InvalidInputError):
-            top_rows(rows.append(row) or row for row in cells)  # type: ignore[func-returns-value]
-            parses = True
-        if not (top := top_rows(rows)):
-            return False, False, 0.0
-        widths = [len(cells) for _, cells in top[find_header(top) :]]
+            rows.extend(top_rows(cells))
+            return rows, True
+        return rows, False
+
+    def _with_spacing(self, dialect: _Dialect) -> _Dialect:
+        """Spaces are part of a cell, unless one follows every delimiter in the header, and one below."""
+        top, _ = self._sample(dialect)
+        if not top:
+            return dialect
+        header, *rows = (cells[1:] for _, cells in top[find_header(top) :])
+        spaced = bool(header) and all(name.startswith(" ") for name in header)
+        spaced &= all(any(cell.startswith(" ") for cell in cells) for cells in rows[:1])
+        return dialect._replace(spaced=spaced)
+
+    def _fit(self, dialect: _Dialect) -> tuple[bool, float]:
+        """How well the dialect makes a table of the top of the file; more is better."""
+        top, parses = self._sample(dialect)
+        if not top:
+            return False, 0.0
+        header = find_header(top)
+        widths = [len(cells) for _, cells in top[header:]]
         regular = widths.count(widths[0]) / len(widths)
-        if widths[0] == 1 or not (dialect.quoted or regular == 1):
-            return False, False, 0.0
-        return True, parses, regular
+        # One line of a lone column that happens to hold the delimiter is not a header under a title.
+        stray = header > 0 and (len(widths) == 1 or regular < 0.6)
+        if widths[0] == 1 or stray or not (dialect.quoted or regular == 1):
+            return False, 0.0
+        return parses, regular
 
 
 def write_delimited(stream: BinaryIO, rows: Iterable[list[str]], format: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -13,7 +13,8 @@ GridRow = tuple[int, list[Any]]
 GridRows = Generator[GridRow, None, None]
 
 _SAMPLE_ROWS = 30
-_COLUMN_NAME = re.compile(r"[a-z_][\w.]*|(?i:questions?|prompts?|query|inputs?|text)")
+_USUAL_NAME = re.compile(r"(?i:questions?|prompts?|query|queries|inputs?|text)")
+_COLUMN_NAME = re.compile(rf"[a-z_][\w.]*|{_USUAL_NAME.pattern}")
 
 
 class Grid(DataFile, ABC):
@@ -31,9 +32,9 @@ def is_blank(cells: list[Any]) -> bool:
     return True
 
 
-def top_rows(rows: Iterable[GridRow]) -> list[GridRow]:
+def top_rows(rows: Iterable[GridRow]) -> Iterator[GridRow]:
     """Enough rows that are not blank to tell the header from what is above it."""
-    return list(islice((row for row in rows if not is_blank(row[1])), _SAMPLE_ROWS))
+    return islice((row for row in rows if not is_blank(row[1])), _SAMPLE_ROWS)
 
 
 def find_header(top: list[GridRow]) -> int:
@@ -48,6 +49,9 @@ def find_header(top: list[GridRow]) -> int:
     ):
         return 0
     for index in range(1, min(len(top), _SAMPLE_ROWS // 3)):
+        # A question is data, not a title.
+        if filled[index - 1][0].endswith("?"):
+            break
         widest_above = max(map(len, filled[:index]))
         set_apart = _gap_after(top, index - 1)
         if _is_comment(filled[index]) or not _could_be_names(filled[index]):
@@ -77,5 +81,4 @@ def _could_be_names(texts: list[str]) -> bool:
 
 def _is_lone_column(filled: list[list[str]], index: int) -> bool:
     """With one column, width cannot tell a title from the header; only wording can."""
-    is_name = [bool(_COLUMN_NAME.fullmatch(texts[0])) for texts in filled[: index + 1]]
-    return max(map(len, filled[index:])) == 1 and is_name[-1] and not any(is_name[:-1])
+    return max(map(len, filled[index:])) == 1 and bool(_USUAL_NAME.fullmatch(filled[index][0]))

@@ -15,6 +15,7 @@ from evalog.schemas.limits import MAX_DEPTH, MAX_RECORD_BYTES, MAX_REQUEST_BYTES
 from evalog.schemas.records import Record
 from evalog.schemas.values import JsonObject, check_value, dumps, loads
 
+_PEEK = 4096
 _CHUNK = MIB // 4
 # Indentation and escapes can make a record's text several times its stored size.
 _MAX_ROW_TEXT = MAX_REQUEST_BYTES // 2
@@ -39,8 +40,10 @@ class JsonSource(RowSource):
 
     def rows(self) -> Rows:
         with self.file.open_text(newline=None) as text:
-            start = text.read(4096).lstrip(_SPACE)
+            start = text.read(_PEEK).lstrip(_SPACE)
             text.seek(0)
+            if not start and not self._lines and self.file.path.stat().st_size < _PEEK:
+                raise self.file.error("the file is empty")
             if start.startswith("["):
                 texts = _ValueScanner(text, self.file).array_items()
             elif self._lines and not start.startswith("{\n"):
@@ -83,7 +86,7 @@ class JsonSource(RowSource):
         try:
             row = json.loads(text)
         except json.JSONDecodeError as error:
-            return self.file.error(f"not valid JSON: {error.msg}: character {error.colno}", line)
+            return self.file.error(_syntax_fault(error), line)
         except RecursionError:
             return self.file.error(_TOO_DEEP, line)
         except ValueError:
@@ -152,9 +155,7 @@ class _ValueScanner:
                 if may_be_cut_off and self._read_more():
                     continue
                 self._advance(error.pos)
-                raise self._file.error(
-                    f"not valid JSON: {error.msg}: character {error.colno}", self._line
-                ) from None
+                raise self._file.error(_syntax_fault(error), self._line) from None
             value = self._line, self._buffer[self._position : end]
             self._advance(end)
             return value
@@ -171,6 +172,17 @@ class _ValueScanner:
         if more := self._text.read(max(_CHUNK, unread)):
             self._buffer, self._position = self._buffer[self._position :] + more, 0
         return bool(more)
+
+
+def _syntax_fault(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos : error.pos + 30].partition("\n")[0]
+    if rest.startswith("```"):
+        return "not valid JSON: remove the Markdown fence, ```, around the data"
+    if rest.startswith(("//", "/*", "#")):
+        return "not valid JSON: remove the comment"
+    if error.doc[: error.pos].rstrip().endswith(",") and rest.startswith(("}", "]")):
+        return f"not valid JSON: remove the comma before {rest[0]!r}"
+    return f"not valid JSON: {error.msg.removesuffix(' at')} at {repr(rest) if rest else 'the end'}"
 
 
 def write_json_lines(stream: BinaryIO, records: Iterable[Record]) -> None:

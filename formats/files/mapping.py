@@ -54,7 +54,7 @@ class ColumnMapper:
         for column in source.columns:
             self._add(column)
         has_inputs = any(target.field == "inputs" for target in self._targets.values())
-        if source.has_header and source.columns and not has_inputs and not source.exported:
+        if source.has_header and not has_inputs and not source.exported:
             raise source.file.error(
                 f"none of the columns ({_listed(source.columns)}) is an input; name the inputs with --inputs"
             )
@@ -86,7 +86,8 @@ class ColumnMapper:
         for target in sorted(self._column_of, key=len, reverse=True):
             if path == target or path.startswith((f"{target}.", f"{target}[")):
                 return self._column_of[target]
-        return None
+        inside = [column for target, column in self._column_of.items() if target.startswith(f"{path}.")]
+        return inside[0] if len(inside) == 1 else None
 
     def check_chosen_were_seen(self) -> None:
         """For files with no header, where only the end shows that a column is missing."""

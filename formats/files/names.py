@@ -43,8 +43,12 @@ def fold(name: str) -> str:
 
 def tidy(name: str) -> str:
     """The key that a person means by a heading. Names from code, such as userId, keep their spelling."""
-    words = re.findall(r"[^\W\d_]+", name)
-    if split_name(name) or not all(word.isupper() or word[1:] == word[1:].lower() for word in words):
+    if split_name(name):
+        return name
+    field, dot, key = name.partition(".")
+    if dot and fold(field) in CONTENT_FIELDS:
+        return f"{fold(field)}.{tidy(key.strip())}"
+    if not all(word.isupper() or word[1:] == word[1:].lower() for word in re.findall(r"[^\W\d_]+", name)):
         return name
     return "_".join(name.lower().split())
 

@@ -15,7 +15,7 @@ from evalog.schemas.limits import MIB
 from evalog.schemas.records import CONTENT_FIELDS, Record
 from evalog.schemas.values import dumps
 
-_GROUP_BYTES = 8 * MIB
+_GROUP_BYTES = 4 * MIB
 _JSON_FIELDS = (*CONTENT_FIELDS, "source")
 _SCHEMA = pa.schema(
     [
@@ -58,7 +58,7 @@ class ParquetSource(RowSource):
             unused = [
                 name for name in parquet.schema_arrow.names if name not in self.columns or name in self.unused
             ]
-            for batch in parquet.iter_batches(BATCH_ROWS, use_threads=False):
+            for batch in parquet.iter_batches(_batch_size(parquet.metadata), use_threads=False):
                 self.file.fraction = done / total
                 yield from enumerate(batch_rows(batch.drop_columns(unused), done + 1), done + 1)
                 done += batch.num_rows
@@ -78,9 +78,18 @@ class ParquetSource(RowSource):
             raise self.file.error(f"the file is not readable Parquet: {error}") from None
 
 
+def _batch_size(metadata: Any) -> int:
+    """Fewer rows at a time when they are large."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
+    return min(BATCH_ROWS, _GROUP_BYTES // (row_bytes + 1) + 1)
+
+
 def write_parquet(stream: BinaryIO, records: Iterable[Record]) -> None:
     """JSON columns keep what Arrow's own types cannot: mixed types, big integers, null beside absent."""
-    with pq.ParquetWriter(stream, _SCHEMA, compression="zstd", write_statistics=False) as writer:
+    with pq.ParquetWriter(
+        stream, _SCHEMA, compression="zstd", write_statistics=False, use_dictionary=False
+    ) as writer:
         for columns in _row_groups(records):
             arrays = [pa.array(columns[field.name], field.type) for field in _SCHEMA]
             writer.write_batch(pa.record_batch(arrays, schema=_SCHEMA))

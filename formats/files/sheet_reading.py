@@ -12,13 +12,19 @@ from evalog.formats.files.source import Rows, RowSource
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.values import JsonObject, dumps
 
+_IN_EVERY_EXPORT = str(Heading("source", typed=True))
+
 
 class SheetSource(RowSource):
     def __init__(self, grid: Grid) -> None:
         self.file = self._grid = grid
         with closing(grid.cells()) as cells:
-            top = top_rows(cells)
-        self._header_line, self._header = top[find_header(top)] if top else (0, [])
+            top = list(top_rows(cells))
+        if not top:
+            raise grid.error("the file is empty")
+        if _as_text(top[0][1][0]).startswith("```"):
+            raise grid.error("remove the Markdown fence, ```, around the data", top[0][0])
+        self._header_line, self._header = top[find_header(top)]
         texts = [_as_text(cell).strip() for cell in self._header]
         self._check_header(texts)
         while texts and not texts[-1]:
@@ -62,6 +68,8 @@ class SheetSource(RowSource):
             # The header comes again where files were joined, and on each further worksheet.
             if line <= self._header_line or is_blank(cells) or (cells == self._header and self._width > 1):
                 continue
+            if not self.exported and _IN_EVERY_EXPORT in cells:
+                raise self.file.error("the header is among the rows; move it back to the top", line)
             if len(cells) != self._width or self._unnamed:
                 self._fit_to_header(line, cells)
             yield line, cells
@@ -75,7 +83,8 @@ class SheetSource(RowSource):
         for index in (*self._unnamed, *range(self._width, len(cells))):
             if not is_blank([cells[index]]):
                 header = self.file.name_line(self._header_line)
-                cause = f"cell {index + 1} holds {_as_text(cells[index])[:40]!r} but has no name in the header, {header}"
+                text = _as_text(cells[index])[:40]
+                cause = f"cell {index + 1} holds {text!r} but has no name in the header, {header}"
                 raise self.file.error(cause + advice, line)
 
     def _decode(self, line: int, cells: list[Any]) -> JsonObject:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -57,8 +58,8 @@ class DataFile:
 
     @contextmanager
     def open_text(self, newline: str | None) -> Iterator[TextIO]:
-        with self.path.open(encoding="utf-8-sig", newline=newline) as text:
-            self._bytes = text.buffer
+        self._bytes = self.path.open("rb")
+        with TextIOWrapper(self._bytes, encoding="utf-8-sig", newline=newline) as text:
             try:
                 yield text
             except UnicodeDecodeError:

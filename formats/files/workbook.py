@@ -47,9 +47,11 @@ class WorkbookGrid(Grid):
                 for index, sheet in enumerate(sheets):
                     # Some programs record a wrong size, which would hide rows.
                     sheet.reset_dimensions()
-                    for line, cells in enumerate(sheet.iter_rows(), index * SHEET_ROWS + 1):
-                        self._fraction = min(next(done) / total, 1.0)
-                        yield line, [self._value(cell, line) for cell in cells]
+                    with closing(self._formulas(sheet.title, index * SHEET_ROWS + 1)) as formulas:
+                        for line, cells in enumerate(sheet.iter_rows(), index * SHEET_ROWS + 1):
+                            self._fraction = min(next(done) / total, 1.0)
+                            self._refuse_uncalculated(line, cells, formulas)
+                            yield line, [self._value(cell, line) for cell in cells]
         except _UNREADABLE:
             raise self.error(
                 "the file is not a readable workbook; save it as .xlsx with no password"
@@ -64,6 +66,22 @@ class WorkbookGrid(Grid):
             titles = ", ".join(repr(sheet.title) for sheet in filled)
             raise self.error(f"several sheets hold data ({titles}); rename the one to read 'records'")
         return filled
+
+    def _formulas(self, title: str, first_line: int) -> GridRows:
+        """A second reading of a sheet, since openpyxl gives either a formula or its result."""
+        with self.path.open("rb") as stream, closing(_load(stream, results=False)) as workbook:
+            workbook[title].reset_dimensions()
+            yield from enumerate(workbook[title].iter_rows(), first_line)
+
+    def _refuse_uncalculated(self, line: int, cells: Any, formulas: GridRows) -> None:
+        """A formula that a script wrote has no result yet, and would pass for an empty cell."""
+        # Cells that are not in the file at all have no column.
+        empty = [c for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "column")]
+        written = next(row for number, row in formulas if number == line) if empty else []
+        for cell in empty:
+            if written[cell.column - 1].data_type == "f":
+                cause = "the formula has no result yet; open the workbook in a spreadsheet and save it"
+                raise self.error(cause, line, cell.column_letter)
 
     def _value(self, cell: Any, line: int) -> Any:
         value = cell.value
@@ -87,13 +105,12 @@ class WorkbookGrid(Grid):
         return value
 
 
-def _load(stream: BinaryIO) -> Any:
+def _load(stream: BinaryIO, *, results: bool = True) -> Any:
     import openpyxl
 
-    with warnings.catch_warnings():
-        # They are about styles and extensions that would be lost on saving.
-        warnings.simplefilter("ignore", UserWarning)
-        return openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+    # Its warnings are about styles and extensions that would be lost on saving.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return openpyxl.load_workbook(stream, read_only=True, data_only=results, keep_links=False)
 
 
 def _has_cells(sheet: Any) -> bool:

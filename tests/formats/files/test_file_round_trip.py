@@ -227,5 +227,6 @@ def test_export_to_a_missing_folder(tmp_path):
 
 
 def test_import_loads_no_heavy_library():
-    code = "import sys, evalog.formats.files; print(*{'pyarrow', 'pandas', 'openpyxl', 'xlsxwriter'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+    code = "import sys, evalog.formats.files; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"pyarrow", "pandas", "openpyxl", "xlsxwriter"}.intersection(loaded) == set()
