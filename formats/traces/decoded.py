@@ -26,7 +26,7 @@ class Decoded(Generic[T]):
     def reject(self, what: str, cause: Exception, count: int = 1) -> None:
         if count:
             self.rejected += count
-            self.problem = self.problem or f"{what}: {cause}"
+            self.problem = self.problem or f"{what}: {cause}"[:300]
 
 
 def checked_span(span: Span) -> Span:

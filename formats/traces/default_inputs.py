@@ -66,7 +66,8 @@ def _chat_message(message: Message) -> JsonObject:
     if message.role == "tool" and not content:
         content = as_text(message.result)
     elif message.attachments:
-        content = ([{"type": "text", "text": content}] if content else []) + message.attachments
+        content = [{"type": "text", "text": content}] if content else []
+        content += map(_chat_part, message.attachments)
     fields = {"role": message.role, "content": content}
     if message.tool_calls:
         fields["tool_calls"] = [
@@ -80,6 +81,13 @@ def _chat_message(message: Message) -> JsonObject:
     if message.tool_call_id:
         fields["tool_call_id"] = message.tool_call_id
     return fields
+
+
+def _chat_part(attachment: JsonObject) -> JsonObject:
+    match attachment:
+        case {"type": "uri", "modality": "image", "uri": url} | {"type": "input_image", "image_url": url}:
+            return {"type": "image_url", "image_url": {"url": url}}
+    return attachment
 
 
 def _from_arguments(inputs: JsonObject, trace: Trace) -> JsonObject:

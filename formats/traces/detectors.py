@@ -6,11 +6,12 @@ patterns need look-around, so they use `re`, and stay linear by bounded or posse
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import phonenumbers
 import re2
-from stdnum import iban, luhn
+from stdnum import iban, luhn, numdb
 
 EMAIL, PHONE, CARD, BANK_ACCOUNT = "[EMAIL]", "[PHONE]", "[CARD]", "[BANK_ACCOUNT]"
 API_KEY, STACK_TRACE = "[API_KEY]", "[STACK_TRACE]"
@@ -30,6 +31,7 @@ _EMAIL = re.compile(
 _START = r"(?<![A-Za-z0-9_])(?<!\d\.)"
 _END = r"(?![A-Za-z0-9_]|\.\d)"
 _GAP = "[ \u00a0\u202f\u2010-\u2013.-]"
+_AFTER_LABEL = r"[\s\"':=#.]{0,6}"
 _CARD = re.compile(
     rf"{_START}(?=([2-6]\d{{3}}(?:\d{{9,15}}|({_GAP})(?:\d{{4}}\2\d{{4}}\2\d{{1,4}}|\d{{6}}\2\d{{4,5}})))"
     rf"{_END}(?:({_GAP}\d{{3}}){_END})?)",
@@ -37,9 +39,9 @@ _CARD = re.compile(
 )
 _IBAN = re.compile(rf"{_START}(?=([A-Za-z]{{2}}\d\d(?:[ \u00a0-]?[A-Za-z0-9]){{11,30}}){_END})", re.A)
 _ACCOUNT = re.compile(
-    r"(?:bank[ _]?account|(?:account|acct|a/c)[ _.]{0,2}(?:number|num|no|#)|\bacct|routing|\baba|sort[ _]?code|\bbsb"
-    r"|\b(?:checking|savings)(?: account)?)"
-    rf"(?:[ _]?(?:number|no))?(?:\W{{1,6}}is)?[\s\"':=#.]{{0,6}}(\d(?:[ -]?\d){{5,19}}){_END}",
+    r"(?:bank[ _]?account|(?:account|acct|a/c)[ _.]{0,2}(?:number|num|no|#)|\bacct"
+    r"|routing|\baba|sort[ _]?code|\bbsb|\b(?:checking|savings) account)"
+    rf"(?:[ _]?(?:number|no))?(?: is)?{_AFTER_LABEL}(\d(?:[ -]?\d){{5,19}}){_END}",
     re.I | re.A,
 )
 _INTERNATIONAL = re.compile(
@@ -50,23 +52,24 @@ _NORTH_AMERICAN = re.compile(
     rf"\d{{4}}(?!-\d)(?:x\d{{1,5}})?{_END}",
     re.A,
 )
-_NATIONAL = re.compile(rf"{_START}(?<!\w-)\(?0[1-9]\d{{0,3}}\)?(?:{_GAP}|/)(?:{_GAP}?\d){{6,12}}", re.A)
+_NATIONAL = re.compile(rf"{_START}(?<!\w-)\(?0[1-9]\d{{0,3}}\)?(?:{_GAP}|/)(?:{_GAP}?\d){{6,12}}{_END}", re.A)
 _CALLED = re.compile(
-    r"(?:phone|\btel|mobile|\bcell|\bfax|whatsapp|\b(?:call|text|ring|reach|contact|dial)(?: (?:me|us|him|her|them))?"
-    r"|\bmy number|telefon|t.l.fono|t.l.phone)s?(?:[ _-]?(?:number|no|num))?(?: back)?(?: (?:is|at|on))?"
-    rf"[\s\"':=#.]{{0,6}}(\(?\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}}){_END}",
+    r"(?:phone|\btel|mobile|\bcell|\bfax|whatsapp|\bcall|\bdial|\bmy number|telefon|t.l.fono|t.l.phone"
+    r"|\b(?:call|text|ring|reach|contact) (?:me|us|him|her|them)|contact[ _]?number)"
+    rf"s?(?:[ _-]?(?:number|no|num))?(?: back)?(?: (?:is|at|on))?{_AFTER_LABEL}"
+    rf"(\(?\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}}){_END}",
     re.I | re.A,
 )
-_DATE = re.compile(
-    r"(?:19|20)\d\d([-./])\d\d?\1\d\d?(?!\d)|\d\d?([-./])\d\d?\2(?:19|20)\d\d(?!\d)|\d+\.\d{1,2}$"
+_DATE_OR_PRICE = re.compile(
+    r"(?:\d\d )?(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?!\d)"
+    r"|\d\d([-./])\d\d\3\d\d |\d\d (?:19|20)\d\d \d\d\b|[\d ]+\.\d\d?$"
 )
 _NAMED_AS_REFERENCE = re.compile(
-    r"(?:order|invoice|tracking|ticket|\bref|reference|\bsku|serial|isbn|imei|version|span|trace|timestamp)"
-    r"(?:[ _.-]?(?:number|num|no|id))?(?: is)?[\s\"':=#.]{0,6}$",
+    r"(?:order|\bord|invoice|\binv|tracking|ticket|\bref|reference|\bsku|serial|isbn|imei|version"
+    r"|span|trace|timestamp)"
+    rf"(?:[ _.-]?(?:number|num|no|id))?(?: is)?(?:-|{_AFTER_LABEL})$",
     re.I,
 )
-# Countries whose numbers are recognised without a country code or a word such as "phone" before them.
-_REGIONS = ("GB", "DE", "FR", "AU", "IN", "JP", "NL", "CH")
 
 _KEY_PREFIXES = (
     r"[sprw]k[-_](?:live|test|proj|ant|lf|or|svcacct|admin)[-_]|sk-|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-"
@@ -78,7 +81,8 @@ _TOKEN = re.compile(
     re.A,
 )
 _PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w\s+/=:,]|-(?!----))*+(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[\w\s+/=:,]|-(?!----))*+"
+    r"(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
 )
 SECRET_NAMES = (
     r"api[ _-]?key|(?:access|secret|private|subscription)[ _-]?key|secret|passw(?:or)?d"
@@ -96,7 +100,8 @@ _STACK_TRACE = re.compile(
     # Python, whole or cut short; then JavaScript, Java and .NET; then Go.
     r"(?:Traceback \(most recent call last\):|File \"[^\"\n]{1,500}\", line \d++, in [^\n\"]*+)"
     r"(?:\r?\n[ \t]++[^\n]*+)*+"
-    r"|(?:\r?\n[ \t]{1,16}(?:at (?=[^\n]{0,500}(?:\.\w{1,6}:\d|:\d+:\d+\)|:line \d|\((?:Native|Unknown|<anon)))"
+    r"|(?:\r?\n[ \t]{1,16}(?:at "
+    r"(?=[^\n]{0,500}(?:\.\w{1,6}:\d|:\d+:\d+\)|:line \d|\((?:Native|Unknown|<anon)))"
     r"[^\n\"]*+|\.\.\. \d++ more))++"
     r"|goroutine \d++ \[[^\]\n]{1,60}\]:(?:\n[^\n]{1,500}+\n\t[^\n\"]++)++"
 )
@@ -132,22 +137,42 @@ def _is_card(digits: str) -> bool:
 
 def _ibans(text: str) -> _Ranges:
     for match in _IBAN.finditer(text):
-        for candidate in _shortenings(match[1], 15):
+        length = _iban_length(match[1][:2].upper())
+        for candidate in _first_groups(match[1], length, length) if length else ():
             if iban.is_valid(candidate, check_country=False):
                 yield match.start(), match.start() + len(candidate)
-                break
+
+
+@cache
+def _iban_length(country: str) -> int | None:
+    structure = numdb.get("iban").info(country)[0][1].get("bban")
+    return 4 + sum(map(int, re.findall(r"\d+", structure))) if structure else None
 
 
 def _accounts(text: str) -> _Ranges:
-    return (match.span(1) for match in _ACCOUNT.finditer(text) if not _DATE.match(match[1]))
+    return (match.span(1) for match in _ACCOUNT.finditer(text) if not _DATE_OR_PRICE.match(match[1]))
 
 
 def _international_phones(text: str) -> _Ranges:
     for match in _INTERNATIONAL.finditer(text):
-        if not _DATE.match(match[0].lstrip("(+")):
-            yield from _longest_phone(
-                match, ("GB",), phonenumbers.is_valid_number, phonenumbers.is_possible_number
+        if not _DATE_OR_PRICE.match(match[0].lstrip("(+")):
+            fit, length = max(
+                ((_fit(each), len(each)) for each in _first_groups(match[0], 8, 17)), default=(0, 0)
             )
+            if fit:
+                yield match.start(), match.start() + length
+
+
+def _fit(candidate: str) -> int:
+    """2 for a number in use, 1 for one that only has the right length for its country, else 0."""
+    try:
+        # The region only says that "00" stands for "+".
+        number = phonenumbers.parse(candidate, "GB")
+    except phonenumbers.NumberParseException:
+        return 0
+    if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
+        return 0
+    return 2 if phonenumbers.is_valid_number(number) else 1
 
 
 def _north_american_phones(text: str) -> _Ranges:
@@ -157,38 +182,25 @@ def _north_american_phones(text: str) -> _Ranges:
 
 
 def _national_phones(text: str) -> _Ranges:
+    """With no country to check against, the shape decides: a leading 0, groups, and 10 to 12 digits."""
     for match in _NATIONAL.finditer(text):
-        if not _DATE.match(match[0]) and not _is_reference(text, match.start()):
-            yield from _longest_phone(match, _REGIONS, _is_full_national_number)
-
-
-def _is_full_national_number(number: phonenumbers.PhoneNumber) -> bool:
-    return (number.national_number or 0) >= 10**8 and phonenumbers.is_valid_number(number)
+        if not _DATE_OR_PRICE.match(match[0]) and not _is_reference(text, match.start()):
+            for candidate in _first_groups(match[0], 10, 12)[-1:]:
+                yield match.start(), match.start() + len(candidate)
 
 
 def _called_phones(text: str) -> _Ranges:
-    return (match.span(1) for match in _CALLED.finditer(text) if not _DATE.match(match[1]))
+    return (match.span(1) for match in _CALLED.finditer(text) if not _DATE_OR_PRICE.match(match[1]))
 
 
-def _longest_phone(
-    match: re.Match[str], regions: tuple[str, ...], *checks: Callable[[phonenumbers.PhoneNumber], bool]
-) -> _Ranges:
-    for check in checks:
-        for candidate in _shortenings(match[0], 8):
-            for region in regions:
-                try:
-                    number = phonenumbers.parse(candidate, region)
-                except phonenumbers.NumberParseException:
-                    continue
-                if check(number):
-                    yield match.start(), match.start() + len(candidate)
-                    return
-
-
-def _shortenings(candidate: str, shortest: int) -> Iterator[str]:
-    """The candidate, then without its last groups: what follows a number can look like more of it."""
-    ends = [group.end() for group in re.finditer(r"[A-Za-z0-9]+", candidate) if group.end() >= shortest]
-    return (candidate[:end] for end in reversed(ends))
+def _first_groups(candidate: str, fewest: int, most: int) -> list[str]:
+    """The ways to cut a candidate after a group of characters: what follows a number can look like more."""
+    cuts, count = [], 0
+    for group in re.finditer(r"[A-Za-z0-9]+", candidate):
+        count += len(group[0])
+        if fewest <= count <= most:
+            cuts.append(candidate[: group.end()])
+    return cuts
 
 
 def _is_reference(text: str, start: int) -> bool:

@@ -35,7 +35,7 @@ def read_response(tree: Tree) -> tuple[Any, str | None]:
             if answer[-1] == "\n" and tree.models and final_text(tree.models[-1].reply()) == answer[:-1]:
                 answer = answer[:-1]
             return outputs, answer
-    return outputs, only_text(outputs)
+    return outputs, None if tree.models else only_text(outputs)
 
 
 def question_of(step: Step, inputs: Any) -> str | None:

@@ -17,16 +17,16 @@ _STRUCTURE = re.compile(STRING_TOKEN + r"?|[\[\]{}]|NaN|-?Infinity", re.S)
 
 
 def mend(body: bytes, max_depth: int) -> str:
-    """Makes a body parsable: bad text becomes U+FFFD, NaN text, and what lies past `max_depth` null."""
+    """Makes a body parsable: bad text becomes U+FFFD, NaN is quoted, and depth is cut at `max_depth`."""
     text = _mend_surrogates(body.decode("utf-8-sig", "replace"))
-    kept = []
+    kept: list[str] = []
     depth = position = 0
     for match in _STRUCTURE.finditer(text):
         token = match[0]
         if token in "[{":
             depth += 1
             if depth == max_depth + 1:
-                kept += text[position : match.start()], "null"
+                kept += text[position : match.start()], "[]" if token == "[" else "{}"
         elif token in "]}":
             depth -= 1
             if depth == max_depth:

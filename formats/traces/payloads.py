@@ -116,8 +116,8 @@ def _document(item: Any) -> Document:
             return Document(item)
         case {"node": dict(inner)} | {"lc": _, "kwargs": dict(inner)} | {"document": dict(inner)}:
             fields = {"score": item.get("score"), **inner}
-        case [dict(inner), float(score)]:
-            fields = {"score": score, **inner}
+        case [dict(inner), float(similarity)]:
+            fields = {"score": similarity, **inner}
         case dict():
             fields = item
         case _:

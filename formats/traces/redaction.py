@@ -159,8 +159,8 @@ class _Redaction:
         return _JSON_TOKEN.sub(redact_token, text)
 
     def _plain(self, text: str, key: str) -> str:
-        # A short value is read as "key: value", so that detectors see the key as they would in prose.
-        context = f"{key[-40:]}: " if key and len(text) < 40 else ""
+        # A value is read as "key: value", so that detectors see the key as they would in prose.
+        context = f"{key[-40:]}: " if key else ""
         # A placeholder can lay bare what was glued to the text that it replaced.
         for _ in range(_MAX_PASSES):
             view, position_in_text = _unescape(text) if "\\" in text else (text, int)
@@ -199,7 +199,7 @@ def _compile(pattern: str) -> Any:
     except (re2.error, UnicodeError) as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise InvalidInputError(
-            f"redaction pattern {pattern[:200]!r} is not valid RE2 (no look-around or back-references): {cause}"
+            f"redaction pattern {pattern[:200]!r} is not RE2 (no look-around or back-references): {cause}"
         ) from None
     if compiled.search(""):
         raise InvalidInputError(f"redaction pattern {pattern[:200]!r} matches empty text")
@@ -240,7 +240,7 @@ def _unescape(text: str) -> tuple[str, Callable[[int], int]]:
 
 def _replace(text: str, findings: list[Finding], position_in_text: Callable[[int], int]) -> str:
     """Findings that overlap become one placeholder, that of the first."""
-    pieces = []
+    pieces: list[str] = []
     done = 0
     for start, end, placeholder in sorted(findings, key=lambda finding: (finding[0], -finding[1])):
         start, end = position_in_text(start), position_in_text(end)

@@ -11,7 +11,7 @@ from evalog.formats.traces.payloads import finite_number
 from evalog.formats.traces.span_scores import SCORE_KEYS, read_scores
 from evalog.formats.traces.tool_calls import join_tool_calls
 from evalog.formats.traces.tree import Tree, span_order, unique_logs
-from evalog.schemas.traces import RUN_ID_ATTRIBUTE, LogRecord, Price, Span, Trace
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Document, LogRecord, Price, Span, Trace
 
 _RUN_KEYS = (RUN_ID_ATTRIBUTE, RUN_KEY)
 
@@ -48,13 +48,17 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
         if step.failed():
             failed.append(step)
 
+    # Wrappers repeat what they wrap, so only the innermost calls and counts are added up.
     calls = tree.innermost(tree.models)
     trace.llm_calls = len(calls)
     _name_model(trace, tree, calls)
-    _count_usage(trace, calls, tree.innermost(metered), prices)
+    _add_up_usage(trace, tree, calls, tree.innermost(metered), prices)
+    if len(calls) < len(tree.models):
+        calls = [call if call.reply() else tree.wrapper(call) or call for call in calls]
+        calls = list({id(call): call for call in calls}.values())
     trace.tool_calls = join_tool_calls(calls, tools)
-    for retriever in tree.innermost(retrievers):
-        trace.documents += retriever.documents()
+    if retrievers:
+        trace.documents = _documents(tree, retrievers)
     if failed:
         trace.error = True
         failed.sort(key=lambda step: step is not tree.root)
@@ -86,25 +90,39 @@ def _name_model(trace: Trace, tree: Tree, calls: list[Step]) -> None:
             return
 
 
-def _count_usage(trace: Trace, calls: list[Step], metered: list[Step], prices: Mapping[str, Price]) -> None:
-    total = None
-    for step in metered or calls:
+def _add_up_usage(
+    trace: Trace, tree: Tree, calls: list[Step], metered: list[Step], prices: Mapping[str, Price]
+) -> None:
+    costs = []
+    for step in metered:
         usage = prompt, completion = step.usage()
         if prompt is not None:
             trace.input_tokens = min((trace.input_tokens or 0) + prompt, MAX_TOKENS)
         if completion is not None:
             trace.output_tokens = min((trace.output_tokens or 0) + completion, MAX_TOKENS)
-        if (cost := _cost(step, usage, prices)) is not None:
-            total = (total or 0.0) + cost
-    trace.cost = finite_number(total)
+        if (cost := _cost(tree, step, usage, prices)) is not None:
+            costs.append(cost)
+    if calls != metered:
+        # A call may report a cost and no tokens.
+        costs += [cost for call in calls if call.usage() == NO_USAGE and (cost := call.cost()) is not None]
+    trace.cost = finite_number(sum(costs)) if costs else None
 
 
-def _cost(step: Step, usage: Usage, prices: Mapping[str, Price]) -> float | None:
-    if (reported := step.cost()) is not None:
-        return reported
-    if prices and usage != NO_USAGE and (price := prices.get(step.model() or "")):
+def _cost(tree: Tree, step: Step, usage: Usage, prices: Mapping[str, Price]) -> float | None:
+    reported = step.cost()
+    if reported is None and (wrapper := tree.wrapper(step)) and wrapper.usage() == usage:
+        reported = wrapper.cost()
+    if reported is None and prices and (price := prices.get(step.model() or "")):
         return ((usage[0] or 0) * price.input + (usage[1] or 0) * price.output) / 1e6
-    return None
+    return reported
+
+
+def _documents(tree: Tree, retrievers: list[Step]) -> list[Document]:
+    """A retriever that wraps others has merged or filtered what they found, so it has the last word."""
+    if len(retrievers) == 1:
+        return retrievers[0].documents()
+    fruitful = [step for step in retrievers if step.documents()]
+    return [document for step in tree.outermost(fruitful) for document in step.documents()]
 
 
 def _first_label(tree: Tree, wanted: tuple[str, ...], present: set[str]) -> str | None:

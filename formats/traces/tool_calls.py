@@ -1,6 +1,7 @@
 """Joins the three places where a tool call shows: a model's reply, the tool's span, and the next prompt."""
 
 from collections import defaultdict, deque
+from itertools import takewhile
 
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.messages import Message
@@ -44,10 +45,12 @@ def _claim(call: ToolCall, candidates: deque[ToolCall]) -> ToolCall:
 
 
 def _fill_results(calls: list[ToolCall], next_prompt: list[Message]) -> None:
-    results = [message for message in next_prompt if message.role == "tool"]
+    # Only what follows the model's last turn can answer it.
+    latest = takewhile(lambda message: message.role != "assistant", reversed(next_prompt))
+    results = [message for message in latest if message.role == "tool"][::-1]
     by_id = {message.tool_call_id: message for message in results if message.tool_call_id}
-    # Gemini and the oldest OpenAI API have no ids: results come last, in the order of the calls.
-    in_order = results[-len(calls) :] if not by_id else []
+    # Gemini sends no ids, and OpenLLMetry mixes up two kinds. The results then come last, in order.
+    in_order = results[-len(calls) :] if by_id.keys().isdisjoint(call.id for call in calls) else []
     for index, call in enumerate(calls):
         message = in_order[index] if index < len(in_order) else by_id.get(call.id or "")
         if message and call.result is None:

@@ -8,6 +8,7 @@ import msgspec
 from evalog.formats.traces.conventions import read_step
 from evalog.formats.traces.conventions.genai import MESSAGE_EVENTS
 from evalog.formats.traces.conventions.step import Step
+from evalog.formats.traces.messages import label
 from evalog.schemas.traces import LogRecord, Span
 
 # OTLP's flags for "whether the parent is remote is known" and "it is".
@@ -20,52 +21,90 @@ def unique_logs(logs: list[LogRecord]) -> list[LogRecord]:
     """Oldest first, without what a resent request repeated."""
     # Of equal records the last stays: under a coarse clock, a user's second "yes" is still the last word.
     unique = list({msgspec.json.encode(log): log for log in reversed(logs)}.values())
-    return sorted(unique[::-1], key=attrgetter("time_ns"))
+    unique.reverse()
+    return sorted(unique, key=attrgetter("time_ns"))
 
 
 class Tree:
     """`spans` must be in `span_order`, and `logs` unique."""
 
-    __slots__ = ("by_id", "models", "root", "steps")
+    __slots__ = ("_by_id", "_twins", "models", "root", "steps")
 
     def __init__(self, spans: list[Span], logs: list[LogRecord]) -> None:
         self.steps = _read_with_logs(spans, logs) if logs else list(map(read_step, spans))
-        self.by_id: dict[str, Step] = {}
         self.models: list[Step] = []
         self.root: Step | None = None
+        self._by_id: dict[str, Step] = {}
         for step in self.steps:
-            self.by_id[step.span.span_id] = step
+            self._by_id[step.span.span_id] = step
             if step.kind == "model":
                 self.models.append(step)
             if self.root is None and not step.span.parent_span_id:
                 self.root = step
         if self.root is None:
             self.root = next(filter(self._has_remote_parent, self.steps), None)
+        self._twins = _find_twins(self.models) if len(self.models) > 1 else {}
+
+    def parent(self, step: Step) -> Step | None:
+        return self._twins.get(step.span.span_id) or self._by_id.get(step.span.parent_span_id)
 
     def path_to(self, step: Step) -> list[Step]:
         """The step's ancestors from the top down, then the step."""
-        path = {step.span.span_id: step}
-        while (parent := self.by_id.get(step.span.parent_span_id)) and parent.span.span_id not in path:
-            step = path[parent.span.span_id] = parent
+        path = {id(step): step}
+        while (parent := self.parent(step)) and id(parent) not in path:
+            step = path[id(parent)] = parent
         return list(reversed(path.values()))
 
     def innermost(self, steps: list[Step]) -> list[Step]:
-        """Those of the steps that have none of the others below them. Wrappers repeat what they wrap."""
+        """Those of the steps that have none of the others below them."""
         if len(steps) < 2:
             return steps
-        wrappers: set[str] = set()
+        wrappers: set[int] = set()
         for step in steps:
-            own, above = step.span.span_id, step.span.parent_span_id
-            if own not in wrappers:
-                while above != own and above not in wrappers and above in self.by_id:
-                    wrappers.add(above)
-                    above = self.by_id[above].span.parent_span_id
-        return [step for step in steps if step.span.span_id not in wrappers]
+            above = None if id(step) in wrappers else self.parent(step)
+            while above and above is not step and id(above) not in wrappers:
+                wrappers.add(id(above))
+                above = self.parent(above)
+        return [step for step in steps if id(step) not in wrappers]
+
+    def outermost(self, steps: list[Step]) -> list[Step]:
+        """Those of the steps that have none of the others above them."""
+        if len(steps) < 2:
+            return steps
+        children = defaultdict(list)
+        for step in self.steps:
+            children[id(self.parent(step))].append(step)
+        wrapped: set[int] = set()
+        for step in steps:
+            pending = [] if id(step) in wrapped else [step]
+            while pending:
+                below = [each for each in children.pop(id(pending.pop()), ()) if each is not step]
+                wrapped.update(map(id, below))
+                pending += below
+        return [step for step in steps if id(step) not in wrapped]
+
+    def wrapper(self, call: Step) -> Step | None:
+        """Another library's span around the same model call, which may say what the inner one does not."""
+        parent = self.parent(call)
+        return parent if parent and parent.kind == "model" and parent is not call else None
 
     def _has_remote_parent(self, step: Step) -> bool:
         return (
-            step.span.flags & _REMOTE_PARENT == _REMOTE_PARENT and step.span.parent_span_id not in self.by_id
+            step.span.flags & _REMOTE_PARENT == _REMOTE_PARENT and step.span.parent_span_id not in self._by_id
         )
+
+
+def _find_twins(models: list[Step]) -> dict[str, Step]:
+    """Two libraries may record one call side by side. The later span is then put below the earlier."""
+    latest: dict[str, Step] = {}
+    twins = {}
+    for step in models:
+        if response_id := label(step.attributes.get("gen_ai.response.id")):
+            other = latest.get(response_id)
+            if other and step.span.start_ns < other.span.end_ns and step.span.scope != other.span.scope:
+                twins[step.span.span_id] = other
+            latest[response_id] = step
+    return twins
 
 
 def _read_with_logs(spans: list[Span], logs: list[LogRecord]) -> list[Step]:

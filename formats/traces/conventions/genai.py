@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from evalog.formats.traces.conventions.step import Kind, Step, Usage, amount, field_of, token_count
-from evalog.formats.traces.json_text import decode_structure
+from evalog.formats.traces.json_text import decode, decode_structure
 from evalog.formats.traces.messages import Message, first_of, label, read_message, read_messages, read_reply
 from evalog.formats.traces.payloads import documents_in
 from evalog.schemas.traces import Document, LogRecord, Span
@@ -64,8 +64,8 @@ def with_logs(span: Span, logs: Sequence[LogRecord]) -> Span:
 
 
 class GenAiStep(Step):
-    session_keys: ClassVar = ("session.id", "gen_ai.conversation.id")
-    user_keys: ClassVar = ("user.id", "enduser.id")
+    session_keys: ClassVar[tuple[str, ...]] = ("session.id", "gen_ai.conversation.id")
+    user_keys: ClassVar[tuple[str, ...]] = ("user.id", "enduser.id")
 
     @staticmethod
     def kind_of(span: Span) -> Kind:
@@ -89,6 +89,9 @@ class GenAiStep(Step):
         return messages or None
 
     def outputs(self) -> Any:
+        # Some libraries write even a text result as JSON.
+        if type(result := self.attributes.get("gen_ai.tool.call.result")) is str and result.startswith('"'):
+            return decode(result)
         if (value := self._detail(_OUTPUTS)) is not None:
             return value
         return self._first_choice()
