@@ -93,7 +93,7 @@ class _Crew(Generic[Item, Result]):
     def abandon_calls_begun_before(self, moment: float) -> list[Item]:
         late = []
         for call, (began, item) in self._calls.copy().items():
-            if began < moment and self._calls.pop(call, None):
+            if began < moment and self._calls.pop(call, None) is not None:
                 late.append(item)
                 self.size -= 1
                 self.hire()
@@ -113,6 +113,6 @@ class _Crew(Generic[Item, Result]):
                 finished = (self._function(task[0]),)
             except BaseException as error:
                 finished = error
-            if not self._calls.pop(call, None):
+            if self._calls.pop(call, None) is None:
                 return
             self.done.put(finished)

@@ -12,10 +12,13 @@ import msgspec
 from evalog.flows.awaiting import resolve
 from evalog.flows.connections import ConnectionLookup
 from evalog.flows.plain import as_number, to_plain
+from evalog.flows.tools import SkipRow
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
+
+__all__ = ["Feedback", "FunctionScorer", "Row", "Scorer", "SkipRow", "read_scores", "scorer"]
 
 _ARGUMENTS = ("inputs", "outputs", "expectations", "trace")
 _WORDS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0, "pass": 1.0, "fail": 0.0}
@@ -41,10 +44,6 @@ class Feedback(msgspec.Struct):
     name: str | None = None
 
 
-class SkipRow(Exception):
-    """Raised by a scorer that has nothing to say about a row."""
-
-
 class Scorer:
     """Judges rows. A subclass that holds resources acquires them in `open`."""
 
@@ -58,6 +57,9 @@ class Scorer:
 
     def score(self, row: Row) -> Any:
         raise NotImplementedError
+
+    def direction_of(self, score_name: str) -> Direction:
+        return self.direction
 
 
 class _MissingExpectation(SkipRow, KeyError):

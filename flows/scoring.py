@@ -11,6 +11,7 @@ import msgspec
 
 from evalog.flows.awaiting import resolve
 from evalog.flows.connections import ConnectionLookup
+from evalog.flows.flow_scorers import FlowScorer
 from evalog.flows.parallel import map_unordered
 from evalog.flows.plain import describe_error, to_plain
 from evalog.flows.scorers import FunctionScorer, Row, Scorer, SkipRow, read_scores
@@ -24,9 +25,16 @@ Prediction = tuple[Any, Trace | None]
 Predict = Callable[[JsonObject], Prediction | Awaitable[Prediction]]
 
 
-def as_scorers(given: Iterable[Scorer | Callable[..., Any]]) -> list[Scorer]:
-    """Accepts plain functions too, and refuses two scorers of one name."""
-    scorers = [each if isinstance(each, Scorer) else FunctionScorer(each) for each in given]
+def as_scorers(given: Iterable[Scorer | Callable[..., Any] | str]) -> list[Scorer]:
+    """Accepts plain functions and the names of flows too, and refuses two scorers of one name."""
+    scorers = [
+        each
+        if isinstance(each, Scorer)
+        else FlowScorer(each)
+        if isinstance(each, str)
+        else FunctionScorer(each)
+        for each in given
+    ]
     names = [each.name for each in scorers]
     for name in names:
         if names.count(name) > 1:
@@ -44,7 +52,7 @@ class Scoring:
     def __init__(
         self,
         rows: Iterable[Row],
-        scorers: Iterable[Scorer | Callable[..., Any]],
+        scorers: Iterable[Scorer | Callable[..., Any] | str],
         predict: Predict | None = None,
         *,
         connections: ConnectionLookup | None = None,
@@ -148,7 +156,7 @@ class Scoring:
             return "failed"
         for name, value, rationale in scores:
             line.scores[name] = value
-            self.directions[name] = scorer.direction
+            self.directions[name] = scorer.direction_of(name)
             if rationale is not None:
                 line.notes.setdefault(name, ScorerNote(rationale=rationale))
         return "completed"

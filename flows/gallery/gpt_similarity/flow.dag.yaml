@@ -1,0 +1,49 @@
+description: A judge rates from 1 to 5 how close the answer is in meaning to the ground truth.
+inputs:
+  question:
+    type: string
+    description: What the app was asked.
+  answer:
+    type: string
+    description: What the app answered.
+  ground_truth:
+    type: string
+    description: The right answer.
+outputs:
+  gpt_similarity:
+    type: double
+    reference: ${verdict.output.score}
+    direction: higher
+  reasoning:
+    type: string
+    reference: ${verdict.output.reasoning}
+nodes:
+- name: judge
+  type: llm
+  source:
+    type: code
+    path: judge.jinja2
+  inputs:
+    temperature: 0
+    question: ${inputs.question}
+    answer: ${inputs.answer}
+    ground_truth: ${inputs.ground_truth}
+  connection: openai
+  api: chat
+- name: verdict
+  type: python
+  source:
+    type: package
+    tool: evalog.flows.judging.read_rating
+  inputs:
+    reply: ${judge.output}
+- name: aggregate
+  type: python
+  source:
+    type: package
+    tool: evalog.flows.judging.log_mean
+  inputs:
+    name: gpt_similarity
+    scores: ${verdict.output.score}
+    pass_above: 3
+  aggregation: true

@@ -1,0 +1,71 @@
+"""Looks up the connections that a flow names, and keeps their secrets out of what it returns."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from evalog.flows.connections import Connection, ConnectionLookup
+from evalog.flows.graph import reference_text
+from evalog.schemas.errors import InvalidInputError, NotFoundError
+
+# Local servers take keys such as "none" or "ollama", which are also words that an answer may hold.
+_SHORTEST_IN_OUTPUT = 8
+_SHORTEST_IN_ERROR = 4
+
+
+class Keyring:
+    def __init__(self, lookup: ConnectionLookup | None) -> None:
+        self._lookup = lookup
+        self._found: dict[str, Connection] = {}
+        self._secrets: list[str] = []
+
+    def connections(self, names: list[str]) -> dict[str, Connection]:
+        return {name: self._found[name] if name in self._found else self._find(name) for name in names}
+
+    def _find(self, name: str) -> Connection:
+        try:
+            if self._lookup is None:
+                raise KeyError(name)
+            connection = self._lookup(name)
+        except (LookupError, NotFoundError):
+            raise NotFoundError(f"the flow uses the connection {name!r}, which does not exist") from None
+        texts = [str(value) for value in connection.secrets.values() if value]
+        # Errors often quote a value, which escapes some characters.
+        forms = {
+            form for text in texts for form in (text, text.strip(), repr(text)[1:-1], json.dumps(text)[1:-1])
+        }
+        self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
+        self._found[name] = connection
+        return connection
+
+    def environment(self, variables: Mapping[str, Any]) -> dict[str, str]:
+        """Variables as text, with each "${CONNECTION.key}" filled in."""
+        return {name: self._variable(name, value) for name, value in variables.items()}
+
+    def _variable(self, variable: str, value: Any) -> str:
+        name, _, key = (reference_text(value) or "").partition(".")
+        if key:
+            connection = self.connections([name])[name]
+            if connection.get(key) is None:
+                raise InvalidInputError(
+                    f"environment variable {variable}: connection {name!r} has no {key!r}"
+                )
+            value = connection[key]
+        return json.dumps(value) if isinstance(value, dict | list) else str(value)
+
+    def hide_in_error(self, text: str | None) -> str | None:
+        return text and self.hide(text, _SHORTEST_IN_ERROR)
+
+    def hide(self, value: Any, shortest: int = _SHORTEST_IN_OUTPUT) -> Any:
+        """A JSON value with every secret replaced by stars."""
+        if not self._secrets:
+            return value
+        if isinstance(value, str):
+            for secret in self._secrets:
+                if len(secret) >= shortest:
+                    value = value.replace(secret, "***")
+        elif isinstance(value, list):
+            return [self.hide(item) for item in value]
+        elif isinstance(value, dict):
+            return {self.hide(key): self.hide(item) for key, item in value.items()}
+        return value

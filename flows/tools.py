@@ -1,0 +1,77 @@
+"""What a flow's Python files import. Workers load this, so it stays light."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeVar, overload
+
+from evalog.flows.plain import as_number, to_plain
+from evalog.schemas.errors import InvalidInputError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+TOOL_MARK = "__evalog_tool__"
+
+
+class SkipRow(Exception):
+    """Raised by a scorer or a tool that has nothing to say about a row: neither a score nor a failure."""
+
+
+class ToolProvider:
+    """Base of a class whose method is a tool. The node's inputs fill its constructor first."""
+
+
+class PromptTemplate(str):
+    """Marks the parameter of a custom_llm tool that receives the node's template."""
+
+
+class Metric(NamedTuple):
+    key: str
+    # None stands for NaN or infinity.
+    value: int | float | None
+    variant_id: str | None
+
+
+_metrics: ContextVar[list[Metric] | None] = ContextVar("metrics", default=None)
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(**description: Any) -> Callable[[Function], Function]: ...
+def tool(function: Any = None, /, **description: Any) -> Any:
+    """Marks the function that a Python node calls. Keywords describe it to editors and change nothing."""
+    if function is None:
+        return tool
+    setattr(function, TOOL_MARK, True)
+    return function
+
+
+@overload
+def trace(function: Function, /) -> Function: ...
+@overload
+def trace(**options: Any) -> Callable[[Function], Function]: ...
+def trace(function: Any = None, /, **options: Any) -> Any:
+    """Accepted so that tools written for prompt flow load. Calls inside a flow record no spans."""
+    return trace if function is None else function
+
+
+def log_metric(key: str, value: Any, variant_id: str | None = None) -> None:
+    """Records a metric of the run. Does nothing outside an aggregation node."""
+    if (metrics := _metrics.get()) is None:
+        return
+    if (number := as_number(value)) is None:
+        raise InvalidInputError(
+            f"metric {key!r} must be an int or a float, not the {type(value).__name__} {repr(value)[:80]}"
+        )
+    variant = None if variant_id is None else to_plain(str(variant_id))
+    metrics.append(Metric(to_plain(str(key)), to_plain(number), variant))
+
+
+@contextmanager
+def collecting_metrics(metrics: list[Metric]) -> Iterator[None]:
+    token = _metrics.set(metrics)
+    try:
+        yield
+    finally:
+        _metrics.reset(token)
