@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.values import JsonObject
 
@@ -132,3 +132,19 @@ def _check_source(source: JsonObject) -> None:
         '{"document": {"doc_uri": …, "content": …}} and {"trace": {"trace_id": …}}',
         field="source",
     )
+
+
+def in_record(index: int, error: EvalogError) -> EvalogError:
+    """The same error, naming the record of a batch that it is about. `index` counts from 0."""
+    return type(error)(
+        f"record {index + 1}: {error}", **{**error.details, "index": index, "cause": str(error)}
+    )
+
+
+def flatten(record: Record | None) -> JsonObject:
+    """Each top-level value under a name such as "inputs.question"."""
+    if record is None:
+        return {}
+    objects = {"inputs": record.inputs, "expectations": record.expectations, "tags": record.tags}
+    values = {f"{field}.{key}": value for field, keys in objects.items() for key, value in keys.items()}
+    return values if record.outputs is None else values | {"outputs": record.outputs}

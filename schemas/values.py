@@ -41,7 +41,7 @@ def encode_exactly(value: Any, name: str) -> bytes:
         encoded = _encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         check_value(value, name)
-        raise InvalidInputError(f"{name} is not JSON: {error}") from None
+        raise InvalidInputError(f"{name or 'the value'} is not JSON: {error}") from None
     # NaN is encoded as null, and depth needs brackets, so most values need no walk.
     if b"null" in encoded or may_be_too_deep(encoded):
         check_value(value, name)
@@ -56,7 +56,8 @@ def check_value(value: Any, name: str) -> None:
     """Raises InvalidInputError at the first NaN, half surrogate pair, foreign type or excess depth."""
     if problem := _find_problem(value, 0):
         path, cause = problem
-        raise InvalidInputError(f"{name}{path} {cause}", field=f"{name}{path}")
+        field = f"{name}{path}".removeprefix(".")
+        raise InvalidInputError(f"{field or 'the value'} {cause}", field=field)
 
 
 def _find_problem(value: Any, depth: int) -> tuple[str, str] | None:

@@ -1,1 +1,5 @@
-"""evalog's Python API."""
+"""evalog's Python API. Names load on first use, so importing it costs almost nothing."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

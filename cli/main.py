@@ -1,0 +1,63 @@
+"""The `evalog` command. Each subcommand's module loads only when it is run."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from evalog.schemas.errors import EvalogError
+
+# Each command: its module and object, and its line in the help.
+_COMMANDS = {
+    "serve": ("operate:serve", "Run the server."),
+    "worker": ("operate:worker", "Run only the processors, on Kafka and ClickHouse."),
+    "rebuild": ("operate:rebuild", "Rebuild the tables from the log."),
+    "status": ("operate:status", "Show each topic's lag, and events that were set aside."),
+    "dataset": ("datasets:dataset", "Create, import, export and audit datasets."),
+    "record": ("records:record", "Add, edit and delete a dataset's records."),
+    "trace": ("traces:trace", "Search, read, judge and delete traces."),
+    "rule": ("rules:rule", "Capture traces into datasets."),
+    "metric": ("traces:metric", "Show a metric over time, or list the metrics."),
+    "price": ("traces:price", "Show and edit what models cost."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, name = _COMMANDS[cmd_name][0].split(":")
+        command: click.Command = getattr(import_module(f"evalog.cli.{module}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="evalog")
+@click.option("--url", help="The server.  [default: http://127.0.0.1:4318]")
+def evalog(url: str | None) -> None:
+    """Versioned datasets, trace capture and evaluation for LLM applications.
+
+    Every option can also be set as EVALOG_OPTION, such as EVALOG_URL or EVALOG_DATA_DIR.
+    """
+    os.environ["EVALOG_ORIGIN"] = "cli"
+    if url:
+        os.environ["EVALOG_URL"] = url
+
+
+def main() -> None:
+    try:
+        evalog()
+    except EvalogError as error:
+        from evalog.cli.output import printable
+
+        sys.exit(f"Error: {printable(str(error), multiline=True)}")

@@ -1,0 +1,102 @@
+"""Commands that run and look after the service."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+from platformdirs import user_data_path
+
+from evalog.cli.options import as_json, option, together
+from evalog.cli.output import print_json, print_table, say
+
+_DEFAULT_PORT = 4318
+_DEFAULT_GRPC_PORT = 4317
+
+_locations = together(
+    option(
+        "--data-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help=f"[default: {user_data_path('evalog')}]",
+    ),
+    option("--kafka", metavar="HOST:PORT", help="Keep the log on Kafka rather than in the data directory."),
+    option("--clickhouse", metavar="URL", help="Keep the tables on a ClickHouse server."),
+    option("--topic-prefix", default="evalog", help="What Kafka topic names start with."),
+)
+
+
+def _located(data_dir: Path | None, **servers: Any) -> Any:
+    from evalog.streams.installation import Locations
+
+    return Locations(data_dir or user_data_path("evalog"), **servers)
+
+
+@click.command()
+@option("--host", default="127.0.0.1", help="A loopback address.")
+@option("--port", type=click.IntRange(0, 65535), default=_DEFAULT_PORT, help="For the API and OTLP/HTTP.")
+@option(
+    "--grpc-port",
+    type=click.IntRange(0, 65535),
+    help="For OTLP/gRPC; 0 for none.  [default: 4317 with the default --port]",
+)
+@_locations
+@option("--demo", is_flag=True, help="Also run a sample app, on data of its own.")
+def serve(host: str, port: int, grpc_port: int | None, demo: bool, **locations: Any) -> None:
+    """Run the server."""
+    from evalog.server.serve import serve as run
+
+    def on_ready(url: str) -> None:
+        say(f"evalog is ready at {url}")
+
+    if grpc_port is None:
+        grpc_port = _DEFAULT_GRPC_PORT if port == _DEFAULT_PORT else 0
+    run(_located(**locations), host, port, grpc_port, on_ready)
+
+
+@click.command()
+@_locations
+def worker(**locations: Any) -> None:
+    """Run only the processors and reactors. Workers share the work through Kafka."""
+    if not (locations["kafka"] and locations["clickhouse"]):
+        raise click.UsageError("a worker needs both --kafka and --clickhouse")
+    from evalog.server.serve import work
+
+    work(_located(**locations), lambda: say("The worker has started"))
+
+
+@click.command()
+@_locations
+def rebuild(**locations: Any) -> None:
+    """Replay the log into new tables, then switch to them.
+
+    Stop the server first, unless both the log and the tables are on servers.
+    """
+    from evalog.server.serve import configure_process
+    from evalog.streams.installation import Installation
+
+    where = _located(**locations)
+    if not where.kafka and not (where.data_dir / "log.sqlite").exists():
+        raise click.ClickException(f"there is no log in {where.data_dir}")
+    configure_process()
+    with Installation(where) as installation:
+        replayed = installation.rebuild()
+    say(
+        "Rebuilt the tables from "
+        + ", ".join(f"{count} {topic}" for topic, count in replayed.items())
+        + " messages"
+    )
+
+
+@click.command()
+@as_json
+def status(as_json: bool) -> None:
+    """Show each topic's lag, and events that were set aside."""
+    from evalog.client import current_client
+    from evalog.schemas.api.traces import Status
+
+    found = current_client().get("/status", Status)
+    if as_json:
+        return print_json(found)
+    print_table(("topic", "lag", "problem"), ((each.topic, each.lag, each.problem) for each in found.topics))
+    for event in found.set_aside:
+        say(f"Set aside: {event.topic}[{event.log_partition}] offset {event.log_offset}: {event.reason}")
+    return None

@@ -1,0 +1,77 @@
+"""Options and argument types that several commands share."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that can also be given as EVALOG_OPTION."""
+    variable = "EVALOG_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, show_default=True, **settings)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def json_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+
+
+def json_or_text(text: str) -> Any:
+    """`false` and `3` are what they look like; `hello` needs no quotes."""
+    try:
+        return json_text(text)
+    except ValueError:
+        return text
+
+
+def key_value(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise ValueError(f"expected KEY=VALUE, got {text!r}")
+    return key, value
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Without the options that were left out."""
+    return {name: value for name, value in values.items() if value is not None and value != ()}
+
+
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON.")
+message = option("--message", "-m", help="Why the change was made.")
+write_options = together(
+    message,
+    option("--expected-version", type=int, help="Fail unless the dataset is at this version."),
+    option(
+        "--base-version", type=int, help="Fail if a record that this changes has changed since this version."
+    ),
+)
+since_until = together(
+    option("--since", metavar="WHEN", help="A duration ago, such as 7d, or an ISO 8601 time."),
+    option("--until", metavar="WHEN"),
+)
+trace_selection = together(
+    option("--filter", help='Such as "latency_ms > 500 AND feedback.thumbs_up = false".'),
+    option("--experiment"),
+    since_until,
+)
+mapping = option(
+    "--mapping", type=json_text, metavar="JSON", help='Such as {"inputs": {"q": "${trace.question}"}}.'
+)
+redact_patterns = option(
+    "--redact-pattern", "redact_patterns", multiple=True, metavar="REGEX", help="Also redact this."
+)

@@ -1,0 +1,150 @@
+"""Connections to ClickHouse, embedded or a server, and the few ways we talk to it."""
+
+import os
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import clickhouse_connect
+import msgspec
+from clickhouse_connect.datatypes.base import ClickHouseType
+from clickhouse_connect.datatypes.registry import get_from_name
+from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError, DataError
+from clickhouse_connect.driver.httputil import get_pool_manager
+
+from evalog.schemas.errors import InvalidInputError, UnavailableError
+from evalog.schemas.hashes import hash_of
+from evalog.schemas.limits import MIB
+
+Row = TypeVar("Row", bound=msgspec.Struct)
+Parameters = Mapping[str, Any]
+
+_SETTINGS = {
+    # An asynchronous insert waits for a timer.
+    "async_insert": 0,
+    # A key lives in one partition, so there is nothing to merge across them.
+    "do_not_merge_across_partitions_select_final": 1,
+    # Compiling costs more than our short queries take.
+    "compile_expressions": 0,
+    "compile_aggregate_expressions": 0,
+    "compile_sort_description": 0,
+}
+# The defaults let the engine's caches grow to gigabytes.
+_EMBEDDED_CACHES = {"mark_cache_size": 64 * MIB, "index_mark_cache_size": 16 * MIB, "columns_cache_size": 0}
+_TIMES_AS_NUMBERS = {"Date": "int", "DateTime": "int", "DateTime64": "int"}
+
+
+class Engine:
+    """A pool of clients. Whatever goes wrong in ClickHouse surfaces as UnavailableError."""
+
+    def __init__(self, location: Path | str) -> None:
+        """`location` is a directory for the embedded engine, or a server's URL.
+
+        Processes that use the same tables have the same `identity`.
+        """
+        self.embedded = isinstance(location, Path)
+        self.database = "evalog"
+        self._idle: list[Client] = []
+        self._options: dict[str, Any]
+        if isinstance(location, Path):
+            self._options = {"interface": "chdb", "path": str(location), "chdb_options": _EMBEDDED_CACHES}
+            self.identity = hash_of(socket.gethostname(), str(location.resolve())).hex()[:12]
+            return
+        url = urlsplit(location)
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise InvalidInputError("--clickhouse must be a URL like http://USER:PASSWORD@HOST:8123/DATABASE")
+        self.database = url.path.strip("/") or self.database
+        if not (self.database.isascii() and self.database.isidentifier()):
+            raise InvalidInputError("the ClickHouse database name may have only letters, digits and '_'")
+        self.identity = self.database
+        self._options = {
+            "interface": url.scheme,
+            "host": url.hostname,
+            "port": url.port or 0,
+            "username": unquote(url.username or "default"),
+            "password": unquote(url.password or ""),
+            "autogenerate_session_id": False,
+            "form_encode_query_params": True,
+            "connect_timeout": 3,
+            "pool_mgr": get_pool_manager(maxsize=32),
+        }
+
+    @contextmanager
+    def client(self, database: str | None = None) -> Iterator[Client]:
+        client = None
+        try:
+            try:
+                client = self._idle.pop()
+            except IndexError:
+                client = clickhouse_connect.get_client(settings=_SETTINGS, **self._options)
+            client.database = database or "default"
+            yield client
+        except DataError:
+            raise  # The rows are at fault, so waiting would not help.
+        except (ClickHouseError, OSError) as error:
+            raise UnavailableError(f"ClickHouse is unavailable: {str(error)[:500]}") from error
+        finally:
+            if client is not None:
+                self._idle.append(client)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+
+class Database:
+    """One database. Rows are Structs whose fields are named after columns; times are numbers."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.engine = engine
+        self.name = name
+        self._column_types: dict[str, dict[str, ClickHouseType]] = {}
+
+    def command(self, sql: str, parameters: Parameters | None = None) -> None:
+        with self.engine.client(self.name) as client:
+            client.command(sql, parameters=dict(parameters or {}))
+
+    def query(
+        self, sql: str, parameters: Parameters | None = None, **options: Any
+    ) -> Sequence[Sequence[Any]]:
+        with self.engine.client(self.name) as client:
+            result = client.query(sql, dict(parameters or {}), query_formats=_TIMES_AS_NUMBERS, **options)
+            return result.result_rows
+
+    def select(self, row_type: type[Row], rest: str, parameters: Parameters | None = None) -> list[Row]:
+        """Runs `SELECT <the fields of row_type> <rest>`."""
+        sql = f"SELECT {', '.join(row_type.__struct_fields__)} {rest}"
+        return [
+            row_type(*row) for row in self.query(sql, parameters, column_formats=_binary_columns(row_type))
+        ]
+
+    def raw(self, sql: str, parameters: Parameters, output_format: str) -> bytes:
+        with self.engine.client(self.name) as client:
+            return client.raw_query(sql, dict(parameters), fmt=output_format)
+
+    def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
+        if not rows:
+            return
+        if table not in self._column_types:
+            described = self.query(f"DESCRIBE TABLE {table}")
+            self._column_types[table] = {name: get_from_name(kind) for name, kind, *_ in described}
+        names = rows[0].__struct_fields__
+        columns = list(zip(*map(msgspec.structs.astuple, rows), strict=True))
+        types = [self._column_types[table][name] for name in names]
+        with self.engine.client(self.name) as client:
+            client.insert(table, columns, names, column_types=types, column_oriented=True)
+
+    def make_durable(self) -> None:
+        """A server's tables fsync each insert. The embedded engine's do not, so it flushes here."""
+        if self.engine.embedded:
+            os.sync()
+
+
+@cache
+def _binary_columns(row_type: type[msgspec.Struct]) -> dict[str, str]:
+    return {field.name: "bytes" for field in msgspec.structs.fields(row_type) if field.type is bytes}

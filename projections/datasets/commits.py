@@ -1,0 +1,76 @@
+"""Queries on the `commits` table. Each takes the offset before which it may look."""
+
+from collections.abc import Collection, Mapping
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.rows import CommitRow
+
+_MADE_VERSION = "added + updated + removed > 0"
+
+
+class Commits:
+    """One dataset's commits before a position in its partition."""
+
+    def __init__(self, database: Database, dataset_id: str, before: int) -> None:
+        self._database = database
+        self._dataset_id = dataset_id
+        self._before = before
+
+    def _select(self, condition: str, limit: int, *, newest: bool, **parameters: object) -> list[CommitRow]:
+        return self._database.select(
+            CommitRow,
+            f"FROM commits WHERE dataset_id = {{dataset:String}} AND log_offset < {self._before} AND {condition} "
+            f"ORDER BY log_offset {'DESC' if newest else 'ASC'} LIMIT 1 BY log_offset LIMIT {limit}",
+            {"dataset": self._dataset_id, **parameters},
+        )
+
+    def _last(self, condition: str, **parameters: object) -> CommitRow | None:
+        return next(iter(self._select(condition, 1, newest=True, **parameters)), None)
+
+    def head(self) -> CommitRow:
+        return self._last("1") or CommitRow.empty(self._dataset_id)
+
+    def at_offset(self, offset: int) -> CommitRow | None:
+        return self._last(f"log_offset = {offset}")
+
+    def with_id(self, commit_id: str) -> CommitRow | None:
+        return self._last("commit_id = {id:String}", id=commit_id)
+
+    def with_chain(self, chain: str) -> CommitRow | None:
+        return self._last(f"{_MADE_VERSION} AND chain = {{chain:String}}", chain=chain)
+
+    def version_at(self, time: int) -> CommitRow | None:
+        return self._last(f"{_MADE_VERSION} AND toUnixTimestamp64Milli(time) <= {time}")
+
+    def versions(self, numbers: Collection[int]) -> dict[int, CommitRow]:
+        condition = f"{_MADE_VERSION} AND version IN {{numbers:Array(UInt32)}}"
+        rows = self._select(condition, len(numbers), newest=False, numbers=list(numbers))
+        return {row.version: row for row in rows}
+
+    def version_range(self, first: int, last: int) -> list[CommitRow]:
+        condition = f"{_MADE_VERSION} AND version BETWEEN {first} AND {last}"
+        return self._select(condition, max(last - first + 1, 0), newest=False)
+
+    def changes(self, before: int, limit: int) -> list[CommitRow]:
+        """The commits before an offset that changed anything, newest first."""
+        return self._select(f"changed AND log_offset < {before}", limit, newest=True)
+
+
+def heads(
+    database: Database, partition_of: Mapping[str, int], positions: Mapping[int, int]
+) -> dict[str, CommitRow]:
+    """The head of each dataset, as of its partition's position."""
+    found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in partition_of}
+    dataset_ids = list(partition_of)
+    for start in range(0, len(dataset_ids), 2000):
+        some = dataset_ids[start : start + 2000]
+        rows = database.select(
+            CommitRow,
+            """FROM commits WHERE (dataset_id, log_offset) IN (
+                SELECT dataset_id, max(log_offset) FROM commits
+                WHERE log_offset < transform(dataset_id, {ids:Array(String)}, {before:Array(UInt64)}, toUInt64(0))
+                GROUP BY dataset_id)""",
+            {"ids": some, "before": [positions.get(partition_of[dataset_id], 0) for dataset_id in some]},
+        )
+        found.update({row.dataset_id: row for row in rows})
+    return found

@@ -1,0 +1,127 @@
+"""What one change does to one record's content. Every decision is made on hashes."""
+
+import msgspec
+from msgspec.structs import replace
+
+from evalog.projections.datasets.rows import Ledger, Revision, unpack_ledger
+from evalog.schemas.events.datasets import RecordChange
+from evalog.schemas.hashes import NO_OUTPUTS, content_hash
+from evalog.schemas.values import dumps, loads
+
+# The time of an expectation that a person set or removed: no trace is newer.
+_PERSONS = 1 << 62
+
+Hashes = dict[str, bytes]
+
+
+class Content(msgspec.Struct, gc=False):
+    """A record's JSON texts and their hashes. `hash` is empty for a record that is not there."""
+
+    inputs: str
+    expectations: str
+    outputs: str
+    tags: str
+    ledger: Ledger
+    hash: bytes
+
+
+def content_of(revision: Revision | None) -> Content:
+    if revision is None:
+        return Content("{}", "{}", "null", "{}", Ledger(), b"")
+    texts = (revision.inputs, revision.expectations, revision.outputs, revision.tags)
+    return Content(*texts, unpack_ledger(revision.ledger), revision.content_hash)
+
+
+def _sealed(inputs: str, expectations: str, outputs: str, tags: str, ledger: Ledger) -> Content:
+    hashes = (
+        ledger.inputs_hash,
+        ledger.outputs_hash,
+        *ledger.expectation_hashes.values(),
+        *ledger.tag_hashes.values(),
+    )
+    return Content(inputs, expectations, outputs, tags, ledger, content_hash(hashes))
+
+
+def created(change: RecordChange) -> Content:
+    ledger = Ledger(
+        change.inputs_hash,
+        change.outputs_hash or NO_OUTPUTS,
+        _without_removals(change.expectation_hashes),
+        _without_removals(change.tag_hashes),
+        change.evidence.expectation_times if change.evidence else {},
+    )
+    return _sealed(
+        change.inputs or "{}",
+        change.expectations or "{}",
+        change.outputs or "null",
+        change.tags or "{}",
+        ledger,
+    )
+
+
+def removed(old: Content) -> Content:
+    return Content("{}", "{}", "null", "{}", replace(old.ledger), b"")
+
+
+def edited(old: Content, change: RecordChange) -> Content:
+    """A person's change. Text that hashes the same is kept, and with it the key order first written."""
+    ledger = replace(old.ledger)
+    inputs, outputs = old.inputs, old.outputs
+    if change.inputs_hash not in (b"", ledger.inputs_hash):
+        inputs, ledger.inputs_hash = change.inputs or "{}", change.inputs_hash
+    if change.outputs_hash not in (b"", ledger.outputs_hash):
+        outputs, ledger.outputs_hash = change.outputs or "null", change.outputs_hash
+    expectations, ledger.expectation_hashes = _merged(
+        (old.expectations, ledger.expectation_hashes),
+        (change.expectations, change.expectation_hashes),
+        change.replace_expectations,
+    )
+    tags, ledger.tag_hashes = _merged(
+        (old.tags, ledger.tag_hashes), (change.tags, change.tag_hashes), change.replace_tags
+    )
+    return by_a_person(old, _sealed(inputs, expectations, outputs, tags, ledger))
+
+
+def by_a_person(old: Content, new: Content) -> Content:
+    """Marks the expectations that differ as a person's."""
+    before, after = old.ledger.expectation_hashes, new.ledger.expectation_hashes
+    touched = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+    new.ledger.expectation_times = old.ledger.expectation_times | dict.fromkeys(touched, _PERSONS)
+    return new
+
+
+def recaptured(old: Content, change: RecordChange) -> Content:
+    """Another trace for a record adds only expectations: those newer than its own, and no person's."""
+    assert change.evidence is not None
+    ledger = replace(old.ledger)
+    newer = {
+        key: time
+        for key, time in change.evidence.expectation_times.items()
+        if time > ledger.expectation_times.get(key, _PERSONS if key in ledger.expectation_hashes else -1)
+    }
+    ledger.expectation_times = ledger.expectation_times | newer
+    expectations, ledger.expectation_hashes = _merged(
+        (old.expectations, ledger.expectation_hashes),
+        (change.expectations, {key: change.expectation_hashes[key] for key in newer}),
+        replace_all=False,
+    )
+    return _sealed(old.inputs, expectations, old.outputs, old.tags, ledger)
+
+
+def _without_removals(hashes: Hashes) -> Hashes:
+    return hashes if all(hashes.values()) else {key: value for key, value in hashes.items() if value}
+
+
+def _merged(old: tuple[str, Hashes], given: tuple[str, Hashes], replace_all: bool) -> tuple[str, Hashes]:
+    (old_text, old_hashes), (given_text, given_hashes) = old, given
+    hashes = _without_removals(given_hashes if replace_all else old_hashes | given_hashes)
+    if hashes == old_hashes:
+        return old
+    if replace_all:
+        return given_text or "{}", hashes
+    old_values, given_values = loads(old_text), loads(given_text or "{}")
+    origins = {
+        key: old_values if value == old_hashes.get(key) else given_values for key, value in hashes.items()
+    }
+    # An erased value has a hash and no text.
+    return dumps({key: values[key] for key, values in origins.items() if key in values}), hashes

@@ -1,0 +1,113 @@
+"""A version in the making: the revisions of one commit, with its counts and hashes."""
+
+from collections import Counter
+from hashlib import sha256
+from zlib import crc32
+
+from evalog.projections.datasets.content import Content
+from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy, pack_ledger, unpack_ledger
+from evalog.projections.seen import text_key
+from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
+from evalog.schemas.values import dumps
+
+
+def _kind(before: bytes, after: bytes) -> str:
+    if before == after:
+        return "unchanged"
+    return "added" if not before else "updated" if after else "removed"
+
+
+class Draft:
+    """`row` is the commit's row, which still has the previous version's number and hashes."""
+
+    def __init__(self, row: CommitRow, next_seq: int) -> None:
+        self.row = row
+        self.next_seq = next_seq
+        # Counts every change of the commit, so that a row's key does not depend on how it was split.
+        self.position = 0
+        self.revisions: list[Revision] = []
+        self.copies: list[TraceCopy] = []
+        self._counts: Counter[str] = Counter()
+        self._digest = int(row.digest, 16)
+        self._revision_hashes = sha256()
+        self._author = dumps({"human": {"user_name": row.actor}})
+        self._id_prefix = "dr-" + hash_of("record", row.dataset_id, row.commit_id).hex()[:22]
+
+    def new_record_id(self) -> str:
+        return f"{self._id_prefix}{self.position:010x}"
+
+    def write(
+        self,
+        old: Revision | None,
+        record_id: str,
+        content: Content,
+        source: tuple[str, bytes] = ("", b""),
+        lineage: Revision | None = None,
+    ) -> Revision:
+        """Adds the revision that follows `old`. The record keeps the first source and creator of `lineage`."""
+        row, ledger = self.row, content.ledger
+        size = len(content.inputs) + len(content.expectations) + len(content.outputs) + len(content.tags)
+        if old is None:
+            seq, self.next_seq = self.next_seq, self.next_seq + 1
+        else:
+            seq, size = old.seq, max(size, old.size)
+            self._supersede(old, content)
+        self._counts[_kind(ledger.previous_hash, content.hash)] += 1
+        self._digest += digest_term(content.hash)
+        self._revision_hashes.update(
+            b"%b%b" % (sha256(record_id.encode()).digest(), sha256(content.hash + b"/" + source[1]).digest())
+        )
+        change_source = source[0] or self._author
+        revision = Revision(
+            row.dataset_id,
+            seq,
+            row.log_offset,
+            self.position,
+            row.version + 1,
+            record_id,
+            content.inputs,
+            content.expectations,
+            content.outputs,
+            content.tags,
+            lineage.source if lineage else change_source,
+            change_source if lineage else "",
+            lineage.create_time if lineage else row.time,
+            lineage.created_by if lineage else row.actor,
+            row.time,
+            row.actor,
+            content.hash,
+            pack_ledger(ledger),
+            crc32(ledger.inputs_hash),
+            text_key(record_id),
+            size + len(source[0]),
+        )
+        self.revisions.append(revision)
+        return revision
+
+    def _supersede(self, old: Revision, content: Content) -> None:
+        before, ledger = unpack_ledger(old.ledger), content.ledger
+        self._digest -= digest_term(old.content_hash)
+        ledger.previous_hash = old.content_hash
+        if old.log_offset == self.row.log_offset:
+            # A record that a commit touches twice counts once, by its net change.
+            ledger.previous_hash = before.previous_hash
+            self._counts[_kind(before.previous_hash, old.content_hash)] -= 1
+        ledger.former_inputs = before.former_inputs
+        if before.inputs_hash not in (ledger.inputs_hash, *before.former_inputs):
+            ledger.former_inputs += (before.inputs_hash,)
+
+    def finish(self) -> None:
+        """Turns the row into a new version, unless the commit adds up to no change."""
+        row = self.row
+        row.added, row.updated, row.removed = (self._counts[kind] for kind in ("added", "updated", "removed"))
+        if not row.made_version:
+            return
+        row.changed = True
+        row.version += 1
+        row.records += row.added - row.removed
+        row.digest = format_digest(self._digest)
+        about = (row.version, row.commit_id, row.action, row.target, row.time, row.actor, row.actor_verified)
+        about_too = (row.origin, row.rule, row.message, row.added, row.updated, row.removed, row.digest)
+        row.chain = hash_of(
+            "version", HASH_FORMAT, row.chain, *about, *about_too, self._revision_hashes.hexdigest()
+        ).hex()

@@ -1,0 +1,147 @@
+"""Reading the records of one version: pages, counts and the schema they imply."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.revisions import NEWEST_OF_EACH, Revisions, fit_page
+from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.filters.sql import Compiler, Field, Sql, json_escaped
+from evalog.projections.filters.syntax import split_path
+from evalog.schemas.api.datasets import InferredSchema
+from evalog.schemas.records import CONTENT_FIELDS
+
+RECORD_FIELDS = {
+    **{name: Field(name, "json") for name in (*CONTENT_FIELDS, "source")},
+    "dataset_record_id": Field("record_id", "text"),
+    "create_time": Field("toUnixTimestamp64Milli(create_time)", "time"),
+    "created_by": Field("created_by", "text"),
+    "last_update_time": Field("toUnixTimestamp64Milli(update_time)", "time"),
+    "last_updated_by": Field("updated_by", "text"),
+}
+
+# ClickHouse writes the reply, so that no record becomes Python objects on its way out.
+_RECORD_JSON = """concat(
+    '{"dataset_record_id":', toJSONString(record_id), ',"inputs":', inputs, ',"expectations":', expectations,
+    ',"outputs":', outputs, ',"tags":', tags, ',"source":', source,
+    ',"create_time":"', replaceOne(toString(create_time), ' ', 'T'), 'Z","created_by":', toJSONString(created_by),
+    ',"last_update_time":"', replaceOne(toString(update_time), ' ', 'T'),
+    'Z","last_updated_by":', toJSONString(updated_by), '},')"""
+# ClickHouse reads an integer past 64 bits as a string, whose quotes are then missing from the stored text.
+_TYPED_KEYS = """arrayMap(
+    pair -> ('{field}', pair.1, if(match(pair.2, '^"-?[0-9]{{19,}}"$') AND position({field}, pair.2) = 0,
+                                   'Int64', toString(JSONType(pair.2)))),
+    multiIf(startsWith({field}, '{{'), JSONExtractKeysAndValuesRaw({field}), {field} = 'null', [], [('', {field})]))"""
+_JSON_TYPES = {"Int64": "integer", "UInt64": "integer", "Double": "float", "Bool": "boolean"}
+
+
+class RecordQuery(NamedTuple):
+    """`search` is text to find anywhere in the content. `sort` is a field, with "-" before it for descending."""
+
+    filter: str | None = None
+    search: str | None = None
+    sort: str | None = None
+
+
+class Cursor(NamedTuple):
+    """Where a page starts: at a seq, then so many records on."""
+
+    seq: int = 0
+    skip: int = 0
+
+
+class Snapshot:
+    """The records of one version."""
+
+    def __init__(self, database: Database, head: CommitRow, version: int) -> None:
+        self._database = database
+        self._revisions = Revisions.at_head(database, head)
+        self._end = head.read_state().next_seq
+        self._where = f"{self._revisions.where} AND version <= {version}"
+        self.version = version
+
+    def _live(self, columns: str, condition: str = "1", matches: str = "1") -> str:
+        return (
+            f"(SELECT seq, notEmpty(content_hash) AND {matches} AS wanted, {columns} FROM revisions "
+            f"WHERE {self._where} AND {condition} {NEWEST_OF_EACH}) WHERE wanted"
+        )
+
+    def _matches(self, query: RecordQuery, sql: Sql) -> str:
+        condition = Compiler(RECORD_FIELDS, sql).condition(query.filter)
+        if not query.search:
+            return condition
+        needle = sql.bind(json_escaped(query.search), "String")
+        found = (
+            f"positionCaseInsensitiveUTF8({column}, {needle}) > 0"
+            for column in (*CONTENT_FIELDS, "record_id")
+        )
+        return f"{condition} AND ({' OR '.join(found)})"
+
+    def count(self, query: RecordQuery) -> int:
+        sql = Sql(**self._revisions.parameters)
+        source = self._live("1", matches=self._matches(query, sql))
+        return int(self._database.query(f"SELECT count() FROM {source}", sql.parameters)[0][0])
+
+    def page(self, query: RecordQuery, start: Cursor, limit: int) -> tuple[bytes, Cursor | None]:
+        """A JSON array of records, and where the next page starts."""
+        sql = Sql(**self._revisions.parameters)
+        find = self._find_sorted if query.sort else self._find_in_order
+        sized = find(query, sql, start, limit + 1)
+        seqs = fit_page(sized[:limit])
+        if not seqs:
+            return b"[]", None
+        sql = Sql(**self._revisions.parameters)
+        if query == RecordQuery():
+            source = self._live(f"{_RECORD_JSON} AS json", f"seq BETWEEN {seqs[0]} AND {seqs[-1]}")
+        else:
+            chosen = sql.bind(seqs, "Array(UInt64)")
+            source = self._live(f"{_RECORD_JSON} AS json", f"seq IN {chosen}")
+            source += f" ORDER BY transform(seq, {chosen}, range({len(seqs)}), 0)" if query.sort else ""
+        body = self._database.raw(f"SELECT json FROM {source}", sql.parameters, "RawBLOB")
+        following = Cursor(0, start.skip + len(seqs)) if query.sort else Cursor(seqs[-1] + 1)
+        return b"".join((b"[", memoryview(body)[:-1], b"]")), following if len(seqs) < len(sized) else None
+
+    def _find_in_order(
+        self, query: RecordQuery, sql: Sql, start: Cursor, limit: int
+    ) -> list[tuple[int, int]]:
+        """Looks through ever wider ranges of seq, so that the first page costs the same at any size."""
+        matches = self._matches(query, sql)
+        found: list[tuple[int, int]] = []
+        first, width = start.seq, 2 * (start.skip + limit)
+        while first < self._end and len(found) < limit:
+            # Skipping needs the whole stretch in one query.
+            last = self._end if start.skip else first + width
+            source = self._live("size", f"seq >= {first} AND seq < {last}", matches)
+            rest = f"LIMIT {limit - len(found)} OFFSET {start.skip}"
+            found += self._database.query(
+                f"SELECT seq, size FROM {source} ORDER BY seq {rest}", sql.parameters
+            )  # type: ignore[arg-type]
+            first, width = last, width * 16
+        return found
+
+    def _find_sorted(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[tuple[int, int]]:
+        assert query.sort
+        operand = Compiler(RECORD_FIELDS, sql).operand(split_path(query.sort.removeprefix("-")))
+        key = operand.sql
+        if operand.is_json:
+            # Numbers in order of size, then text. Only the start of long text is kept for sorting.
+            number = f"toFloat64OrNull(JSONExtractRaw({operand.sql}))"
+            key = f"(isNull({number}), ifNull({number}, 0), left({operand.as_text()}, 200))"
+        source = self._live(f"size, {key} AS key", matches=self._matches(query, sql))
+        direction = "DESC" if query.sort.startswith("-") else "ASC"
+        rest = f"ORDER BY key {direction}, seq {direction} LIMIT {limit} OFFSET {start.skip}"
+        return [
+            (seq, size)
+            for seq, size in self._database.query(f"SELECT seq, size FROM {source} {rest}", sql.parameters)
+        ]
+
+    def inferred_schema(self) -> InferredSchema:
+        typed = [_TYPED_KEYS.format(field=field) for field in CONTENT_FIELDS]
+        source = self._live(f"arrayConcat({', '.join(typed)}) AS keys")
+        sql = f"SELECT DISTINCT arrayJoin(keys) AS key FROM {source} ORDER BY key LIMIT 10000"
+        found: dict[str, dict[str, set[str]]] = {field: defaultdict(set) for field in CONTENT_FIELDS}
+        for ((field, key, kind),) in self._database.query(sql, self._revisions.parameters):
+            found[field][key].add(_JSON_TYPES.get(kind, kind.lower()))
+        return InferredSchema(
+            *({key: sorted(kinds) for key, kinds in keys.items()} for keys in found.values())
+        )

@@ -1,0 +1,133 @@
+"""Queries on the `revisions` table, as of a position in the log."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from zlib import crc32
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.rows import CommitRow, Revision, unpack_ledger
+from evalog.projections.seen import text_key
+from evalog.schemas.limits import MIB
+
+NEWEST_OF_EACH = "ORDER BY seq, log_offset DESC, position DESC LIMIT 1 BY seq"
+# Pages stop growing here, so that large records do not make large replies.
+PAGE_CHARACTERS = 16 * MIB
+
+Pair = tuple[Revision | None, Revision | None]
+
+
+def fit_page(sized: Iterable[Sequence[int]]) -> list[int]:
+    """The first seqs of (seq, size) pairs that fit in a page; at least one."""
+    seqs: list[int] = []
+    total = 0
+    for seq, size in sized:
+        total += size
+        if seqs and total > PAGE_CHARACTERS:
+            break
+        seqs.append(seq)
+    return seqs
+
+
+def live(revision: Revision | None) -> Revision | None:
+    return revision if revision and revision.content_hash else None
+
+
+class Revisions:
+    """One dataset's revisions before change `position` of the commit at `offset`."""
+
+    def __init__(
+        self, database: Database, dataset_id: str, abandoned: list[int], offset: int, position: int = 0
+    ) -> None:
+        self.database = database
+        self.parameters = {"dataset": dataset_id}
+        self.where = f"dataset_id = {{dataset:String}} AND log_offset <= {offset}"
+        self.where += f" AND (log_offset < {offset} OR position < {position})"
+        if abandoned:
+            self.where += f" AND log_offset NOT IN ({', '.join(map(str, abandoned))})"
+
+    @classmethod
+    def at_head(cls, database: Database, head: CommitRow) -> "Revisions":
+        return cls(database, head.dataset_id, head.read_state().abandoned, head.log_offset + 1)
+
+    def _select(self, condition: str, order: str, **parameters: object) -> list[Revision]:
+        rest = f"FROM revisions WHERE {self.where} AND {condition} {order}"
+        return self.database.select(Revision, rest, {**self.parameters, **parameters})
+
+    def _seqs_with_keys(self, inputs_keys: list[int], id_keys: list[int]) -> list[int]:
+        wanted = {"inputs_key": inputs_keys, "id_key": id_keys}
+        tests = " OR ".join(
+            f"{column} IN {{{column}:Array(UInt32)}}" for column, keys in wanted.items() if keys
+        )
+        if not tests:
+            return []
+        sql = f"SELECT DISTINCT seq FROM revisions PREWHERE {tests} WHERE dataset_id = {{dataset:String}}"
+        return [seq for (seq,) in self.database.query(sql, {**self.parameters, **wanted})]
+
+    def newest(self, seqs: Collection[int], version: int | None = None) -> dict[int, Revision]:
+        """The last revision of each record, up to `version` if one is given. It may be a removal."""
+        if not seqs:
+            return {}
+        condition = "seq IN {seqs:Array(UInt64)}" + ("" if version is None else f" AND version <= {version}")
+        return {row.seq: row for row in self._select(condition, NEWEST_OF_EACH, seqs=list(seqs))}
+
+    def with_keys(self, inputs_keys: list[int], id_keys: list[int]) -> "RecordIndex":
+        """At least the records that have, or ever had, one of the keys."""
+        return RecordIndex(self.newest(self._seqs_with_keys(inputs_keys, id_keys)).values())
+
+    def matching(self, inputs_hashes: Iterable[bytes], record_ids: Iterable[str]) -> "RecordIndex":
+        return self.with_keys(
+            [crc32(each) for each in inputs_hashes], [text_key(each) for each in record_ids]
+        )
+
+    def of_record(self, record_id: str) -> list[Revision]:
+        """The record's last revision in each version that touched it, oldest first."""
+        seqs = self._seqs_with_keys([], [text_key(record_id)])
+        order = "ORDER BY version, position DESC LIMIT 1 BY version"
+        return self._select(
+            "seq IN {seqs:Array(UInt64)} AND record_id = {id:String}", order, seqs=seqs, id=record_id
+        )
+
+    def touched_between(self, old: int, new: int, start: int, limit: int) -> tuple[list[Pair], int | None]:
+        """A page of the records, from seq `start`, that differ between two versions; and the next start."""
+        low, high = sorted((old, new))
+        sized = self.database.query(
+            f"SELECT seq, size FROM revisions WHERE {self.where} AND version > {low} AND version <= {high} "
+            f"AND seq >= {start} ORDER BY seq LIMIT {limit + 1}",
+            self.parameters,
+        )
+        seqs = fit_page(sized[:limit])
+        before, after = self.newest(set(seqs), old), self.newest(set(seqs), new)
+        pairs = [(before.get(seq), after.get(seq)) for seq in dict.fromkeys(seqs)]
+        differing = [pair for pair in pairs if _content(pair[0]) != _content(pair[1])]
+        return differing, seqs[-1] + 1 if len(seqs) < len(sized) else None
+
+    def differences(self, old: int, new: int) -> Iterator[list[Pair]]:
+        start: int | None = 0
+        while start is not None:
+            pairs, start = self.touched_between(old, new, start, 2000)
+            yield pairs
+
+
+def _content(revision: Revision | None) -> bytes:
+    return revision.content_hash if revision else b""
+
+
+class RecordIndex:
+    """Some records' newest revisions, found by id or by inputs."""
+
+    def __init__(self, revisions: Iterable[Revision]) -> None:
+        self.by_id: dict[str, Revision] = {}
+        self.by_inputs: dict[bytes, Revision] = {}
+        # Inputs that any of them has or had, removed records included.
+        self.ever_held: set[bytes] = set()
+        for revision in revisions:
+            ledger = unpack_ledger(revision.ledger)
+            self.ever_held.update(ledger.former_inputs)
+            self.put(revision, ledger.inputs_hash, b"")
+
+    def put(self, revision: Revision, inputs_hash: bytes, freed_inputs: bytes) -> None:
+        self.by_id[revision.record_id] = revision
+        self.ever_held.add(inputs_hash)
+        if freed_inputs:
+            self.by_inputs.pop(freed_inputs, None)
+        if revision.content_hash:
+            self.by_inputs[inputs_hash] = revision

@@ -1,0 +1,1 @@
+"""The one filter language, compiled to parameterised SQL."""

@@ -1,0 +1,118 @@
+"""The tables as a whole: which database holds them, its migrations, and the switch to a rebuilt one."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+
+from evalog.projections.checkpoints import Checkpoints
+from evalog.projections.clickhouse import Database, Engine
+from evalog.schemas.errors import IntegrityError
+
+# A checkpoint is only as durable as the rows behind it; Checkpoints explains the two cases.
+_SERVER_DURABILITY = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+# Merged parts keep their sources until the kernel has written them, and a power cut may break many parts.
+_EMBEDDED_DURABILITY = "old_parts_lifetime = 60, max_suspicious_broken_parts = 1000000, " + (
+    "max_suspicious_broken_parts_bytes = 1099511627776"
+)
+
+
+class Tables(Database):
+    """One generation of the tables, brought up to date."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        super().__init__(engine, name)
+        self._migrate()
+        self.checkpoints = Checkpoints(self)
+
+    def _migrate(self) -> None:
+        """Every statement can be repeated, so a crash or a second process half-way is harmless."""
+        Database(self.engine, "default").command(f"CREATE DATABASE IF NOT EXISTS {self.name}")
+        self.command("CREATE TABLE IF NOT EXISTS migrations (name String) ENGINE = MergeTree ORDER BY name")
+        applied = {name for (name,) in self.query("SELECT name FROM migrations")}
+        migrations = {
+            path.name: path for path in files("evalog.projections").joinpath("migrations").iterdir()
+        }
+        if unknown := applied - migrations.keys():
+            raise IntegrityError(
+                f"the tables were migrated by a newer evalog ({max(unknown)}); upgrade this one"
+            )
+        durability = _EMBEDDED_DURABILITY if self.engine.embedded else _SERVER_DURABILITY
+        for name in sorted(migrations.keys() - applied):
+            for statement in (
+                migrations[name].read_text("utf-8").replace("{durability}", durability).split(";\n")
+            ):
+                if statement.strip():
+                    self.command(statement)
+            self.command("INSERT INTO migrations SELECT {name:String}", {"name": name})
+
+    def drop(self) -> None:
+        Database(self.engine, "default").command(f"DROP DATABASE IF EXISTS {self.name} SYNC")
+
+
+class Store:
+    """Finds the current generation. Nothing connects until the tables are first needed."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._home = Database(engine, engine.database)
+        self._tables: Tables | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def tables(self) -> Tables:
+        return self._tables or self.refresh()
+
+    def refresh(self) -> Tables:
+        """The current generation, which a rebuild in another process may have changed."""
+        with self._lock:
+            if self._tables is None:
+                self._create_home()
+            elif self.engine.embedded:
+                return self._tables
+            name = self._current_name()
+            if self._tables is None or self._tables.name != name:
+                self._tables = Tables(self.engine, name)
+            return self._tables
+
+    def _create_home(self) -> None:
+        Database(self.engine, "default").command(f"CREATE DATABASE IF NOT EXISTS {self._home.name}")
+        self._home.command(
+            "CREATE TABLE IF NOT EXISTS generations (number UInt32, database String) "
+            "ENGINE = MergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsync_part_directory = 1"
+        )
+
+    def _current_name(self) -> str:
+        newest = self._home.query("SELECT database FROM generations ORDER BY number DESC, database LIMIT 1")
+        return str(newest[0][0]) if newest else f"{self._home.name}_0"
+
+    def _new_tables(self) -> Tables:
+        return Tables(self.engine, f"{self._home.name}_{secrets.token_hex(4)}")
+
+    @contextmanager
+    def scratch(self) -> Iterator[Tables]:
+        """Empty tables that are dropped afterwards."""
+        tables = self._new_tables()
+        try:
+            yield tables
+        finally:
+            tables.drop()
+
+    @contextmanager
+    def next_generation(self) -> Iterator[Tables]:
+        """Empty tables that replace the current ones if the block succeeds. The old ones are not opened."""
+        self._create_home()
+        old, tables = self._current_name(), self._new_tables()
+        try:
+            yield tables
+            tables.checkpoints.save()
+        except BaseException:
+            tables.drop()
+            raise
+        self._home.command(
+            "INSERT INTO generations SELECT max(number) + 1, {name:String} FROM generations",
+            {"name": tables.name},
+        )
+        self._tables = tables
+        self._home.command(f"DROP DATABASE IF EXISTS {old} SYNC")

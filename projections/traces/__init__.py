@@ -1,0 +1,1 @@
+"""Traces: their parts, their summaries, and what capture rules did with them."""

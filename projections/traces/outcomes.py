@@ -1,0 +1,71 @@
+"""What capture rules did with each trace, and how far each reactor has got."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from evalog.projections.clickhouse import Database
+from evalog.schemas.api.traces import RuleCounts
+from evalog.schemas.events.traces import CaptureProgressed
+
+CAPTURE_REACTOR = "capture"
+# A rule can look at a trace many times. The look that got furthest is the one that counts.
+_BY_PROGRESS = ["sampled_out", "unmappable", "capped", "duplicate", "captured"]
+
+
+class OutcomeRow(msgspec.Struct, gc=False):
+    rule_id: str
+    trace_id: str
+    log_offset: int
+    time: int
+    result: str
+    reason: str
+
+
+class CursorRow(msgspec.Struct):
+    reactor: str
+    log_partition: int
+    cursor: int
+
+
+def write_progress(database: Database, events: list[tuple[int, int, CaptureProgressed]]) -> None:
+    """Takes (partition, offset, event)."""
+    outcomes = [
+        OutcomeRow(outcome.rule_id, outcome.trace_id, offset, event.time, outcome.result, outcome.reason)
+        for _, offset, event in events
+        for outcome in event.outcomes
+    ]
+    database.insert("capture_outcomes", outcomes)
+    cursors = [
+        CursorRow(CAPTURE_REACTOR, at, event.cursor) for at, _, event in events if event.cursor is not None
+    ]
+    database.insert("reactor_cursors", cursors)
+
+
+def cursors(database: Database, reactor: str) -> dict[int, int]:
+    sql = """SELECT log_partition, max(cursor) FROM reactor_cursors
+             WHERE reactor = {reactor:String} GROUP BY log_partition"""
+    return {row[0]: row[1] for row in database.query(sql, {"reactor": reactor})}
+
+
+def rule_counts(database: Database, rule_id: str) -> RuleCounts:
+    rows = database.query(
+        """SELECT best.1 AS result, best.2 AS reason, count() FROM (
+               SELECT argMax((result, reason), (indexOf({order:Array(String)}, result), log_offset)) AS best
+               FROM capture_outcomes WHERE rule_id = {rule:String} GROUP BY trace_id)
+           GROUP BY result, reason ORDER BY count() DESC""",
+        {"rule": rule_id, "order": _BY_PROGRESS},
+    )
+    return tally(rows)
+
+
+def tally(rows: Iterable[Sequence[Any]]) -> RuleCounts:
+    """Adds up (result, reason, number of traces)."""
+    counts = RuleCounts()
+    for result, reason, number in rows:
+        counts.matched += number
+        setattr(counts, result, getattr(counts, result) + number)
+        if reason:
+            counts.reasons[reason] = counts.reasons.get(reason, 0) + number
+    return counts

@@ -1,0 +1,113 @@
+"""The `trace_parts` table: everything that has arrived for a trace, as it arrived."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import msgspec
+
+from evalog.projections.clickhouse import Database
+from evalog.schemas.events.traces import (
+    AssessmentLogged,
+    LogsReceived,
+    SpansReceived,
+    TraceEvent,
+    TracesDeleted,
+)
+from evalog.schemas.names import to_datetime
+from evalog.schemas.traces import Assessment
+from evalog.schemas.values import dumps, loads
+
+# Keeps a list of ids within what a ClickHouse server takes as one parameter.
+IDS_PER_QUERY = 2000
+
+
+class Part(msgspec.Struct, gc=False):
+    """`kind` is span, log, assessment or deletion. The fields after `details` are a span's."""
+
+    trace_id: str
+    log_offset: int
+    position: int
+    time: int
+    kind: str
+    details: str
+    span_id: str = ""
+    parent_span_id: str = ""
+    name: str = ""
+    start_ns: int = 0
+    end_ns: int = 0
+    span_kind: int = 0
+    flags: int = 0
+    status_code: int = 0
+    status_message: str = ""
+    attributes: str = ""
+    experiment: str = ""
+    resource: str = ""
+    scope: str = ""
+    prices: str = ""
+
+
+def parts_of(offset: int, event: TraceEvent) -> list[Part]:
+    time = event.time
+    if isinstance(event, SpansReceived):
+        prices, positions = dumps(event.prices), count()
+        return [
+            Part(
+                span.trace_id,
+                offset,
+                next(positions),
+                time,
+                "span",
+                span.details,
+                span.span_id,
+                span.parent_span_id,
+                span.name,
+                span.start_ns,
+                span.end_ns,
+                span.kind,
+                span.flags,
+                span.status_code,
+                span.status_message,
+                span.attributes,
+                group.experiment,
+                group.resource,
+                group.scope,
+                prices,
+            )
+            for group in event.groups
+            for span in group.spans
+        ]
+    if isinstance(event, LogsReceived):
+        return [
+            Part(log.trace_id, offset, at, time, "log", log.record) for at, log in enumerate(event.records)
+        ]
+    if isinstance(event, TracesDeleted):
+        actor = dumps(event.actor)
+        return [
+            Part(trace_id, offset, at, time, "deletion", actor) for at, trace_id in enumerate(event.trace_ids)
+        ]
+    assert isinstance(event, AssessmentLogged)
+    what = (
+        event.assessment_id,
+        event.trace_id,
+        event.kind,
+        event.name,
+        loads(event.value),
+        to_datetime(time),
+    )
+    assessment = Assessment(*what, event.actor.name, event.actor.verified, event.rationale, event.span_id)
+    return [Part(event.trace_id, offset, 0, time, "assessment", dumps(assessment))]
+
+
+def in_batches(trace_ids: Sequence[str], size: int = IDS_PER_QUERY) -> Iterator[list[str]]:
+    return (list(trace_ids[start : start + size]) for start in range(0, len(trace_ids), size))
+
+
+def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list[Part]]:
+    """Each trace's parts, in log order."""
+    found: dict[str, list[Part]] = {}
+    for some in in_batches(trace_ids):
+        rest = """FROM trace_parts WHERE trace_id IN {ids:Array(String)}
+                  ORDER BY trace_id, log_offset, position LIMIT 1 BY trace_id, log_offset, position"""
+        for part in database.select(Part, rest, {"ids": some}):
+            found.setdefault(part.trace_id, []).append(part)
+    return found

@@ -1,0 +1,177 @@
+"""Finding traces by filter: for listings, for rules, and for metrics."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.projections.rollups import TOTAL_TOKENS, metric_names
+from evalog.schemas.api.traces import TraceSummary
+from evalog.schemas.names import to_datetime
+from evalog.schemas.values import loads
+
+_TEXTS = (
+    "trace_id",
+    "experiment",
+    "name",
+    "question",
+    "answer",
+    "model",
+    "error_message",
+    "session_id",
+    "user_id",
+)
+_NUMBERS = ("latency_ms", "input_tokens", "output_tokens", "cost", "span_count")
+_MAX_NANOSECONDS = (1 << 63) - 1
+
+Position = tuple[int, str]
+
+
+def trace_fields(scope: str = "1") -> dict[str, Field]:
+    """`scope` is a condition on trace_id that spares a test on spans from reading them all."""
+    any_span = (
+        f"trace_id IN (SELECT trace_id FROM trace_parts WHERE {scope} AND kind = 'span' AND $condition)"
+    )
+    return {
+        **{name: Field(name, "text") for name in (*_TEXTS, "run_id")},
+        **{name: Field(name, "number") for name in _NUMBERS},
+        **{name: Field(name, "keyed") for name in ("feedback", "expectations", "scores")},
+        "tokens": Field(TOTAL_TOKENS, "number"),
+        "error": Field("error", "bool"),
+        "status": Field("if(error, 'error', 'ok')", "text", choices=("ok", "error")),
+        "text": Field("concat(question, '\\n', answer, '\\n', inputs, '\\n', outputs)", "text"),
+        "start_time": Field("intDiv(-recency, 1000000)", "time"),
+        "inputs": Field("inputs", "json"),
+        "outputs": Field("outputs", "json"),
+        "attributes": Field("attributes", "keyed", any_span),
+        "resource": Field("resource", "keyed", any_span),
+        "span.name": Field("name", "text", any_span),
+    }
+
+
+class TraceQuery(NamedTuple):
+    """Which traces. The bounds are on the start, in Unix milliseconds; `until` is not included.
+
+    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id.
+    """
+
+    filter: str | None = None
+    experiment: str | None = None
+    since: int | None = None
+    until: int | None = None
+    production: bool = False
+
+
+def _recency(milliseconds: int) -> int:
+    return -min(max(milliseconds * 1_000_000, 0), _MAX_NANOSECONDS)
+
+
+class TraceSearch:
+    """`score_names` may be used bare in a filter, as may those of scores that have arrived.
+
+    None accepts any, for filters that were checked when they were saved.
+    """
+
+    def __init__(self, database: Database, score_names: Sequence[str] | None = ()) -> None:
+        self._database = database
+        self._score_names = cache(
+            lambda: None if score_names is None else [*score_names, *_scores_seen(database)]
+        )
+
+    def compiler(self, sql: Sql, scope: str = "1") -> Compiler:
+        return Compiler(trace_fields(scope), sql, self._score_names)
+
+    def condition(self, query: TraceQuery, sql: Sql, scope: str = "1") -> str:
+        compiler = self.compiler(sql, scope)
+        terms = ["listed", compiler.condition(query.filter)]
+        if query.experiment is not None:
+            terms.append(f"experiment = {sql.bind(query.experiment, 'String')}")
+        if query.since is not None:
+            terms.append(f"recency <= {_recency(query.since)}")
+        if query.until is not None:
+            terms.append(f"recency > {_recency(query.until)}")
+        if query.production and "run_id" not in compiler.used:
+            terms.append("run_id = ''")
+        return " AND ".join(terms)
+
+    def try_out(self, query: TraceQuery) -> None:
+        """Raises if the query's filter is wrong, without reading any trace."""
+        sql = Sql()
+        self._database.query(f"SELECT {self.condition(query, sql, '0')} FROM traces WHERE 0", sql.parameters)
+
+    def count(self, query: TraceQuery) -> int:
+        sql = Sql()
+        statement = f"SELECT count() FROM traces FINAL WHERE {self.condition(query, sql)}"
+        return int(self._database.query(statement, sql.parameters)[0][0])
+
+    def _page(
+        self, columns: str, condition: str, sql: Sql, after: Position | None, limit: int
+    ) -> Sequence[Any]:
+        if after:
+            recency, trace_id = after[0], sql.bind(after[1], "String")
+            condition += f" AND recency >= {recency} AND (recency > {recency} OR trace_id > {trace_id})"
+        statement = f"SELECT recency, trace_id, {columns} FROM traces FINAL WHERE {condition}"
+        return self._database.query(f"{statement} ORDER BY recency, trace_id LIMIT {limit}", sql.parameters)
+
+    def page(
+        self, query: TraceQuery, after: Position | None, limit: int
+    ) -> tuple[list[TraceSummary], Position | None]:
+        """Newest first, and the position to go on from if there are more."""
+        sql = Sql()
+        columns = """experiment, name, latency_ms, leftUTF8(question, 300), leftUTF8(answer, 300), model, input_tokens,
+                     output_tokens, cost, error, session_id, user_id, run_id, span_count, feedback, scores"""
+        rows = self._page(columns, self.condition(query, sql), sql, after, limit + 1)
+        summaries = []
+        for recency, trace_id, experiment, name, *rest, feedback, scores in rows[:limit]:
+            start = to_datetime(-recency // 1_000_000)
+            summaries.append(
+                TraceSummary(*(trace_id, experiment, name, start, *rest, loads(feedback), loads(scores)))
+            )
+        return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
+
+    def complete(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
+        """Matching traces whose root has arrived, newest first."""
+        sql = Sql()
+        rows = self._page("1", f"has_root AND {self.condition(query, sql)}", sql, after, limit)
+        return [(recency, trace_id) for recency, trace_id, _ in rows]
+
+    def changed(
+        self, windows: Sequence["Window"], queries: Sequence[tuple[TraceQuery, int]]
+    ) -> list["Changed"]:
+        """The traces last changed in the windows that matter to a rule, given as (query, active since)."""
+        sql = Sql()
+        ranges = (
+            f"(log_partition = {at} AND log_offset >= {start} AND log_offset < {end})"
+            for at, start, end in windows
+        )
+        in_window = f"({' OR '.join(ranges)})"
+        scope = f"trace_id IN (SELECT trace_id FROM traces WHERE {in_window})"
+        tests = [
+            f"has_root AND toUnixTimestamp64Milli(update_time) >= {since} AND {self.condition(query, sql, scope)}"
+            for query, since in queries
+        ]
+        rows = self._database.query(
+            f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects FROM traces FINAL
+                WHERE {in_window} AND (has(matches, 1) OR expects) ORDER BY recency DESC""",
+            sql.parameters,
+        )
+        return [Changed(*row) for row in rows]
+
+
+class Window(NamedTuple):
+    """Offsets of one partition; `end` is not included."""
+
+    partition: int
+    start: int
+    end: int
+
+
+class Changed(NamedTuple):
+    trace_id: str
+    matches: list[int]
+    has_expectations: bool
+
+
+def _scores_seen(database: Database) -> list[str]:
+    return [name.removeprefix("scores.") for name in metric_names(database) if name.startswith("scores.")]

@@ -1,0 +1,91 @@
+"""The rows of the `traces` table."""
+
+import msgspec
+
+from evalog.projections.traces.parts import Part
+from evalog.schemas.names import DAY_MS
+from evalog.schemas.traces import Trace
+from evalog.schemas.values import dumps
+
+
+class SummaryRow(msgspec.Struct, gc=False):
+    recency: int
+    trace_id: str
+    log_partition: int
+    log_offset: int
+    day: int
+    update_time: int
+    listed: bool = False
+    has_root: bool = False
+    experiment: str = ""
+    name: str = ""
+    latency_ms: float = 0.0
+    inputs: str = "null"
+    outputs: str = "null"
+    question: str = ""
+    answer: str = ""
+    model: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    error: bool = False
+    error_message: str = ""
+    session_id: str = ""
+    user_id: str = ""
+    run_id: str = ""
+    span_count: int = 0
+    feedback: str = "{}"
+    expectations: str = "{}"
+    scores: str = "{}"
+
+
+def summary_rows(partition: int, parts: list[Part], trace: Trace | None) -> list[SummaryRow]:
+    """The trace's summary, and a blank over every other key that a prefix of its parts would have given it.
+
+    `trace` is None once deleted. Covering every prefix keeps the result free of batch boundaries.
+    """
+    first, last = parts[0], parts[-1]
+    identity = (first.trace_id, partition, last.log_offset, first.time // DAY_MS, last.time)
+    *earlier, start = _starts(parts)
+    rows = [SummaryRow(-each, *identity) for each in earlier]
+    if trace is None:
+        return [*rows, SummaryRow(-start, *identity)]
+    row = SummaryRow(
+        -start,
+        *identity,
+        bool(trace.spans),
+        trace.root_span_id is not None,
+        trace.experiment,
+        trace.name,
+        trace.latency_ms,
+        dumps(trace.inputs),
+        dumps(trace.outputs),
+        trace.question or "",
+        trace.answer or "",
+        trace.model or "",
+        trace.input_tokens,
+        trace.output_tokens,
+        trace.cost,
+        trace.error,
+        trace.error_message or "",
+        trace.session_id or "",
+        trace.user_id or "",
+        trace.run_id or "",
+        len(trace.spans),
+    )
+    if trace.assessments:
+        row.feedback = dumps(trace.values("feedback"))
+        row.expectations = dumps(trace.values("expectation"))
+        row.scores = dumps(trace.values("score"))
+    return [*rows, row]
+
+
+def _starts(parts: list[Part]) -> list[int]:
+    """The trace's start after each event, without repeats; 0 while it has no span."""
+    after_event: dict[int, int] = {}
+    start = 0
+    for part in parts:
+        if part.start_ns and (part.start_ns < start or not start):
+            start = part.start_ns
+        after_event[part.log_offset] = start
+    return list(dict.fromkeys(after_event.values()))

@@ -1,0 +1,170 @@
+"""Traces, capture rules and metrics as the API shows them."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from evalog.schemas.events.traces import CaptureResult
+from evalog.schemas.records import RecordInput
+from evalog.schemas.traces import AssessmentKind, Price, RecordMapping
+from evalog.schemas.values import JsonObject
+
+Cap = Annotated[int, Meta(ge=0, lt=1 << 62)]
+
+
+class TraceSummary(msgspec.Struct, gc=False):
+    """A row of a trace listing. The question and answer are cut short."""
+
+    trace_id: str
+    experiment: str
+    name: str
+    start_time: datetime
+    latency_ms: float
+    question: str
+    answer: str
+    model: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    error: bool
+    session_id: str
+    user_id: str
+    run_id: str
+    span_count: int
+    feedback: JsonObject
+    scores: JsonObject
+
+
+class TracePage(msgspec.Struct):
+    traces: list[TraceSummary]
+    next_page: str | None
+
+
+class TraceIds(msgspec.Struct, forbid_unknown_fields=True):
+    trace_ids: Annotated[list[str], Meta(max_length=1000)]
+
+
+class NewAssessment(msgspec.Struct, forbid_unknown_fields=True):
+    """A client that makes the `assessment_id` can repeat the request safely."""
+
+    kind: AssessmentKind
+    name: str
+    value: Any
+    rationale: str | None = None
+    span_id: str | None = None
+    assessment_id: Annotated[str, Meta(min_length=1, max_length=255)] | None = None
+
+
+class ModelPrice(msgspec.Struct, forbid_unknown_fields=True):
+    """A null price removes the model from the table."""
+
+    model: str
+    price: Price | None
+
+
+class Retention(msgspec.Struct, forbid_unknown_fields=True):
+    days: Annotated[int, Meta(ge=1, le=36_500)]
+
+
+class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """What a capture rule takes and how it maps it. With no experiment, it looks at all of them."""
+
+    filter: str | None = None
+    experiment: str | None = None
+    sample_rate: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    mapping: RecordMapping = msgspec.field(default_factory=RecordMapping)
+    max_per_day: Cap | None = None
+    max_total: Cap | None = None
+    redact: bool = True
+    redact_patterns: list[str] = []
+    paused: bool = False
+
+
+class SaveRule(msgspec.Struct, forbid_unknown_fields=True):
+    """`revision` is that of the rule being edited. A client that makes `rule_id` can repeat a create."""
+
+    name: str
+    dataset: str
+    settings: RuleSettings = msgspec.field(default_factory=RuleSettings)
+    rule_id: Annotated[str, Meta(pattern=r"^r-[0-9a-f]{32}\Z")] | None = None
+    revision: Cap | None = None
+
+
+class RuleInfo(msgspec.Struct):
+    rule_id: str
+    revision: int
+    name: str
+    dataset_id: str
+    dataset: str
+    settings: RuleSettings
+    create_time: datetime
+    created_by: str
+
+
+class RuleCounts(msgspec.Struct):
+    """Each matched trace is counted once, under what became of it. `reasons` explains `unmappable`."""
+
+    matched: int = 0
+    captured: int = 0
+    duplicate: int = 0
+    sampled_out: int = 0
+    capped: int = 0
+    unmappable: int = 0
+    reasons: dict[str, int] = {}
+
+
+class PreviewRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """With a dataset, the preview also shows duplicates and what its JSON Schemas would refuse."""
+
+    settings: RuleSettings
+    dataset: str | None = None
+    # A saved rule, whose captures so far count towards the caps.
+    rule_id: str | None = None
+    since: str | None = None
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 20
+
+
+class PreviewItem(msgspec.Struct):
+    """What a rule would do with a trace: the record it would make, or why it would make none."""
+
+    trace_id: str
+    result: CaptureResult
+    record: RecordInput | None = None
+    reason: str = ""
+
+
+class BackfillRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """Each bound is an ISO 8601 time or a duration ago."""
+
+    since: str | None = None
+    until: str | None = None
+
+
+class MetricPoint(msgspec.Struct, gc=False):
+    time: datetime
+    group: str | None
+    value: float
+
+
+class SetAsideEvent(msgspec.Struct):
+    """A message of the traces topic that could not be read. It is still in the log."""
+
+    topic: str
+    log_partition: int
+    log_offset: int
+    reason: str
+
+
+class TopicStatus(msgspec.Struct):
+    """`problem` says why the processor is retrying or has stopped."""
+
+    topic: str
+    lag: int
+    problem: str | None
+
+
+class Status(msgspec.Struct):
+    topics: list[TopicStatus]
+    set_aside: list[SetAsideEvent]

@@ -1,0 +1,33 @@
+"""What all events share, and the two that carry any event too large for one message."""
+
+import msgspec
+
+
+class Event(msgspec.Struct, kw_only=True, gc=False):
+    """Base of everything that is appended to the log. The class name is the Avro record's name."""
+
+
+class Actor(msgspec.Struct, frozen=True):
+    """Who acted. A name that a client merely claims is not verified."""
+
+    name: str
+    verified: bool = False
+
+
+class PartRef(msgspec.Struct, frozen=True):
+    """An earlier message of the same partition, and the hash that proves it is the one meant."""
+
+    offset: int
+    sha256: str
+
+
+class Fragment(Event):
+    """A slice of an encoded event. It means nothing until an Assembly names it."""
+
+    data: bytes
+
+
+class Assembly(Event):
+    """Stands, at its own position, for the event that its fragments add up to."""
+
+    fragments: list[PartRef]

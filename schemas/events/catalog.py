@@ -1,0 +1,78 @@
+"""Events of the `catalog` topic: what exists and what it is called."""
+
+from evalog.schemas.events.base import Actor, Event
+from evalog.schemas.traces import Price
+
+
+class CatalogEvent(Event, kw_only=True):
+    time: int
+    actor: Actor
+
+
+class ExperimentCreated(CatalogEvent):
+    """Creates the experiment unless one has that name."""
+
+    name: str
+
+
+class DatasetCreated(CatalogEvent):
+    """Claims a name for a dataset whose id the client made."""
+
+    dataset_id: str
+    name: str
+    description: str
+    source: str
+    tags: dict[str, str]
+    experiments: list[str]
+
+
+class DatasetDescribed(CatalogEvent):
+    """Changes what is said about a dataset. A null tag is removed."""
+
+    dataset_id: str
+    description: str | None
+    tags: dict[str, str | None]
+    link_experiments: list[str]
+    unlink_experiments: list[str]
+
+
+class DatasetDeleted(CatalogEvent):
+    """Frees the name. The history stays readable by id."""
+
+    dataset_id: str
+
+
+class DatasetUndeleted(CatalogEvent):
+    """Brings a deleted dataset back under a name that is free."""
+
+    dataset_id: str
+    name: str
+
+
+class CaptureRuleSaved(CatalogEvent):
+    """Creates a rule at revision 1, or replaces the revision before this one. `settings` is JSON."""
+
+    rule_id: str
+    revision: int
+    name: str
+    dataset_id: str
+    settings: str
+
+
+class CaptureRuleDeleted(CatalogEvent):
+    """Stops a rule and frees its name."""
+
+    rule_id: str
+
+
+class PriceSet(CatalogEvent):
+    """Sets what a model costs from now on. Null removes the price."""
+
+    model: str
+    price: Price | None
+
+
+class RetentionSet(CatalogEvent):
+    """Sets for how many days traces are kept. It is in the log so that every process agrees."""
+
+    days: int

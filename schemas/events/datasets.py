@@ -1,0 +1,103 @@
+"""Events of the `dataset-edits` topic."""
+
+from typing import Literal
+
+import msgspec
+
+from evalog.schemas.events.base import Actor, Event, PartRef
+
+# upsert: match by id, else by inputs, else add. edit: the id must exist. capture: see TraceEvidence.
+Operation = Literal["upsert", "edit", "delete", "capture"]
+
+
+class TraceEvidence(msgspec.Struct, gc=False):
+    """Comes with a change made from a trace, which yields to what people did and to newer expectations."""
+
+    trace_id: str
+    # The redacted trace as JSON.
+    copy: str
+    expectation_times: dict[str, int]
+
+
+class RecordChange(msgspec.Struct, gc=False):
+    """One change to one record.
+
+    The fold reads only the hashes; an empty one means "not given", or, for a key, "remove it". The JSON
+    texts are just carried into rows, so erasing a change is blanking them.
+    """
+
+    operation: Operation
+    record_id: str = ""
+    inputs_hash: bytes = b""
+    inputs: str = ""
+    outputs_hash: bytes = b""
+    outputs: str = ""
+    expectation_hashes: dict[str, bytes] = {}
+    expectations: str = ""
+    replace_expectations: bool = False
+    tag_hashes: dict[str, bytes] = {}
+    tags: str = ""
+    replace_tags: bool = False
+    source_hash: bytes = b""
+    source: str = ""
+    evidence: TraceEvidence | None = None
+
+
+class CommitPart(Event):
+    """Changes of a large commit. They mean nothing until a commit names them."""
+
+    changes: list[RecordChange]
+
+
+class RuleStamp(msgspec.Struct):
+    """The rule that made a commit, with its caps at the time."""
+
+    rule_id: str
+    name: str
+    max_per_day: int | None
+    max_total: int | None
+
+
+class Commit(Event, kw_only=True):
+    """An atomic write to one dataset. The same `commit_id` with another `request_hash` is a conflict."""
+
+    dataset_id: str
+    commit_id: str
+    request_hash: str
+    time: int
+    actor: Actor
+    origin: str
+    message: str = ""
+    expected_version: int | None = None
+    # The revision of the dataset's JSON Schema that the content was checked against.
+    schema_revision: int = 0
+
+
+class RecordsEdited(Commit, kw_only=True):
+    """Applies the changes of `parts`, then `changes`, all or none."""
+
+    base_version: int | None = None
+    rule: RuleStamp | None = None
+    parts: list[PartRef] = []
+    changes: list[RecordChange] = []
+
+
+class VersionRestored(Commit, kw_only=True):
+    """Makes a new version whose records are those of an earlier one."""
+
+    version: int
+    base_version: int | None = None
+
+
+class LabelMoved(Commit, kw_only=True):
+    """Points a label at a version. Null removes the label."""
+
+    label: str
+    version: int | None
+
+
+class SchemaSet(Commit, kw_only=True):
+    """Replaces the JSON Schemas, given as JSON text. Empty text means none."""
+
+    inputs: str
+    expectations: str

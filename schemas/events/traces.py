@@ -1,0 +1,129 @@
+"""Events of the `traces` and `rollups` topics."""
+
+from typing import Literal
+
+import msgspec
+
+from evalog.schemas.events.base import Actor, Event
+from evalog.schemas.traces import AssessmentKind, Price
+
+CaptureResult = Literal["captured", "duplicate", "sampled_out", "capped", "unmappable"]
+
+
+class TraceEvent(Event, kw_only=True):
+    # When the server took it. Retention counts from here.
+    time: int
+
+
+class EncodedSpan(msgspec.Struct, gc=False):
+    """A span. `attributes` is JSON, and so is `details`: events, links and trace state, or empty."""
+
+    trace_id: str
+    span_id: str
+    parent_span_id: str
+    name: str
+    start_ns: int
+    end_ns: int
+    kind: int
+    flags: int
+    status_code: int
+    status_message: str
+    attributes: str
+    details: str
+
+
+class SpanGroup(msgspec.Struct, gc=False):
+    """Spans that share a resource and a scope, both given as JSON."""
+
+    experiment: str
+    resource: str
+    scope: str
+    spans: list[EncodedSpan]
+
+
+class SpansReceived(TraceEvent):
+    """The spans of one request that belong to one partition, with the prices of their models."""
+
+    prices: dict[str, Price]
+    groups: list[SpanGroup]
+
+
+class EncodedLog(msgspec.Struct, gc=False):
+    """A log record. `record` is JSON."""
+
+    trace_id: str
+    record: str
+
+
+class LogsReceived(TraceEvent):
+    """Log records that belong to traces, in the order they were sent."""
+
+    records: list[EncodedLog]
+
+
+class AssessmentLogged(TraceEvent):
+    """Feedback, an expectation or a score; `value` is JSON. It replaces an earlier one with its id."""
+
+    trace_id: str
+    assessment_id: str
+    kind: AssessmentKind
+    name: str
+    value: str
+    actor: Actor
+    rationale: str | None
+    span_id: str | None
+
+
+class TracesDeleted(TraceEvent):
+    """Hides the traces, and any part of them that arrives later."""
+
+    actor: Actor
+    trace_ids: list[str]
+
+
+class CaptureOutcome(msgspec.Struct, gc=False):
+    rule_id: str
+    trace_id: str
+    result: CaptureResult
+    reason: str = ""
+
+
+class CaptureProgressed(TraceEvent):
+    """What the rules did, and the offset in this partition before which they have seen everything.
+
+    A backfill reports outcomes with no cursor.
+    """
+
+    outcomes: list[CaptureOutcome]
+    cursor: int | None
+
+
+class RollupCell(msgspec.Struct, gc=False):
+    """One metric of one group in one minute. `buckets` are its values to three significant digits."""
+
+    experiment: str
+    model: str
+    error: bool
+    metric: str
+    count: int
+    sum: float
+    min: float
+    max: float
+    buckets: list[float]
+    bucket_counts: list[int]
+
+
+class RollupMinute(msgspec.Struct, gc=False):
+    """`minute` is in Unix seconds; `log_offset` is the last event that it counts."""
+
+    minute: int
+    log_offset: int
+    cells: list[RollupCell]
+
+
+class RollupsSealed(Event):
+    """Rollups of the traces that reached one partition on one day (days since 1970), kept past them."""
+
+    source: str
+    day: int
+    minutes: list[RollupMinute]

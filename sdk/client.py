@@ -1,0 +1,155 @@
+"""The HTTP client: typed replies, typed errors, and retries that are safe because every write carries an id."""
+
+import getpass
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, Protocol, TypeVar
+from urllib.parse import quote, urlencode
+
+import msgspec
+import urllib3
+from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError
+
+from evalog.schemas.errors import (
+    ERRORS_BY_CODE,
+    EvalogError,
+    InvalidInputError,
+    TooLargeError,
+    UnavailableError,
+)
+from evalog.schemas.limits import MAX_REQUEST_BYTES, MIB
+from evalog.schemas.values import check_value, encode_exactly
+
+
+class _Paged(Protocol):
+    next_page: str | None
+
+
+Page = TypeVar("Page", bound=_Paged)
+Reply = TypeVar("Reply")
+Moment = datetime | timedelta | str
+
+DEFAULT_URL = "http://127.0.0.1:4318"
+# Verifying or backfilling a large dataset takes minutes.
+_TIMEOUT = urllib3.Timeout(connect=5, read=3600)
+# A server that refuses the very first connection is most likely not running.
+_FIRST_CONTACT_SECONDS = 0.3
+_MAX_QUERY_LENGTH = 60_000
+
+
+def moment_text(moment: Moment | None) -> str | None:
+    """A time or a duration ago, as the API takes it. A datetime with no zone is local time."""
+    if isinstance(moment, datetime):
+        return moment.astimezone().isoformat()
+    return f"{moment.total_seconds():f}s" if isinstance(moment, timedelta) else moment
+
+
+class Client:
+    def __init__(self, url: str, token: str | None, user: str, origin: str, patience: float) -> None:
+        self.url = url.rstrip("/")
+        # How many seconds a request is retried for during an outage.
+        self.patience = patience
+        self.headers = {
+            "Content-Type": "application/json",
+            "X-Evalog-User": quote(user),
+            "X-Evalog-Origin": origin,
+        }
+        if token:
+            self.headers["Authorization"] = f"Bearer {token}"
+        self._reached = False
+        try:
+            self._pool = urllib3.connection_from_url(self.url, maxsize=32, retries=False, timeout=_TIMEOUT)
+        except (LocationValueError, ValueError):
+            raise InvalidInputError(f"EVALOG_URL must be like {DEFAULT_URL}, not {url!r}") from None
+        self._prefix = f"{urllib3.util.parse_url(self.url).path or ''}/api/v1"
+
+    def get(self, path: str, reply: type[Reply], **query: Any) -> Reply:
+        return self.call("GET", path, reply, query=query)
+
+    def pages(self, path: str, reply: type[Page], **query: Any) -> Iterator[Page]:
+        yield (page := self.get(path, reply, **query))
+        while page.next_page:
+            yield (page := self.get(path, reply, **query, page=page.next_page))
+
+    def post(self, path: str, reply: type[Reply], body: Any) -> Reply:
+        return self.call("POST", path, reply, body)
+
+    def call(
+        self, method: str, path: str, reply: type[Reply], body: Any = None, query: Mapping[str, Any] = {}
+    ) -> Reply:
+        """`body` is JSON bytes, or a value to encode. Query parameters that are None are left out."""
+        if body is not None and not isinstance(body, bytes):
+            body = encode_exactly(body, "")
+        if body and len(body) > MAX_REQUEST_BYTES:
+            raise TooLargeError(f"the request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB")
+        given = {key: value for key, value in query.items() if value is not None}
+        check_value(given, "")
+        if len(encoded := urlencode(given, doseq=True)) > _MAX_QUERY_LENGTH:
+            raise TooLargeError(f"the query is over the limit of {_MAX_QUERY_LENGTH} characters")
+        target = f"{self._prefix}{path}?{encoded}" if encoded else self._prefix + path
+        return msgspec.json.decode(self._send(method, target, body), type=reply)
+
+    def _send(self, method: str, target: str, body: bytes | None) -> bytes:
+        started, pause = time.monotonic(), 0.02
+        while True:
+            patience = self.patience
+            try:
+                response = self._pool.urlopen(method, target, body, self.headers, redirect=False)
+            except HTTPError as failure:
+                if isinstance(failure, NewConnectionError) and not self._reached:
+                    patience = min(patience, _FIRST_CONTACT_SECONDS)
+                cause = failure.__cause__ or failure
+                error: EvalogError = UnavailableError(
+                    f"cannot reach evalog at {self.url} ({cause}); is `evalog serve` running?"
+                )
+            else:
+                self._reached = True
+                if response.status < 300:
+                    return response.data
+                if not isinstance(error := self._error(response), UnavailableError):
+                    raise error
+            if time.monotonic() - started + pause > patience:
+                raise error
+            time.sleep(pause)
+            pause = min(2 * pause, 1)
+
+    def _error(self, response: urllib3.BaseHTTPResponse) -> EvalogError:
+        with suppress(ValueError, KeyError, TypeError):
+            error = msgspec.json.decode(response.data)
+            return ERRORS_BY_CODE[error["code"]](error["message"], **error["details"])
+        kind = UnavailableError if response.status in (429, 502, 503, 504) else EvalogError
+        return kind(
+            f"{self.url} answered {response.status}, and not as evalog would: {response.data[:200]!r}"
+        )
+
+
+@lru_cache(maxsize=16)
+def _client(
+    process: int, url: str, token: str | None, user: str | None, origin: str, patience: str
+) -> Client:
+    """One for each process too, since a fork must not share its parent's connections."""
+    if not user:
+        with suppress(KeyError, OSError):
+            user = getpass.getuser()
+    try:
+        seconds = float(patience)
+    except ValueError:
+        raise InvalidInputError(f"EVALOG_RETRY_SECONDS must be a number, not {patience!r}") from None
+    return Client(url, token, user or "", origin, seconds)
+
+
+def current_client() -> Client:
+    """The client that the environment describes now."""
+    setting = os.environ.get
+    return _client(
+        os.getpid(),
+        setting("EVALOG_URL") or DEFAULT_URL,
+        setting("EVALOG_TOKEN"),
+        setting("EVALOG_USER"),
+        setting("EVALOG_ORIGIN") or "sdk",
+        setting("EVALOG_RETRY_SECONDS") or "20",
+    )

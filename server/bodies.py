@@ -1,0 +1,79 @@
+"""Reading request bodies: within the limit, and strictly as the type that the route declares."""
+
+import json
+import re
+import zlib
+from typing import Any
+
+import msgspec
+from litestar import Request
+
+from evalog.schemas.errors import InvalidInputError, TooLargeError
+from evalog.schemas.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MIB
+from evalog.schemas.records import in_record, shape_error
+from evalog.schemas.values import check_value
+
+TOO_LARGE = f"the request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB"
+_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+
+
+def decompressed(body: bytes, encoding: str | None) -> bytes:
+    """The limit applies after decompression too."""
+    encoding = (encoding or "identity").lower()
+    if encoding == "identity":
+        return body
+    if encoding not in _WINDOW_BITS:
+        raise InvalidInputError(f"Content-Encoding {encoding!r} is not supported; use gzip or none")
+    plain = bytearray()
+    # A gzip file may be several members, one after another.
+    while body:
+        stream = zlib.decompressobj(_WINDOW_BITS[encoding])
+        try:
+            plain += stream.decompress(body, MAX_REQUEST_BYTES + 1 - len(plain))
+        except zlib.error as error:
+            raise InvalidInputError(f"the body is not valid {encoding}: {error}") from None
+        if len(plain) > MAX_REQUEST_BYTES:
+            raise TooLargeError(f"{TOO_LARGE} once decompressed")
+        if not stream.eof:
+            raise InvalidInputError(f"the {encoding} body is cut short")
+        body = stream.unused_data
+    return bytes(plain)
+
+
+def decode_json(body: bytes, shape: Any) -> Any:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except RecursionError:
+        raise InvalidInputError(f"the body is nested more than {MAX_DEPTH} levels deep") from None
+    except msgspec.ValidationError as error:
+        raise _wrong_shape(error, body) from None
+    except ValueError as error:
+        _name_the_value(body)
+        raise InvalidInputError(f"the body is not valid JSON: {error}") from None
+
+
+def _wrong_shape(error: msgspec.ValidationError, body: bytes) -> Exception:
+    if not (edit := re.fullmatch(r"(.*) - at `\$\.edits\[(\d+)\](.*)`", str(error), re.DOTALL)):
+        return InvalidInputError(f"bad request: {error}")
+    cause, index, path = edit.groups()
+    first = re.search(rb'"first_index"\s*:\s*(\d{1,15})', body[:200])
+    located = msgspec.ValidationError(f"{cause} - at `${path}`" if path else cause)
+    return in_record(int(index) + (int(first[1]) if first else 0), shape_error(located))
+
+
+def _name_the_value(body: bytes) -> None:
+    """Python's own parser accepts NaN and half surrogate pairs, so it can say where one is."""
+    try:
+        value = json.loads(body)
+    except (ValueError, RecursionError):
+        return
+    check_value(value, "")
+
+
+class TypedRequest(Request[Any, Any, Any]):
+    """Decodes in one strict pass, where Litestar would make two lenient ones."""
+
+    async def json(self) -> Any:
+        field = self.route_handler.parsed_data_field
+        body = decompressed(await self.body(), self.headers.get("content-encoding"))
+        return decode_json(body or b"{}", field.annotation if field else Any)

@@ -1,0 +1,53 @@
+"""OTLP exports, whichever transport brought them."""
+
+from collections.abc import Callable, Mapping
+from urllib.parse import unquote
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from evalog.formats.traces.otlp import decode_logs, decode_spans
+from evalog.schemas.errors import NotFoundError
+from evalog.schemas.events.base import Actor
+from evalog.server.services.everything import Services
+
+# Takes the body, the headers, and whether the body is JSON.
+Export = Callable[[Services, bytes, Mapping[str, str], bool], Message]
+
+EXPERIMENT_HEADER = "x-evalog-experiment"
+_MLFLOW_EXPERIMENT_HEADER = "x-mlflow-experiment-id"
+_EXPORTER = Actor("otlp")
+
+
+def _named_experiment(services: Services, headers: Mapping[str, str]) -> str | None:
+    if name := unquote(headers.get(EXPERIMENT_HEADER, "")).strip():
+        return name
+    if not (wanted := headers.get(_MLFLOW_EXPERIMENT_HEADER)):
+        return None
+    experiment = services.catalog.state.experiment_with_id(
+        wanted
+    ) or services.catalog.current().experiment_with_id(wanted)
+    if experiment is None:
+        raise NotFoundError(f"there is no experiment with the id {wanted!r}")
+    return experiment.name
+
+
+def export_spans(services: Services, body: bytes, headers: Mapping[str, str], json: bool) -> Message:
+    decoded = decode_spans(body, json=json)
+    services.ingest.spans(decoded.items, _named_experiment(services, headers), _EXPORTER)
+    response = ExportTraceServiceResponse()
+    if decoded.rejected:
+        response.partial_success.rejected_spans = decoded.rejected
+        response.partial_success.error_message = decoded.problem
+    return response
+
+
+def export_logs(services: Services, body: bytes, headers: Mapping[str, str], json: bool) -> Message:
+    decoded = decode_logs(body, json=json)
+    services.ingest.logs(decoded.items)
+    response = ExportLogsServiceResponse()
+    if decoded.rejected:
+        response.partial_success.rejected_log_records = decoded.rejected
+        response.partial_success.error_message = decoded.problem
+    return response

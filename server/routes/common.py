@@ -1,0 +1,32 @@
+"""What the routes share: who is calling, and the bounds of paging parameters."""
+
+from functools import partial
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+import litestar
+from litestar import Request
+from litestar.params import Parameter
+
+from evalog.schemas.events.base import Actor
+from evalog.schemas.limits import MAX_NAME_LENGTH, MAX_PAGE_SIZE
+from evalog.server.services.caller import Caller
+
+Limit = Annotated[int, Parameter(ge=1, le=MAX_PAGE_SIZE)]
+Offset = Annotated[int, Parameter(ge=0, lt=1 << 48)]
+
+# The services block, so each handler runs on a thread.
+get = partial(litestar.get, sync_to_thread=True)
+post = partial(litestar.post, sync_to_thread=True, status_code=200)
+put = partial(litestar.put, sync_to_thread=True)
+patch = partial(litestar.patch, sync_to_thread=True)
+delete = partial(litestar.delete, sync_to_thread=True, status_code=200)
+
+_ORIGINS = ("sdk", "cli", "web")
+
+
+def caller_of(request: Request[Any, Any, Any]) -> Caller:
+    """The user's name is only what the client claims, so it is recorded as unverified."""
+    name = unquote(request.headers.get("x-evalog-user", "")).strip()[:MAX_NAME_LENGTH]
+    origin = request.headers.get("x-evalog-origin", "")
+    return Caller(Actor(name or "anonymous"), origin if origin in _ORIGINS else "api")

@@ -1,0 +1,112 @@
+"""Running the server until it is told to stop."""
+
+import gc
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+import uvicorn
+
+from evalog.schemas.errors import ConflictError, InvalidInputError, UnavailableError
+from evalog.server.app import create_app
+from evalog.server.gate import Capacity, gated, is_loopback
+from evalog.server.services.everything import Services
+from evalog.streams.installation import Installation, Locations
+
+_STOP_SECONDS = 15
+
+
+def configure_process() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # These report every retry of an outage, which evalog itself reports once.
+    for library in ("kafka", "aiokafka", "faust", "mode", "clickhouse_connect", "urllib3"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    # A batch makes many short-lived objects with no cycles; collecting every 700 of them is a large cost.
+    gc.set_threshold(50_000, 20, 20)
+
+
+def _listen(host: str, port: int, option: str) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise ConflictError(
+            f"cannot listen on {_address(host, port)}: {cause}; pass another {option}"
+        ) from None
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def serve(
+    locations: Locations, host: str, port: int, grpc_port: int, on_ready: Callable[[str], None]
+) -> None:
+    """Calls `on_ready` with the URL, on another thread, once reads and writes work. A `grpc_port` of 0 is none."""
+    if not is_loopback(host):
+        raise InvalidInputError(f"evalog has no logins yet, so it listens only on loopback, not on {host}")
+    configure_process()
+    capacity = Capacity()
+    with ExitStack() as stack:
+        installation = stack.enter_context(Installation(locations))
+        listener = stack.enter_context(_listen(host, port, "--port"))
+        services = Services(installation)
+        if grpc_port:
+            from evalog.server.otlp_grpc import grpc_receiver
+
+            # gRPC would report a port in use with several lines of its own.
+            _listen(host, grpc_port, "--grpc-port").close()
+        installation.start()
+        if grpc_port:
+            stack.enter_context(grpc_receiver(services, capacity, _address(host, grpc_port)))
+        app = gated(create_app(services), capacity)
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=_STOP_SECONDS,
+            timeout_keep_alive=75,
+            proxy_headers=False,
+        )
+        server = uvicorn.Server(config)
+        url = f"http://{_address(host, listener.getsockname()[1])}"
+        threading.Thread(
+            target=_when_ready, args=(server, installation, lambda: on_ready(url)), daemon=True
+        ).start()
+        # uvicorn raises the signal again when it is done, which must not cut the clean stop short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        gc.freeze()
+        server.run([listener])
+
+
+def _when_ready(server: uvicorn.Server, installation: Installation, then: Callable[[], None]) -> None:
+    while not server.should_exit:
+        with suppress(UnavailableError):
+            if server.started and installation.why_unready() is None:
+                break
+        time.sleep(0.02)
+    else:
+        return
+    then()
+
+
+def work(locations: Locations, on_ready: Callable[[], None]) -> None:
+    """Runs the processors and reactors without an API."""
+    configure_process()
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with Installation(locations) as installation:
+        installation.start()
+        on_ready()
+        stop.wait()

@@ -1,0 +1,1 @@
+"""What the server does, free of any protocol. Every method blocks, and raises EvalogError."""

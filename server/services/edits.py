@@ -1,0 +1,120 @@
+"""Checking a request's edits and turning them into changes. All that can be known before the append is checked here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import UNSET
+
+from evalog.formats.traces.mapping import check_mapping
+from evalog.projections.datasets.content import content_of, created, edited, recaptured
+from evalog.projections.datasets.revisions import RecordIndex, Revisions, live
+from evalog.schemas.api.datasets import Edit
+from evalog.schemas.changes import remove_keys, to_change
+from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.events.datasets import Operation, RecordChange
+from evalog.schemas.records import check_record, in_record
+from evalog.schemas.traces import RecordMapping, Trace, parse_trace_id
+from evalog.schemas.values import loads
+from evalog.server.services.datasets import OpenDataset
+from evalog.streams.installation import Installation
+from evalog.streams.json_schemas import check_against
+from evalog.streams.logs.base import TRACES
+from evalog.streams.trace_records import TraceRecords
+from evalog.streams.traces import load_traces
+
+# Each op of the API: the fold's operation, and whether the fields given replace the record's.
+_OPERATIONS: dict[str, tuple[Operation, bool]] = {
+    "merge": ("upsert", False),
+    "put": ("upsert", True),
+    "patch": ("edit", False),
+    "update": ("edit", True),
+    "delete": ("delete", False),
+}
+_STEP = 1000
+
+
+def prepare_changes(
+    installation: Installation, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
+) -> list[RecordChange]:
+    """An error names the record, counting from `first_index`."""
+    state = dataset.head.read_state()
+    changes: list[RecordChange] = []
+    index = first_index
+    try:
+        for start in range(0, len(edits), _STEP):
+            some = edits[start : start + _STEP]
+            trace_ids = {}
+            for index, edit in enumerate(some, first_index + start):
+                if edit.op == "trace":
+                    trace_ids[index] = _source_trace_id(edit)
+            traces = load_traces(installation.readable(TRACES), list(trace_ids.values())) if trace_ids else {}
+            for index, edit in enumerate(some, first_index + start):
+                if edit.op == "trace":
+                    changes.append(_from_trace(installation, dataset, edit, trace_ids[index], traces))
+                else:
+                    changes.append(_from_record(edit))
+            if state.inputs_schema or state.expectations_schema:
+                existing = Revisions.at_head(dataset.tables, dataset.head).matching(
+                    [change.inputs_hash for change in changes[start:]],
+                    [change.record_id for change in changes[start:]],
+                )
+                for index, change in enumerate(changes[start:], first_index + start):  # noqa: B007
+                    check_against(state, *_result_of(change, existing))
+    except (InvalidInputError, NotFoundError) as error:
+        raise in_record(index, error) from None
+    return changes
+
+
+def _from_record(edit: Edit) -> RecordChange:
+    operation, replace = _OPERATIONS[edit.op]
+    if operation != "upsert" and edit.dataset_record_id is None:
+        raise InvalidInputError(f"{edit.op} needs a dataset_record_id", field="dataset_record_id")
+    check_record(edit, partial=operation != "upsert")
+    change = to_change(edit, operation, replace=replace)
+    if edit.remove:
+        remove_keys(change, edit.remove)
+    return change
+
+
+def _source_trace_id(edit: Edit) -> str:
+    check_record(Edit(source=edit.source), partial=True)
+    if not edit.source or "trace" not in edit.source:
+        raise InvalidInputError(
+            'the trace to add is named by source: {"trace": {"trace_id": …}}', field="source"
+        )
+    if edit.outputs is not UNSET or edit.dataset_record_id or edit.remove:
+        raise InvalidInputError("a trace takes a mapping of inputs, expectations and tags, and nothing else")
+    return parse_trace_id(edit.source["trace"]["trace_id"])
+
+
+def _from_trace(
+    installation: Installation, dataset: OpenDataset, edit: Edit, trace_id: str, traces: dict[str, Trace]
+) -> RecordChange:
+    if trace_id not in traces:
+        raise NotFoundError(f"there is no trace {trace_id}")
+    mapping = RecordMapping(edit.inputs, edit.expectations or {}, edit.tags or {}, edit.span)
+    check_mapping(mapping)
+    records = TraceRecords(installation.catalog.state, dataset.entry.dataset_id, edit.redact_patterns or ())
+    return records.record(traces[trace_id], mapping)[1]
+
+
+def _result_of(change: RecordChange, existing: RecordIndex) -> tuple[Any, Any]:
+    """The inputs and expectations that the record would have, for its JSON Schemas to judge."""
+    if change.operation == "delete":
+        return None, None
+    old = live(
+        existing.by_id.get(change.record_id)
+        if change.record_id
+        else existing.by_inputs.get(change.inputs_hash)
+    )
+    if old is None:
+        if change.operation == "edit":
+            return loads(change.inputs or "null"), loads(change.expectations or "null")
+        result = created(change)
+    elif change.operation == "capture":
+        result = recaptured(content_of(old), change)
+    else:
+        result = edited(content_of(old), change)
+        # It passed as part of this record, so it must not make a new one if this one is deleted meanwhile.
+        change.operation, change.record_id = "edit", old.record_id
+    return loads(result.inputs), loads(result.expectations)

@@ -1,0 +1,28 @@
+"""The services of one server, wired together."""
+
+from evalog.schemas.api.traces import Status, TopicStatus
+from evalog.server.services.commits import Writes
+from evalog.server.services.datasets import Datasets
+from evalog.server.services.ingest import Ingest
+from evalog.server.services.rules import Rules
+from evalog.server.services.traces import Traces
+from evalog.streams.installation import Installation
+
+
+class Services:
+    def __init__(self, installation: Installation) -> None:
+        self.installation = installation
+        self.catalog = installation.catalog
+        self.datasets = Datasets(installation)
+        self.writes = Writes(installation, self.datasets)
+        self.ingest = Ingest(installation)
+        self.traces = Traces(installation, self.ingest)
+        self.rules = Rules(installation, self.datasets, self.traces)
+
+    def status(self) -> Status:
+        installation = self.installation
+        topics = [
+            TopicStatus(name, installation.lag(name), runner.problem)
+            for name, runner in installation.runners.items()
+        ]
+        return Status(topics, installation.store.tables.checkpoints.events_set_aside())

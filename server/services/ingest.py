@@ -1,0 +1,122 @@
+"""Appending spans, log records and scores. This needs the log only, so it works while ClickHouse is down."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from evalog.formats.traces.summary import model_of
+from evalog.schemas.events.base import Actor, Event
+from evalog.schemas.events.traces import (
+    AssessmentLogged,
+    EncodedLog,
+    EncodedSpan,
+    LogsReceived,
+    SpanGroup,
+    SpansReceived,
+)
+from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.names import DEFAULT_EXPERIMENT, now_ms
+from evalog.schemas.traces import Assessment, LogRecord, Span
+from evalog.schemas.values import JsonObject, dumps
+from evalog.streams.events import in_messages
+from evalog.streams.installation import Installation
+from evalog.streams.prices import price_of
+
+EXPERIMENT_ATTRIBUTE = "evalog.experiment"
+_SPAN_OVERHEAD = 200
+
+Placed = tuple[SpanGroup, EncodedSpan]
+
+
+def _experiment_of(resource: JsonObject) -> str:
+    name = resource.get(EXPERIMENT_ATTRIBUTE) or resource.get("service.name")
+    if not isinstance(name, str) or not name.strip() or name.startswith("unknown_service"):
+        return DEFAULT_EXPERIMENT
+    return name.strip()[:MAX_NAME_LENGTH]
+
+
+def _encoded(span: Span) -> EncodedSpan:
+    rare = span.events or span.links or span.trace_state
+    return EncodedSpan(
+        span.trace_id,
+        span.span_id,
+        span.parent_span_id,
+        span.name,
+        span.start_ns,
+        span.end_ns,
+        span.kind,
+        span.flags,
+        span.status_code,
+        span.status_message,
+        dumps(span.attributes),
+        dumps({"events": span.events, "links": span.links, "trace_state": span.trace_state}) if rare else "",
+    )
+
+
+def _size(placed: Placed) -> int:
+    return len(placed[1].attributes) + len(placed[1].details) + _SPAN_OVERHEAD
+
+
+def _grouped(placed: list[Placed]) -> list[SpanGroup]:
+    groups: dict[int, SpanGroup] = {}
+    for origin, span in placed:
+        if id(origin) not in groups:
+            groups[id(origin)] = SpanGroup(origin.experiment, origin.resource, origin.scope, [])
+        groups[id(origin)].spans.append(span)
+    return list(groups.values())
+
+
+class Ingest:
+    """Each method returns once the events are durable, with the last offset that each partition got."""
+
+    def __init__(self, installation: Installation) -> None:
+        self._catalog = installation.catalog
+        self._topic = installation.traces
+
+    def spans(self, spans: list[Span], experiment: str | None, actor: Actor) -> dict[int, int]:
+        """Without an `experiment`, each span's resource names one."""
+        origins: dict[tuple[int, int], SpanGroup] = {}
+        by_partition: dict[int, list[Placed]] = defaultdict(list)
+        partitions = {
+            trace_id: self._topic.partition_of(trace_id) for trace_id in {span.trace_id for span in spans}
+        }
+        for span in spans:
+            # Spans that came together share these objects, so each is encoded once.
+            shared = (id(span.resource), id(span.scope))
+            if shared not in origins:
+                name = experiment or _experiment_of(span.resource)
+                origins[shared] = SpanGroup(name, dumps(span.resource), dumps(span.scope), [])
+            by_partition[partitions[span.trace_id]].append((origins[shared], _encoded(span)))
+        self._catalog.ensure_experiments({origin.experiment for origin in origins.values()}, actor)
+        table, time = self._catalog.state.prices, now_ms()
+        prices = {
+            model: price for model in set(map(model_of, spans)) if model and (price := price_of(model, table))
+        }
+        return self.append(
+            (partition, SpansReceived(prices, _grouped(some), time=time))
+            for partition, placed in by_partition.items()
+            for some in in_messages(placed, _size)
+        )
+
+    def logs(self, records: list[LogRecord]) -> dict[int, int]:
+        by_partition: dict[int, list[EncodedLog]] = defaultdict(list)
+        for record in records:
+            by_partition[self._topic.partition_of(record.trace_id)].append(
+                EncodedLog(record.trace_id, dumps(record))
+            )
+        return self.append(
+            (partition, LogsReceived(some, time=now_ms()))
+            for partition, encoded in by_partition.items()
+            for some in in_messages(encoded, lambda log: len(log.record) + _SPAN_OVERHEAD)
+        )
+
+    def assessments(self, assessments: list[Assessment]) -> dict[int, int]:
+        def logged(each: Assessment) -> AssessmentLogged:
+            what = (each.trace_id, each.assessment_id, each.kind, each.name, dumps(each.value))
+            actor = Actor(each.author, each.author_verified)
+            return AssessmentLogged(*what, actor, each.rationale, each.span_id, time=now_ms())
+
+        return self.append((self._topic.partition_of(each.trace_id), logged(each)) for each in assessments)
+
+    def append(self, events: Iterator[tuple[int, Event]]) -> dict[int, int]:
+        placed = list(events)
+        return dict(zip([partition for partition, _ in placed], self._topic.append_each(placed), strict=True))

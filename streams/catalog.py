@@ -1,0 +1,58 @@
+"""The catalog: folded in memory straight from the log, so that it works while ClickHouse is down."""
+
+import threading
+from collections.abc import Iterable
+
+from evalog.schemas.errors import AlreadyExistsError, ConflictError, EvalogError, NotFoundError
+from evalog.schemas.events.base import Actor
+from evalog.schemas.events.catalog import CatalogEvent, ExperimentCreated
+from evalog.schemas.limits import MIB
+from evalog.schemas.names import check_name, now_ms
+from evalog.streams.catalog_state import CatalogState
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import CATALOG, Log
+
+
+class Catalog:
+    """`state` may be a moment behind other servers; `current()` is not."""
+
+    def __init__(self, log: Log) -> None:
+        self.state = CatalogState()
+        self._topic = Topic(log, CATALOG)
+        self._position = 0
+        self._rejected: dict[int, EvalogError] = {}
+        self._lock = threading.Lock()
+        self.current()
+
+    def current(self) -> CatalogState:
+        self._fold_to(self._topic.log.ends(CATALOG)[0])
+        return self.state
+
+    def _fold_to(self, end: int) -> None:
+        with self._lock:
+            for messages in self._topic.log.batches(CATALOG, 0, self._position, end, MIB):
+                for _, offset, event in self._topic.entries(messages):
+                    try:
+                        self.state.decide(event)()
+                    except (AlreadyExistsError, ConflictError, NotFoundError) as error:
+                        self._rejected[offset] = error.with_traceback(None)
+                    self._position = offset + 1
+                self._position = messages[-1].offset + 1
+
+    def submit(self, event: CatalogEvent) -> CatalogState:
+        """Appends the event and raises if, at its place in the log, it is rejected."""
+        self.current()
+        with self._lock:
+            self.state.decide(event)
+        _, offset = self._topic.append(CATALOG, event)
+        self._fold_to(offset + 1)
+        if error := self._rejected.pop(offset, None):
+            raise error
+        return self.state
+
+    def ensure_experiments(self, names: Iterable[str], actor: Actor) -> None:
+        missing = [
+            check_name(name, "the experiment name") for name in names if name not in self.state.experiments
+        ]
+        for name in missing:
+            self.submit(ExperimentCreated(name, time=now_ms(), actor=actor))

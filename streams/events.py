@@ -1,0 +1,99 @@
+"""Events of any size on a log whose messages are small."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from evalog.schemas import codec
+from evalog.schemas.codec import UndecodableEvent
+from evalog.schemas.events.base import Assembly, Event, Fragment, PartRef
+from evalog.schemas.hashes import part_hash
+from evalog.streams.logs.base import Log, Message, Outgoing
+
+# Under Kafka's default limit, with room for framing.
+MESSAGE_BYTES = 1_000_000
+
+Item = TypeVar("Item")
+
+
+class Entry(NamedTuple):
+    partition: int
+    offset: int
+    event: Event
+
+
+def in_messages(
+    items: Iterable[Item], size_of: Callable[[Item], int], most: int = 10_000
+) -> Iterator[list[Item]]:
+    """Groups items so that each group is likely to fit one message."""
+    group: list[Item] = []
+    room = MESSAGE_BYTES
+    for item in items:
+        size = size_of(item)
+        if group and (size > room or len(group) == most):
+            yield group
+            group, room = [], MESSAGE_BYTES
+        group.append(item)
+        room -= size
+    if group:
+        yield group
+
+
+class Topic:
+    """One topic of a log, as events."""
+
+    def __init__(self, log: Log, name: str) -> None:
+        self.log = log
+        self.name = name
+
+    def partition_of(self, key: str) -> int:
+        return self.log.partition_of(self.name, key)
+
+    def append(self, key: str, event: Event) -> tuple[int, int]:
+        """Appends to the key's partition. Returns the partition and the offset."""
+        partition = self.partition_of(key)
+        [offset] = self.append_encoded([Outgoing(partition, key, codec.encode(event))])
+        return partition, offset
+
+    def append_each(self, events: Iterable[tuple[int, Event]]) -> list[int]:
+        """Appends (partition, event) pairs. Returns their offsets."""
+        return self.append_encoded(
+            [Outgoing(partition, "", codec.encode(event)) for partition, event in events]
+        )
+
+    def append_encoded(self, messages: Sequence[Outgoing]) -> list[int]:
+        return self.log.append(self.name, [self._fitted(message) for message in messages]) if messages else []
+
+    def _fitted(self, message: Outgoing) -> Outgoing:
+        data = message.value
+        if len(data) <= MESSAGE_BYTES:
+            return message
+        slices = [data[start : start + MESSAGE_BYTES] for start in range(0, len(data), MESSAGE_BYTES)]
+        fragments = [codec.encode(Fragment(each)) for each in slices]
+        offsets = self.log.append(self.name, [message._replace(value=each) for each in fragments])
+        refs = [PartRef(offset, part_hash(each)) for offset, each in zip(offsets, fragments, strict=True)]
+        return message._replace(value=codec.encode(Assembly(refs)))
+
+    def encoded(self, message: Message) -> bytes:
+        """The bytes of the event that a message stands for."""
+        if codec.type_of(message.value) is not Assembly:
+            return message.value
+        assembly = codec.decode(message.value)
+        assert isinstance(assembly, Assembly)
+        fragments = [codec.decode(self.part(message.partition, ref)) for ref in assembly.fragments]
+        return b"".join(fragment.data for fragment in fragments if isinstance(fragment, Fragment))
+
+    def part(self, partition: int, ref: PartRef, scope: str = "") -> bytes:
+        """The bytes of an earlier event, proved by its hash."""
+        found = [
+            each for each in self.log.read(self.name, partition, ref.offset, 1) if each.offset == ref.offset
+        ]
+        if not found or part_hash(data := self.encoded(found[0]), scope) != ref.sha256:
+            raise UndecodableEvent(f"the part at offset {ref.offset} is missing or does not match its hash")
+        return data
+
+    def entries(self, messages: Iterable[Message], skipping: type[Event] = Fragment) -> Iterator[Entry]:
+        """Decodes messages, leaving out fragments and events of the type `skipping`."""
+        for message in messages:
+            data = self.encoded(message)
+            if codec.type_of(data) not in (Fragment, skipping):
+                yield Entry(message.partition, message.offset, codec.decode(data))

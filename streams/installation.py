@@ -1,0 +1,205 @@
+"""One evalog process: its log and tables, and the threads that keep the tables up to date."""
+
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from evalog.projections.clickhouse import Engine
+from evalog.projections.store import Store, Tables
+from evalog.schemas.errors import ConflictError, IntegrityError, InvalidInputError, UnavailableError
+from evalog.schemas.names import now_ms
+from evalog.streams.capturing import Capturer
+from evalog.streams.catalog import Catalog
+from evalog.streams.datasets import DatasetLog
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import DATASET_EDITS, TRACES, Log
+from evalog.streams.logs.embedded import EmbeddedLog
+from evalog.streams.processors.base import Processor
+from evalog.streams.processors.datasets import DatasetProcessor
+from evalog.streams.processors.hosts import EmbeddedHost, Host
+from evalog.streams.processors.runner import Runner
+from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
+from evalog.streams.reactors.base import Loop
+from evalog.streams.reactors.capture import CaptureReactor
+from evalog.streams.reactors.retention import seal_and_expire
+
+PROCESSORS: tuple[type[Processor], ...] = (DatasetProcessor, TraceProcessor, SealedRollupProcessor)
+
+_CAPTURE_SECONDS = 0.3
+_SAVE_SECONDS = 10
+_RETENTION_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Locations:
+    """Where the log and the tables are. What is not on a server is in `data_dir`."""
+
+    data_dir: Path
+    kafka: str | None = None
+    clickhouse: str | None = None
+    topic_prefix: str = "evalog"
+
+
+class Installation:
+    """Opens the log and the tables; `start` sets the processors and reactors going."""
+
+    def __init__(self, locations: Locations) -> None:
+        with ExitStack() as self._resources:
+            if not (locations.kafka and locations.clickhouse):
+                self._lock(locations.data_dir)
+            self.store = Store(Engine(locations.clickhouse or locations.data_dir / "tables"))
+            self._resources.callback(self.store.engine.close)
+            self.log = _open_log(locations)
+            self._resources.callback(self.log.close)
+            self.catalog = Catalog(self.log)
+            self._resources = self._resources.pop_all()
+        self.runners = {each.topic_name: Runner(each, self.log, self.store.refresh) for each in PROCESSORS}
+        self.traces = Topic(self.log, TRACES)
+        self.datasets = DatasetLog(self.runners[DATASET_EDITS], self.store)
+        self.capturer = Capturer(self.catalog, self.datasets, self.store)
+        self._host: Host | None = None
+        self._ends_at_start = {topic: self.log.ends(topic) for topic in self.runners}
+        self._retention_applied = (0, 0.0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._resources.close()
+
+    def _lock(self, data_dir: Path) -> None:
+        try:
+            data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._resources.enter_context(FileLock(data_dir / "lock", timeout=0, thread_local=False))
+        except Timeout:
+            raise ConflictError(
+                f"another evalog is using {data_dir}; stop it, or pass another --data-dir"
+            ) from None
+        except OSError as error:
+            raise InvalidInputError(
+                f"cannot use {data_dir} as the data directory: {error.strerror}"
+            ) from None
+
+    def start(self) -> None:
+        """Raises IntegrityError if the tables were built from another log."""
+        with suppress(UnavailableError):
+            for runner in self.runners.values():
+                runner.resume_positions(self.store.tables)
+        self._resources.callback(self._save_checkpoints)
+        self._host = self._new_host()
+        self._host.start()
+        self._resources.callback(self._host.stop)
+        stopping = threading.Event()
+        capture = CaptureReactor(self.catalog, self.capturer, self.store, self.traces)
+        for loop in (
+            Loop("capture", lambda: capture.step(self.reacting_partitions()), _CAPTURE_SECONDS, stopping),
+            Loop("catalog", self._follow_catalog, 1, stopping),
+            Loop("checkpoints", self._save_checkpoints, _SAVE_SECONDS, stopping),
+        ):
+            loop.start()
+            self._resources.callback(loop.join)
+        self._resources.callback(stopping.set)
+
+    def _new_host(self) -> Host:
+        if isinstance(self.log, EmbeddedLog):
+            return EmbeddedHost(list(self.runners.values()), self.log)
+        from evalog.streams.logs.kafka import KafkaLog
+        from evalog.streams.processors.faust_app import FaustHost
+
+        assert isinstance(self.log, KafkaLog)
+        return FaustHost(list(self.runners.values()), self.log, self.store.refresh)
+
+    def _save_checkpoints(self) -> None:
+        with suppress(UnavailableError):
+            self.store.tables.checkpoints.save()
+
+    def _follow_catalog(self) -> None:
+        """Keeps the catalog fresh, and applies retention now and then, and whenever it changes."""
+        days = self.catalog.current().retention_days
+        applied_days, applied_at = self._retention_applied
+        if (
+            days != applied_days or time.monotonic() - applied_at > _RETENTION_SECONDS
+        ) and 0 in self.reacting_partitions():
+            seal_and_expire(self.log, self.store.tables, days, now_ms())
+            self._retention_applied = (days, time.monotonic())
+
+    def _positions(self, topic: str) -> list[int]:
+        stored = {at: each.next_offset for at, each in self.store.tables.checkpoints.of(topic).items()}
+        return [max(start, stored.get(at, 0)) for at, start in enumerate(self.log.starts(topic))]
+
+    def lag(self, topic: str) -> int:
+        """How many messages are not yet visible."""
+        positions = self._positions(topic)
+        return sum(self.log.ends(topic)) - sum(positions)
+
+    def _behind(self, topic: str) -> set[int]:
+        """The partitions in which something that was in the log at start-up is not yet visible."""
+        if not (ends := self._ends_at_start.get(topic)):
+            return set()
+        positions = self._positions(topic)
+        if not (behind := {at for at, end in enumerate(ends) if positions[at] < end}):
+            self._ends_at_start.pop(topic, None)
+        return behind
+
+    def _catching_up(self) -> list[str]:
+        return [topic for topic, runner in self.runners.items() if self._behind(topic) - runner.halted.keys()]
+
+    def readable(self, topic: str, key: str | None = None) -> Tables:
+        """The tables, once reading the topic (or the key's partition) cannot show less than before a restart."""
+        behind, halted = self._behind(topic), self.runners[topic].halted
+        if behind and key is not None:
+            behind &= {partition := self.log.partition_of(topic, key)}
+            if behind and partition in halted:
+                raise UnavailableError(halted[partition])
+        if behind - halted.keys():
+            raise UnavailableError(f"the server is catching up with {topic}")
+        return self.store.tables
+
+    def why_unready(self) -> str | None:
+        """None once reads and writes work."""
+        self.store.tables.query("SELECT 1")
+        if problem := next((runner.problem for runner in self.runners.values() if runner.problem), None):
+            return problem
+        if self._host is None or self._host.owned(TRACES) is None:
+            return "waiting for partitions from Kafka"
+        behind = self._catching_up()
+        return f"catching up with {', '.join(behind)}" if behind else None
+
+    def reacting_partitions(self) -> set[int]:
+        """The partitions of traces that this process reacts to: none until the processors have caught up."""
+        if self._host and not self._catching_up():
+            return self._host.owned(TRACES) or set()
+        return set()
+
+    def rebuild(self) -> dict[str, int]:
+        """Replays the log into new tables and switches to them. Returns each topic's number of events."""
+        with self.store.next_generation() as tables:
+            self._replay(tables)
+        # Running workers may have written a little more to the old tables meanwhile.
+        self._replay(tables)
+        tables.checkpoints.save()
+        return {topic: sum(self.log.ends(topic)) - sum(self.log.starts(topic)) for topic in self.runners}
+
+    def _replay(self, tables: Tables) -> None:
+        runners = [Runner(processor, self.log, lambda: tables) for processor in PROCESSORS]
+        for runner in runners * 2:
+            runner.catch_up()
+            if runner.problem:
+                raise IntegrityError(runner.problem)
+
+
+def _open_log(locations: Locations) -> Log:
+    if not locations.kafka:
+        return EmbeddedLog(locations.data_dir / "log.sqlite")
+    # Kafka's libraries are slow to import, and the default set-up never needs them.
+    from evalog.streams.logs.kafka import KafkaLog
+
+    return KafkaLog(locations.kafka, locations.topic_prefix)

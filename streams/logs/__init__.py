@@ -1,0 +1,1 @@
+"""The log: one small interface, on Apache Kafka or on SQLite."""

@@ -1,0 +1,77 @@
+"""What both logs offer: append, and read from an offset."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+from evalog.schemas.errors import IntegrityError
+
+CATALOG = "catalog"
+DATASET_EDITS = "dataset-edits"
+TRACES = "traces"
+RESULTS = "results"
+ROLLUPS = "rollups"
+# How many partitions a new topic gets. An existing one keeps what it has.
+TOPIC_PARTITIONS = {CATALOG: 1, DATASET_EDITS: 4, TRACES: 4, RESULTS: 4, ROLLUPS: 1}
+
+
+class Message(NamedTuple):
+    partition: int
+    offset: int
+    key: str
+    value: bytes
+
+
+class Outgoing(NamedTuple):
+    partition: int
+    key: str
+    value: bytes
+
+
+class Log(ABC):
+    """Any method may raise UnavailableError. An append that raises it may still have happened."""
+
+    @abstractmethod
+    def partitions(self, topic: str) -> int: ...
+
+    @abstractmethod
+    def identity(self, topic: str) -> str:
+        """Changes if the topic is recreated or repartitioned."""
+
+    @abstractmethod
+    def append(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
+        """Returns each message's offset once all are durable."""
+
+    @abstractmethod
+    def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[Message]:
+        """Up to about `max_bytes` of messages from `offset`, which the caller knows has been written."""
+
+    @abstractmethod
+    def starts(self, topic: str) -> list[int]:
+        """The first offset that each partition still keeps."""
+
+    @abstractmethod
+    def ends(self, topic: str) -> list[int]:
+        """The offset that each partition's next message will get."""
+
+    @abstractmethod
+    def expire_traces(self, before_ms: int) -> None:
+        """Lets go of trace messages appended before the time."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def partition_of(self, topic: str, key: str) -> int:
+        return crc32(key.encode()) % self.partitions(topic)
+
+    def batches(
+        self, topic: str, partition: int, start: int, end: int, max_bytes: int
+    ) -> Iterator[list[Message]]:
+        """Every message from `start` up to `end`."""
+        while start < end:
+            messages = [each for each in self.read(topic, partition, start, max_bytes) if each.offset < end]
+            if not messages or messages[0].offset != start:
+                raise IntegrityError(f"the log has no message at {topic}[{partition}] offset {start}")
+            yield messages
+            start = messages[-1].offset + 1

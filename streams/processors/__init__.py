@@ -1,0 +1,1 @@
+"""Processors turn batches of events into rows, and do nothing else."""

@@ -1,0 +1,27 @@
+"""What a processor is."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from evalog.projections.store import Tables
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import Message
+
+
+class Processor(ABC):
+    """Lives for one unbroken stretch of its topic; after any error or jump, a new one takes over."""
+
+    topic_name: ClassVar[str]
+    # Whether an event that cannot be processed may be set aside. If not, it stops its partition.
+    may_set_aside: ClassVar[bool] = False
+
+    def __init__(self, tables: Tables, topic: Topic) -> None:
+        self.tables = tables
+        self.topic = topic
+
+    @abstractmethod
+    def process(self, messages: list[Message]) -> None:
+        """Writes the rows of the messages, which are in order within each partition.
+
+        It may be given them again, in other batches, and must then leave the same answers.
+        """

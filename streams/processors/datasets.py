@@ -1,0 +1,48 @@
+"""The processor of `dataset-edits`."""
+
+from functools import partial
+
+from evalog.projections.datasets.fold import DatasetFold
+from evalog.projections.store import Tables
+from evalog.schemas import codec
+from evalog.schemas.errors import IntegrityError
+from evalog.schemas.events.base import PartRef
+from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import DATASET_EDITS, Message
+from evalog.streams.processors.base import Processor
+
+
+def part_scope(dataset_id: str, schema_revision: int) -> str:
+    """Ties a part to the dataset and the JSON Schema that its records were checked for."""
+    return f"{dataset_id}/{schema_revision}"
+
+
+class DatasetProcessor(Processor):
+    topic_name = DATASET_EDITS
+
+    def __init__(self, tables: Tables, topic: Topic) -> None:
+        super().__init__(tables, topic)
+        self._fold = DatasetFold(tables)
+
+    def process(self, messages: list[Message]) -> None:
+        for partition, offset, commit in self.topic.entries(messages, skipping=CommitPart):
+            if not isinstance(commit, Commit):
+                raise IntegrityError(f"a {type(commit).__name__} event does not belong in this topic")
+            if partition != self.topic.partition_of(commit.dataset_id):
+                raise IntegrityError(
+                    "a commit is not in its dataset's partition; was the topic repartitioned?"
+                )
+            self.apply(partition, offset, commit)
+        self._fold.flush()
+
+    def apply(self, partition: int, offset: int, commit: Commit) -> None:
+        self._fold.apply(offset, commit, partial(self.read_part, partition, commit))
+
+    def read_part(self, partition: int, commit: Commit, ref: PartRef) -> list[RecordChange]:
+        part = codec.decode(
+            self.topic.part(partition, ref, part_scope(commit.dataset_id, commit.schema_revision))
+        )
+        if not isinstance(part, CommitPart):
+            raise IntegrityError(f"the event at offset {ref.offset} is not part of a commit")
+        return part.changes

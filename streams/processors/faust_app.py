@@ -1,0 +1,180 @@
+"""The Faust app that hosts the processors on Kafka. All contact with Faust is here."""
+
+import asyncio
+import logging
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import faust
+from faust.contrib.asgi import faust_app_running
+from faust.transport.drivers import aiokafka
+from faust.types import TP, StreamT
+
+from evalog.projections.store import Tables
+from evalog.schemas.errors import EvalogError
+from evalog.schemas.limits import MIB
+from evalog.streams.logs.base import Message
+from evalog.streams.logs.kafka import KafkaLog
+from evalog.streams.processors.hosts import Host
+from evalog.streams.processors.runner import BATCH_BYTES, Runner
+
+_TICK_SECONDS = 0.5
+_STOP_SECONDS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class _Inbox:
+    """Messages between an agent and its runner. A batch is whatever came while the last was processed."""
+
+    def __init__(self) -> None:
+        self._messages: list[Message] = []
+        self._bytes = 0
+        self._filled = asyncio.Event()
+        self._emptied = asyncio.Event()
+
+    async def put(self, message: Message) -> None:
+        while self._bytes > BATCH_BYTES:
+            self._emptied.clear()
+            await self._emptied.wait()
+        self._messages.append(message)
+        self._bytes += len(message.value)
+        self._filled.set()
+
+    async def take(self) -> list[Message]:
+        """Empty if nothing came for a while."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._filled.wait(), _TICK_SECONDS)
+        messages, self._messages, self._bytes = self._messages, [], 0
+        self._filled.clear()
+        self._emptied.set()
+        return messages
+
+
+class FaustHost(Host):
+    """Faust shares out the partitions and delivers their messages. It runs on a thread of its own.
+
+    Its commits can skip events (faust-streaming issues 315 and 527), so they only show lag: consumers
+    start from our checkpoints, and a runner fills any gap from the log.
+    """
+
+    def __init__(self, runners: list[Runner], log: KafkaLog, current_tables: Callable[[], Tables]) -> None:
+        super().__init__(runners)
+        self._log = log
+        self._current_tables = current_tables
+        self._by_name = {log.name(runner.topic.name): runner for runner in runners}
+        self._assigned: set[TP] | None = None
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._keep_running, name="faust", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for runner in self.runners:
+            runner.stopping.set()
+        self._thread.join()
+
+    def owned(self, topic: str) -> set[int] | None:
+        assigned = self._assigned
+        return (
+            None
+            if assigned is None
+            else {tp.partition for tp in assigned if tp.topic == self._log.name(topic)}
+        )
+
+    def _keep_running(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                with tempfile.TemporaryDirectory(prefix="evalog-faust-") as scratch:
+                    asyncio.run(self._run(self._current_tables(), scratch))
+            except Exception as error:
+                logger.warning(
+                    "the Kafka consumer will start again: %s",
+                    error,
+                    exc_info=not isinstance(error, EvalogError),
+                )
+            self._assigned = None
+            self._stopping.wait(1)
+
+    async def _run(self, tables: Tables, scratch: str) -> None:
+        app = self._app(tables, scratch)
+        inboxes = {name: _Inbox() for name in self._by_name}
+        for name, inbox in inboxes.items():
+            topic = app.topic(name, key_serializer="raw", value_serializer="raw")
+            app.agent(topic, name=name)(self._agent(inbox))
+        workers = [
+            asyncio.create_task(self._work(self._by_name[name], inbox)) for name, inbox in inboxes.items()
+        ]
+        async with faust_app_running(app, stop_timeout=_STOP_SECONDS):
+            while not (
+                self._stopping.is_set()
+                or app.should_stop
+                or app.crashed
+                or any(task.done() for task in workers)
+            ):
+                await asyncio.sleep(0.1)
+
+    @staticmethod
+    def _agent(inbox: _Inbox) -> Any:
+        async def deliver(stream: StreamT[bytes]) -> None:
+            async for event in stream.events():
+                message = event.message
+                key = (message.key or b"").decode(errors="replace")
+                await inbox.put(Message(message.partition, message.offset, key, message.value or b""))
+
+        return deliver
+
+    async def _work(self, runner: Runner, inbox: _Inbox) -> None:
+        looked = 0.0
+        while True:
+            if messages := await inbox.take():
+                await asyncio.to_thread(runner.persist, partial(runner.handle, messages))
+            if (now := asyncio.get_running_loop().time()) - looked > _TICK_SECONDS:
+                await asyncio.to_thread(runner.persist, runner.look_around)
+                looked = now
+
+    def _start_offsets(self, assigned: set[TP]) -> dict[TP, int]:
+        tables = self._current_tables()
+        positions = {
+            name: self._by_name[name].resume_positions(tables) for name in {tp.topic for tp in assigned}
+        }
+        return {tp: positions[tp.topic][tp.partition] for tp in assigned}
+
+    def _app(self, tables: Tables, scratch: str) -> faust.App:
+        host = self
+
+        class Consumer(aiokafka.Consumer):
+            async def seek_to_committed(self) -> Mapping[TP, int]:
+                """Faust overwrites a seek made in any of its hooks, but not this one."""
+                offsets = await asyncio.to_thread(host._start_offsets, self.assignment())
+                await self.seek_wait(offsets)
+                host._assigned = set(offsets)
+                return offsets
+
+        class Transport(aiokafka.Transport):
+            pass
+
+        Transport.Consumer = Consumer
+        # Workers share partitions only if they share tables.
+        app = faust.App(
+            f"{self._log.name('processors')}.{tables.engine.identity}",
+            broker=[f"kafka://{server}" for server in self._log.servers],
+            loop=asyncio.get_running_loop(),
+            datadir=scratch,
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            consumer_max_fetch_size=4 * MIB,
+            stream_buffer_maxsize=128,
+            stream_wait_empty=False,
+            broker_session_timeout=6.0,
+            broker_heartbeat_interval=1.0,
+        )
+        app.transport = Transport(app.conf.broker_consumer, app, loop=app.loop)
+        return app

@@ -1,0 +1,180 @@
+"""Keeping a processor correct whatever feeds it: no gap, no repeat, rows first and the checkpoint last."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from evalog.projections.store import Tables
+from evalog.schemas.api.traces import SetAsideEvent
+from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError
+from evalog.schemas.limits import MIB
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import TRACES, Log, Message
+from evalog.streams.processors.base import Processor
+
+BATCH_BYTES = 8 * MIB
+_RETRY_SECONDS = 0.5
+_LOG_CHECK_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+
+
+class Runner:
+    """Runs one topic's processor. One thread drives it; others may read `problem` and `halted`."""
+
+    def __init__(
+        self, processor_type: type[Processor], log: Log, current_tables: Callable[[], Tables]
+    ) -> None:
+        self.topic = Topic(log, processor_type.topic_name)
+        self.stopping = threading.Event()
+        # Why each stopped partition has stopped.
+        self.halted: dict[int, str] = {}
+        self._outage: str | None = None
+        self._processor_type = processor_type
+        self._current_tables = current_tables
+        self._processor: Processor | None = None
+        self._positions: list[int] = []
+        self._delivered: dict[int, int] = {}
+        self._log_id = ""
+        self._log_checked = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        return next(iter(list(self.halted.values())), self._outage)
+
+    def resume_positions(self, tables: Tables) -> list[int]:
+        """Where each partition goes on from. Raises IntegrityError if the tables are not of this log."""
+        log, name = self.topic.log, self.topic.name
+        checkpoints = tables.checkpoints.of(name)
+        log_id, starts, ends = log.identity(name), log.starts(name), log.ends(name)
+        advice = "Restore the log, or run `evalog rebuild` to start from what it holds now."
+        if any(checkpoint.log_id != log_id for checkpoint in checkpoints.values()):
+            raise IntegrityError(
+                f"the topic {name} was recreated or repartitioned since the tables were built. {advice}"
+            )
+        positions = []
+        for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
+            position = checkpoints[partition].next_offset if partition in checkpoints else 0
+            if position > end:
+                raise IntegrityError(
+                    f"{name}[{partition}] ends at {end}, but the tables have read to {position}. {advice}"
+                )
+            if position < start and name != TRACES:
+                raise IntegrityError(
+                    f"{name}[{partition}] has lost its events before offset {start}. Restore the log."
+                )
+            if 0 < position < start:
+                reason = f"offsets {position} to {start - 1} expired before they were read"
+                tables.checkpoints.set_aside(SetAsideEvent(name, partition, position, reason))
+            positions.append(max(position, start))
+        self._log_id = log_id
+        return positions
+
+    def _resumed(self) -> Processor:
+        if self._processor is None:
+            tables = self._current_tables()
+            self._positions = self.resume_positions(tables)
+            self._processor = self._processor_type(tables, self.topic)
+        return self._processor
+
+    def persist(self, step: Callable[[], None]) -> None:
+        """Repeats the step through an outage, until it succeeds or the runner is stopping."""
+        while not self.stopping.is_set():
+            try:
+                step()
+            except IntegrityError as error:
+                for partition in range(self.topic.log.partitions(self.topic.name)):
+                    self._halt(partition, str(error))
+            except Exception as error:
+                if self._outage is None:
+                    logger.warning(
+                        "%s is waiting: %s",
+                        self.topic.name,
+                        error,
+                        exc_info=not isinstance(error, EvalogError),
+                    )
+                self._outage, self._processor = str(error), None
+                self.stopping.wait(_RETRY_SECONDS)
+                continue
+            self._outage = None
+            return
+
+    def catch_up(self, ends: dict[int, int] | None = None) -> None:
+        """Reads the log itself, up to `ends` or else to where it ends now."""
+        log, name = self.topic.log, self.topic.name
+        self._resumed()
+        ends = dict(enumerate(log.ends(name))) if ends is None else ends
+        while not self.stopping.is_set():
+            behind = [at for at, end in ends.items() if self._positions[at] < end and at not in self.halted]
+            if not behind:
+                return
+            share = BATCH_BYTES // len(behind)
+            batches = [next(log.batches(name, at, self._positions[at], ends[at], share)) for at in behind]
+            self._process([message for batch in batches for message in batch])
+
+    def handle(self, messages: list[Message]) -> None:
+        """Takes messages from a host that may repeat some or leave some out."""
+        self._resumed()
+        expected = list(self._positions)
+        batch: list[Message] = []
+        for message in messages:
+            at = message.partition
+            self._delivered[at] = max(self._delivered.get(at, 0), message.offset + 1)
+            if message.offset == expected[at]:
+                batch.append(message)
+                expected[at] += 1
+        self._process(batch)
+        if any(self._positions[at] < end and at not in self.halted for at, end in self._delivered.items()):
+            # Another worker may have covered the gap, so start again from the checkpoints.
+            self._processor = None
+            self.catch_up(self._delivered)
+
+    def look_around(self) -> None:
+        """Notices a rebuild's new tables, and a topic that was replaced under us."""
+        if self._resumed().tables is not self._current_tables():
+            self._processor = None
+            self.catch_up(self._delivered)
+        if time.monotonic() - self._log_checked > _LOG_CHECK_SECONDS:
+            self.resume_positions(self._resumed().tables)
+            self._log_checked = time.monotonic()
+
+    def _process(self, messages: list[Message]) -> None:
+        messages = [message for message in messages if message.partition not in self.halted]
+        if not messages:
+            return
+        processor = self._resumed()
+        try:
+            processor.process(messages)
+        except UnavailableError:
+            raise
+        except Exception as error:
+            self._processor = self._processor_type(processor.tables, self.topic)
+            if len(messages) > 1:
+                middle = len(messages) // 2
+                self._process(messages[:middle])
+                self._process(messages[middle:])
+                return
+            if not self._set_aside(processor, messages[0], error):
+                return
+        positions = {message.partition: message.offset + 1 for message in messages}
+        processor.tables.checkpoints.advance(self.topic.name, positions, self._log_id)
+        for partition, position in positions.items():
+            self._positions[partition] = position
+
+    def _set_aside(self, processor: Processor, message: Message, error: Exception) -> bool:
+        name, partition, offset = self.topic.name, message.partition, message.offset
+        cause = str(error) if isinstance(error, EvalogError) else repr(error)
+        if not isinstance(error, EvalogError):
+            logger.error("%s[%d] failed at offset %d", name, partition, offset, exc_info=error)
+        if not processor.may_set_aside:
+            self._halt(partition, f"{name}[{partition}] has stopped at offset {offset}: {cause}")
+            return False
+        logger.error("%s[%d] offset %d was set aside: %s", name, partition, offset, cause)
+        processor.tables.checkpoints.set_aside(SetAsideEvent(name, partition, offset, cause))
+        return True
+
+    def _halt(self, partition: int, cause: str) -> None:
+        if cause not in self.halted.values():
+            logger.critical(cause)
+        self.halted.setdefault(partition, cause)

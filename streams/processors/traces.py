@@ -1,0 +1,81 @@
+"""The processors of `traces` and `rollups`."""
+
+from collections import defaultdict
+
+from evalog.projections import rollups
+from evalog.projections.seen import SeenKeys, text_key
+from evalog.projections.store import Tables
+from evalog.projections.traces.outcomes import write_progress
+from evalog.projections.traces.parts import Part, parts_of, stored_parts
+from evalog.projections.traces.summaries import SummaryRow, summary_rows
+from evalog.schemas.errors import IntegrityError
+from evalog.schemas.events.traces import CaptureProgressed, RollupsSealed, TraceEvent
+from evalog.schemas.names import DAY_MS, now_ms
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import ROLLUPS, TRACES, Message
+from evalog.streams.processors.base import Processor
+from evalog.streams.traces import assemble
+
+
+class TraceProcessor(Processor):
+    """Stores each part, then recomputes the summaries and the minutes that it touches."""
+
+    topic_name = TRACES
+    may_set_aside = True
+
+    def __init__(self, tables: Tables, topic: Topic) -> None:
+        super().__init__(tables, topic)
+        self._load_seen()
+
+    def _load_seen(self) -> None:
+        self._seen = SeenKeys(self.tables, "SELECT CRC32(trace_id) FROM traces", {})
+        self._seen_loaded = now_ms()
+
+    def process(self, messages: list[Message]) -> None:
+        # Reloading forgets expired traces; it changes which look-ups are spared, never a result.
+        if now_ms() - self._seen_loaded > DAY_MS:
+            self._load_seen()
+        arrived: dict[str, list[Part]] = defaultdict(list)
+        partition_of: dict[str, int] = {}
+        progress = []
+        for partition, offset, event in self.topic.entries(messages):
+            if isinstance(event, CaptureProgressed):
+                progress.append((partition, offset, event))
+            elif isinstance(event, TraceEvent):
+                for part in parts_of(offset, event):
+                    arrived[part.trace_id].append(part)
+                    partition_of[part.trace_id] = partition
+            else:
+                raise IntegrityError(f"a {type(event).__name__} event does not belong in this topic")
+        if arrived:
+            self._write_traces(arrived, partition_of)
+        write_progress(self.tables, progress)
+
+    def _write_traces(self, arrived: dict[str, list[Part]], partition_of: dict[str, int]) -> None:
+        earlier = stored_parts(
+            self.tables, [trace_id for trace_id in arrived if text_key(trace_id) in self._seen]
+        )
+        summaries: list[SummaryRow] = []
+        for trace_id, parts in arrived.items():
+            if trace_id in earlier:
+                parts = [part for part in earlier[trace_id] if part.log_offset < parts[0].log_offset] + parts
+            summaries += summary_rows(partition_of[trace_id], parts, assemble(parts))
+        self.tables.insert("trace_parts", [part for parts in arrived.values() for part in parts])
+        self.tables.insert("traces", summaries)
+        self._seen.add(map(text_key, arrived))
+        minutes = {-row.recency // rollups.MINUTE_NS for row in summaries}
+        rollups.recompute_traces(
+            self.tables, set(partition_of.values()), {row.day for row in summaries}, minutes
+        )
+
+
+class SealedRollupProcessor(Processor):
+    topic_name = ROLLUPS
+
+    def process(self, messages: list[Message]) -> None:
+        sealed = []
+        for _, _, event in self.topic.entries(messages):
+            if not isinstance(event, RollupsSealed):
+                raise IntegrityError(f"a {type(event).__name__} event does not belong in this topic")
+            sealed.append(event)
+        rollups.write_sealed(self.tables, sealed)

@@ -1,0 +1,20 @@
+"""Sealing finished days' rollups into the log, then letting go of the traces that have passed retention."""
+
+from evalog.projections.rollups import unsealed
+from evalog.projections.store import Tables
+from evalog.projections.traces.retention import drop_days_before
+from evalog.schemas.names import DAY_MS
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import ROLLUPS, TRACES, Log
+
+
+def seal_and_expire(log: Log, tables: Tables, retention_days: int, now: int) -> None:
+    """Whole UTC days expire, so a trace is kept for the retention and up to a day more."""
+    today, topic = now // DAY_MS, Topic(log, ROLLUPS)
+    for partition in range(log.partitions(TRACES)):
+        for event in unsealed(tables, partition, today):
+            topic.append(event.source, event)
+    first_kept = today - retention_days
+    drop_days_before(tables, first_kept)
+    tables.checkpoints.save()
+    log.expire_traces(first_kept * DAY_MS)

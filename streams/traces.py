@@ -1,0 +1,78 @@
+"""Putting traces together from their parts."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+
+from evalog.formats.traces.summary import summarize
+from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.copies import trace_copies
+from evalog.projections.traces.parts import Part, in_batches, stored_parts
+from evalog.schemas.traces import Assessment, LogRecord, Price, Span, Trace
+from evalog.schemas.values import loads
+
+# The same few resources, scopes and price lists come with nearly every span.
+_shared_object = lru_cache(maxsize=256)(loads)
+_prices = lru_cache(maxsize=256)(msgspec.json.Decoder(dict[str, Price]).decode)
+
+
+def _span(part: Part) -> Span:
+    span = Span(
+        part.trace_id,
+        part.span_id,
+        part.parent_span_id,
+        part.name,
+        part.start_ns,
+        part.end_ns,
+        loads(part.attributes),
+        part.span_kind,
+        part.flags,
+        part.status_code,
+        part.status_message,
+        resource=_shared_object(part.resource),
+        scope=_shared_object(part.scope),
+    )
+    return msgspec.structs.replace(span, **loads(part.details)) if part.details else span
+
+
+def assemble(parts: list[Part]) -> Trace | None:
+    """The trace that parts in log order add up to, or None if it has been deleted."""
+    spans: dict[str, Part] = {}
+    logs: list[LogRecord] = []
+    assessments: dict[str, Assessment] = {}
+    for part in parts:
+        if part.kind == "span":
+            spans.setdefault(part.span_id, part)
+        elif part.kind == "log":
+            logs.append(msgspec.json.decode(part.details, type=LogRecord))
+        elif part.kind == "assessment":
+            assessment = msgspec.json.decode(part.details, type=Assessment)
+            assessments[assessment.assessment_id] = assessment
+        else:
+            return None
+    prices: dict[str, Price] = {}
+    for part in spans.values():
+        if part.prices != "{}":
+            prices = _prices(part.prices) | prices
+    trace = summarize(parts[0].trace_id, [_span(part) for part in spans.values()], logs, prices)
+    if spans:
+        trace.experiment = (spans.get(trace.root_span_id or "") or next(iter(spans.values()))).experiment
+    if assessments:
+        trace.assessments = [*trace.assessments, *assessments.values()]
+    return trace
+
+
+def load_traces(database: Database, trace_ids: Sequence[str]) -> dict[str, Trace]:
+    """The traces that have spans. For one that has expired or been deleted, the copy that a dataset keeps."""
+    traces = {trace_id: assemble(parts) for trace_id, parts in stored_parts(database, trace_ids).items()}
+    found = {trace_id: trace for trace_id, trace in traces.items() if trace and trace.spans}
+    for some in in_batches([trace_id for trace_id in trace_ids if trace_id not in found]):
+        for trace_id, copy in trace_copies(database, some).items():
+            later = traces.get(trace_id)
+            by_id = {
+                each.assessment_id: each
+                for each in (*copy.assessments, *(later.assessments if later else ()))
+            }
+            found[trace_id] = msgspec.structs.replace(copy, assessments=list(by_id.values()))
+    return found

@@ -1,0 +1,94 @@
+"""Verifying a dataset: replay its commits into empty tables, and compare those with the real ones."""
+
+from evalog.projections.datasets.commits import Commits
+from evalog.projections.datasets.comparison import first_difference
+from evalog.projections.datasets.revisions import Revisions
+from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.store import Store, Tables
+from evalog.schemas.api.datasets import Verification
+from evalog.schemas.changes import altered_field
+from evalog.schemas.errors import IntegrityError
+from evalog.schemas.events.base import PartRef
+from evalog.schemas.events.datasets import Commit, RecordChange, RecordsEdited
+from evalog.schemas.hashes import first_chain
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import DATASET_EDITS
+from evalog.streams.processors.datasets import DatasetProcessor
+from evalog.streams.processors.runner import BATCH_BYTES
+
+
+class _CheckingReplay(DatasetProcessor):
+    """The fold trusts an event's hashes, so this also proves the text that they stand for."""
+
+    def __init__(self, tables: Tables, topic: Topic) -> None:
+        super().__init__(tables, topic)
+        self.offset = 0
+        self.altered: tuple[int, RecordChange, str] | None = None
+
+    def apply(self, partition: int, offset: int, commit: Commit) -> None:
+        self.offset = offset
+        super().apply(partition, offset, commit)
+        if isinstance(commit, RecordsEdited):
+            self._check(commit.changes)
+
+    def read_part(self, partition: int, commit: Commit, ref: PartRef) -> list[RecordChange]:
+        return self._check(super().read_part(partition, commit, ref))
+
+    def _check(self, changes: list[RecordChange]) -> list[RecordChange]:
+        for change in changes:
+            if self.altered is None and (field := altered_field(change)):
+                self.altered = (self.offset, change, field)
+        return changes
+
+
+def verify(topic: Topic, store: Store, dataset_id: str, expect: str | None) -> Verification:
+    """Raises IntegrityError at the first difference, or if no version has the chain `expect`."""
+    stored, partition = store.tables, topic.partition_of(dataset_id)
+    end = stored.checkpoints.position(DATASET_EDITS, partition)
+    with store.scratch() as scratch:
+        replay = _CheckingReplay(scratch, topic)
+        commits = Commits(scratch, dataset_id, end)
+        try:
+            for batch in topic.log.batches(DATASET_EDITS, partition, 0, end, BATCH_BYTES):
+                replay.process([message for message in batch if message.key == dataset_id])
+        except IntegrityError as error:
+            replay.process([])
+            version = commits.head().version
+            raise IntegrityError(
+                f"the log is damaged after version {version}: {error}", version=version + 1
+            ) from None
+        if replay.altered:
+            raise _altered_event(scratch, dataset_id, *replay.altered)
+        if difference := first_difference(stored, scratch, dataset_id, end):
+            raise difference
+        head = commits.head()
+        return Verification(
+            head.version, head.records, head.digest, head.chain, _version_with(commits, head, expect)
+        )
+
+
+def _altered_event(
+    tables: Tables, dataset_id: str, offset: int, change: RecordChange, field: str
+) -> IntegrityError:
+    row = Commits(tables, dataset_id, offset + 1).head()
+    holder = (
+        Revisions.at_head(tables, row).matching([change.inputs_hash], []).by_inputs.get(change.inputs_hash)
+    )
+    record_id = change.record_id or (holder.record_id if holder else None)
+    return IntegrityError(
+        f"an event was altered at version {row.version}, record {record_id}: its {field} do not match their hash",
+        version=row.version,
+        dataset_record_id=record_id,
+    )
+
+
+def _version_with(commits: Commits, head: CommitRow, chain: str | None) -> int | None:
+    if chain is None:
+        return None
+    if chain == first_chain(head.dataset_id):
+        return 0
+    if row := commits.with_chain(chain):
+        return row.version
+    raise IntegrityError(
+        f"no version has the chain {chain}: the history was rewritten, or it is another dataset's"
+    )

@@ -1,0 +1,93 @@
+"""Fixtures. A test that takes `server` or `own_server` runs twice: embedded, and on Kafka with ClickHouse over HTTP."""
+
+import os
+
+import pytest
+
+import evalog
+from deploy.kafka.broker import Broker
+from tests.support.processes import ClickHouseFront, Server, free_port, unique
+
+SET_UPS = ["embedded", "kafka"]
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch):
+    """Nothing in the developer's environment may point a test at real data."""
+    for name in [
+        name for name in os.environ if name.startswith("EVALOG_") and not name.startswith("EVALOG_TEST_")
+    ]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("EVALOG_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("EVALOG_USER", "tester")
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("kafka"), free_port(), free_port())
+    broker.start()
+    yield broker.address
+    broker.process.kill()
+    broker.process.wait()
+
+
+@pytest.fixture(scope="session")
+def clickhouse(tmp_path_factory):
+    """The URL of the server that EVALOG_TEST_CLICKHOUSE names, or else of an HTTP front on chDB."""
+    if url := os.environ.get("EVALOG_TEST_CLICKHOUSE"):
+        yield url.rstrip("/")
+        return
+    front = ClickHouseFront(tmp_path_factory.mktemp("clickhouse")).start()
+    yield front.url
+    front.kill()
+
+
+def _server_for(request, set_up, directory):
+    if set_up == "embedded":
+        return Server(directory)
+    return Server(directory, request.getfixturevalue("kafka"), request.getfixturevalue("clickhouse"))
+
+
+@pytest.fixture(scope="session")
+def shared_servers(request, tmp_path_factory):
+    started = {}
+
+    def server_for(set_up):
+        if set_up not in started:
+            started[set_up] = _server_for(request, set_up, tmp_path_factory.mktemp(set_up))
+            started[set_up].start()
+        return started[set_up]
+
+    yield server_for
+    for each in started.values():
+        each.kill()
+        assert "Traceback" not in each.output.read_text(), each.output.read_text()
+
+
+@pytest.fixture(params=SET_UPS)
+def server(request, shared_servers, monkeypatch):
+    """A server that other tests share, so use `name` for whatever is created. The SDK points at it."""
+    shared = shared_servers(request.param)
+    monkeypatch.setenv("EVALOG_URL", shared.url)
+    return shared
+
+
+@pytest.fixture(params=SET_UPS)
+def own_server(request, tmp_path, monkeypatch):
+    """A server for this test alone, to stop, kill and rebuild. The SDK points at it."""
+    own = _server_for(request, request.param, tmp_path)
+    monkeypatch.setenv("EVALOG_URL", own.url)
+    try:
+        yield own.start()
+    finally:
+        own.kill()
+
+
+@pytest.fixture
+def name():
+    return unique("test")
+
+
+@pytest.fixture
+def ds(server, name):
+    return evalog.create_dataset(name)
