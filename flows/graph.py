@@ -14,7 +14,7 @@ _STEP = re.compile(r"""\.([^.\[\]]+)|\[(-?\d+)\]|\['([^']*)'\]|\["([^"]*)"\]""")
 
 def reference_text(value: Any) -> str | None:
     """What is between the braces, if the whole of `value` is one "${…}"."""
-    match = _REFERENCE.fullmatch(value.strip()) if isinstance(value, str) else None
+    match = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
     return match[1].strip() if match else None
 
 

@@ -8,11 +8,11 @@ from evalog.flows.tools import log_metric, tool
 from evalog.schemas.errors import InvalidInputError
 
 _LABELS = ("score", "rating", "verdict", "result")
-_LABEL = re.compile(rf"\b(?:final\s+)?({'|'.join(_LABELS)})[*_\"']*\s*[:=][\s*_\"'\[]*", re.IGNORECASE)
+_LABEL = re.compile(rf"\b(final\s+)?({'|'.join(_LABELS)})[*_\"']*\s*[:=][\s*_\"'\[]*", re.IGNORECASE)
 _NUMBER = r"\d+(?:\.\d+)?"
 _RATING = re.compile(rf"({_NUMBER})(?:\s*(?:/|out of)\s*({_NUMBER}))?", re.IGNORECASE)
 # What follows the first of two options, as in "3-4", "3 or 4" and "yes/no", or a part of a longer token.
-_UNDECIDED = re.compile(r"\s*(?:[-–/,]|to\b|or\b)\s*(?:\d|yes\b|no\b)|\w|%", re.IGNORECASE)
+_UNDECIDED = re.compile(r" *(?:[-–/]|to\b|or\b) *(?:\d|(?:yes|no)\b(?! \w))|,\d|\w|%", re.IGNORECASE)
 _YES_NO = re.compile(r"(yes|true|pass)|no|false|fail", re.IGNORECASE)
 
 
@@ -22,14 +22,20 @@ def _read(reply: str, pattern: re.Pattern[str], wanted: str) -> tuple[re.Match[s
     if (fields := _as_json(text)) and (label := next((each for each in _LABELS if each in fields), None)):
         text = f"{label}: {fields[label]}"
         reasoning = str(fields.get("reasoning") or fields.get("rationale") or fields.get("reason") or "")
-    if labels := list(_LABEL.finditer(text)):
-        # Only the last counts: an earlier one may be a quotation, or a thought that the judge dropped.
-        match = pattern.match(text, labels[-1].end())
-        if match and not _UNDECIDED.match(text, match.end()):
-            around = f"{text[: labels[-1].start()].rstrip('*_# ')}{text[match.end() :].lstrip('*_].')}"
-            return match, around.strip() if reasoning is None else reasoning
-    elif match := pattern.fullmatch(text.strip("*_.[] ")):
+    if match := pattern.fullmatch(text.strip("*_.[] ")):
         return match, ""
+    for word in _LABELS:
+        labels = [each for each in _LABEL.finditer(text) if each[2].lower() == word]
+        verdicts = [pattern.match(text, each.end()) for each in labels]
+        if not any(verdicts):
+            continue
+        last, match = labels[-1], verdicts[-1]
+        # A judge that gives several verdicts has given none, unless it calls the last one final.
+        agreed = last[1] or len({each[1] and each[1].lower() for each in verdicts if each}) == 1
+        if match and agreed and not _UNDECIDED.match(text, match.end()):
+            around = text[: last.start()].rstrip("*_# ") + text[match.end() :].lstrip("*_].")
+            return match, around.strip() if reasoning is None else reasoning
+        break
     raise _unreadable(reply, wanted)
 
 

@@ -30,7 +30,7 @@ class Launch(NamedTuple):
 
 
 class WorkerLost(Exception):
-    """A request got no answer. If `blameless`, another one in the same process may be the cause."""
+    """A request got no answer. If `blameless`, the cause may lie elsewhere, so it deserves another try."""
 
     def __init__(self, reason: str, *, blameless: bool = False) -> None:
         super().__init__(reason)
@@ -186,9 +186,12 @@ class WorkerGroup:
             if frozen:
                 worker.stop()
             raise WorkerLost(f"took more than {timeout:g} s", blameless=frozen) from None
-        except _BROKEN:
+        except _BROKEN as error:
             self._retire(worker)
-            raise WorkerLost(f"ended its worker, which {worker.stop(wait=True)}", blameless=shared) from None
+            # A reset, unlike an end of file, means that the worker died before it read the request.
+            blameless = shared or isinstance(error, ConnectionError)
+            ending = worker.stop(wait=True)
+            raise WorkerLost(f"ended its worker, which {ending}", blameless=blameless) from None
         finally:
             if not answered:
                 self._retire(worker)

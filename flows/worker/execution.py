@@ -81,7 +81,7 @@ class _Scope:
             for name, reference in step.references.items():
                 if not self.is_bypassed(reference):
                     arguments[name] = self.read(reference)
-                elif name in step.required:
+                elif name not in step.defaulted:
                     arguments[name] = None
             self.outputs[step.node.name] = resolve(step.call(arguments))
         except SkipRow:

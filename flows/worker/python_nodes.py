@@ -28,7 +28,7 @@ class PythonStep(Step):
         )
         self._constructor = _parameters(self._provider.__init__, method=True) if self._provider else {}
         parameters = self._constructor | _parameters(self._function, method=bool(self._provider))
-        self.required = {name for name, each in parameters.items() if each.default is each.empty}
+        self.defaulted = {name for name, each in parameters.items() if each.default is not each.empty}
         self._types = {name: _types(each, self._function) for name, each in parameters.items()}
         # Editors write an input that was left empty as "".
         self.literals = {name: each for name, each in self.literals.items() if each not in (None, "")}
@@ -38,7 +38,7 @@ class PythonStep(Step):
             elif name in self.literals:
                 self._fit_literal(name, types)
         given = self.references.keys() | self.literals.keys()
-        if missing := sorted(self.required - given):
+        if missing := sorted(parameters.keys() - self.defaulted - given):
             raise InvalidInputError(f"its tool needs the input {missing[0]!r}")
         kinds = {each.kind for each in inspect.signature(self._function).parameters.values()}
         if (unknown := sorted(given - parameters.keys())) and inspect.Parameter.VAR_KEYWORD not in kinds:

@@ -14,8 +14,8 @@ class Step:
         self.node = node
         self.references = {name: each for name, each in node.inputs.items() if isinstance(each, Reference)}
         self.literals = {name: each for name, each in node.inputs.items() if name not in self.references}
-        # Inputs that get None, rather than being left out, when their node was bypassed.
-        self.required: set[str] = set()
+        # Inputs that are left out, rather than given None, when their node was bypassed.
+        self.defaulted: set[str] = set()
         # By input name.
         self.connection_names: dict[str, str] = {}
 

@@ -87,6 +87,7 @@ def test_every_flow_has_a_direction_and_no_default():
         "Step 1: read it. Score: 4",
         "4",
         "4/5",
+        "Score: 4\n- 2 details are missing\nResult: good",
         "**Score:** 4.",
         "Score: 2? No.\nFinal score: 4 out of 5",
         '```json\n{"score": 4}\n```',
@@ -101,6 +102,7 @@ def test_readable_ratings(reply):
     [
         "10/10",
         "Score: 10",
+        "Score: 1\n\nScore: 2\n\nScore: 3",
         "Score: 4/10",
         "Score: 3-4",
         "Score: 3,5",
@@ -116,7 +118,7 @@ def test_unreadable_ratings(reply):
 
 
 def test_verdicts():
-    replies = ["Yes.", "There is no fault.\nVerdict: YES", '{"verdict": false, "reasoning": "r"}']
+    replies = ["Yes.", "Verdict: YES, no rule is broken", '{"verdict": false, "reasoning": "r"}']
     assert [read_yes_no(reply)["score"] for reply in replies] == [1, 1, 0]
     for reply in ("No fault, I think", "Verdict: not sure", "Verdict: yes/no"):
         with pytest.raises(InvalidInputError):

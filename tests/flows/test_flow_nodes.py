@@ -114,3 +114,13 @@ def test_a_connection_is_rebuilt_from_its_parts():
         first.base_url,
     )
     assert "sk-secret" not in f"{second} {second!r}"
+
+
+def test_a_bypassed_input_takes_its_default_and_is_otherwise_none(tmp_path):
+    files = dict.fromkeys(("off.py", "use.py"), "@tool\ndef run(a='default', **more): return [a, more]")
+    nodes = [
+        node("off", {}, activate={"when": "${inputs.x}", "is": 0}),
+        node("use", {"a": "${off}", "b": "${off.output.part}"}, activate={"when": "${inputs.x}", "is": 1}),
+    ]
+    line, _ = try_flow(write_flow(tmp_path, {"x": "int"}, {"y": "${use}"}, nodes, files), {"x": 1})
+    assert (line.outputs, line.bypassed) == ({"y": ["default", {"b": None}]}, ["off"])

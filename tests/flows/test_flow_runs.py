@@ -190,7 +190,7 @@ def test_a_script_with_no_main_guard_in_the_c_locale(tmp_path):
 def test_workers_end_when_their_caller_is_killed(tmp_path):
     one_node_flow(tmp_path / "flow", "pathlib.Path(f'{os.getpid()}.pid').touch()\ntime.sleep(600)")
     with subprocess.Popen(write_script(tmp_path, {"x": 1}), stdout=subprocess.DEVNULL) as caller:
-        wait_for(lambda: any(tmp_path.glob("flow/*.pid")))
+        wait_for(lambda: any(tmp_path.glob("flow/*.pid")) or caller.poll() is not None)
         caller.kill()
     [pid_file] = tmp_path.glob("flow/*.pid")
     wait_for(lambda: has_ended(int(pid_file.stem)))
