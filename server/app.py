@@ -11,6 +11,7 @@ from litestar.openapi.plugins import JsonRenderPlugin
 
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
+from evalog.server import web
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
 from evalog.server.routes import datasets, history, receivers, rules, settings, traces
@@ -35,7 +36,7 @@ async def _use_many_threads() -> None:
 
 def create_app(services: Services) -> Litestar:
     return Litestar(
-        [Router("/api/v1", route_handlers=API_ROUTERS), receivers.router, health],
+        [Router("/api/v1", route_handlers=API_ROUTERS), receivers.router, health, *web.ROUTES],
         dependencies={
             "services": Provide(lambda: services, sync_to_thread=False),
             "caller": Provide(caller_of, sync_to_thread=False),

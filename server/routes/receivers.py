@@ -64,4 +64,6 @@ _PATHS: dict[str, Any] = {
     "/api/public/ingestion": receive_langfuse_scores,
 }
 # One handler a path: given several paths, Litestar wraps a threaded handler twice.
-router = Router("/", include_in_schema=False, route_handlers=[post(path)(each) for path, each in _PATHS.items()])
+router = Router(
+    "/", include_in_schema=False, route_handlers=[post(path)(each) for path, each in _PATHS.items()]
+)
