@@ -41,6 +41,8 @@ def _as_evalog_error(request: Request[Any, Any, Any], error: Exception) -> Evalo
         if error.status_code == 404:
             return NotFoundError(f"evalog does not serve {request.scope['path']}")
         return TooLargeError(TOO_LARGE) if error.status_code == 413 else InvalidInputError(error.detail)
+    if isinstance(error, HTTPException) and "client disconnected" in error.detail:
+        return InvalidInputError("the request ended before its body did")
     logger.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
     return EvalogError("the server met an unexpected error; its log has the details")
 

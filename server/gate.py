@@ -4,13 +4,12 @@ import ipaddress
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 from urllib.parse import urlsplit
 
 from litestar import Request
 from litestar.datastructures import Headers, State
 from litestar.enums import ScopeType
-from litestar.types import ASGIApp, HTTPScope, Receive, Scope, Send
+from litestar.types import ASGIApp, Receive, Scope, Send
 
 from evalog.schemas.errors import EvalogError, PermissionDeniedError, TooLargeError, UnavailableError
 from evalog.schemas.limits import MAX_REQUEST_BYTES, MIB
@@ -40,7 +39,7 @@ class Capacity:
 
     @contextmanager
     def share(self, size: int) -> Iterator[None]:
-        size = min(max(size, _SMALLEST_SHARE), MAX_REQUEST_BYTES)
+        size = size and min(max(size, _SMALLEST_SHARE), MAX_REQUEST_BYTES)
         with self._lock:
             if self._used + size > _BYTES_IN_FLIGHT:
                 raise UnavailableError("the server is busy; try again shortly")
@@ -82,7 +81,7 @@ def gated(app: ASGIApp, capacity: Capacity) -> ASGIApp:
             with capacity.share(_expected_size(headers)):
                 return await app(scope, receive, send)
         except EvalogError as error:
-            request: Request[object, object, State] = Request(cast(HTTPScope, scope))
+            request: Request[object, object, State] = Request(scope)
             await error_response(request, error).to_asgi_response(None, request)(scope, receive, send)
 
     return gate

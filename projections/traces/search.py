@@ -124,10 +124,9 @@ class TraceSearch:
         rows = self._page(columns, self.condition(query, sql), sql, after, limit + 1)
         summaries = []
         for recency, trace_id, experiment, name, *rest, feedback, scores in rows[:limit]:
-            start = to_datetime(-recency // 1_000_000)
-            summaries.append(
-                TraceSummary(*(trace_id, experiment, name, start, *rest, loads(feedback), loads(scores)))
-            )
+            fields: list[Any] = [trace_id, experiment, name, to_datetime(-recency // 1_000_000), *rest]
+            fields += [loads(feedback), loads(scores)]
+            summaries.append(TraceSummary(*fields))
         return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
 
     def complete(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:

@@ -1,0 +1,27 @@
+"""The embedded log and engine inside the test process, for tests that drive processors by hand."""
+
+import pytest
+
+from evalog.projections.clickhouse import Engine
+from evalog.projections.store import Store
+from evalog.streams.logs.embedded import EmbeddedLog
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    store = Store(Engine(tmp_path_factory.mktemp("tables")))
+    yield store
+    store.engine.close()
+
+
+@pytest.fixture
+def tables(store):
+    with store.scratch() as scratch:
+        yield scratch
+
+
+@pytest.fixture
+def log(tmp_path):
+    log = EmbeddedLog(tmp_path / "log.sqlite")
+    yield log
+    log.close()

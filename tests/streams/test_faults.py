@@ -1,0 +1,210 @@
+"""Real processes that are killed, cut off from their tables, and rebuilt."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
+
+import evalog
+from tests.support.processes import EVALOG, ClickHouseFront, Server, eventually, is_listening, unique
+from tests.support.spans import body_of, chat_trace, post_body, send
+
+
+def batch(writer, number):
+    return [{"inputs": {"writer": writer, "batch": number, "row": row}} for row in range(20)]
+
+
+def test_kill_9_during_writes_loses_no_acknowledged_commit_and_shows_no_half_version(own_server, monkeypatch):
+    monkeypatch.setenv("EVALOG_RETRY_SECONDS", "60")
+    ds, done, acknowledged = evalog.create_dataset("crash"), threading.Event(), {}
+
+    def write(writer):
+        # The SDK repeats a commit whose reply was lost, with the same id.
+        for number in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
+            acknowledged[writer, number] = ds.merge_records(batch(writer, number))
+
+    def read():
+        seen = []
+        while not done.is_set():
+            version = ds.at()
+            assert version.count() == 20 * version.version
+            seen.append(version.version)
+        assert seen == sorted(seen)
+
+    with ThreadPoolExecutor(4) as pool:
+        tasks = [pool.submit(read), *(pool.submit(write, writer) for writer in range(3))]
+        try:
+            for _ in range(2):
+                goal = len(acknowledged) + 15
+                eventually(lambda goal=goal: len(acknowledged) > goal)
+                own_server.kill()
+                own_server.start()
+        finally:
+            done.set()
+        for task in tasks:
+            task.result()
+    assert sorted(acknowledged.values(), key=lambda version: version.number) == ds.versions()
+    assert {version.added for version in acknowledged.values()} == {20}
+    assert {(record.inputs["writer"], record.inputs["batch"]) for record in ds} == acknowledged.keys()
+    assert ds.merge_records(batch(0, 0), commit_id=acknowledged[0, 0].commit_id) == acknowledged[0, 0]
+    assert ds.verify().records == 20 * len(acknowledged)
+
+
+def test_of_writers_on_one_expected_version_exactly_one_wins(ds):
+    for version in range(5):
+        with ThreadPoolExecutor(4) as pool:
+            tasks = [
+                pool.submit(ds.merge_records, batch(writer, version), expected_version=version)
+                for writer in range(4)
+            ]
+        assert sorted(type(task.exception()).__name__ for task in tasks) == ["ConflictError"] * 3 + [
+            "NoneType"
+        ]
+    assert (ds.version, ds.verify().records) == (5, 100)
+
+
+def test_capture_keeps_its_promises_through_kill_9_and_rebuild(own_server):
+    ds = evalog.create_dataset("captured")
+    rule = evalog.create_capture_rule("all", ds)
+    first = send(
+        own_server, "app", *(chat_trace(question) for question in ("deleted", "corrected", "trace deleted"))
+    )
+    eventually(lambda: len(ds) == 3)
+    ids = {record.inputs["question"]: record.dataset_record_id for record in ds}
+    ds.delete_records(ids["deleted"])
+    ds.update_record(ids["corrected"], expectations={"expected_response": "by a person"})
+    evalog.log_expectation(first[1], "expected_response", "from the trace")
+    evalog.delete_traces(first[2])
+    # The first kill comes before these can settle; the second around the time that they are captured.
+    for round_number, pause in enumerate((0, 1.25)):
+        for number in range(10):
+            post_body(own_server, body_of(chat_trace(f"q{round_number}-{number}")))
+        time.sleep(pause)
+        own_server.kill()
+        own_server.start()
+    eventually(lambda: rule.counts().captured == 23)
+
+    def answers():
+        return (
+            ds.versions(),
+            ds.records(),
+            ds.log(),
+            rule.counts(),
+            evalog.search_traces(),
+            evalog.query_metrics("latency_ms", "p95"),
+        )
+
+    before = answers()
+    assert (sum(version.added for version in before[0]), len(before[1]), len(before[4])) == (23, 22, 22)
+    assert ds.records("inputs.question = 'corrected'")[0].expectations == {"expected_response": "by a person"}
+    own_server.rebuild()
+    assert answers() == before
+    # Once a new trace has been captured, the rule has also been past all the old ones.
+    send(own_server, "app", chat_trace("deleted"), chat_trace("new"))
+    eventually(lambda: rule.counts().matched == 25)
+    assert (ds.versions()[:-1], ds.versions()[-1].added, ds.records()[:-1]) == (before[0], 1, before[1])
+
+
+@pytest.fixture
+def started(monkeypatch):
+    servers = []
+
+    def start(server):
+        servers.append(server)
+        monkeypatch.setenv("EVALOG_URL", server.url)
+        return server.start()
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+def test_deleting_the_tables_loses_nothing(tmp_path, started):
+    server = started(Server(tmp_path))
+    version = evalog.create_dataset("kept").merge_records(batch(0, 0))
+    server.stop()
+    shutil.rmtree(server.data_dir / "tables")
+    server.start()
+    assert evalog.get_dataset("kept").versions() == [version]
+
+
+def test_an_outage_of_clickhouse(tmp_path, started, monkeypatch):
+    monkeypatch.setenv("EVALOG_RETRY_SECONDS", "0")
+    front = ClickHouseFront(tmp_path / "clickhouse").start()
+    try:
+        server = started(Server(tmp_path, clickhouse=front.url))
+        ds = evalog.create_dataset("outage")
+        front.kill()
+        post_body(server, body_of(chat_trace("while it was down")))
+        for path in ("/healthz", "/api/v1/traces", f"/api/v1/datasets/{ds.dataset_id}/records"):
+            response = server.request("GET", path)
+            assert (response.status, response.headers["Retry-After"]) == (503, "1")
+        with pytest.raises(evalog.UnavailableError, match="ClickHouse is unavailable"):
+            ds.merge_records(batch(0, 0))
+        server.stop()
+        server.launch()
+        eventually(lambda: not server.is_healthy() and is_listening(server.port))
+        post_body(server, body_of(chat_trace("after a start without it")))
+        front.start()
+        eventually(server.is_healthy)
+        eventually(lambda: evalog.count_traces() == 2)
+        assert (ds.merge_records(batch(0, 0)).number, "Traceback" in server.output.read_text()) == (1, False)
+    finally:
+        front.kill()
+
+
+def test_servers_and_a_worker_share_kafka_and_clickhouse(tmp_path, kafka, clickhouse, started, monkeypatch):
+    (tmp_path / "two").mkdir()
+    one = started(Server(tmp_path, kafka, clickhouse))
+    two = started(Server(tmp_path / "two", kafka, clickhouse, one.name))
+    worker = subprocess.Popen([EVALOG, "worker", *one.locations], stdout=subprocess.PIPE, text=True)
+    try:
+        assert worker.stdout.readline() == "The worker has started\n"
+        names = [f"shared-{number}" for number in range(8)]
+        for name in names:
+            evalog.create_dataset(name)
+
+        def write_and_read(number):
+            for name, (writer, reader) in zip(names, itertools.cycle([(one, two), (two, one)])):
+                monkeypatch.setenv("EVALOG_URL", writer.url)
+                version = evalog.get_dataset(name).merge_records(batch(0, number))
+                monkeypatch.setenv("EVALOG_URL", reader.url)
+                assert (version.number, evalog.get_dataset(name).chain) == (number, version.chain)
+
+        write_and_read(1)
+        # A paused worker loses its partitions, then wakes up believing that it still has them.
+        os.kill(worker.pid, signal.SIGSTOP)
+        write_and_read(2)
+        os.kill(worker.pid, signal.SIGCONT)
+        write_and_read(3)
+        one.cli("rebuild", *one.locations)
+        write_and_read(4)
+        assert [evalog.get_dataset(name).verify().records for name in names] == [80] * 8
+    finally:
+        worker.kill()
+        worker.communicate()
+
+
+def test_kafka_topics_keep_everything_and_changed_ones_are_refused(tmp_path, kafka, started):
+    server = started(Server(tmp_path, kafka))
+    evalog.create_dataset(unique("ds")).merge_records(batch(0, 0))
+    server.stop()
+    admin, topic = KafkaAdminClient(bootstrap_servers=kafka), f"{server.name}.dataset-edits"
+
+    def refusal():
+        return server.cli("serve", "--port", server.port, *server.locations, status=1).stderr
+
+    admin.create_partitions({topic: 8})
+    eventually(lambda: len(admin.describe_topics([topic])[0]["partitions"]) == 8)
+    assert "dataset-edits was recreated or repartitioned" in refusal()
+    admin.alter_configs([ConfigResource("TOPIC", topic, {"retention.ms": "86400000"})])
+    assert refusal() == f"Error: the Kafka topic {topic} could lose events; set retention.ms=-1\n"
+    admin.close()
