@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from typing import Any, Literal
+from typing import Any
 
 from evalog.flows.connections import ConnectionLookup
 from evalog.flows.flow import Flow
@@ -13,9 +13,7 @@ from evalog.flows.planning import PlannedLine
 from evalog.flows.pool import DEFAULT_TIMEOUT, Carried, FlowPool
 from evalog.flows.spool import Spool
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.lines import LineCounts, LineResult
-
-RunStatus = Literal["running", "completed", "failed", "cancelled"]
+from evalog.schemas.lines import LineCounts, LineResult, RunStatus
 
 
 class FlowRun:

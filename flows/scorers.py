@@ -49,6 +49,8 @@ class Scorer:
 
     name: str
     direction: Direction
+    # False spares reading a trace for each row.
+    reads_trace = True
 
     @contextmanager
     def open(self, connections: ConnectionLookup | None, concurrency: int) -> Iterator[Callable[[Row], Any]]:
@@ -104,6 +106,7 @@ class FunctionScorer(Scorer):
                     f"scorer {self.name!r} asks for {parameter.name!r}; "
                     f"a scorer may ask for {', '.join(_ARGUMENTS)}"
                 )
+        self.reads_trace = "trace" in self._asked
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)

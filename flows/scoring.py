@@ -64,6 +64,7 @@ class Scoring:
         self.scorer_counts = {each.name: LineCounts() for each in self.scorers}
         # By score name, which is known only once a scorer has returned.
         self.directions: dict[str, Direction] = {}
+        self.first_error: str | None = None
         self._rows = rows
         self._predict = predict
         self._connections = connections
@@ -102,6 +103,8 @@ class Scoring:
 
     def _count(self, line: LineResult) -> None:
         self.counts.add(line.status)
+        if line.error and not self.first_error:
+            self.first_error = f"line {line.number}: {line.error}"
         for name, counts in self.scorer_counts.items():
             counts.add(note.status if (note := line.notes.get(name)) else "completed")
         for name, value in line.scores.items():

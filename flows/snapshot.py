@@ -34,10 +34,18 @@ class Snapshot(msgspec.Struct, frozen=True):
         hashes = {path: hashlib.sha256(content).hexdigest() for path, content in self.files.items()}
         return hashlib.sha256(json.dumps(hashes | self.omitted, sort_keys=True).encode()).hexdigest()
 
-    def write(self, folder: Path) -> None:
+    def check_paths(self) -> None:
         for path in self.files:
-            if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+            if (
+                not path
+                or "\0" in path
+                or PurePosixPath(path).is_absolute()
+                or ".." in PurePosixPath(path).parts
+            ):
                 raise InvalidInputError(f"{path!r} is not a path inside a flow folder")
+
+    def write(self, folder: Path) -> None:
+        self.check_paths()
         for path, content in self.files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)

@@ -11,12 +11,12 @@ import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from evalog.schemas.errors import IntegrityError
-from evalog.schemas.events import base, catalog, datasets, traces
+from evalog.schemas.events import base, catalog, datasets, runs, traces
 from evalog.schemas.events.base import Event
 
 _MARKER = b"\xc3\x01"
 _HEADER_SIZE = 10
-_EVENT_MODULES = (base, catalog, datasets, traces)
+_EVENT_MODULES = (base, catalog, datasets, runs, traces)
 
 
 class UndecodableEvent(IntegrityError):

@@ -4,8 +4,13 @@ from typing import Any, Literal
 
 import msgspec
 
+from evalog.schemas.limits import MIB
 from evalog.schemas.values import JsonObject
 
+MAX_LINE_BYTES = 16 * MIB
+
+EndStatus = Literal["completed", "failed", "cancelled"]
+RunStatus = Literal["running", EndStatus]
 LineStatus = Literal["completed", "failed", "skipped"]
 # Which way a score is better.
 Direction = Literal["higher", "lower"]
@@ -48,9 +53,13 @@ class LineCounts(msgspec.Struct):
     failed: int = 0
     skipped: int = 0
 
-    def add(self, status: LineStatus) -> None:
-        setattr(self, status, getattr(self, status) + 1)
+    def add(self, status: LineStatus, lines: int = 1) -> None:
+        setattr(self, status, getattr(self, status) + lines)
 
     @property
     def total(self) -> int:
         return self.completed + self.failed + self.skipped
+
+    def describe(self, planned: int | None = None) -> str:
+        """What a metric must be read with, such as "3 of 6 scored, 1 failed, 2 skipped"."""
+        return f"{self.completed} of {planned or self.total} scored, {self.failed} failed, {self.skipped} skipped"

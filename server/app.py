@@ -14,11 +14,11 @@ from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server import web
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
-from evalog.server.routes import datasets, history, receivers, rules, settings, traces
+from evalog.server.routes import datasets, history, receivers, rules, runs, settings, traces
 from evalog.server.routes.common import caller_of, get
 from evalog.server.services.everything import Services
 
-API_ROUTERS = (datasets.router, history.router, traces.router, rules.router, settings.router)
+API_ROUTERS = (datasets.router, history.router, traces.router, rules.router, runs.router, settings.router)
 # Writers wait on their threads until their commit is visible, so there must be many.
 _THREADS = 128
 

@@ -24,12 +24,18 @@ from evalog.streams.processors.base import Processor
 from evalog.streams.processors.datasets import DatasetProcessor
 from evalog.streams.processors.hosts import EmbeddedHost, Host
 from evalog.streams.processors.runner import Runner
+from evalog.streams.processors.runs import RunProcessor
 from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
 from evalog.streams.reactors.base import Loop
 from evalog.streams.reactors.capture import CaptureReactor
 from evalog.streams.reactors.retention import seal_and_expire
 
-PROCESSORS: tuple[type[Processor], ...] = (DatasetProcessor, TraceProcessor, SealedRollupProcessor)
+PROCESSORS: tuple[type[Processor], ...] = (
+    DatasetProcessor,
+    TraceProcessor,
+    RunProcessor,
+    SealedRollupProcessor,
+)
 
 _CAPTURE_SECONDS = 0.3
 _SAVE_SECONDS = 10

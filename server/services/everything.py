@@ -5,6 +5,8 @@ from evalog.server.services.commits import Writes
 from evalog.server.services.datasets import Datasets
 from evalog.server.services.ingest import Ingest
 from evalog.server.services.rules import Rules
+from evalog.server.services.run_writes import RunWrites
+from evalog.server.services.runs import Runs
 from evalog.server.services.traces import Traces
 from evalog.streams.installation import Installation
 
@@ -18,6 +20,8 @@ class Services:
         self.ingest = Ingest(installation)
         self.traces = Traces(installation, self.ingest)
         self.rules = Rules(installation, self.datasets, self.traces)
+        self.runs = Runs(installation, self.datasets)
+        self.run_writes = RunWrites(installation, self.runs, self.datasets, self.ingest, self.traces)
 
     def status(self) -> Status:
         installation = self.installation

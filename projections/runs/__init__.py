@@ -1,0 +1,1 @@
+"""Runs: their states, their lines, and what is computed from their scores."""

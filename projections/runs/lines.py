@@ -1,0 +1,132 @@
+"""The `run_lines` table: pages of a run's lines, with what its evaluations made of each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.projections.filters.syntax import split_path
+from evalog.projections.runs.states import RunState
+from evalog.schemas.api.runs import Line, LineEvaluation
+from evalog.schemas.lines import LineStatus
+from evalog.schemas.values import loads
+
+SCORE_PAIRS = "JSONExtractKeysAndValues(scores, 'Float64')"
+
+_FIELDS = {
+    **{name: Field(name, "text") for name in ("record_id", "trace_id", "error")},
+    **{name: Field(name, "number") for name in ("number", "duration_ms")},
+    **{name: Field(name, "json") for name in ("inputs", "outputs")},
+    "status": Field("status", "text", choices=("completed", "failed", "skipped")),
+    "text": Field("concat(inputs, '\\n', outputs, '\\n', error)", "text"),
+    "data": Field("JSONExtractRaw(details, 'data')", "json"),
+}
+_read_details = msgspec.json.Decoder(Line).decode
+
+
+class LineRow(msgspec.Struct, gc=False):
+    run_id: str
+    number: int
+    log_offset: int
+    first_minute: int
+    status: LineStatus
+    record_id: str
+    trace_id: str
+    case_hash: str
+    duration_ms: float
+    scores: str
+    inputs: str
+    outputs: str
+    error: str
+    details: str
+
+    def line(self) -> Line:
+        rest = self.details[1:-1]
+        line = _read_details(
+            f"""{{"number":{self.number},"status":"{self.status}","scores":{self.scores},"inputs":{self.inputs}
+                 {"," if rest else ""}{rest}}}"""
+        )
+        line.record_id, line.trace_id, line.error = (
+            self.record_id or None,
+            self.trace_id or None,
+            self.error or None,
+        )
+        line.outputs, line.duration_ms = loads(self.outputs), self.duration_ms
+        return line
+
+
+class LineQuery(NamedTuple):
+    """`sort` is a field, with "-" before it for descending. Scores include those of `evaluations`."""
+
+    run: RunState
+    evaluations: Sequence[RunState] = ()
+    filter: str | None = None
+    sort: str | None = None
+
+
+def current_lines(run: RunState, condition: str = "1", limit: int | None = None) -> str:
+    """A subquery. `condition` may test only what all the rows of one line share."""
+    # Ids are checked on the way into the log, and as hex they cannot be anything but a string.
+    run_id = f"unhex('{run.info.run_id.encode().hex()}')"
+    return f"""(SELECT * FROM run_lines WHERE run_id = {run_id} AND log_offset <= {run.offset} AND {condition}
+                ORDER BY run_id, number, log_offset DESC LIMIT 1 BY number {f"LIMIT {limit}" if limit else ""})"""
+
+
+def _matching(database: Database, query: LineQuery, sql: Sql) -> tuple[str, Compiler]:
+    source, scores = f"{current_lines(query.run)} AS lines", "scores"
+    if query.evaluations:
+        every = " UNION ALL ".join(
+            f"SELECT number, {rank} AS rank, scores FROM {current_lines(run)}"
+            for rank, run in enumerate((query.run, *query.evaluations))
+        )
+        # Of two scores with one name, JSON functions find the first: the run's own, then the newest.
+        members = (
+            "arraySort(groupArrayIf((rank, substring(scores, 2, length(scores) - 2)), scores != '{}')).2"
+        )
+        source += f""" JOIN (SELECT number, concat('{{', arrayStringConcat({members}, ','), '}}') AS all_scores
+                             FROM ({every}) GROUP BY number) AS scored USING number"""
+        scores = "all_scores"
+
+    def score_names() -> list[str]:
+        return [
+            row[0]
+            for row in database.query(f"SELECT DISTINCT arrayJoin(JSONExtractKeys({scores})) FROM {source}")
+        ]
+
+    compiler = Compiler(_FIELDS | {"scores": Field(scores, "keyed")}, sql, score_names)
+    return f"FROM {source} WHERE {compiler.condition(query.filter)}", compiler
+
+
+def count_lines(database: Database, query: LineQuery) -> int:
+    sql = Sql()
+    return int(database.query(f"SELECT count() {_matching(database, query, sql)[0]}", sql.parameters)[0][0])
+
+
+def read_lines(database: Database, query: LineQuery, start: int, limit: int) -> tuple[list[Line], int | None]:
+    """A page and the `start` of the next: a line number or, when sorted, how many lines to pass over."""
+    sql = Sql()
+    if query.sort:
+        matching, compiler = _matching(database, query, sql)
+        operand = compiler.operand(split_path(query.sort.removeprefix("-")))
+        keys = [operand.sql]
+        if operand.is_json:
+            keys = [f"toFloat64OrNull(JSONExtractRaw({operand.sql}))", operand.as_text()]
+        order = ", ".join(
+            f"{key} {'DESC' if query.sort.startswith('-') else 'ASC'} NULLS LAST" for key in keys
+        )
+        rest = f"{matching} ORDER BY {order}, number LIMIT {limit + 1} OFFSET {start}"
+    elif query.filter:
+        rest = f"{_matching(database, query, sql)[0]} AND number >= {start} ORDER BY number LIMIT {limit + 1}"
+    else:
+        rest = f"FROM {current_lines(query.run, f'number >= {start}', limit + 1)} ORDER BY number"
+    rows = database.select(LineRow, rest, sql.parameters)
+    lines = {row.number: row.line() for row in rows[:limit]}
+    for run in query.evaluations if lines else ():
+        wanted = current_lines(run, "number IN {numbers:Array(UInt64)}")
+        for each in map(LineRow.line, database.select(LineRow, f"FROM {wanted}", {"numbers": list(lines)})):
+            verdict = LineEvaluation(each.status, each.scores, each.outputs, each.error, each.notes)
+            lines[each.number].evaluations[run.info.run_id] = verdict
+    following = None if len(rows) <= limit else start + limit if query.sort else rows[limit].number
+    return list(lines.values()), following

@@ -1,0 +1,122 @@
+"""The `runs` table: finding runs as they stood at the checkpoint."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.schemas.api.runs import RunInfo
+from evalog.schemas.names import to_ms
+
+# The start in Unix milliseconds, and the id.
+Position = tuple[int, str]
+
+_START = "toUnixTimestamp64Milli(start_time)"
+_read_info = msgspec.json.Decoder(RunInfo).decode
+
+
+class RunRow(msgspec.Struct, gc=False):
+    run_id: str
+    log_offset: int
+    log_partition: int
+    start_time: int
+    state: str
+
+
+class RunState(NamedTuple):
+    """A run after the event at `offset`. Its lines are read as of that event too."""
+
+    info: RunInfo
+    offset: int
+
+
+class RunQuery(NamedTuple):
+    """Each of `tags` is KEY or KEY=VALUE."""
+
+    filter: str | None = None
+    name: str | None = None
+    experiment: str | None = None
+    dataset_id: str | None = None
+    version: int | None = None
+    base_run_id: str | None = None
+    tags: Sequence[str] = ()
+
+
+def _text(*path: str) -> str:
+    return f"JSONExtractString(state, {', '.join(map(repr, path))})"
+
+
+def _fields(now: int) -> dict[str, Field]:
+    updated = f"toUnixTimestamp64Milli(parseDateTime64BestEffort({_text('update_time')}, 3, 'UTC'))"
+    lapsed = f"ifNull({updated} + 1000 * JSONExtract(state, 'lease_seconds', 'Nullable(Float64)') < {now}, 0)"
+    status = f"if({_text('status')} = 'running' AND {lapsed}, 'failed', {_text('status')})"
+    return {
+        **{name: Field(_text(name), "text") for name in ("name", "experiment", "created_by", "base_run_id")},
+        **{name: Field(f"JSONExtractRaw(state, '{name}')", "keyed") for name in ("tags", "metrics")},
+        "run_id": Field("run_id", "text"),
+        "status": Field(status, "text", choices=("running", "completed", "failed", "cancelled")),
+        "flow": Field(_text("flow", "name"), "text"),
+        "start_time": Field(_START, "time"),
+    }
+
+
+def state_before(database: Database, run_id: str, offset: int) -> RunState | None:
+    rows = database.query(
+        f"""SELECT state, log_offset FROM runs WHERE run_id = {{id:String}} AND log_offset < {offset}
+            ORDER BY log_offset DESC LIMIT 1""",
+        {"id": run_id},
+    )
+    return RunState(_read_info(rows[0][0]), rows[0][1]) if rows else None
+
+
+def as_seen_at(state: RunState, now: int) -> RunState:
+    """A caller that dies appends nothing, so its silence is judged on reading, which keeps the fold pure."""
+    info = state.info
+    if (
+        info.status == "running"
+        and info.lease_seconds
+        and to_ms(info.update_time) + 1000 * info.lease_seconds < now
+    ):
+        info.status, info.end_time = "failed", info.update_time
+        info.error = f"its caller has reported nothing for {info.lease_seconds:g} s, and has probably died"
+    return state
+
+
+def find_runs(
+    database: Database,
+    checkpoints: Mapping[int, int],
+    query: RunQuery,
+    after: Position | None,
+    limit: int,
+    now: int,
+) -> list[RunState]:
+    """Newest first. `checkpoints` has the first offset of each partition that is not yet visible."""
+    sql = Sql()
+    terms = [Compiler(_fields(now), sql).condition(query.filter)]
+    for column, wanted in (
+        (_text("name"), query.name),
+        (_text("experiment"), query.experiment),
+        (_text("base_run_id"), query.base_run_id),
+        (_text("dataset", "dataset_id"), query.dataset_id),
+        ("JSONExtractRaw(state, 'dataset', 'version')", query.version),
+    ):
+        if wanted is not None:
+            terms.append(f"{column} = {sql.bind(str(wanted), 'String')}")
+    for key, equals, value in (tag.partition("=") for tag in query.tags):
+        path = f"state, 'tags', {sql.bind(key, 'String')}"
+        terms.append(f"JSONHas({path})")
+        if equals:
+            terms.append(f"JSONExtractString({path}) = {sql.bind(value, 'String')}")
+    if after:
+        terms.append(f"({_START}, run_id) < ({after[0]}, {sql.bind(after[1], 'String')})")
+    visible = [f"(log_partition = {at} AND log_offset < {end})" for at, end in checkpoints.items()]
+    rows = database.query(
+        f"""SELECT state, log_offset FROM runs
+            PREWHERE (run_id, log_offset) IN (
+                SELECT run_id, max(log_offset) FROM runs WHERE {" OR ".join(visible) or 0} GROUP BY run_id)
+            WHERE {" AND ".join(terms)} ORDER BY start_time DESC, run_id DESC LIMIT 1 BY run_id LIMIT {limit}""",
+        sql.parameters,
+    )
+    return [as_seen_at(RunState(_read_info(state), offset), now) for state, offset in rows]

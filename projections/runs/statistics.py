@@ -1,0 +1,82 @@
+"""What a run's scores add up to, alone or paired with another run's."""
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.runs.intervals import student_interval, wilson_interval
+from evalog.projections.runs.lines import SCORE_PAIRS, current_lines
+from evalog.projections.runs.states import RunState
+from evalog.schemas.api.runs import Bucket, Comparison, ScoreComparison, ScoreStatistics, WorseLine
+
+_BUCKETS = 20
+
+
+def _moments(column: str) -> str:
+    """The mean and the standard deviation. Adding in sorted order gives the same bits after a rebuild."""
+    values = f"arraySort(groupArray({column}))"
+    return f"arrayReduce('sumKahan', {values}) / count(), arrayReduce('stddevSampStable', {values})"
+
+
+def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatistics]:
+    values = f"(SELECT score.1 AS name, score.2 AS value FROM {current_lines(run)} ARRAY JOIN {SCORE_PAIRS} AS score)"
+    buckets: dict[str, list[Bucket]] = {}
+    for name, *bucket in database.query(
+        f"""SELECT name, min(value) AS low, max(value), count() FROM (
+                SELECT name, value, min(value) OVER score AS lowest, max(value) OVER score AS highest
+                FROM {values} WINDOW score AS (PARTITION BY name))
+            GROUP BY name, least({_BUCKETS - 1}, floor(ifNotFinite((value - lowest) / (highest - lowest), 0) * {_BUCKETS}))
+            ORDER BY name, low"""
+    ):
+        buckets.setdefault(name, []).append(Bucket(*bucket))
+    statistics = {}
+    for name, count, mean, stddev, median, lowest, highest, is_binary in database.query(
+        f"""SELECT name, count(), {_moments("value")}, quantileExactInclusive(0.5)(value), min(value), max(value),
+                   min(value = 0 OR value = 1)
+            FROM {values} GROUP BY name ORDER BY name"""
+    ):
+        low, high = wilson_interval(mean, count) if is_binary else student_interval(mean, stddev, count)
+        spread, direction = stddev if count > 1 else None, run.info.directions.get(name, "higher")
+        statistics[name] = ScoreStatistics(
+            count, mean, median, spread, low, high, lowest, highest, direction, buckets[name]
+        )
+    return statistics
+
+
+def _keyed(run: RunState) -> str:
+    """Lines pair by record id or, lacking one, by number. Lines that share an id pair in order."""
+    return f"""(SELECT (id, row_number() OVER (PARTITION BY id ORDER BY number)) AS key, * FROM (
+                    SELECT if(record_id = '', concat('#', toString(number)), concat('=', record_id)) AS id,
+                           number, record_id, case_hash, CAST({SCORE_PAIRS}, 'Map(String, Float64)') AS named
+                    FROM {current_lines(run)}))"""
+
+
+def compare(database: Database, baseline: RunState, candidate: RunState, most_lines: int) -> Comparison:
+    """`most_lines` bounds each score's list of the lines that got worse."""
+    joined = f"FROM {_keyed(baseline)} AS a JOIN {_keyed(candidate)} AS b ON a.key = b.key"
+    [(matched, pairs)] = database.query(f"SELECT count(), countIf(a.case_hash = b.case_hash) {joined}")
+    directions = baseline.info.directions | candidate.info.directions
+    parameters = {"lower": [name for name, direction in directions.items() if direction == "lower"]}
+    paired = f"""(SELECT name, record_id, old_number, new_number, olds[name] AS old, news[name] AS new,
+                         (new - old) * if(has({{lower:Array(String)}}, name), -1, 1) AS gain
+                  FROM (SELECT b.record_id AS record_id, a.number AS old_number, b.number AS new_number,
+                               a.named AS olds, b.named AS news {joined} WHERE a.case_hash = b.case_hash)
+                  ARRAY JOIN arrayIntersect(mapKeys(olds), mapKeys(news)) AS name)"""
+    scores = {}
+    for name, count, old, _, new, _, difference, stddev, better, worse in database.query(
+        f"""SELECT name, count(), {_moments("old")}, {_moments("new")}, {_moments("new - old")},
+                   countIf(gain > 0), countIf(gain < 0)
+            FROM {paired} GROUP BY name ORDER BY name""",
+        parameters,
+    ):
+        low, high = student_interval(difference, stddev, count)
+        direction = directions.get(name, "higher")
+        regressed = low is not None and high is not None and (low > 0 if direction == "lower" else high < 0)
+        scores[name] = ScoreComparison(
+            count, old, new, difference, low, high, direction, better, worse, regressed, []
+        )
+    for name, record_id, *line in database.query(
+        f"""SELECT name, record_id, old_number, new_number, old, new FROM {paired} WHERE gain < 0
+            ORDER BY name, gain, new_number LIMIT {most_lines} BY name""",
+        parameters,
+    ):
+        scores[name].worse_lines.append(WorseLine(record_id or None, *line))
+    unpaired = (baseline.info.counts.total - matched, candidate.info.counts.total - matched)
+    return Comparison(baseline.info.run_id, candidate.info.run_id, pairs, matched - pairs, *unpaired, scores)

@@ -1,0 +1,232 @@
+"""Runs, their lines, statistics and comparisons as the API shows them."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from evalog.schemas.lines import (
+    Direction,
+    EndStatus,
+    LineCounts,
+    LineResult,
+    LineStatus,
+    RunStatus,
+    ScorerNote,
+)
+from evalog.schemas.traces import Span
+from evalog.schemas.values import JsonObject
+
+RunId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
+Natural = Annotated[int, Meta(ge=0, lt=1 << 62)]
+# None stands for NaN.
+Metrics = dict[str, int | float | None]
+
+
+class DatasetUse(msgspec.Struct, forbid_unknown_fields=True):
+    """The version that a run read. Given a version, the server fills in the name and the digest.
+
+    It is not `verified` when the version was inferred rather than pinned, or is not known at all.
+    """
+
+    dataset_id: str
+    version: Natural | None = None
+    name: str = ""
+    digest: str = ""
+    verified: bool = True
+    filter: str | None = None
+
+
+class FlowFiles(msgspec.Struct, forbid_unknown_fields=True):
+    """A flow folder by relative path. `omitted` has the SHA-256 of each file that is too large to keep."""
+
+    files: dict[str, bytes]
+    omitted: dict[str, str] = {}
+
+
+class FlowUse(msgspec.Struct, forbid_unknown_fields=True):
+    """The flow that a run executed, and all that is needed to execute it again but secrets."""
+
+    name: str
+    digest: str = ""
+    path: str = ""
+    variant: str | None = None
+    column_mapping: JsonObject = {}
+    join_on: list[str] = []
+    connection: str | None = None
+    model: str | None = None
+    overrides: dict[str, JsonObject] = {}
+    # Names only, since the values may be secrets.
+    environment_variables: list[str] = []
+
+
+class RunSetup(msgspec.Struct, kw_only=True):
+    name: str
+    experiment: str | None = None
+    dataset: DatasetUse | None = None
+    # Where rows that are not a dataset's came from: "file:PATH" or "memory".
+    data: str | None = None
+    flow: FlowUse | None = None
+    scorers: list[str] = []
+    base_run_id: RunId | None = None
+    resumed_from: RunId | None = None
+    planned_lines: Natural | None = None
+    warnings: list[str] = []
+    tags: dict[str, str] = {}
+    directions: dict[str, Direction] = {}
+    # A running run that reports nothing for this long shows as failed. None lets it wait for ever.
+    lease_seconds: Annotated[float, Meta(gt=0, le=1e7)] | None = 3600
+
+
+class NewRun(RunSetup, kw_only=True, forbid_unknown_fields=True):
+    """A client that makes the `run_id` can repeat the request safely."""
+
+    run_id: RunId | None = None
+    flow_files: FlowFiles | None = None
+
+
+class RunInfo(RunSetup, kw_only=True):
+    run_id: str
+    status: RunStatus = "running"
+    error: str | None = None
+    start_time: datetime
+    update_time: datetime
+    end_time: datetime | None = None
+    created_by: str
+    created_by_verified: bool
+    origin: str
+    counts: LineCounts = msgspec.field(default_factory=LineCounts)
+    scorer_counts: dict[str, LineCounts] = {}
+    metrics: Metrics = {}
+    variant_metrics: dict[str, Metrics] = {}
+
+
+class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """Each key replaces that key alone. A null tag is removed."""
+
+    tags: dict[str, str | None] = {}
+    metrics: Metrics = {}
+    variant_metrics: dict[str, Metrics] = {}
+    directions: dict[str, Direction] = {}
+    scorer_counts: dict[str, LineCounts] = {}
+    dataset: DatasetUse | None = None
+
+
+class RunEnd(msgspec.Struct, forbid_unknown_fields=True):
+    status: EndStatus
+    error: str | None = None
+
+
+class RunUpdate(msgspec.Struct, forbid_unknown_fields=True):
+    """Any of its parts, applied in this order; with none, it renews the lease. Repeating it is harmless."""
+
+    spans: list[Span] = []
+    lines: list[LineResult] = []
+    report: RunReport | None = None
+    end: RunEnd | None = None
+
+
+class RunPage(msgspec.Struct):
+    runs: list[RunInfo]
+    next_page: str | None
+
+
+class LineEvaluation(msgspec.Struct, gc=False):
+    """What an evaluation made of a line of the run that it evaluated."""
+
+    status: LineStatus
+    scores: dict[str, float]
+    outputs: Any
+    error: str | None
+    notes: dict[str, ScorerNote]
+
+
+class Line(LineResult, omit_defaults=False, gc=False):
+    """`evaluations` is by the id of the evaluating run, newest first, when they were asked for."""
+
+    evaluations: dict[str, LineEvaluation] = {}
+
+
+class LinePage(msgspec.Struct):
+    lines: list[Line]
+    next_page: str | None
+
+
+class Bucket(msgspec.Struct):
+    """The values from `low` to `high`, both of which occur."""
+
+    low: float
+    high: float
+    count: int
+
+
+class ScoreStatistics(msgspec.Struct):
+    """Over the `count` lines that have the score. `low` and `high` bound the mean with 95% confidence."""
+
+    count: int
+    mean: float | None
+    median: float | None
+    stddev: float | None
+    low: float | None
+    high: float | None
+    min: float
+    max: float
+    direction: Direction
+    distribution: list[Bucket]
+
+
+class WorseLine(msgspec.Struct):
+    record_id: str | None
+    baseline_number: int
+    candidate_number: int
+    baseline: float
+    candidate: float
+
+
+class ScoreComparison(msgspec.Struct):
+    """`difference` is the candidate's mean minus the baseline's; `low` and `high` are its 95% interval.
+
+    It has `regressed` when the whole interval is on the worse side. `worse_lines` has the worst first.
+    """
+
+    pairs: int
+    baseline_mean: float | None
+    candidate_mean: float | None
+    difference: float | None
+    low: float | None
+    high: float | None
+    direction: Direction
+    better: int
+    worse: int
+    regressed: bool
+    worse_lines: list[WorseLine]
+
+
+class Comparison(msgspec.Struct):
+    """`changed` counts the pairs left out because their inputs or expectations differ."""
+
+    baseline_id: str
+    candidate_id: str
+    pairs: int
+    changed: int
+    only_baseline: int
+    only_candidate: int
+    scores: dict[str, ScoreComparison]
+
+
+class GateRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """Thresholds name a metric, or a score for its mean."""
+
+    baseline: str | None = None
+    min: dict[str, float] = {}
+    max: dict[str, float] = {}
+    max_failed: Natural = 0
+
+
+class GateVerdict(msgspec.Struct):
+    passed: bool
+    reasons: list[str]
+
+    def __bool__(self) -> bool:
+        return self.passed

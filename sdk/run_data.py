@@ -1,0 +1,70 @@
+"""What users pass as the `data` of a run: a dataset, a file, a table, or any iterable of rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from evalog.dataset_reader import DatasetReader
+from evalog.schemas.api.runs import DatasetUse
+from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.records import Record
+
+IN_MEMORY = "memory"
+FILE_PREFIX = "file:"
+
+
+class RunData(NamedTuple):
+    """`rows` are Records if there is a `dataset`; otherwise `origin` says where they came from."""
+
+    rows: Iterable[Any]
+    dataset: DatasetUse | None = None
+    origin: str | None = None
+    size: int | None = None
+
+
+def open_data(data: Any, filter: str | None = None) -> RunData:
+    """Text names a file if there is one, and otherwise a dataset. A dataset is pinned to its version now."""
+    if isinstance(data, str) and not _is_file(data):
+        data = _named_dataset(data)
+    if isinstance(data, DatasetReader):
+        pinned = data if data.pinned else data.at()
+        use = DatasetUse(pinned.dataset_id, pinned.version, filter=filter)
+        return RunData(pinned.iter_records(filter), use, size=pinned.count(filter) if filter else len(pinned))
+    if filter:
+        raise InvalidInputError("a filter selects records of a dataset, and this data is not one")
+    if isinstance(data, str | Path):
+        from evalog.formats.files import read_rows
+
+        path = Path(data).expanduser()
+        return RunData((row for _, row in read_rows(path)), origin=f"{FILE_PREFIX}{path.absolute()}")
+    if hasattr(data, "iloc") or hasattr(data, "schema"):
+        from evalog.formats.files import rows_from_table
+
+        return RunData(rows_from_table(data), origin=IN_MEMORY)
+    if isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
+        raise InvalidInputError(
+            f"data is a dataset, a file, a table or a list of rows, not a {type(data).__name__}"
+        )
+    return RunData(_as_dicts(data), origin=IN_MEMORY)
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).expanduser().is_file()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _named_dataset(name: str) -> DatasetReader:
+    from evalog.datasets import get_dataset
+
+    try:
+        return get_dataset(name)
+    except NotFoundError as error:
+        raise NotFoundError(f"there is no file {name!r}, and {error}") from None
+
+
+def _as_dicts(rows: Iterable[Any]) -> Iterator[Any]:
+    return (msgspec.structs.asdict(row) if isinstance(row, Record) else row for row in rows)

@@ -1,0 +1,57 @@
+"""Calling the app under evaluation, with a trace for each call."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from evalog.flows.awaiting import resolve
+from evalog.flows.plain import to_plain
+from evalog.flows.scoring import Prediction
+from evalog.formats.traces.summary import summarize
+from evalog.run_recorder import RunRecorder
+from evalog.schemas.traces import Span, Trace
+from evalog.schemas.values import JsonObject, dumps
+from evalog.span_collection import root_span
+
+
+def _described(side: str, value: Any) -> JsonObject:
+    """A value as OpenInference puts it on a span."""
+    if isinstance(plain := to_plain(value), str):
+        return {f"{side}.value": plain, f"{side}.mime_type": "text/plain"}
+    return {f"{side}.value": dumps(plain), f"{side}.mime_type": "application/json"}
+
+
+def _whole(outputs: Any) -> Any:
+    """A streamed answer is read to its end, since that is when the app does its work."""
+    if not isinstance(outputs, Iterator):
+        return outputs
+    parts = list(outputs)
+    return "".join(parts) if all(isinstance(part, str) for part in parts) else parts
+
+
+class TracedApp:
+    """Without `summarized`, the trace given to scorers has only its id, which spares reading the spans."""
+
+    def __init__(self, app: Callable[..., Any], recorder: RunRecorder, summarized: bool) -> None:
+        self._app = app
+        self._name = str(getattr(app, "__name__", type(app).__name__))
+        self._recorder = recorder
+        self._summarized = summarized
+
+    def __call__(self, inputs: JsonObject) -> Prediction:
+        spans: list[Span] = []
+        attributes = {"openinference.span.kind": "CHAIN"} | _described("input", inputs)
+        try:
+            with root_span(self._name, self._recorder.run_id, attributes, spans) as root:
+                outputs = _whole(resolve(self._app(**inputs)))
+                root.set_attributes(_described("output", outputs))
+        except BaseException as error:
+            with suppress(AttributeError, IndexError):
+                vars(error)["trace_id"] = spans[0].trace_id
+            raise
+        finally:
+            self._recorder.add_spans(spans)
+        if not spans:  # OTEL_SDK_DISABLED is set.
+            return outputs, None
+        trace_id = spans[0].trace_id
+        return outputs, summarize(trace_id, spans, [], {}) if self._summarized else Trace(trace_id=trace_id)
