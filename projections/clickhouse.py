@@ -3,18 +3,18 @@
 import os
 import socket
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import clickhouse_connect
 import msgspec
-from clickhouse_connect.datatypes.base import ClickHouseType
-from clickhouse_connect.datatypes.registry import get_from_name
 from clickhouse_connect.driver.client import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError, DataError
+from clickhouse_connect.driver.exceptions import ClickHouseError
 from clickhouse_connect.driver.httputil import get_pool_manager
 
 from evalog.schemas.errors import InvalidInputError, UnavailableError
@@ -36,6 +36,11 @@ _SETTINGS = {
 }
 # The defaults let the engine's caches grow to gigabytes.
 _EMBEDDED_CACHES = {"mark_cache_size": 64 * MIB, "index_mark_cache_size": 16 * MIB, "columns_cache_size": 0}
+# Column statistics cost each short query a millisecond. Older servers do not know the setting.
+_EMBEDDED_SETTINGS = {**_SETTINGS, "use_statistics": 0, "use_query_condition_cache": 0}
+# ILLEGAL_COLUMN and INCORRECT_DATA: the rows are at fault, so waiting would not help.
+_BAD_ROWS_CODES = (44, 117)
+_INSERTERS = ThreadPoolExecutor(4, "insert")
 _TIMES_AS_NUMBERS = {"Date": "int", "DateTime": "int", "DateTime64": "int"}
 
 
@@ -52,7 +57,12 @@ class Engine:
         self._idle: list[Client] = []
         self._options: dict[str, Any]
         if isinstance(location, Path):
-            self._options = {"interface": "chdb", "path": str(location), "chdb_options": _EMBEDDED_CACHES}
+            self._options = {
+                "interface": "chdb",
+                "path": str(location),
+                "chdb_options": _EMBEDDED_CACHES,
+                "settings": _EMBEDDED_SETTINGS,
+            }
             self.identity = hash_of(socket.gethostname(), str(location.resolve())).hex()[:12]
             return
         url = urlsplit(location)
@@ -71,6 +81,7 @@ class Engine:
             "autogenerate_session_id": False,
             "form_encode_query_params": True,
             "connect_timeout": 3,
+            "settings": _SETTINGS,
             "pool_mgr": get_pool_manager(maxsize=32),
         }
 
@@ -81,12 +92,12 @@ class Engine:
             try:
                 client = self._idle.pop()
             except IndexError:
-                client = clickhouse_connect.get_client(settings=_SETTINGS, **self._options)
+                client = clickhouse_connect.get_client(**self._options)
             client.database = database or "default"
             yield client
-        except DataError:
-            raise  # The rows are at fault, so waiting would not help.
         except (ClickHouseError, OSError) as error:
+            if getattr(error, "code", None) in _BAD_ROWS_CODES:
+                raise
             raise UnavailableError(f"ClickHouse is unavailable: {str(error)[:500]}") from error
         finally:
             if client is not None:
@@ -103,7 +114,6 @@ class Database:
     def __init__(self, engine: Engine, name: str) -> None:
         self.engine = engine
         self.name = name
-        self._column_types: dict[str, dict[str, ClickHouseType]] = {}
 
     def command(self, sql: str, parameters: Parameters | None = None) -> None:
         with self.engine.client(self.name) as client:
@@ -128,16 +138,21 @@ class Database:
             return client.raw_query(sql, dict(parameters), fmt=output_format)
 
     def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
-        if not rows:
-            return
-        if table not in self._column_types:
-            described = self.query(f"DESCRIBE TABLE {table}")
-            self._column_types[table] = {name: get_from_name(kind) for name, kind, *_ in described}
-        names = rows[0].__struct_fields__
-        columns = list(zip(*map(msgspec.structs.astuple, rows), strict=True))
-        types = [self._column_types[table][name] for name in names]
-        with self.engine.client(self.name) as client:
-            client.insert(table, columns, names, column_types=types, column_oriented=True)
+        if rows:
+            body = _as_message_pack(rows)
+            with self.engine.client(self.name) as client:
+                client.raw_insert(table, rows[0].__struct_fields__, body, fmt="MsgPack")
+
+    def insert_together(self, tables: Mapping[str, Sequence[msgspec.Struct]]) -> None:
+        """Inserts side by side, in no order."""
+        first, *others = [(table, rows) for table, rows in tables.items() if rows] or [("", ())]
+        started = [_INSERTERS.submit(self.insert, *each) for each in others]
+        try:
+            self.insert(*first)
+        finally:
+            wait(started)
+        for each in started:
+            each.result()
 
     def make_durable(self) -> None:
         """A server's tables fsync each insert. The embedded engine's do not, so it flushes here."""
@@ -148,3 +163,23 @@ class Database:
 @cache
 def _binary_columns(row_type: type[msgspec.Struct]) -> dict[str, str]:
     return {field.name: "bytes" for field in msgspec.structs.fields(row_type) if field.type is bytes}
+
+
+@cache
+def _float_columns(row_type: type[msgspec.Struct]) -> list[int]:
+    return [
+        at for at, field in enumerate(msgspec.structs.fields(row_type)) if field.type in (float, float | None)
+    ]
+
+
+def _as_message_pack(rows: Sequence[msgspec.Struct]) -> bytes:
+    """Value after value. ClickHouse parses this outside the GIL, which building Native blocks would hold."""
+    values, width = (
+        list(chain.from_iterable(map(msgspec.structs.astuple, rows))),
+        len(rows[0].__struct_fields__),
+    )
+    for at in _float_columns(type(rows[0])):
+        # ClickHouse takes no integer for a float.
+        values[at::width] = [None if value is None else float(value) for value in values[at::width]]
+    array_header = 1 if len(values) < 16 else 3 if len(values) < 1 << 16 else 5
+    return msgspec.msgpack.encode(values)[array_header:]

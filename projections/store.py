@@ -13,9 +13,11 @@ from evalog.schemas.errors import IntegrityError
 # A checkpoint is only as durable as the rows behind it; Checkpoints explains the two cases.
 _SERVER_DURABILITY = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 # Merged parts keep their sources until the kernel has written them, and a power cut may break many parts.
-_EMBEDDED_DURABILITY = "old_parts_lifetime = 60, max_suspicious_broken_parts = 1000000, " + (
-    "max_suspicious_broken_parts_bytes = 1099511627776"
-)
+_EMBEDDED_DURABILITY = """old_parts_lifetime = 60, max_suspicious_broken_parts = 1000000,
+    max_suspicious_broken_parts_bytes = 1099511627776"""
+# These halve the streams of a small part. Older servers do not know them.
+_EMBEDDED_LAYOUT = """write_marks_for_substreams_in_compact_parts = 0, string_serialization_version = 'single_stream',
+    auto_statistics_types = ''"""
 
 
 class Tables(Database):
@@ -38,7 +40,9 @@ class Tables(Database):
             raise IntegrityError(
                 f"the tables were migrated by a newer evalog ({max(unknown)}); upgrade this one"
             )
-        durability = _EMBEDDED_DURABILITY if self.engine.embedded else _SERVER_DURABILITY
+        durability = (
+            f"{_EMBEDDED_DURABILITY}, {_EMBEDDED_LAYOUT}" if self.engine.embedded else _SERVER_DURABILITY
+        )
         for name in sorted(migrations.keys() - applied):
             for statement in (
                 migrations[name].read_text("utf-8").replace("{durability}", durability).split(";\n")

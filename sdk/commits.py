@@ -10,7 +10,7 @@ from evalog.schemas.api.datasets import CommitReply, Version
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
 from evalog.schemas.events.base import PartRef
 from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
-from evalog.schemas.records import Record, in_record
+from evalog.schemas.records import in_record
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject, encode_exactly
 
@@ -38,9 +38,7 @@ def merge_edits(rows: Any) -> Iterator[Any]:
     for index, row in enumerate(rows):
         if isinstance(row, Trace):
             yield trace_edit(row)
-        elif isinstance(row, Record) or _NOT_RECORD_FIELDS.isdisjoint(
-            row if isinstance(row, Mapping) else ()
-        ):
+        elif not isinstance(row, dict | Mapping) or _NOT_RECORD_FIELDS.isdisjoint(row):
             yield row
         else:
             raise in_record(

@@ -1,11 +1,16 @@
 """Reading a dataset: its records at one version, and its history."""
 
+import gc
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+import msgspec
 
 from evalog.client import Client, Page
 from evalog.schemas.api import datasets as api
@@ -20,6 +25,25 @@ if TYPE_CHECKING:
 Progress = Callable[[float], object]
 
 _JSON_FIELDS = (*CONTENT_FIELDS, "source")
+_BULK_PAGE = 5000
+_decode_records = msgspec.json.Decoder(list[Record]).decode
+
+
+class _UndecodedPage(msgspec.Struct):
+    records: msgspec.Raw
+    next_page: str | None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Decoded JSON has no cycles, and searching it for some, again and again, doubles the time of a read."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class DatasetReader:
@@ -120,6 +144,8 @@ class DatasetReader:
         sort: str | None = None,
         limit: int | None = None,
     ) -> list[Record]:
+        if (search, sort, limit) == (None, None, None):
+            return self._all_records(filter)
         return list(self.iter_records(filter, search=search, sort=sort, limit=limit))
 
     def count(self, filter: str | None = None, *, search: str | None = None) -> int:
@@ -127,8 +153,21 @@ class DatasetReader:
             f"{self._path}/records/count", api.Count, version=self._pin, filter=filter, search=search
         ).count
 
+    def _all_records(self, filter: str | None) -> list[Record]:
+        """Decodes each page while the server prepares the next."""
+        query = {"version": self._pin, "filter": filter, "limit": _BULK_PAGE}
+        records: list[Record] = []
+        with ThreadPoolExecutor(1) as pool, _collector_paused():
+            pages = self._pages("records", _UndecodedPage, **query)
+            page = next(pages, None)
+            while page:
+                following = pool.submit(next, pages, None)
+                records += _decode_records(page.records)
+                page = following.result()
+        return records
+
     def _columns(self, filter: str | None) -> dict[str, list[Any]]:
-        records = self.records(filter)
+        records = self._all_records(filter)
         return {field: list(map(attrgetter(field), records)) for field in Record.__struct_fields__}
 
     def to_df(self, filter: str | None = None) -> "pd.DataFrame":

@@ -14,7 +14,7 @@ from evalog.schemas.hashes import part_hash
 from evalog.schemas.values import loads
 from evalog.streams.events import in_messages
 from evalog.streams.logs.base import DATASET_EDITS, Outgoing
-from evalog.streams.processors.datasets import part_scope
+from evalog.streams.processors.datasets import DatasetProcessor, part_scope
 from evalog.streams.processors.runner import Runner
 
 # Bounds how many records the fold holds at once.
@@ -104,6 +104,12 @@ class DatasetLog:
         self._writable_partition(commit.dataset_id)
         return self.topic.append(commit.dataset_id, commit)[1]
 
+    def _at_hand(self, dataset_id: str, offset: int) -> CommitRow | None:
+        """Spares a query when this process folded the commit itself."""
+        processor = self._runner.processor
+        row = processor.fold.last_row(dataset_id) if isinstance(processor, DatasetProcessor) else None
+        return row if row and row.log_offset == offset else None
+
     def outcome(self, commit: Commit, offset: int, timeout: float) -> CommitRow | None:
         """The row of the first commit with this id, or None if it is not visible in time."""
         dataset_id = commit.dataset_id
@@ -114,7 +120,7 @@ class DatasetLog:
             ):
                 return None
             commits = Commits(tables, dataset_id, offset + 1)
-            if row := commits.at_offset(offset):
+            if row := self._at_hand(dataset_id, offset) or commits.at_offset(offset):
                 return self._remember(offset + 1, row)
             return commits.with_id(commit.commit_id)
         except UnavailableError:

@@ -1,5 +1,6 @@
 """Events of any size on a log whose messages are small."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ from evalog.streams.logs.base import Log, Message, Outgoing
 
 # Under Kafka's default limit, with room for framing.
 MESSAGE_BYTES = 1_000_000
+_EVENTS_REMEMBERED = 32
 
 Item = TypeVar("Item")
 
@@ -39,25 +41,37 @@ def in_messages(
 
 
 class Topic:
-    """One topic of a log, as events."""
+    """One topic of a log, as events. An event must not be changed once it has been appended."""
 
     def __init__(self, log: Log, name: str) -> None:
         self.log = log
         self.name = name
+        # The newest events appended here, which a processor in the same process then need not decode.
+        self._appended: deque[tuple[bytes, Event]] = deque(maxlen=_EVENTS_REMEMBERED)
 
     def partition_of(self, key: str) -> int:
         return self.log.partition_of(self.name, key)
 
+    def _encode(self, event: Event) -> bytes:
+        if len(data := codec.encode(event)) <= MESSAGE_BYTES:
+            self._appended.append((data, event))
+        return data
+
+    def _decode(self, data: bytes) -> Event:
+        return next((event for known, event in self._appended.copy() if known == data), None) or codec.decode(
+            data
+        )
+
     def append(self, key: str, event: Event) -> tuple[int, int]:
         """Appends to the key's partition. Returns the partition and the offset."""
         partition = self.partition_of(key)
-        [offset] = self.append_encoded([Outgoing(partition, key, codec.encode(event))])
+        [offset] = self.append_encoded([Outgoing(partition, key, self._encode(event))])
         return partition, offset
 
     def append_each(self, events: Iterable[tuple[int, Event]]) -> list[int]:
         """Appends (partition, event) pairs. Returns their offsets."""
         return self.append_encoded(
-            [Outgoing(partition, "", codec.encode(event)) for partition, event in events]
+            [Outgoing(partition, "", self._encode(event)) for partition, event in events]
         )
 
     def append_encoded(self, messages: Sequence[Outgoing]) -> list[int]:
@@ -96,4 +110,4 @@ class Topic:
         for message in messages:
             data = self.encoded(message)
             if codec.type_of(data) not in (Fragment, skipping):
-                yield Entry(message.partition, message.offset, codec.decode(data))
+                yield Entry(message.partition, message.offset, self._decode(data))

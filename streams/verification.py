@@ -12,7 +12,7 @@ from evalog.schemas.events.base import PartRef
 from evalog.schemas.events.datasets import Commit, RecordChange, RecordsEdited
 from evalog.schemas.hashes import first_chain
 from evalog.streams.events import Topic
-from evalog.streams.logs.base import DATASET_EDITS
+from evalog.streams.logs.base import DATASET_EDITS, Log
 from evalog.streams.processors.datasets import DatasetProcessor
 from evalog.streams.processors.runner import BATCH_BYTES
 
@@ -41,8 +41,10 @@ class _CheckingReplay(DatasetProcessor):
         return changes
 
 
-def verify(topic: Topic, store: Store, dataset_id: str, expect: str | None) -> Verification:
+def verify(log: Log, store: Store, dataset_id: str, expect: str | None) -> Verification:
     """Raises IntegrityError at the first difference, or if no version has the chain `expect`."""
+    # A Topic of its own remembers no event, so everything is decoded from the log.
+    topic = Topic(log, DATASET_EDITS)
     stored, partition = store.tables, topic.partition_of(dataset_id)
     end = stored.checkpoints.position(DATASET_EDITS, partition)
     with store.scratch() as scratch:

@@ -1,14 +1,17 @@
 """A version in the making: the revisions of one commit, with its counts and hashes."""
 
-from collections import Counter
 from hashlib import sha256
+from struct import Struct
 from zlib import crc32
 
 from evalog.projections.datasets.content import Content
 from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy, pack_ledger, unpack_ledger
-from evalog.projections.seen import text_key
 from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
 from evalog.schemas.values import dumps
+
+# What the chain covers of a revision, before its id: the id's length, and the hashes of content and source.
+# A hash that is missing becomes zeros.
+_FRAME = Struct(">H32s32s").pack
 
 
 def _kind(before: bytes, after: bytes) -> str:
@@ -27,7 +30,7 @@ class Draft:
         self.position = 0
         self.revisions: list[Revision] = []
         self.copies: list[TraceCopy] = []
-        self._counts: Counter[str] = Counter()
+        self._counts = dict.fromkeys(("added", "updated", "removed", "unchanged"), 0)
         self._digest = int(row.digest, 16)
         self._revision_hashes = sha256()
         self._author = dumps({"human": {"user_name": row.actor}})
@@ -54,9 +57,8 @@ class Draft:
             self._supersede(old, content)
         self._counts[_kind(ledger.previous_hash, content.hash)] += 1
         self._digest += digest_term(content.hash)
-        self._revision_hashes.update(
-            b"%b%b" % (sha256(record_id.encode()).digest(), sha256(content.hash + b"/" + source[1]).digest())
-        )
+        id_bytes = record_id.encode()
+        self._revision_hashes.update(_FRAME(len(id_bytes), content.hash, source[1]) + id_bytes)
         change_source = source[0] or self._author
         revision = Revision(
             row.dataset_id,
@@ -78,7 +80,7 @@ class Draft:
             content.hash,
             pack_ledger(ledger),
             crc32(ledger.inputs_hash),
-            text_key(record_id),
+            crc32(id_bytes),
             size + len(source[0]),
         )
         self.revisions.append(revision)

@@ -84,14 +84,16 @@ class DatasetFold:
         self._commits.append(row)
 
     def flush(self) -> None:
-        self._flush_revisions()
-        self._database.insert("commits", self._commits)
-        self._commits = []
+        """The order is free, since no row is visible before the checkpoint passes it."""
+        self._database.insert_together(
+            {"revisions": self._revisions, "commits": self._commits, "trace_copies": self._copies}
+        )
+        self._revisions, self._commits, self._copies, self._buffered = [], [], [], 0
 
-    def _flush_revisions(self) -> None:
-        self._database.insert("revisions", self._revisions)
-        self._database.insert("trace_copies", self._copies)
-        self._revisions, self._copies, self._buffered = [], [], 0
+    def last_row(self, dataset_id: str) -> CommitRow | None:
+        """The row of the dataset's newest commit here, if it is at hand. Any thread may ask."""
+        dataset = self._datasets.get(dataset_id)
+        return dataset.head if dataset else None
 
     def keep(self, draft: Draft) -> None:
         """Takes over the draft's rows, to be written with the next flush."""
@@ -101,10 +103,11 @@ class DatasetFold:
         self._buffered += sum(len(row.copy) for row in draft.copies)
         draft.revisions, draft.copies = [], []
         if self._buffered > _BUFFER_CHARACTERS:
-            self._flush_revisions()
+            self.flush()
 
     def revisions_before(self, row: CommitRow, position: int, abandoned: list[int]) -> Revisions:
-        self._flush_revisions()
+        if self._revisions:
+            self.flush()
         return Revisions(self._database, row.dataset_id, abandoned, row.log_offset, position)
 
     def _dataset(self, dataset_id: str, offset: int) -> _Dataset:
@@ -141,7 +144,7 @@ def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) 
 
 
 class _Attempt:
-    """One commit. It changes `row` and `state` only once it can no longer be rejected."""
+    """One commit. What a reader sees of `row` and `state` changes only once it can no longer be rejected."""
 
     def __init__(self, fold: DatasetFold, dataset: _Dataset, row: CommitRow, state: DatasetState) -> None:
         self._fold = fold
@@ -246,6 +249,7 @@ class _Attempt:
         """Lets go of the rows so far, so that memory does not grow with the commit."""
         if revisions := self._draft.revisions:
             self.wrote_rows = True
+            self._state.largest = max(self._state.largest, *[row.size for row in revisions])
             self._seen.add([row.inputs_key for row in revisions] + [row.id_key for row in revisions])
             self._fold.keep(self._draft)
 

@@ -1,10 +1,12 @@
 """Reading the records of one version: pages, counts and the schema they imply."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from evalog.projections.clickhouse import Database
-from evalog.projections.datasets.revisions import NEWEST_OF_EACH, Revisions, fit_page
+from evalog.projections.datasets.revisions import NEWEST_OF_EACH, PAGE_CHARACTERS, Revisions, Sized, fit_page
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.filters.sql import Compiler, Field, Sql, json_escaped
 from evalog.projections.filters.syntax import split_path
@@ -32,6 +34,7 @@ _TYPED_KEYS = """arrayMap(
     pair -> ('{field}', pair.1, if(match(pair.2, '^"-?[0-9]{{19,}}"$') AND position({field}, pair.2) = 0,
                                    'Int64', toString(JSONType(pair.2)))),
     multiIf(startsWith({field}, '{{'), JSONExtractKeysAndValuesRaw({field}), {field} = 'null', [], [('', {field})]))"""
+_STRETCH = 1024
 _JSON_TYPES = {"Int64": "integer", "UInt64": "integer", "Double": "float", "Bool": "boolean"}
 
 
@@ -50,13 +53,21 @@ class Cursor(NamedTuple):
     skip: int = 0
 
 
+@lru_cache(maxsize=16)
+def _remembered(database: Database, sql: str, dataset_id: str) -> Sequence[Sequence[int]]:
+    """For a query on one version, whose answer never changes."""
+    return database.query(sql, {"dataset": dataset_id})
+
+
 class Snapshot:
     """The records of one version."""
 
     def __init__(self, database: Database, head: CommitRow, version: int) -> None:
         self._database = database
         self._revisions = Revisions.at_head(database, head)
-        self._end = head.read_state().next_seq
+        state = head.read_state()
+        self._end, self._largest = state.next_seq, state.largest
+        self._nothing_removed = version == head.version and head.records == self._end
         self._where = f"{self._revisions.where} AND version <= {version}"
         self.version = version
 
@@ -101,25 +112,36 @@ class Snapshot:
         following = Cursor(0, start.skip + len(seqs)) if query.sort else Cursor(seqs[-1] + 1)
         return b"".join((b"[", memoryview(body)[:-1], b"]")), following if len(seqs) < len(sized) else None
 
-    def _find_in_order(
-        self, query: RecordQuery, sql: Sql, start: Cursor, limit: int
-    ) -> list[tuple[int, int]]:
-        """Looks through ever wider ranges of seq, so that the first page costs the same at any size."""
-        matches = self._matches(query, sql)
-        found: list[tuple[int, int]] = []
-        first, width = start.seq, 2 * (start.skip + limit)
-        while first < self._end and len(found) < limit:
-            # Skipping needs the whole stretch in one query.
-            last = self._end if start.skip else first + width
-            source = self._live("size", f"seq >= {first} AND seq < {last}", matches)
-            rest = f"LIMIT {limit - len(found)} OFFSET {start.skip}"
+    def _find_in_order(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[Sized]:
+        """Looks through ever wider ranges of seq, so that a page costs the same at any size."""
+        matches, unfiltered = self._matches(query, sql), query == RecordQuery()
+        first, skip = self._leap(start.skip) if start.skip and unfiltered else start
+        if unfiltered and self._nothing_removed and limit * self._largest <= PAGE_CHARACTERS:
+            return [(seq, 0) for seq in range(first, min(first + limit, self._end))]
+        found: list[Sized] = []
+        width = 2 * (skip + limit)
+        while first < self._end and (missing := skip + limit - len(found)) > 0:
+            source = self._live("size", f"seq >= {first} AND seq < {first + width}", matches)
             found += self._database.query(
-                f"SELECT seq, size FROM {source} ORDER BY seq {rest}", sql.parameters
-            )  # type: ignore[arg-type]
-            first, width = last, width * 16
-        return found
+                f"SELECT seq, size FROM {source} ORDER BY seq LIMIT {missing}", sql.parameters
+            )
+            first, width = first + width, width * 16
+        return found[skip:]
 
-    def _find_sorted(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[tuple[int, int]]:
+    def _leap(self, offset: int) -> Cursor:
+        """The same place as a stretch of seqs and a short skip."""
+        if self._nothing_removed:
+            return Cursor(offset)
+        sql = (
+            f"SELECT intDiv(seq, {_STRETCH}) AS stretch, count() FROM {self._live('1')} GROUP BY 1 ORDER BY 1"
+        )
+        for stretch, count in _remembered(self._database, sql, self._revisions.dataset_id):
+            if offset < count:
+                return Cursor(stretch * _STRETCH, offset)
+            offset -= count
+        return Cursor(self._end)
+
+    def _find_sorted(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[Sized]:
         assert query.sort
         operand = Compiler(RECORD_FIELDS, sql).operand(split_path(query.sort.removeprefix("-")))
         key = operand.sql
@@ -130,10 +152,7 @@ class Snapshot:
         source = self._live(f"size, {key} AS key", matches=self._matches(query, sql))
         direction = "DESC" if query.sort.startswith("-") else "ASC"
         rest = f"ORDER BY key {direction}, seq {direction} LIMIT {limit} OFFSET {start.skip}"
-        return [
-            (seq, size)
-            for seq, size in self._database.query(f"SELECT seq, size FROM {source} {rest}", sql.parameters)
-        ]
+        return list(self._database.query(f"SELECT seq, size FROM {source} {rest}", sql.parameters))
 
     def inferred_schema(self) -> InferredSchema:
         typed = [_TYPED_KEYS.format(field=field) for field in CONTENT_FIELDS]

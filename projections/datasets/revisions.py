@@ -12,11 +12,13 @@ NEWEST_OF_EACH = "ORDER BY seq, log_offset DESC, position DESC LIMIT 1 BY seq"
 # Pages stop growing here, so that large records do not make large replies.
 PAGE_CHARACTERS = 16 * MIB
 
+# A seq and the size of its record.
+Sized = Sequence[int]
 Pair = tuple[Revision | None, Revision | None]
 
 
-def fit_page(sized: Iterable[Sequence[int]]) -> list[int]:
-    """The first seqs of (seq, size) pairs that fit in a page; at least one."""
+def fit_page(sized: Iterable[Sized]) -> list[int]:
+    """The first seqs that fit in a page; at least one."""
     seqs: list[int] = []
     total = 0
     for seq, size in sized:
@@ -38,6 +40,7 @@ class Revisions:
         self, database: Database, dataset_id: str, abandoned: list[int], offset: int, position: int = 0
     ) -> None:
         self.database = database
+        self.dataset_id = dataset_id
         self.parameters = {"dataset": dataset_id}
         self.where = f"dataset_id = {{dataset:String}} AND log_offset <= {offset}"
         self.where += f" AND (log_offset < {offset} OR position < {position})"

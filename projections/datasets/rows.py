@@ -96,6 +96,8 @@ class DatasetState(msgspec.Struct, omit_defaults=True):
     """What the next commit needs to know, beyond the columns of the last one."""
 
     next_seq: int = 0
+    # The greatest `size` of any revision.
+    largest: int = 0
     changed_at: int = 0
     changed_by: str = ""
     schema_revision: int = 0

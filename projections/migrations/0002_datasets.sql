@@ -52,7 +52,7 @@ CREATE TABLE IF NOT EXISTS revisions (
     size UInt32 COMMENT 'The most characters the record has had'
 ) ENGINE = ReplacingMergeTree
 ORDER BY (dataset_id, seq, log_offset, position)
-SETTINGS index_granularity = 1024, {durability};
+SETTINGS index_granularity = 256, {durability};
 
 -- Redacted copies of the traces that records came from. They outlive the traces.
 CREATE TABLE IF NOT EXISTS trace_copies (

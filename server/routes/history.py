@@ -91,7 +91,7 @@ def blame_record(
 def verify_dataset(services: Services, dataset_id: str, data: api.VerifyRequest) -> api.Verification:
     installation, entry = services.installation, services.catalog.current().dataset(dataset_id)
     installation.readable(DATASET_EDITS, entry.dataset_id)
-    return verify(installation.datasets.topic, installation.store, entry.dataset_id, data.expect)
+    return verify(installation.log, installation.store, entry.dataset_id, data.expect)
 
 
 router = Router(

@@ -23,7 +23,7 @@ class DatasetProcessor(Processor):
 
     def __init__(self, tables: Tables, topic: Topic) -> None:
         super().__init__(tables, topic)
-        self._fold = DatasetFold(tables)
+        self.fold = DatasetFold(tables)
 
     def process(self, messages: list[Message]) -> None:
         for partition, offset, commit in self.topic.entries(messages, skipping=CommitPart):
@@ -34,10 +34,10 @@ class DatasetProcessor(Processor):
                     "a commit is not in its dataset's partition; was the topic repartitioned?"
                 )
             self.apply(partition, offset, commit)
-        self._fold.flush()
+        self.fold.flush()
 
     def apply(self, partition: int, offset: int, commit: Commit) -> None:
-        self._fold.apply(offset, commit, partial(self.read_part, partition, commit))
+        self.fold.apply(offset, commit, partial(self.read_part, partition, commit))
 
     def read_part(self, partition: int, commit: Commit, ref: PartRef) -> list[RecordChange]:
         part = codec.decode(

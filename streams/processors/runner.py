@@ -43,6 +43,10 @@ class Runner:
     def problem(self) -> str | None:
         return next(iter(list(self.halted.values())), self._outage)
 
+    @property
+    def processor(self) -> Processor | None:
+        return self._processor
+
     def resume_positions(self, tables: Tables) -> list[int]:
         """Where each partition goes on from. Raises IntegrityError if the tables are not of this log."""
         log, name = self.topic.log, self.topic.name

@@ -71,7 +71,7 @@ def series(tables, metric, filter=None):
 
 
 def test_a_host_that_skips_or_repeats_messages_loses_nothing(log, tables):
-    partition = [append_commit(log, "d", number) for number in range(6)][0][0]
+    [partition] = {append_commit(log, "d", number)[0] for number in range(6)}
     messages = log.read(DATASET_EDITS, partition, 0, 1 << 20)
     runner = Runner(DatasetProcessor, log, lambda: tables)
     runner.handle([messages[0], messages[0], messages[3]])

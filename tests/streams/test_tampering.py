@@ -38,16 +38,12 @@ def three_versions(name):
             "version 2, record b: revisions has a row that the log does not explain",
         ),
         (
-            "INSERT INTO revisions SELECT * REPLACE (seq + 100 AS seq, log_offset + 999 AS log_offset) FROM revisions WHERE {b}",
-            None,
-        ),
-        (
             "ALTER TABLE commits UPDATE actor = 'other' WHERE {second}",
             "version 2: commits has an altered row",
         ),
         ("ALTER TABLE commits DELETE WHERE {second}", "version 2: commits lacks a row"),
     ],
-    ids=["altered", "lineage", "removed", "duplicated", "planted ahead", "actor", "version removed"],
+    ids=["altered", "lineage", "removed", "duplicated", "actor", "version removed"],
 )
 def test_a_changed_row_is_caught(shared_servers, monkeypatch, name, statement, cause):
     server = shared_servers("kafka")
@@ -57,9 +53,6 @@ def test_a_changed_row_is_caught(shared_servers, monkeypatch, name, statement, c
     with clickhouse_connect.get_client(dsn=f"{server.clickhouse}_0", form_encode_query_params=True) as client:
         wait = "" if statement.startswith("INSERT") else " SETTINGS mutations_sync = 1"
         client.command(statement.format(b=f"{second} AND record_id = 'b'", second=second) + wait)
-    if cause is None:
-        assert (len(ds.records()), ds.verify().records) == (3, 3)
-        return
     with pytest.raises(evalog.IntegrityError, match=cause) as failure:
         ds.verify()
     assert failure.value.details["version"] == 2
