@@ -1,0 +1,52 @@
+"""Starting evalog for a benchmark, and printing what was measured."""
+
+import os
+import statistics
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from benchmarks.workloads import seconds
+from deploy.kafka.broker import Broker
+from tests.support.processes import Server, free_port
+
+
+@contextmanager
+def scratch_directory():
+    with tempfile.TemporaryDirectory(prefix="evalog-bench-") as directory:
+        yield Path(directory)
+
+
+@contextmanager
+def evalog_server(on_kafka=False):
+    """A new server with default settings, which the SDK of this process points at."""
+    with ExitStack() as stack:
+        directory, address = stack.enter_context(scratch_directory()), None
+        if on_kafka:
+            broker = Broker(directory / "kafka", free_port(), free_port())
+            broker.start()
+            stack.callback(broker.stop)
+            address = broker.address
+        server = Server(directory, address)
+        stack.callback(server.stop)
+        os.environ["EVALOG_URL"] = server.start().url
+        yield server
+
+
+def median_ms(step, arguments):
+    return 1000 * statistics.median(seconds(step, each) for each in arguments)
+
+
+def memory_mb(pid, field="VmHWM"):
+    """The peak resident memory of a process, or with "VmRSS" the present one. Linux only."""
+    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field)]
+    return int(line.split()[1]) / 1024
+
+
+def print_table(header, rows):
+    def cell(value):
+        return value if isinstance(value, str) else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(cell, row)) + " |", flush=True)
+    print()

@@ -1,0 +1,48 @@
+"""`evalog trace`, `rule`, `metric`, `price` and `status`."""
+
+import json
+
+from tests.support.spans import chat_trace, send
+
+
+def test_from_a_trace_to_a_record(server, ds, name):
+    def as_json(*arguments):
+        return json.loads(server.cli(*arguments, "--json").stdout)
+
+    bad, good = send(server, name, chat_trace("bad", latency_ms=900), chat_trace("good"))
+    server.cli("trace", "feedback", bad, "thumbs_up", "false", "--rationale", "wrong")
+    server.cli("trace", "expect", bad, "expected_response", "The right answer")
+    where = ("--experiment", name, "--filter", "feedback.thumbs_up = false")
+    assert [trace["trace_id"] for trace in as_json("trace", "list", *where)] == [bad]
+    shown = server.cli("trace", "show", bad).stdout
+    assert ("  ChatCompletion" in shown, "wrong" in shown) == (True, True)
+    assert [item["record"]["inputs"] for item in as_json("rule", "preview", *where)] == [{"question": "bad"}]
+    server.cli("rule", "create", name, "--dataset", name, *where, "--max-total", 5)
+    server.cli("rule", "pause", name)
+    server.cli("rule", "edit", name, "--clear", "max-total", "--sample-rate", 1)
+    assert as_json("rule", "backfill", name, "--since", "1h")["captured"] == 1
+    rule = as_json("rule", "show", name)
+    assert (rule["paused"], rule["max_total"], rule["redact"], rule["captured"]) == (True, None, True, 1)
+    assert name in server.cli("rule", "list").stdout
+    server.cli("rule", "delete", name)
+    server.cli("trace", "add", name, good, "--mapping", '{"inputs": {"q": "${trace.question}"}}')
+    assert [(record.inputs, record.expectations) for record in ds] == [
+        ({"question": "bad"}, {"expected_response": "The right answer"}),
+        ({"q": "good"}, {}),
+    ]
+    server.cli("trace", "delete", good)
+    assert server.cli("trace", "count", "--experiment", name).stdout == "1\n"
+    assert [
+        point["value"]
+        for point in as_json("metric", "latency_ms", "--aggregate", "max", "--experiment", name)
+    ] == [900]
+
+
+def test_settings_and_status(server, name):
+    server.cli("price", "set", name, 1.5, 3)
+    assert {"model": name, "input": 1.5, "output": 3} in json.loads(
+        server.cli("price", "list", "--json").stdout
+    )
+    assert server.cli("trace", "retention", 45).stdout == "Traces are kept for 45 days\n"
+    assert server.cli("trace", "retention", 0, status=1).stderr.startswith("Error: bad request")
+    assert "dataset-edits" in server.cli("status").stdout
