@@ -18,6 +18,10 @@ _COMMANDS = {
     "record": ("records:record", "Add, edit and delete a dataset's records."),
     "trace": ("traces:trace", "Search, read, judge and delete traces."),
     "rule": ("rules:rule", "Capture traces into datasets."),
+    "flow": ("flow_folders:flow", "Create, check and try flows."),
+    "run": ("runs:run", "Run flows, and read, compare and gate the results."),
+    "scoring": ("scoring_rules:scoring", "Score a sample of live traces with a flow."),
+    "connection": ("connections:connection", "Store the addresses and keys that flows use."),
     "metric": ("traces:metric", "Show a metric over time, or list the metrics."),
     "price": ("traces:price", "Show and edit what models cost."),
 }

@@ -42,14 +42,17 @@ def _located(data_dir: Path | None, **servers: Any) -> Any:
 @option("--demo", is_flag=True, help="Also run a sample app, on data of its own.")
 def serve(host: str, port: int, grpc_port: int | None, demo: bool, **locations: Any) -> None:
     """Run the server."""
+    from evalog.server.keys import owner_token
     from evalog.server.serve import serve as run
 
+    where = _located(**locations)
+
     def on_ready(url: str) -> None:
-        say(f"evalog is ready at {url}")
+        say(f"evalog is ready at {url}/#token={owner_token(where.data_dir)}")
 
     if grpc_port is None:
         grpc_port = _DEFAULT_GRPC_PORT if port == _DEFAULT_PORT else 0
-    run(_located(**locations), host, port, grpc_port, on_ready)
+    run(where, host, port, grpc_port, on_ready)
 
 
 @click.command()

@@ -151,4 +151,6 @@ def make_connection(
         raise InvalidInputError(f"{kind!r} is not a connection type; use {', '.join(CONNECTION_TYPES)}")
     if kind == CustomConnection.TYPE:
         return CustomConnection(secrets, configs, name=name)
-    return CONNECTION_TYPES[kind](name=name, **{**configs, **secrets})
+    if "name" in (values := {**configs, **secrets}):
+        raise InvalidInputError(f"a {kind} connection has no setting 'name'")
+    return CONNECTION_TYPES[kind](name=name, **values)

@@ -30,7 +30,7 @@ DEFAULT_TIMEOUT = 600.0
 # Up to this many lines at once each get a process, so that tools need not be safe for threads.
 _MOST_UNSHARED = 8
 _DEFAULT_WORKERS = 4
-_RATIONALE_OUTPUTS = ("reasoning", "rationale")
+RATIONALE_OUTPUTS = ("reasoning", "rationale")
 
 
 class FlowPool:
@@ -146,7 +146,7 @@ class FlowPool:
             for key, part in parts.items():
                 if isinstance(part, int | float) and abs(part) <= sys.float_info.max:
                     line.scores[key] = float(part)
-        for name in _RATIONALE_OUTPUTS:
+        for name in RATIONALE_OUTPUTS:
             if isinstance(rationale := outputs.get(name), str) and rationale:
                 line.notes = {score: ScorerNote(rationale=rationale) for score in line.scores}
 

@@ -1,3 +1,8 @@
+from .connections import create_connection as create_connection
+from .connections import delete_connection as delete_connection
+from .connections import get_connection as get_connection
+from .connections import list_connections as list_connections
+from .connections import update_connection as update_connection
 from .datasets import Dataset as Dataset
 from .datasets import create_dataset as create_dataset
 from .datasets import delete_dataset as delete_dataset
@@ -6,6 +11,7 @@ from .datasets import get_dataset as get_dataset
 from .datasets import search_datasets as search_datasets
 from .datasets import undelete_dataset as undelete_dataset
 from .evaluation import evaluate as evaluate
+from .flow_runs import run as run
 from .flows.connections import AzureOpenAIConnection as AzureOpenAIConnection
 from .flows.connections import Connection as Connection
 from .flows.connections import CustomConnection as CustomConnection
@@ -27,6 +33,7 @@ from .flows.tools import ToolProvider as ToolProvider
 from .flows.tools import log_metric as log_metric
 from .flows.tools import tool as tool
 from .flows.tools import trace as trace
+from .resuming import resume_run as resume_run
 from .rules import CaptureRule as CaptureRule
 from .rules import create_capture_rule as create_capture_rule
 from .rules import get_capture_rule as get_capture_rule
@@ -49,6 +56,10 @@ from .schemas.errors import PermissionDeniedError as PermissionDeniedError
 from .schemas.errors import UnavailableError as UnavailableError
 from .schemas.records import Record as Record
 from .schemas.traces import Trace as Trace
+from .scoring_rules import ScoringRule as ScoringRule
+from .scoring_rules import create_scoring_rule as create_scoring_rule
+from .scoring_rules import get_scoring_rule as get_scoring_rule
+from .scoring_rules import list_scoring_rules as list_scoring_rules
 from .traces import count_traces as count_traces
 from .traces import create_experiment as create_experiment
 from .traces import delete_price as delete_price

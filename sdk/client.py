@@ -59,6 +59,8 @@ class Client:
             "X-Evalog-Origin": origin,
         }
         if token:
+            if not (token.isascii() and token.isprintable()):
+                raise InvalidInputError("EVALOG_TOKEN holds characters that no token has")
             self.headers["Authorization"] = f"Bearer {token}"
         self._reached = False
         try:
@@ -142,13 +144,13 @@ def _client(
     return Client(url, token, user or "", origin, seconds)
 
 
-def current_client() -> Client:
-    """The client that the environment describes now."""
+def current_client(token: str | None = None) -> Client:
+    """The client that the environment describes now, with `token` if that has none."""
     setting = os.environ.get
     return _client(
         os.getpid(),
         setting("EVALOG_URL") or DEFAULT_URL,
-        setting("EVALOG_TOKEN"),
+        (setting("EVALOG_TOKEN") or "").strip() or token,
         setting("EVALOG_USER"),
         setting("EVALOG_ORIGIN") or "sdk",
         setting("EVALOG_RETRY_SECONDS") or "20",

@@ -11,17 +11,17 @@ from evalog.schemas.api.runs import DatasetUse
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.records import Record
 
+FROM_DATASET = "dataset"
 IN_MEMORY = "memory"
 FILE_PREFIX = "file:"
 
 
 class RunData(NamedTuple):
-    """`rows` are Records if there is a `dataset`; otherwise `origin` says where they came from."""
+    """`rows` are Records if there is a `dataset`, and `origin` says where they came from."""
 
     rows: Iterable[Any]
     dataset: DatasetUse | None = None
     origin: str | None = None
-    size: int | None = None
 
 
 def open_data(data: Any, filter: str | None = None) -> RunData:
@@ -31,7 +31,7 @@ def open_data(data: Any, filter: str | None = None) -> RunData:
     if isinstance(data, DatasetReader):
         pinned = data if data.pinned else data.at()
         use = DatasetUse(pinned.dataset_id, pinned.version, filter=filter)
-        return RunData(pinned.iter_records(filter), use, size=pinned.count(filter) if filter else len(pinned))
+        return RunData(pinned.iter_records(filter), use, FROM_DATASET)
     if filter:
         raise InvalidInputError("a filter selects records of a dataset, and this data is not one")
     if isinstance(data, str | Path):

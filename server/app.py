@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
 from litestar import Litestar, Router
+from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
@@ -14,11 +15,30 @@ from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server import web
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
-from evalog.server.routes import datasets, history, receivers, rules, runs, settings, traces
-from evalog.server.routes.common import caller_of, get
+from evalog.server.routes import (
+    connections,
+    datasets,
+    history,
+    receivers,
+    rules,
+    runs,
+    scoring,
+    settings,
+    traces,
+)
+from evalog.server.routes.common import caller_of, get, refuse_wrong_token
 from evalog.server.services.everything import Services
 
-API_ROUTERS = (datasets.router, history.router, traces.router, rules.router, runs.router, settings.router)
+API_ROUTERS = (
+    datasets.router,
+    history.router,
+    traces.router,
+    rules.router,
+    runs.router,
+    scoring.router,
+    connections.router,
+    settings.router,
+)
 # Writers wait on their threads until their commit is visible, so there must be many.
 _THREADS = 128
 
@@ -36,11 +56,17 @@ async def _use_many_threads() -> None:
 
 def create_app(services: Services) -> Litestar:
     return Litestar(
-        [Router("/api/v1", route_handlers=API_ROUTERS), receivers.router, health, *web.ROUTES],
+        [
+            Router("/api/v1", route_handlers=API_ROUTERS, guards=[refuse_wrong_token]),
+            receivers.router,
+            health,
+            *web.ROUTES,
+        ],
         dependencies={
             "services": Provide(lambda: services, sync_to_thread=False),
             "caller": Provide(caller_of, sync_to_thread=False),
         },
+        state=State({"owner_token": services.owner_token}),
         request_class=TypedRequest,
         request_max_body_size=MAX_REQUEST_BYTES,
         exception_handlers={Exception: error_response, 404: error_response, 405: error_response},

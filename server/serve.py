@@ -15,6 +15,8 @@ import uvicorn
 from evalog.schemas.errors import ConflictError, InvalidInputError, UnavailableError
 from evalog.server.app import create_app
 from evalog.server.gate import Capacity, gated, is_loopback
+from evalog.server.keys import Vault
+from evalog.server.online.reactor import scoring_online
 from evalog.server.services.everything import Services
 from evalog.streams.installation import Installation, Locations
 
@@ -64,6 +66,7 @@ def serve(
             # gRPC would report a port in use with several lines of its own.
             _listen(host, grpc_port, "--grpc-port").close()
         installation.start()
+        stack.enter_context(scoring_online(installation, services.vault))
         if grpc_port:
             stack.enter_context(grpc_receiver(services, capacity, _address(host, grpc_port)))
         app = gated(create_app(services), capacity)
@@ -108,5 +111,6 @@ def work(locations: Locations, on_ready: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: stop.set())
     with Installation(locations) as installation:
         installation.start()
-        on_ready()
-        stop.wait()
+        with scoring_online(installation, Vault(locations.data_dir, installation.catalog)):
+            on_ready()
+            stop.wait()

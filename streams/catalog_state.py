@@ -12,6 +12,8 @@ from evalog.schemas.errors import AlreadyExistsError, ConflictError, IntegrityEr
 from evalog.schemas.events import catalog as events
 from evalog.schemas.names import DEFAULT_EXPERIMENT, to_datetime
 from evalog.schemas.values import dumps
+from evalog.streams.catalog_connections import ConnectionCatalog
+from evalog.streams.catalog_scoring import ScoringCatalog
 from evalog.streams.prices import DEFAULT_PRICES
 
 Effect = Callable[[], object]
@@ -52,6 +54,8 @@ class CatalogState:
         self.experiments = {DEFAULT_EXPERIMENT: Experiment("0", DEFAULT_EXPERIMENT, to_datetime(0))}
         self.datasets: dict[str, DatasetEntry] = {}
         self.rules: dict[str, RuleEntry] = {}
+        self.connections = ConnectionCatalog()
+        self.scoring = ScoringCatalog()
         self.prices = dict(DEFAULT_PRICES)
         self.retention_days = DEFAULT_RETENTION_DAYS
         self._dataset_ids: dict[str, str] = {}
@@ -174,6 +178,16 @@ class CatalogState:
     @decide.register
     def _set_retention(self, event: events.RetentionSet) -> Effect:
         return lambda: setattr(self, "retention_days", event.days)
+
+    @decide.register
+    def _change_connection(self, event: events.ConnectionSaved | events.ConnectionDeleted) -> Effect:
+        return self.connections.decide(event)
+
+    @decide.register
+    def _change_scoring_rule(
+        self, event: events.ScoringRuleCreated | events.ScoringRulePaused | events.ScoringRuleDeleted
+    ) -> Effect:
+        return self.scoring.decide(event)
 
     def _require_free(self, name: str) -> None:
         if name in self._dataset_ids:

@@ -56,6 +56,7 @@ class Installation:
     """Opens the log and the tables; `start` sets the processors and reactors going."""
 
     def __init__(self, locations: Locations) -> None:
+        self.data_dir = locations.data_dir
         with ExitStack() as self._resources:
             if not (locations.kafka and locations.clickhouse):
                 self._lock(locations.data_dir)

@@ -22,7 +22,8 @@ def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatis
         f"""SELECT name, min(value) AS low, max(value), count() FROM (
                 SELECT name, value, min(value) OVER score AS lowest, max(value) OVER score AS highest
                 FROM {values} WINDOW score AS (PARTITION BY name))
-            GROUP BY name, least({_BUCKETS - 1}, floor(ifNotFinite((value - lowest) / (highest - lowest), 0) * {_BUCKETS}))
+            GROUP BY name,
+                     least({_BUCKETS - 1}, floor(ifNotFinite((value - lowest) / (highest - lowest), 0) * {_BUCKETS}))
             ORDER BY name, low"""
     ):
         buckets.setdefault(name, []).append(Bucket(*bucket))

@@ -1,4 +1,4 @@
-"""What capture rules did with each trace, and how far each reactor has got."""
+"""What capture and scoring rules did with each trace, and how far each reactor has got."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,12 +6,16 @@ from typing import Any
 import msgspec
 
 from evalog.projections.clickhouse import Database
+from evalog.projections.traces.parts import in_batches
+from evalog.schemas.api.scoring import ScoringCounts
 from evalog.schemas.api.traces import RuleCounts
 from evalog.schemas.events.traces import CaptureProgressed
 
 CAPTURE_REACTOR = "capture"
+SCORING_REACTOR = "scoring"
 # A rule can look at a trace many times. The look that got furthest is the one that counts.
-_BY_PROGRESS = ["sampled_out", "unmappable", "capped", "duplicate", "captured"]
+_BY_PROGRESS = ["sampled_out", "unmappable", "capped", "duplicate", "captured", "skipped", "failed", "scored"]
+_MOST_REASONS = 20
 
 
 class OutcomeRow(msgspec.Struct, gc=False):
@@ -38,7 +42,7 @@ def write_progress(database: Database, events: list[tuple[int, int, CaptureProgr
     ]
     database.insert("capture_outcomes", outcomes)
     cursors = [
-        CursorRow(CAPTURE_REACTOR, at, event.cursor) for at, _, event in events if event.cursor is not None
+        CursorRow(event.reactor, at, event.cursor) for at, _, event in events if event.cursor is not None
     ]
     database.insert("reactor_cursors", cursors)
 
@@ -49,15 +53,39 @@ def cursors(database: Database, reactor: str) -> dict[int, int]:
     return {row[0]: row[1] for row in database.query(sql, {"reactor": reactor})}
 
 
-def rule_counts(database: Database, rule_id: str) -> RuleCounts:
-    rows = database.query(
+def _results(database: Database, rule_id: str) -> Sequence[Sequence[Any]]:
+    """Each result and reason with its number of traces, the commonest first."""
+    return database.query(
         """SELECT best.1 AS result, best.2 AS reason, count() FROM (
                SELECT argMax((result, reason), (indexOf({order:Array(String)}, result), log_offset)) AS best
                FROM capture_outcomes WHERE rule_id = {rule:String} GROUP BY trace_id)
-           GROUP BY result, reason ORDER BY count() DESC""",
+           GROUP BY result, reason ORDER BY count() DESC, reason""",
         {"rule": rule_id, "order": _BY_PROGRESS},
     )
-    return tally(rows)
+
+
+def rule_counts(database: Database, rule_id: str) -> RuleCounts:
+    return tally(_results(database, rule_id))
+
+
+def scoring_counts(database: Database, rule_id: str) -> ScoringCounts:
+    counts = ScoringCounts()
+    for result, reason, number in _results(database, rule_id):
+        setattr(counts, result, getattr(counts, result) + number)
+        if reason and len(counts.reasons) < _MOST_REASONS:
+            counts.reasons[reason] = number
+    return counts
+
+
+def already_judged(database: Database, rule_id: str, trace_ids: Sequence[str]) -> set[str]:
+    """Those of the traces on which a scoring rule has spent its one attempt."""
+    sql = """SELECT trace_id FROM capture_outcomes
+             WHERE rule_id = {rule:String} AND trace_id IN {ids:Array(String)} AND result != 'unmappable'"""
+    return {
+        row[0]
+        for some in in_batches(trace_ids)
+        for row in database.query(sql, {"rule": rule_id, "ids": some})
+    }
 
 
 def tally(rows: Iterable[Sequence[Any]]) -> RuleCounts:

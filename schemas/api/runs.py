@@ -65,7 +65,7 @@ class RunSetup(msgspec.Struct, kw_only=True):
     name: str
     experiment: str | None = None
     dataset: DatasetUse | None = None
-    # Where rows that are not a dataset's came from: "file:PATH" or "memory".
+    # Where its own rows came from: "dataset", "file:PATH" or "memory". Without a dataset, it has its base's.
     data: str | None = None
     flow: FlowUse | None = None
     scorers: list[str] = []

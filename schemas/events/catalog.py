@@ -76,3 +76,48 @@ class RetentionSet(CatalogEvent):
     """Sets for how many days traces are kept. It is in the log so that every process agrees."""
 
     days: int
+
+
+class ConnectionSaved(CatalogEvent):
+    """Creates a connection at revision 1, or replaces the revision before this one. `configs` is JSON.
+
+    `sealed` is the secrets, encrypted with a key that is not in the log and that `key_id` identifies.
+    """
+
+    connection_id: str
+    revision: int
+    name: str
+    type: str
+    configs: str
+    secret_names: list[str]
+    key_id: str
+    sealed: bytes
+
+
+class ConnectionDeleted(CatalogEvent):
+    """Frees the name."""
+
+    connection_id: str
+
+
+class ScoringRuleCreated(CatalogEvent):
+    """`settings` is JSON. The flow's files are in the `results` topic, under their digest."""
+
+    rule_id: str
+    name: str
+    settings: str
+    flow_digest: str
+    score_names: list[str]
+
+
+class ScoringRulePaused(CatalogEvent):
+    """Pauses a rule, or resumes it from this time on."""
+
+    rule_id: str
+    paused: bool
+
+
+class ScoringRuleDeleted(CatalogEvent):
+    """Stops a rule and frees its name."""
+
+    rule_id: str

@@ -8,6 +8,8 @@ from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.traces import AssessmentKind, Price
 
 CaptureResult = Literal["captured", "duplicate", "sampled_out", "capped", "unmappable"]
+# An unmappable trace has cost no call, so it is looked at again when more of it arrives.
+ScoringResult = Literal["scored", "failed", "skipped", "unmappable"]
 
 
 class TraceEvent(Event, kw_only=True):
@@ -84,7 +86,7 @@ class TracesDeleted(TraceEvent):
 class CaptureOutcome(msgspec.Struct, gc=False):
     rule_id: str
     trace_id: str
-    result: CaptureResult
+    result: Literal[CaptureResult, ScoringResult]
     reason: str = ""
 
 
@@ -96,6 +98,8 @@ class CaptureProgressed(TraceEvent):
 
     outcomes: list[CaptureOutcome]
     cursor: int | None
+    # Whose rules and cursor these are: "capture" or "scoring".
+    reactor: str = "capture"
 
 
 class RollupCell(msgspec.Struct, gc=False):

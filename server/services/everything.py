@@ -1,12 +1,15 @@
 """The services of one server, wired together."""
 
 from evalog.schemas.api.traces import Status, TopicStatus
+from evalog.server.keys import Vault, owner_token
 from evalog.server.services.commits import Writes
+from evalog.server.services.connections import Connections
 from evalog.server.services.datasets import Datasets
 from evalog.server.services.ingest import Ingest
 from evalog.server.services.rules import Rules
 from evalog.server.services.run_writes import RunWrites
 from evalog.server.services.runs import Runs
+from evalog.server.services.scoring_rules import ScoringRules
 from evalog.server.services.traces import Traces
 from evalog.streams.installation import Installation
 
@@ -22,6 +25,10 @@ class Services:
         self.rules = Rules(installation, self.datasets, self.traces)
         self.runs = Runs(installation, self.datasets)
         self.run_writes = RunWrites(installation, self.runs, self.datasets, self.ingest, self.traces)
+        self.owner_token = owner_token(installation.data_dir)
+        self.vault = Vault(installation.data_dir, self.catalog)
+        self.connections = Connections(self.catalog, self.vault)
+        self.scoring_rules = ScoringRules(installation, self.vault, self.traces, self.run_writes)
 
     def status(self) -> Status:
         installation = self.installation

@@ -48,7 +48,9 @@ class Traces:
         self._ingest = ingest
 
     def searcher(self) -> TraceSearch:
-        return TraceSearch(self._installation.readable(TRACES))
+        return TraceSearch(
+            self._installation.readable(TRACES), self._installation.catalog.current().scoring.score_names()
+        )
 
     def get_many(self, trace_ids: Sequence[str]) -> list[Trace]:
         """In the order asked for, without those that do not exist."""

@@ -1,0 +1,66 @@
+"""Printing runs. A metric is never shown without how many lines stand behind it."""
+
+import evalog
+from evalog.cli.output import print_facts, print_table, say, shown
+from evalog.schemas.api.runs import RunInfo
+
+
+def data_of(info: RunInfo) -> str | None:
+    if not (use := info.dataset):
+        return info.data
+    return (
+        f"{use.name}@{'?' if use.version is None else use.version}{'' if use.verified else ' (unverified)'}"
+    )
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return "" if low is None or high is None else f"{low:.4g} to {high:.4g}"
+
+
+def print_metrics(run: "evalog.Run") -> None:
+    for name, value in run.metrics.items():
+        variants = run.variant_metrics.get(name)
+        by_variant = f"; by variant {shown(variants)}" if variants else ""
+        say(f"{name} = {'NaN' if value is None else shown(value)}  ({run.coverage}){by_variant}")
+    if len(run.info.scorer_counts) > 1:
+        for name, counts in run.info.scorer_counts.items():
+            say(f"Scorer {name}: {counts.describe()}")
+
+
+def print_run(run: "evalog.Run") -> None:
+    info = run.info
+    print_facts(
+        {
+            "run": run.id,
+            "name": run.name,
+            "status": run.status,
+            "error": run.error,
+            "lines": run.coverage,
+            "flow": info.flow and f"{info.flow.name} {info.flow.variant or ''}".strip(),
+            "data": data_of(info),
+            "evaluates": info.base_run_id,
+            "resumes": info.resumed_from,
+            "tags": run.tags,
+            "started": info.start_time,
+        }
+    )
+    for warning in run.warnings:
+        say(f"Warning: {warning}")
+    print_metrics(run)
+
+
+def print_statistics(run: "evalog.Run") -> None:
+    if rows := [
+        (
+            name,
+            each.count,
+            each.mean,
+            interval(each.low, each.high),
+            each.median,
+            each.stddev,
+            each.min,
+            each.max,
+        )
+        for name, each in run.statistics().items()
+    ]:
+        print_table(("score", "count", "mean", "95% interval", "median", "stddev", "min", "max"), rows)

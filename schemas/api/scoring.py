@@ -1,0 +1,64 @@
+"""Scoring rules as the API shows them."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from evalog.schemas.api.runs import FlowFiles
+from evalog.schemas.values import JsonObject
+
+
+class ScoringSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """Which traces a rule scores, and with what. With no experiment, it looks at all of them."""
+
+    flow: str
+    variant: str | None = None
+    filter: str | None = None
+    experiment: str | None = None
+    sample_rate: Annotated[float, Meta(ge=0, le=1)] = 0.1
+    connection: str | None = None
+    model: str | None = None
+    # An input that is left out reads "${trace.NAME}", unless it has a default.
+    column_mapping: JsonObject = {}
+    redact_patterns: list[str] = []
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+    timeout: Annotated[float, Meta(gt=0, le=3600)] = 120
+
+
+class NewScoringRule(msgspec.Struct, forbid_unknown_fields=True):
+    """Only a flow of the gallery needs no `flow_files`. A client that makes `rule_id` can repeat the request."""
+
+    name: str
+    settings: ScoringSettings
+    flow_files: FlowFiles | None = None
+    rule_id: Annotated[str, Meta(pattern=r"^s-[0-9a-f]{32}\Z")] | None = None
+
+
+class ScoringRuleInfo(msgspec.Struct, frozen=True):
+    """It takes the traces that change from `active_since` on: its creation, or the end of its last pause."""
+
+    rule_id: str
+    name: str
+    settings: ScoringSettings
+    flow_digest: str
+    score_names: list[str]
+    create_time: datetime
+    created_by: str
+    active_since: datetime
+    paused: bool = False
+
+
+class Pause(msgspec.Struct, forbid_unknown_fields=True):
+    paused: bool
+
+
+class ScoringCounts(msgspec.Struct):
+    """Each sampled trace is counted once. `reasons` has the commonest causes of all but `scored`."""
+
+    scored: int = 0
+    failed: int = 0
+    skipped: int = 0
+    unmappable: int = 0
+    reasons: dict[str, int] = {}

@@ -1,0 +1,215 @@
+"""`run`: a flow over data or over another run, in worker processes, recorded as a run."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from evalog.client import current_client
+from evalog.connections import connection_lookup
+from evalog.flows.batch import FlowRun
+from evalog.flows.connections import Connection
+from evalog.flows.flow import Flow, load_flow
+from evalog.flows.plain import to_plain
+from evalog.flows.planning import Plan
+from evalog.flows.pool import DEFAULT_TIMEOUT, FlowPool
+from evalog.flows.sources import DatasetRecords, FileRows
+from evalog.run_data import RunData, open_data
+from evalog.run_recorder import RunRecorder, new_run
+from evalog.runs import Run, get_run, reference_to
+from evalog.schemas.api.runs import FlowFiles, FlowUse, RunEnd, RunReport
+from evalog.schemas.errors import ConflictError, InvalidInputError
+from evalog.schemas.lines import LineResult
+
+FlowSource = str | Path | Flow
+
+
+@dataclass
+class Submission:
+    """One flow to run, with everything that `run` takes for it."""
+
+    flow: FlowSource
+    data: Any = None
+    column_mapping: Mapping[str, Any] | None = None
+    variant: str | None = None
+    filter: str | None = None
+    join_on: str | Sequence[str] | None = None
+    name: str | None = None
+    experiment: str | None = None
+    tags: Mapping[str, Any] | None = None
+    # The connection and the model of every LLM and embedding node.
+    connection: str | None = None
+    model: str | None = None
+    # A Connection under a name that the flow uses, or as in prompt flow a node's inputs under its name.
+    connections: Mapping[str, Connection | Mapping[str, Any]] = field(default_factory=dict)
+    environment_variables: Mapping[str, Any] = field(default_factory=dict)
+    concurrency: int | None = None
+    workers: int | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+    @classmethod
+    def of(cls, **options: Any) -> "Submission":
+        known = [each.name for each in fields(cls)]
+        if unknown := sorted(options.keys() - known):
+            raise InvalidInputError(f"a run has no option {unknown[0]!r}; it has {', '.join(known)}")
+        if options.get("flow") is None:
+            raise InvalidInputError("a run needs a flow")
+        return cls(**{name: value for name, value in options.items() if value is not None})
+
+    @property
+    def _overrides(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: dict(each) for name, each in self.connections.items() if not isinstance(each, Connection)
+        }
+
+    @property
+    def given_connections(self) -> dict[str, Connection]:
+        return {name: each for name, each in self.connections.items() if isinstance(each, Connection)}
+
+    @cached_property
+    def loaded(self) -> Flow:
+        if isinstance(self.flow, Flow) and self.variant not in (None, self.flow.variant):
+            raise InvalidInputError("the flow is already loaded; pass the variant to load_flow")
+        flow = self.flow if isinstance(self.flow, Flow) else load_flow(self.flow, self.variant)
+        return flow.with_connection(self.connection, self.model).with_overrides(self._overrides)
+
+    def plan(self, base: Iterable[LineResult] | None) -> tuple[Plan, RunData]:
+        if self.data is None and self.filter:
+            raise InvalidInputError(
+                "a filter selects records of a dataset, and this run has no data of its own"
+            )
+        source = RunData(()) if self.data is None else open_data(self.data, self.filter)
+        rows = (
+            None
+            if self.data is None
+            else DatasetRecords(source.rows)
+            if source.dataset
+            else FileRows(source.rows)
+        )
+        return Plan(
+            self.loaded, rows, base=base, column_mapping=self.column_mapping, join_on=self.join_on
+        ), source
+
+    def describe(self, plan: Plan, digest: str) -> FlowUse:
+        return FlowUse(
+            self.loaded.name,
+            digest,
+            str(self.loaded.path),
+            self.loaded.variant,
+            to_plain(plan.column_mapping),
+            [self.join_on] if isinstance(self.join_on, str) else list(self.join_on or ()),
+            self.connection,
+            self.model,
+            to_plain(self._overrides),
+            list(self.environment_variables),
+        )
+
+
+def run(
+    flow: FlowSource,
+    data: Any = None,
+    *,
+    run: Run | str | None = None,
+    evaluations: Iterable[FlowSource | Mapping[str, Any]] = (),
+    resume_from: Run | str | None = None,
+    **options: Any,
+) -> Run:
+    """Runs a flow on each row of `data`, on each line of the base `run`, or on both joined.
+
+    `options` are the fields of Submission. Each of `evaluations` is a flow, or a dict of a flow and its
+    options; they evaluate this run once it has completed, and `Run.evaluations()` gives them.
+    """
+    submission = Submission.of(flow=flow, data=data, **options)
+    later = [_evaluation(each, submission) for each in evaluations]
+    ended = _execute(submission, _ended_run(run), _ended_run(resume_from), later)
+    for each in later if ended.status == "completed" else ():
+        _execute(each, ended, None, [])
+    return ended
+
+
+def _evaluation(given: FlowSource | Mapping[str, Any], base: Submission) -> Submission:
+    own = Submission.of(**given) if isinstance(given, Mapping) else Submission(given)
+    return replace(
+        own,
+        # It is read twice: for the rehearsal, and for the run.
+        data=list(own.data) if isinstance(own.data, Iterator) else own.data,
+        tags={**(base.tags or {}), **(own.tags or {})},
+        connections={**base.given_connections, **own.connections},
+    )
+
+
+def _ended_run(reference: Run | str | None) -> Run | None:
+    found = None if reference is None else get_run(reference_to(reference))
+    if found and found.status == "running":
+        raise ConflictError(f"the run {found.name!r} is still running; wait for it, or cancel it")
+    return found
+
+
+def _rehearsed(flow: Flow, plan: Plan) -> Iterator[LineResult]:
+    """The lines that the plan would give, with empty outputs: enough to try an evaluation's mapping on."""
+    outputs = dict.fromkeys(flow.graph.outputs)
+    for line in plan:
+        yield LineResult(line.number, "completed", line.record_id, line.inputs, outputs, data=line.data)
+
+
+def _finished_lines(earlier: Run | None) -> Iterator[LineResult]:
+    """Those of all earlier attempts, since one may have stopped before it had taken over the last one's."""
+    if earlier:
+        yield from _finished_lines(_ended_run(earlier.info.resumed_from))
+        yield from earlier.iter_lines()
+
+
+def _execute(
+    submission: Submission, base: Run | None, earlier: Run | None, later: Sequence[Submission]
+) -> Run:
+    flow = submission.loaded
+    snapshot = flow.snapshot()
+    plan, source = submission.plan(base.iter_lines() if base else None)
+    use = submission.describe(plan, snapshot.digest)
+    if earlier:
+        _check_resumable(earlier, use)
+    for each in later:
+        try:
+            each.plan(_rehearsed(flow, plan))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"the evaluation {each.loaded.name}: {error}") from None
+    new = new_run(
+        submission.name or flow.name,
+        submission.tags,
+        experiment=submission.experiment,
+        dataset=source.dataset,
+        data=source.origin,
+        flow=use,
+        flow_files=FlowFiles(snapshot.files, snapshot.omitted),
+        base_run_id=base and base.id,
+        resumed_from=earlier and earlier.id,
+        planned_lines=len(plan),
+        warnings=plan.warnings,
+        directions=flow.directions,
+    )
+    with FlowPool(
+        flow,
+        connections=connection_lookup(submission.given_connections),
+        environment=submission.environment_variables,
+        concurrency=submission.concurrency,
+        workers=submission.workers,
+        timeout=submission.timeout,
+    ) as pool:
+        execution = FlowRun(pool, plan, _finished_lines(earlier))
+        return RunRecorder(current_client(), new).record(execution, lambda: _conclusion(execution))
+
+
+def _check_resumable(earlier: Run, use: FlowUse) -> None:
+    before = earlier.info.flow
+    for setting in ("digest", "variant", "model", "overrides"):
+        if before is None or getattr(before, setting) != getattr(use, setting):
+            what = "files" if setting == "digest" else setting
+            raise ConflictError(
+                f"the run {earlier.name!r} had other flow {what}, so its lines cannot be kept"
+            )
+
+
+def _conclusion(execution: FlowRun) -> tuple[RunReport, RunEnd]:
+    report = RunReport(metrics=execution.metrics, variant_metrics=execution.variant_metrics)
+    return report, RunEnd("completed" if execution.status == "completed" else "failed", execution.error)

@@ -1,0 +1,1 @@
+"""Online evaluation: scoring live traces with flows."""

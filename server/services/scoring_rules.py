@@ -1,0 +1,74 @@
+"""Scoring rules: checking, saving and counting."""
+
+import uuid
+
+import msgspec
+
+from evalog.flows.flow import GALLERY_PREFIX, gallery_names, load_flow
+from evalog.flows.snapshot import Snapshot
+from evalog.projections.traces.outcomes import scoring_counts
+from evalog.projections.traces.search import TraceQuery
+from evalog.schemas.api import scoring as api
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.events.catalog import ScoringRuleCreated, ScoringRuleDeleted, ScoringRulePaused
+from evalog.schemas.names import check_name, now_ms
+from evalog.schemas.values import encode_exactly
+from evalog.server.keys import Vault
+from evalog.server.online.judge import Judge, score_names
+from evalog.server.services.caller import Caller
+from evalog.server.services.run_writes import RunWrites
+from evalog.server.services.traces import Traces
+from evalog.streams.installation import Installation
+from evalog.streams.logs.base import TRACES
+
+
+def _snapshot(new: api.NewScoringRule) -> Snapshot:
+    if new.flow_files is None:
+        # Any other name would have the server read a path of the caller's choosing.
+        if new.settings.flow not in gallery_names():
+            raise InvalidInputError(
+                f"without flow_files, the flow must be one of the gallery, {GALLERY_PREFIX}NAME"
+            )
+        return load_flow(new.settings.flow).snapshot()
+    if omitted := next(iter(new.flow_files.omitted), None):
+        raise InvalidInputError(f"the flow's file {omitted!r} is too large to be sent to the server")
+    return Snapshot(new.flow_files.files)
+
+
+class ScoringRules:
+    def __init__(
+        self, installation: Installation, vault: Vault, traces: Traces, run_writes: RunWrites
+    ) -> None:
+        self._installation = installation
+        self._catalog = installation.catalog
+        self._vault = vault
+        self._traces = traces
+        self._run_writes = run_writes
+
+    def create(self, caller: Caller, new: api.NewScoringRule) -> api.ScoringRuleInfo:
+        """The flow is loaded in a worker first, so that a rule that could never score is refused now."""
+        caller.require_owner("creating a scoring rule")
+        check_name(new.name, "the rule's name")
+        settings, snapshot = new.settings, _snapshot(new)
+        self._traces.searcher().try_out(TraceQuery(settings.filter, settings.experiment))
+        with Judge(
+            msgspec.structs.replace(settings, concurrency=1), snapshot, self._vault.connection
+        ) as judge:
+            settings.column_mapping, names = judge.column_mapping, score_names(judge.flow)
+        rule_id, text = new.rule_id or f"s-{uuid.uuid4().hex}", encode_exactly(settings, "settings").decode()
+        digest = self._run_writes.pin(snapshot)
+        event = ScoringRuleCreated(rule_id, new.name, text, digest, names, time=now_ms(), actor=caller.actor)
+        return self._catalog.submit(event).scoring.find(rule_id)
+
+    def pause(self, caller: Caller, rule_id: str, paused: bool) -> api.ScoringRuleInfo:
+        caller.require_owner("changing a scoring rule")
+        event = ScoringRulePaused(rule_id, paused, time=now_ms(), actor=caller.actor)
+        return self._catalog.submit(event).scoring.find(rule_id)
+
+    def delete(self, caller: Caller, rule_id: str) -> None:
+        caller.require_owner("deleting a scoring rule")
+        self._catalog.submit(ScoringRuleDeleted(rule_id, time=now_ms(), actor=caller.actor))
+
+    def counts(self, rule_id: str) -> api.ScoringCounts:
+        rule = self._catalog.current().scoring.find(rule_id)
+        return scoring_counts(self._installation.readable(TRACES), rule.rule_id)
