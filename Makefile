@@ -1,20 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PARTS := cli flows formats projections schemas server streams
+# Node is installed into .venv with the other development tools.
+NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix web
+WEB_MODULES := web/node_modules/.package-lock.json
+WEB_APP := server/web/static/index.html
+# Folders are listed too, so that removing a file counts as a change.
+WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name schema.d.ts)
 
-.PHONY: demo test lint kafka install
+.PHONY: demo test lint lint-python lint-web kafka install web
 
-demo: install
+demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
 
-test: install deploy/kafka/libs/.done
+test: web deploy/kafka/libs/.done
+	tests/web/install-chromium.sh $(BIN)/python
 	$(BIN)/pytest $(ARGS)
 
 kafka: install deploy/kafka/libs/.done
 	$(BIN)/python deploy/kafka/broker.py
 
+lint: lint-python lint-web
+
+# The API's types are generated from the server's own description each time, so they cannot go stale.
+lint-web: install $(WEB_MODULES)
+	$(BIN)/python web/openapi.py
+	$(NPM) run --silent check
+
 # mypy and import-linter need the folders arranged as the one package they install as.
-lint: install
+lint-python: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && \
@@ -23,6 +37,14 @@ lint: install
 	"$(CURDIR)/$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
 
 install: .venv/.installed
+
+web: install $(WEB_APP)
+
+$(WEB_APP): $(WEB_SOURCES) $(WEB_MODULES)
+	$(NPM) run --silent build -- --logLevel warn
+
+$(WEB_MODULES): web/package-lock.json | .venv/.installed
+	$(NPM) ci --include=dev --ignore-scripts
 
 .venv/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \

@@ -115,31 +115,24 @@ class Dataset(DatasetReader):
         **options: Unpack[WriteOptions],
     ) -> Version:
         """Merges a file as one version. A sheet exported from this dataset is applied as edits to its version."""
-        from evalog.formats.files import ColumnChoice, RecordFile
+        from evalog.formats.files import ColumnChoice, FileEdits, RecordFile
 
         columns = ColumnChoice(_listed(inputs), _listed(expectations), _listed(tags))
         records = file if isinstance(file, RecordFile) else RecordFile(Path(file), format, columns)
-        op = "merge"
-        if records.origin and records.origin.dataset_id == self.dataset_id:
-            op = "put"
-            if options.get("base_version") is None:
-                options["base_version"] = records.origin.version
+        edits = FileEdits(records, self.dataset_id)
+        if options.get("base_version") is None:
+            options["base_version"] = edits.base_version
 
-        def edits() -> Iterator[JsonObject]:
-            for number, record in enumerate(records):
+        def with_progress() -> Iterator[JsonObject]:
+            for number, edit in enumerate(edits):
                 if progress and number % 1000 == 0:
                     progress(records.progress)
-                # A row that was added to the sheet must not wipe a record that has its inputs.
-                yield (
-                    record | {"op": op}
-                    if "dataset_record_id" in record
-                    else _without_null_outputs(record, records)
-                )
+                yield edit
 
         try:
-            return self._committer.edit(edits(), **options)
+            return self._committer.edit(with_progress(), **options)
         except EvalogError as error:
-            raise _located(error, records) from None
+            raise edits.located(error) from None
 
     def restore(self, version: int | str, **options: Unpack[WriteOptions]) -> Version:
         """Makes a new version with the records of an earlier one."""
@@ -183,20 +176,6 @@ class Dataset(DatasetReader):
 
     def unlink_experiments(self, experiments: str | Iterable[str]) -> None:
         self._describe(unlink_experiments=_listed(experiments))
-
-
-def _without_null_outputs(record: JsonObject, file: "RecordFile") -> JsonObject:
-    return {key: value for key, value in record.items() if value is not None} if file.origin else record
-
-
-def _located(error: EvalogError, file: "RecordFile") -> EvalogError:
-    """Names the lines of the file that the server's error is about."""
-    details = error.details
-    if "index" not in details:
-        return error
-    indexes = [conflict["index"] for conflict in details.get("conflicts", [details])]
-    places = "; ".join(file.locate(index, details.get("field")) for index in indexes)
-    return type(error)(f"{places}: {details.get('cause', error)}", **details)
 
 
 def create_dataset(

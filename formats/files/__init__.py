@@ -1,5 +1,6 @@
 """Reads and writes users' data files. pyarrow and the xlsx libraries load only when they are needed."""
 
+from evalog.formats.files.importing import FileEdits
 from evalog.formats.files.kinds import FORMATS
 from evalog.formats.files.mapping import ColumnChoice
 from evalog.formats.files.reading import RecordFile, read_rows
@@ -7,4 +8,13 @@ from evalog.formats.files.source import Origin
 from evalog.formats.files.tables import rows_from_table
 from evalog.formats.files.writing import write_records
 
-__all__ = ["FORMATS", "ColumnChoice", "Origin", "RecordFile", "read_rows", "rows_from_table", "write_records"]
+__all__ = [
+    "FORMATS",
+    "ColumnChoice",
+    "FileEdits",
+    "Origin",
+    "RecordFile",
+    "read_rows",
+    "rows_from_table",
+    "write_records",
+]

@@ -23,9 +23,10 @@ class ColumnChoice:
     inputs: Sequence[str] = ()
     expectations: Sequence[str] = ()
     tags: Sequence[str] = ()
+    ignored: Sequence[str] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.inputs or self.expectations or self.tags)
+        return bool(self.inputs or self.expectations or self.tags or self.ignored)
 
 
 class _Target(NamedTuple):
@@ -106,7 +107,7 @@ class ColumnMapper:
     def _match_choice(self) -> dict[str, str]:
         chosen: dict[str, str] = {}
         columns = self._source.columns
-        for field in ("inputs", "expectations", "tags"):
+        for field in ("inputs", "expectations", "tags", IGNORED):
             names = getattr(self._choice, field)
             for name in [names] if isinstance(names, str) else names:
                 alike = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
@@ -140,7 +141,7 @@ class ColumnMapper:
         name = self._names.get(column, column)
         spelled_out = split_name(name)
         if field := self._chosen.get(column):
-            return field, None if name == field else spelled_out[1] if spelled_out else name
+            return field, None if field in (name, IGNORED) else spelled_out[1] if spelled_out else name
         if spelled_out:
             return spelled_out
         if name in (RECORD_ID, "inputs", "expectations", "outputs"):

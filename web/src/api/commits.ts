@@ -1,0 +1,32 @@
+import { count } from "../ui/format";
+import { api, type Api, ApiError } from "./client";
+
+const RESOLVE_MS = 300;
+
+export const pathOf = ({ dataset_id }: { dataset_id: string }) => ({ dataset_id });
+
+/** A commit's version. One that was only accepted is durable, so this waits as long as its outcome takes. */
+export async function settled(dataset_id: string, sent: Promise<Api["CommitReply"]>): Promise<Api["Version"]> {
+  let reply = await sent;
+  while (!reply.version) {
+    await new Promise((resolve) => setTimeout(resolve, RESOLVE_MS));
+    try {
+      reply = await api.get("/datasets/{dataset_id}/commits", {
+        path: { dataset_id },
+        query: { commit_id: reply.commit_id },
+      });
+    } catch (error) {
+      if (!(error instanceof ApiError && (error.details.pending || error.code === "unavailable"))) throw error;
+    }
+  }
+  return reply.version;
+}
+
+export const commit = (dataset_id: string, body: Api["CommitRequest"]) =>
+  settled(dataset_id, api.post("/datasets/{dataset_id}/commits", { path: { dataset_id }, body }));
+
+export function describeCommit(version: Api["Version"]): string {
+  const kinds = (["added", "updated", "removed"] as const).filter((kind) => version[kind] > 0);
+  const changes = kinds.map((kind) => `${count(version[kind])} ${kind}`).join(", ");
+  return changes ? `Saved version ${version.number}: ${changes}` : "Nothing changed, so no version was made";
+}

@@ -1,0 +1,82 @@
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { api } from "../api/client";
+import { pathOf } from "../api/commits";
+import { useExperiment } from "../shell/ExperimentPage";
+import { bind, Field } from "../ui/controls";
+import { FormDialog } from "../ui/Dialog";
+import { Problem } from "../ui/states";
+import { FileUpload, useUpload } from "./FileUpload";
+
+const DEFAULT_NAMESPACE = "main.default";
+const NEW_NAMESPACE = "";
+
+function nameProblem(namespace: string, table: string): string | undefined {
+  if (namespace && !/^[^.@]+\.[^.@]+$/.test(namespace)) return "Write the schema as catalog.schema, with one dot.";
+  if (/[.@]/.test(table)) return "A table name cannot contain “.” or “@”.";
+}
+
+export function CreateDatasetDialog(props: {
+  onCreated: (id: string) => void;
+  onDone?: () => void;
+  onClose: () => void;
+}) {
+  const experiment = useExperiment();
+  const namespaces = useQuery({ queryKey: ["namespaces"], queryFn: () => api.get("/namespaces", {}) });
+  const [picked, setPicked] = useState(DEFAULT_NAMESPACE);
+  const [typedNamespace, setTypedNamespace] = useState("");
+  const [typedTable, setTypedTable] = useState("");
+  const upload = useUpload();
+  const [namespace, table] = [picked || typedNamespace.trim(), typedTable.trim()];
+  const problem = nameProblem(namespace, table);
+
+  const create = async () => {
+    const body = { name: `${namespace}.${table}`, experiments: [experiment.name] };
+    const dataset = await api.post("/datasets", { body });
+    try {
+      if (upload.file) await upload.importInto(dataset.dataset_id);
+    } catch (error) {
+      // An empty dataset would hold the name against the next try.
+      await api.delete("/datasets/{dataset_id}", { path: pathOf(dataset) });
+      throw error;
+    }
+    props.onCreated(dataset.dataset_id);
+    return `Created ${dataset.name}`;
+  };
+
+  return (
+    <FormDialog
+      {...props}
+      title="Create dataset"
+      size="medium"
+      submitLabel="Create"
+      disabled={!namespace || !table || !!problem || (!!upload.file && !upload.ready)}
+      onSubmit={create}
+    >
+      <div className="fields">
+        <Field label="Schema">
+          <select {...bind(picked, setPicked)}>
+            {namespaces.data?.map((each) => (
+              <option key={each}>{each}</option>
+            ))}
+            <option value={NEW_NAMESPACE}>New schema…</option>
+          </select>
+        </Field>
+        {picked === NEW_NAMESPACE && (
+          <Field label="New schema">
+            <input placeholder="catalog.schema" {...bind(typedNamespace, setTypedNamespace)} />
+          </Field>
+        )}
+        <Field label="Table name">
+          <input autoFocus placeholder="golden_questions" {...bind(typedTable, setTypedTable)} />
+        </Field>
+      </div>
+      <p className="muted">
+        Full name{" "}
+        <output className="mono" aria-label="Full name">{`${namespace || "catalog.schema"}.${table || "…"}`}</output>
+      </p>
+      <Problem error={problem ? { message: problem } : namespaces.error} />
+      <FileUpload upload={upload} prompt="Start from a file (optional)" />
+    </FormDialog>
+  );
+}

@@ -1,0 +1,7 @@
+import type { Api } from "../api/client";
+
+export const experimentUrl = (experiment: Api["Experiment"]) => `/experiments/${experiment.experiment_id}`;
+export const namespaceUrl = (namespace: string) => `/namespaces/${encodeURIComponent(namespace)}`;
+
+export const datasetUrl = (experiment: Api["Experiment"], datasetId = "") =>
+  `${experimentUrl(experiment)}/datasets${datasetId && `/${datasetId}`}`;

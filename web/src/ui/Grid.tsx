@@ -1,0 +1,129 @@
+import { ArrowDown, ArrowUp } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent } from "react";
+import type { Selection } from "./selection";
+import { useRowWindow } from "./useRowWindow";
+
+export interface Column<Row> {
+  id: string;
+  title: string;
+  width: number;
+  /** Its share of any spare width. */
+  grow?: number;
+  numeric?: boolean;
+  sortable?: boolean;
+  cell: (row: Row) => ReactNode;
+}
+
+interface GridProps<Row> {
+  label: string;
+  columns: Column<Row>[];
+  count: number;
+  rowHeight: number;
+  /** Undefined while the row is loading. */
+  rowAt: (index: number) => Row | undefined;
+  idOf: (row: Row) => string;
+  /** Told which rows are drawn; `end` is not included. */
+  onWindow: (first: number, end: number) => void;
+  onOpen?: (row: Row) => void;
+  selection?: Selection<Row>;
+  /** A column's id, with "-" before it for descending. */
+  sort?: string;
+  onSort?: (sort: string) => void;
+  /** Shown under the header when there are no rows. */
+  empty: ReactNode;
+}
+
+const CONTROLS = "button, a, input";
+
+function moveFocus(event: KeyboardEvent) {
+  const control = event.target as HTMLElement;
+  const cell = control.closest("[role=gridcell]");
+  const row = cell?.parentElement;
+  if (!cell || !row) return;
+  const inRow = [...row.querySelectorAll(CONTROLS)];
+  const sameColumn = (other: Element | null) =>
+    other?.children[[...row.children].indexOf(cell)]?.querySelector(CONTROLS);
+  const target = {
+    ArrowUp: sameColumn(row.previousElementSibling),
+    ArrowDown: sameColumn(row.nextElementSibling),
+    ArrowLeft: inRow[inRow.indexOf(control) - 1],
+    ArrowRight: inRow[inRow.indexOf(control) + 1],
+  }[event.key];
+  if (target instanceof HTMLElement) {
+    event.preventDefault();
+    target.focus({ preventScroll: true });
+    target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+}
+
+function Heading<Row>({ column, sort, onSort }: { column: Column<Row> } & Pick<GridProps<Row>, "sort" | "onSort">) {
+  const order = sort === column.id ? "ascending" : sort === `-${column.id}` ? "descending" : undefined;
+  const next = order === "ascending" ? `-${column.id}` : order ? "" : column.id;
+  return (
+    <div role="columnheader" aria-sort={order} className={column.numeric ? "numeric" : undefined}>
+      {column.sortable ? (
+        <button type="button" onClick={() => onSort?.(next)}>
+          {column.title}
+          {order && (order === "ascending" ? <ArrowUp /> : <ArrowDown />)}
+        </button>
+      ) : (
+        column.title
+      )}
+    </div>
+  );
+}
+
+/** A table of any length, which draws only the rows in view. Arrow keys move between its controls. */
+export function Grid<Row>(props: GridProps<Row>) {
+  const { columns, selection, idOf, onOpen } = props;
+  const { scroller, height, first, end, topOf } = useRowWindow(props.count, props.rowHeight);
+  const report = useEffectEvent(props.onWindow);
+  useEffect(() => report(first, end), [first, end]);
+
+  const drawn = Array.from({ length: end - first }, (_, step) => props.rowAt(first + step));
+  const loaded = drawn.filter((row) => row !== undefined);
+  const tracks = columns.map(({ width, grow }) => (grow ? `minmax(${width}px, ${grow}fr)` : `${width}px`));
+  const gridTemplateColumns = [...(selection ? ["36px"] : []), ...tracks].join(" ");
+  const minWidth = columns.reduce((sum, column) => sum + column.width, selection ? 36 : 0);
+  const tick = (label: string, rows: Row[]) => {
+    const checked = rows.length > 0 && rows.every((row) => selection?.rows.has(idOf(row)));
+    return (
+      <label className="tick">
+        <input type="checkbox" aria-label={label} checked={checked} onChange={() => selection?.set(rows, !checked)} />
+      </label>
+    );
+  };
+
+  return (
+    <div ref={scroller} className="grid" role="grid" aria-label={props.label} aria-rowcount={props.count + 1}>
+      <div role="row" className="grid-head" style={{ gridTemplateColumns, minWidth }}>
+        {selection && <div role="columnheader">{tick("Select the rows in view", loaded)}</div>}
+        {columns.map((column) => (
+          <Heading key={column.id} column={column} sort={props.sort} onSort={props.onSort} />
+        ))}
+      </div>
+      <div role="rowgroup" className="grid-body" style={{ height, minWidth }} onKeyDown={moveFocus}>
+        {drawn.map((row, step) => (
+          <div
+            key={row ? idOf(row) : first + step}
+            role="row"
+            aria-rowindex={first + step + 2}
+            aria-busy={!row}
+            aria-selected={row && selection?.rows.has(idOf(row))}
+            className={onOpen && "opens"}
+            style={{ gridTemplateColumns, top: topOf(first + step), height: props.rowHeight }}
+            onClick={({ target }) => row && !(target as Element).closest(`${CONTROLS}, label`) && onOpen?.(row)}
+          >
+            {selection && <div role="gridcell">{row && tick("Select row", [row])}</div>}
+            {columns.map((column) => (
+              <div key={column.id} role="gridcell" className={column.numeric ? "numeric" : undefined}>
+                {row ? column.cell(row) : <span className="skeleton" />}
+              </div>
+            ))}
+          </div>
+        ))}
+      </div>
+      {props.count === 0 && props.empty}
+    </div>
+  );
+}
