@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -19,6 +20,11 @@ from evalog.schemas.errors import InvalidInputError
 
 _LOAD_SECONDS = 600.0
 _ECHO_SECONDS = 1.0
+# Starting a worker costs as much as a thousand quick lines, so the first works alone for a while:
+# this long, and a little longer for each of its first answers.
+_LONE_WORKER_SECONDS = 0.05
+_QUICK_LINE_SECONDS = 0.001
+_MOST_QUICK_LINES = 1000
 _BROKEN = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 
@@ -161,11 +167,13 @@ class WorkerGroup:
         # Workers that take no new requests, and are stopped once those under way have ended.
         self._retired: set[Worker] = set()
         self._closed = False
+        self._first_asked: float | None = None
+        self._answers = 0
 
     def start(self) -> None:
-        """Starts every worker now, side by side. Raises if the flow does not load."""
+        """Starts one worker, or all side by side if they are to be shared. Raises if the flow does not load."""
         with self._changed:
-            workers = [self._hire() for _ in range(self._size)]
+            workers = [self._hire() for _ in range(self._size if self._slots > 1 else 1)]
         for worker in workers:
             worker.wait_until_loaded()
         with self._changed:
@@ -210,11 +218,22 @@ class WorkerGroup:
         self._serving.add(worker)
         return worker
 
+    def _wait_for_room(self) -> None:
+        """Until a slot is idle, a worker may be hired, or the group is closed."""
+        self._first_asked = self._first_asked or time.monotonic()
+        while self._serving and not (self._closed or self._idle):
+            alone = _LONE_WORKER_SECONDS + _QUICK_LINE_SECONDS * min(self._answers, _MOST_QUICK_LINES)
+            if len(self._serving) >= self._size:
+                self._changed.wait()
+            elif (delay := self._first_asked + alone - time.monotonic()) > 0:
+                self._changed.wait(delay)
+            else:
+                return
+
     def _borrow(self) -> tuple[Worker, _Channel]:
         while True:
             with self._changed:
-                while not (self._closed or self._idle or len(self._serving) < self._size):
-                    self._changed.wait()
+                self._wait_for_room()
                 if self._closed:
                     raise WorkerLost("was stopped, because its pool was closed")
                 if self._idle:
@@ -237,6 +256,7 @@ class WorkerGroup:
     def _give_back(self, worker: Worker, channel: _Channel) -> None:
         with self._changed:
             worker.busy -= 1
+            self._answers += 1
             if worker in self._serving:
                 self._idle.append((worker, channel))
                 self._changed.notify()

@@ -1,4 +1,8 @@
 import json
+import os
+import pty
+import select
+import signal
 import subprocess
 import sys
 import threading
@@ -146,7 +150,7 @@ def test_several_evaluations_show_beside_the_outputs(server, ds, name, tmp_path)
     assert "3 pairs; left out: 0 changed" in server.cli("run", "compare", graded.id, graded.id).stdout
 
     evaluations[0]["column_mapping"] = accuracy | {"prediction": "${run.outputs.answer}"}
-    with pytest.raises(evalog.InvalidInputError, match="classification_accuracy.*no such column"):
+    with pytest.raises(evalog.InvalidInputError, match=r"classification_accuracy.*no such column"):
         evalog.run(flow, ds, evaluations=evaluations[:1])
     assert len(evalog.search_runs(ds)) == 3
 
@@ -238,3 +242,31 @@ def test_a_run_goes_on_through_a_crash_of_the_server_and_survives_a_rebuild(
     assert sum(point.value for point in before[3]) == 6
     own_server.rebuild()
     assert answers() == before
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_cancels(server, tmp_path, name):
+    flow, data = held_flow(tmp_path), data_file(tmp_path / "data.jsonl", rows(0, 1, 2))
+    screen, terminal = pty.openpty()
+    command = [EVALOG, "run", "create", "--flow", flow, "--data", data, "--tag", f"test={name}"]
+    settings = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    caller = subprocess.Popen(
+        command,
+        stderr=terminal,
+        env=settings,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        shown = b""
+        while b"2/3" not in shown:
+            shown += os.read(screen, 4096)
+        caller.send_signal(signal.SIGINT)
+        eventually(
+            lambda: caller.poll() or (select.select([screen], [], [], 0)[0] and not os.read(screen, 4096))
+        )
+    finally:
+        caller.kill()
+        caller.wait()
+        os.close(screen)
+        os.close(terminal)
+    [run] = evalog.search_runs(tags={"test": name})
+    assert (run.status, ys(run.lines())) == ("cancelled", [0, 2])
