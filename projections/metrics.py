@@ -8,7 +8,7 @@ from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Sql
 from evalog.projections.filters.syntax import split_path
 from evalog.projections.rollups import (
-    CELL_AGGREGATES,
+    BUCKET,
     TRACE_MEASUREMENTS,
     TRACE_METRICS,
     TRACE_MINUTE,
@@ -148,7 +148,8 @@ def _recounted(search: TraceSearch, traces: TraceQuery, group_by: str | None, me
     if metric in _DISTINCT:
         return f"SELECT {keys}, {_DISTINCT[metric]} AS member FROM {rows} WHERE member != ''"
     measured = f"arrayFirst(each -> each.1 = {{metric:String}}, {TRACE_MEASUREMENTS}).2"
-    return f"""SELECT minutes, label, error, {CELL_AGGREGATES}, histogram.1 AS buckets, histogram.2 AS bucket_counts
+    return f"""SELECT minutes, label, error, count() AS count, sum(value) AS sum, min(value) AS min,
+                      max(value) AS max, [{BUCKET}] AS buckets, [count] AS bucket_counts
                FROM (SELECT {keys}, error, {measured} AS measured, assumeNotNull(measured) AS value FROM {rows}
                      WHERE isNotNull(measured))
-               GROUP BY minutes, label, error"""
+               GROUP BY minutes, label, error, buckets"""

@@ -12,10 +12,8 @@ MINUTE_NS = 60_000_000_000
 _MINUTES_PER_STATEMENT = 5000
 _MINUTES_PER_SEAL = 60
 
-# The aggregates of a cell over a column `value`. Three significant digits keep percentiles within 0.5%.
-CELL_AGGREGATES = """
-    count() AS count, sum(value) AS sum, min(value) AS min, max(value) AS max,
-    sumMap([round(value, toInt16(2 - floor(log10(greatest(abs(value), 1e-100)))))], [toUInt64(1)]) AS histogram"""
+# What a histogram keeps of a column `value`. Three significant digits keep percentiles within 0.5%.
+BUCKET = "round(value, toInt16(2 - floor(log10(greatest(abs(value), 1e-100)))))"
 
 
 def _assessed(column: str) -> str:
@@ -42,13 +40,16 @@ def recompute(database: Database, measurements: str, parameters: Parameters) -> 
     value is null adds no cell but still moves the minute's version on.
     """
     database.command(
-        f"""INSERT INTO rollups SELECT minute, source, day, 2 * max(last_offset), groupArrayIf(
-                (experiment, model, error, metric, count, sum, min, max, histogram.1, histogram.2), counted)
-            FROM (
-                SELECT minute, source, day, experiment, model, error, metric, counted,
-                       max(log_offset) AS last_offset, {CELL_AGGREGATES}
-                FROM (SELECT * EXCEPT value, isNotNull(m.value) AS counted, ifNull(m.value, 0) AS value
-                      FROM ({measurements}) AS m)
+        f"""INSERT INTO rollups SELECT minute, source, day, 2 * max(cell_offset), groupArrayIf(cell, counted) FROM (
+                SELECT minute, source, day, counted, max(last_offset) AS cell_offset,
+                       (experiment, model, error, metric, sum(n), sum(total), min(least), max(most),
+                        groupArray(bucket), groupArray(n)) AS cell
+                FROM (SELECT minute, source, day, experiment, model, error, metric, counted, {BUCKET} AS bucket,
+                             max(log_offset) AS last_offset, count() AS n, sum(value) AS total,
+                             min(value) AS least, max(value) AS most
+                      FROM (SELECT * EXCEPT value, isNotNull(m.value) AS counted, ifNull(m.value, 0) AS value
+                            FROM ({measurements}) AS m)
+                      GROUP BY ALL)
                 GROUP BY minute, source, day, experiment, model, error, metric, counted)
             GROUP BY minute, source, day""",
         parameters,

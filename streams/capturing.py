@@ -1,190 +1,114 @@
-"""Applying a capture rule to given traces: for the live reactor, for backfill, and for a preview."""
+"""Applying capture rules to given traces, for the live reactor and for backfill."""
 
 import uuid
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
 
-import msgspec
-
-from evalog.formats.traces.mapping import UnmappableTrace
-from evalog.projections.datasets.content import content_of, recaptured
 from evalog.projections.datasets.copies import TraceLink, trace_links
-from evalog.projections.datasets.revisions import Revisions, live
-from evalog.projections.datasets.rows import CaptureTally, CommitRow
+from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.store import Store
 from evalog.projections.traces.parts import in_batches
 from evalog.schemas.api.traces import RuleSettings
-from evalog.schemas.errors import InvalidInputError, TooLargeError, UnavailableError
+from evalog.schemas.errors import UnavailableError
 from evalog.schemas.events.base import Actor
-from evalog.schemas.events.datasets import RecordChange, RecordsEdited, RuleStamp
-from evalog.schemas.events.traces import CaptureOutcome, CaptureResult
-from evalog.schemas.hashes import hash_of
-from evalog.schemas.names import DAY_MS, now_ms
-from evalog.schemas.records import RecordInput
-from evalog.schemas.values import loads
+from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
+from evalog.schemas.events.traces import CaptureOutcome
+from evalog.schemas.names import now_ms
+from evalog.schemas.traces import Trace
+from evalog.streams.capture_plans import Planned, Planner, is_sampled
 from evalog.streams.catalog import Catalog
 from evalog.streams.catalog_state import RuleEntry
 from evalog.streams.datasets import DatasetLog, accepted, split_changes
-from evalog.streams.json_schemas import SchemaViolation, check_against
-from evalog.streams.trace_records import TraceRecords
 from evalog.streams.traces import load_traces
 
-_TRACES_PER_COMMIT = 200
+# A rule, and the traces that it matched.
+Match = tuple[RuleEntry, Sequence[str]]
+
+_TRACES_AT_ONCE = 500
+# Commits to different datasets that wait together are folded and written together.
+_DATASETS_AT_ONCE = 16
 _COMMIT_SECONDS = 10
 _EVALOG = Actor("evalog", verified=True)
 
 
-class Planned(msgspec.Struct):
-    """What is expected to become of a trace. `change` is None when there is nothing to append."""
-
-    trace_id: str
-    result: CaptureResult
-    reason: str = ""
-    record: RecordInput | None = None
-    change: RecordChange | None = None
-
-
-def is_sampled(trace_id: str, rate: float) -> bool:
-    """Depends on the trace id alone, so a higher rate takes every trace that a lower one does."""
-    return rate >= 1 or int.from_bytes(hash_of("sample", trace_id)[:8]) < rate * (1 << 64)
-
-
-def _reason(error: InvalidInputError) -> str:
-    """Reasons are counted and kept, so they hold nothing of the trace."""
-    if isinstance(error, SchemaViolation):
-        return str(error.details["rule"])
-    if isinstance(error, TooLargeError):
-        return "the record would be too large"
-    return (
-        str(error) if isinstance(error, UnmappableTrace) else "the mapping makes a record of the wrong shape"
-    )
-
-
 class Capturer:
-    """The fold keeps capture's promises. Looking ahead here only spares the log what would change nothing."""
-
     def __init__(self, catalog: Catalog, datasets: DatasetLog, store: Store) -> None:
         self._catalog = catalog
         self._datasets = datasets
         self._store = store
 
+    def _planner(self, head: CommitRow, settings: RuleSettings) -> Planner:
+        return Planner(self._store.tables, self._catalog.state, head, settings)
+
     def plan(
         self, settings: RuleSettings, rule_id: str, head: CommitRow, trace_ids: Sequence[str]
     ) -> list[Planned]:
+        """What the rule would do. Nothing is stored."""
         tables = self._store.tables
-        sampled = [trace_id for trace_id in trace_ids if is_sampled(trace_id, settings.sample_rate)]
-        traces = load_traces(tables, sampled)
-        links = {
-            link.trace_id: link for link in trace_links(tables, sampled) if link.dataset_id == head.dataset_id
-        }
-        records = TraceRecords(
-            self._catalog.state, head.dataset_id, settings.redact_patterns, settings.redact
+        return self._planner(head, settings).captures(
+            rule_id, trace_ids, load_traces(tables, trace_ids), trace_links(tables, trace_ids)
         )
-        plans = []
-        for trace_id in trace_ids:
-            if trace_id not in traces:
-                gone = trace_id in sampled
-                plans.append(
-                    Planned(trace_id, "unmappable", "the trace is gone")
-                    if gone
-                    else Planned(trace_id, "sampled_out")
-                )
-                continue
-            try:
-                # Late spans may change what a trace maps to, but it never makes a second record.
-                if link := links.get(trace_id):
-                    made = records.expectations(traces[trace_id], link.record_id)
-                else:
-                    made = records.record(traces[trace_id], settings.mapping)
-                plans.append(Planned(trace_id, "duplicate", "", *made))
-            except InvalidInputError as error:
-                plans.append(Planned(trace_id, "unmappable", _reason(error)))
-        tally = head.read_state().captured.get(rule_id, CaptureTally()).on(now_ms() // DAY_MS)
-        self._look_ahead(head, plans, tally.room(settings.max_per_day, settings.max_total))
-        return plans
 
-    def _look_ahead(self, head: CommitRow, plans: list[Planned], room: float) -> None:
-        state = head.read_state()
-        changes = [plan.change for plan in plans if plan.change]
-        index = Revisions.at_head(self._store.tables, head).matching(
-            [change.inputs_hash for change in changes], [change.record_id for change in changes]
-        )
-        new: set[bytes] = set()
-        for plan in plans:
-            if not (plan.change and plan.record):
-                continue
-            change, plan.change = plan.change, None
-            old = live(index.by_id.get(change.record_id) or index.by_inputs.get(change.inputs_hash))
-            try:
-                if old:
-                    after = recaptured(content_of(old), change)
-                    if after.hash != old.content_hash:
-                        check_against(state, None, loads(after.expectations))
-                        plan.change = change
-                elif not change.record_id and change.inputs_hash not in index.ever_held:
-                    check_against(state, plan.record.inputs, plan.record.expectations)
-                    if change.inputs_hash in new:
-                        plan.change = change if change.expectation_hashes else None
-                    elif len(new) < room:
-                        new.add(change.inputs_hash)
-                        plan.result, plan.change = "captured", change
-                    else:
-                        plan.result = "capped"
-            except SchemaViolation as error:
-                plan.result, plan.reason = "unmappable", _reason(error)
-
-    def capture(self, rule: RuleEntry, trace_ids: Sequence[str]) -> list[CaptureOutcome]:
+    def capture(self, matches: Sequence[Match]) -> list[CaptureOutcome]:
         """Returns once the records are readable. Repeating it changes nothing and gives the same outcomes."""
-        if self._catalog.state.dataset(rule.dataset_id).deleted:
-            return [
-                CaptureOutcome(rule.rule_id, each, "unmappable", "the dataset is deleted")
-                for each in trace_ids
-            ]
         outcomes = []
-        for some in in_batches(trace_ids, _TRACES_PER_COMMIT):
-            head = self._datasets.head(rule.dataset_id)
-            plans = self.plan(rule.settings, rule.rule_id, head, some)
-            self._commit(head, rule, plans)
-            taken = [plan.trace_id for plan in plans if plan.result in ("captured", "duplicate")]
-            added = {
-                link.trace_id
-                for link in trace_links(self._store.tables, taken)
-                if link.added and link.rule_id == rule.rule_id
-            }
-            for plan in plans:
-                result = (
-                    "captured"
-                    if plan.trace_id in added
-                    else "duplicate"
-                    if plan.result == "captured"
-                    else plan.result
-                )
-                outcomes.append(CaptureOutcome(rule.rule_id, plan.trace_id, result, plan.reason))
+        every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in matches)))
+        for some in map(set, in_batches(every, _TRACES_AT_ONCE)):
+            narrowed = [(rule, [each for each in trace_ids if each in some]) for rule, trace_ids in matches]
+            outcomes += self._capture_some([match for match in narrowed if match[1]])
+        return outcomes
+
+    def _capture_some(self, matches: list[Match]) -> list[CaptureOutcome]:
+        tables = self._store.tables
+        sampled = list(
+            {each for rule, ids in matches for each in ids if is_sampled(each, rule.settings.sample_rate)}
+        )
+        by_dataset: dict[str, list[Match]] = {}
+        for match in matches:
+            by_dataset.setdefault(match[0].dataset_id, []).append(match)
+        apply = partial(self._apply_in_turn, load_traces(tables, sampled), trace_links(tables, sampled))
+        with ThreadPoolExecutor(_DATASETS_AT_ONCE, "capture") as pool:
+            outcomes = list(chain.from_iterable(pool.map(apply, by_dataset.values())))
+        # The fold had the last word, perhaps before a crash.
+        added = {(link.rule_id, link.trace_id) for link in trace_links(tables, sampled) if link.added}
+        for outcome in outcomes:
+            if (outcome.rule_id, outcome.trace_id) in added:
+                outcome.result, outcome.reason = "captured", ""
+            elif outcome.result == "captured":
+                outcome.result = "duplicate"
+        return outcomes
+
+    def _apply_in_turn(
+        self, traces: Mapping[str, Trace], links: list[TraceLink], matches: list[Match]
+    ) -> list[CaptureOutcome]:
+        """Applies rules of one dataset, each seeing what the one before it captured."""
+        outcomes = []
+        for turn, (rule, trace_ids) in enumerate(matches):
+            if self._catalog.state.dataset(rule.dataset_id).deleted:
+                plans = [Planned(each, "unmappable", "the dataset is deleted") for each in trace_ids]
+            else:
+                head = self._datasets.head(rule.dataset_id)
+                links = trace_links(self._store.tables, trace_ids) if turn else links
+                plans = self._planner(head, rule.settings).captures(rule.rule_id, trace_ids, traces, links)
+                self._commit(head, rule, plans)
+            outcomes += [
+                CaptureOutcome(rule.rule_id, plan.trace_id, plan.result, plan.reason) for plan in plans
+            ]
         return outcomes
 
     def pass_on_expectations(self, trace_ids: Sequence[str]) -> None:
         """Brings expectations logged on traces to the records that came from them, by rule or by hand."""
         tables, catalog = self._store.tables, self._catalog.state
-        for some in in_batches(trace_ids, _TRACES_PER_COMMIT):
+        for some in in_batches(trace_ids, _TRACES_AT_ONCE):
             links = trace_links(tables, some)
             traces = load_traces(tables, list({link.trace_id for link in links}))
-            for (dataset_id, rule_id), group in _by_origin(links).items():
-                if catalog.dataset(dataset_id).deleted:
-                    continue
-                rule = catalog.rules.get(rule_id)
-                settings = rule.settings if rule else RuleSettings()
-                records = TraceRecords(catalog, dataset_id, settings.redact_patterns, settings.redact)
-                plans = []
-                for trace_id, record_id in group.items():
-                    with suppress(InvalidInputError):
-                        plans.append(
-                            Planned(
-                                trace_id, "duplicate", "", *records.expectations(traces[trace_id], record_id)
-                            )
-                        )
-                head = self._datasets.head(dataset_id)
-                self._look_ahead(head, plans, 0)
-                self._commit(head, rule, plans)
+            for (dataset_id, rule_id), record_ids in _by_origin(links).items():
+                if not catalog.dataset(dataset_id).deleted:
+                    rule, head = catalog.rules.get(rule_id), self._datasets.head(dataset_id)
+                    planner = self._planner(head, rule.settings if rule else RuleSettings())
+                    self._commit(head, rule, planner.expectations(traces, record_ids))
 
     def _commit(self, head: CommitRow, rule: RuleEntry | None, plans: list[Planned]) -> None:
         if not (parts := split_changes(plan.change for plan in plans if plan.change)):

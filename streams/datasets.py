@@ -58,7 +58,9 @@ class DatasetLog:
         position = self._position(tables, dataset_id)
         if (known := self._heads.get(dataset_id)) and known[0] == position:
             return known[1]
-        return self._remember(position, Commits(tables, dataset_id, position).head())
+        return self._remember(
+            position, self._at_hand(dataset_id, position) or Commits(tables, dataset_id, position).head()
+        )
 
     def heads(self, dataset_ids: Iterable[str]) -> dict[str, CommitRow]:
         tables = self._store.tables
@@ -104,11 +106,11 @@ class DatasetLog:
         self._writable_partition(commit.dataset_id)
         return self.topic.append(commit.dataset_id, commit)[1]
 
-    def _at_hand(self, dataset_id: str, offset: int) -> CommitRow | None:
-        """Spares a query when this process folded the commit itself."""
-        processor = self._runner.processor
+    def _at_hand(self, dataset_id: str, before: int) -> CommitRow | None:
+        """The head as of a position, without a query, if this process has folded that far itself."""
+        processor = self._runner.processor_past(self.topic.partition_of(dataset_id), before)
         row = processor.fold.last_row(dataset_id) if isinstance(processor, DatasetProcessor) else None
-        return row if row and row.log_offset == offset else None
+        return row if row and row.log_offset < before else None
 
     def outcome(self, commit: Commit, offset: int, timeout: float) -> CommitRow | None:
         """The row of the first commit with this id, or None if it is not visible in time."""
@@ -120,8 +122,7 @@ class DatasetLog:
             ):
                 return None
             commits = Commits(tables, dataset_id, offset + 1)
-            if row := self._at_hand(dataset_id, offset) or commits.at_offset(offset):
-                return self._remember(offset + 1, row)
-            return commits.with_id(commit.commit_id)
+            head = self._remember(offset + 1, self._at_hand(dataset_id, offset + 1) or commits.head())
+            return head if head.log_offset == offset else commits.with_id(commit.commit_id)
         except UnavailableError:
             return None

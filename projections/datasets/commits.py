@@ -30,9 +30,6 @@ class Commits:
     def head(self) -> CommitRow:
         return self._last("1") or CommitRow.empty(self._dataset_id)
 
-    def at_offset(self, offset: int) -> CommitRow | None:
-        return self._last(f"log_offset = {offset}")
-
     def with_id(self, commit_id: str) -> CommitRow | None:
         return self._last("commit_id = {id:String}", id=commit_id)
 

@@ -94,7 +94,7 @@ class Rules:
         results: Counter[tuple[str, str]] = Counter()
         offsets: dict[int, int] = {}
         for some in in_batches([trace_id for _, trace_id in reversed(found)]):
-            outcomes = self._installation.capturer.capture(rule, some)
+            outcomes = self._installation.capturer.capture([(rule, some)])
             offsets |= report(self._installation.traces, outcomes, {})
             results.update((outcome.result, outcome.reason) for outcome in outcomes)
         self._traces.wait_until_visible(offsets)

@@ -18,6 +18,8 @@ class Processor(ABC):
     def __init__(self, tables: Tables, topic: Topic) -> None:
         self.tables = tables
         self.topic = topic
+        # How long to let messages gather after a small batch, because any batch now has a large fixed cost.
+        self.rest_seconds = 0.0
 
     @abstractmethod
     def process(self, messages: list[Message]) -> None:

@@ -43,9 +43,9 @@ class Runner:
     def problem(self) -> str | None:
         return next(iter(list(self.halted.values())), self._outage)
 
-    @property
-    def processor(self) -> Processor | None:
-        return self._processor
+    def processor_past(self, partition: int, position: int) -> Processor | None:
+        """The processor, if it has been through everything before the position."""
+        return self._processor if self._positions and self._positions[partition] >= position else None
 
     def resume_positions(self, tables: Tables) -> list[int]:
         """Where each partition goes on from. Raises IntegrityError if the tables are not of this log."""
@@ -162,9 +162,12 @@ class Runner:
             if not self._set_aside(processor, messages[0], error):
                 return
         positions = {message.partition: message.offset + 1 for message in messages}
-        processor.tables.checkpoints.advance(self.topic.name, positions, self._log_id)
+        # Before the checkpoint wakes any waiter. If storing it fails, the runner starts again from the last.
         for partition, position in positions.items():
             self._positions[partition] = position
+        processor.tables.checkpoints.advance(self.topic.name, positions, self._log_id)
+        if sum(len(message.value) for message in messages) < BATCH_BYTES // 4:
+            self.stopping.wait(processor.rest_seconds)
 
     def _set_aside(self, processor: Processor, message: Message, error: Exception) -> bool:
         name, partition, offset = self.topic.name, message.partition, message.offset

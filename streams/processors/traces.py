@@ -1,5 +1,6 @@
 """The processors of `traces` and `rollups`."""
 
+import time
 from collections import defaultdict
 
 from evalog.projections import rollups
@@ -15,6 +16,10 @@ from evalog.streams.events import Topic
 from evalog.streams.logs.base import ROLLUPS, TRACES, Message
 from evalog.streams.processors.base import Processor
 from evalog.streams.traces import assemble
+
+# Recomputing a busy minute takes the same time however little of it is new.
+_CHEAP_SECONDS = 0.02
+_LONGEST_REST_SECONDS = 0.2
 
 
 class TraceProcessor(Processor):
@@ -35,6 +40,7 @@ class TraceProcessor(Processor):
         # Reloading forgets expired traces; it changes which look-ups are spared, never a result.
         if now_ms() - self._seen_loaded > DAY_MS:
             self._load_seen()
+        self.rest_seconds = 0
         arrived: dict[str, list[Part]] = defaultdict(list)
         partition_of: dict[str, int] = {}
         progress = []
@@ -64,8 +70,12 @@ class TraceProcessor(Processor):
         self.tables.insert("traces", summaries)
         self._seen.add(map(text_key, arrived))
         minutes = {-row.recency // rollups.MINUTE_NS for row in summaries}
+        started = time.monotonic()
         rollups.recompute_traces(
             self.tables, set(partition_of.values()), {row.day for row in summaries}, minutes
+        )
+        self.rest_seconds = min(
+            2 * max(0, time.monotonic() - started - _CHEAP_SECONDS), _LONGEST_REST_SECONDS
         )
 
 

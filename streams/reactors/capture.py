@@ -56,11 +56,12 @@ class CaptureReactor:
         rules = [rule for rule in catalog.live_rules() if not rule.settings.paused]
         search = TraceSearch(tables, score_names=None)
         changed = search.changed(windows, [(rule_query(rule.settings), rule.active_since) for rule in rules])
-        outcomes = []
-        for number, rule in enumerate(rules):
-            outcomes += self._capturer.capture(
-                rule, [trace.trace_id for trace in changed if trace.matches[number]]
-            )
+        outcomes = self._capturer.capture(
+            [
+                (rule, [trace.trace_id for trace in changed if trace.matches[at]])
+                for at, rule in enumerate(rules)
+            ]
+        )
         self._capturer.pass_on_expectations([trace.trace_id for trace in changed if trace.has_expectations])
         # A window of one event may be just our own last report.
         overdue = time.monotonic() - self._reported > _IDLE_CURSOR_SECONDS and any(
