@@ -14,8 +14,20 @@ from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 
 import evalog
-from tests.support.processes import EVALOG, ClickHouseFront, Server, eventually, is_listening, unique
-from tests.support.spans import body_of, chat_trace, post_body, send
+from deploy.kafka.broker import Broker
+from evalog.schemas.names import DAY_MS, now_ms
+from evalog.streams.logs.embedded import EmbeddedLog
+from evalog.streams.logs.kafka import KafkaLog
+from tests.support.processes import (
+    EVALOG,
+    ClickHouseFront,
+    Server,
+    eventually,
+    free_port,
+    is_listening,
+    unique,
+)
+from tests.support.spans import PROTOBUF, append_span, body_of, chat_trace, id_of, post_body, send
 
 
 def batch(writer, number):
@@ -113,6 +125,43 @@ def test_capture_keeps_its_promises_through_kill_9_and_rebuild(own_server):
     assert (ds.versions()[:-1], ds.versions()[-1].added, ds.records()[:-1]) == (before[0], 1, before[1])
 
 
+def test_a_records_source_and_the_rollups_outlive_retention(own_server):
+    own_server.stop()
+    arrival, old = (
+        now_ms() - 5 * DAY_MS,
+        chat_trace("Write to jo@example.org", start=time.time() - 5 * 86_400),
+    )
+    log = (
+        KafkaLog(own_server.kafka, own_server.name)
+        if own_server.kafka
+        else EmbeddedLog(own_server.data_dir / "log.sqlite")
+    )
+    for span in old:
+        append_span(log, span, arrival)
+    log.close()
+    own_server.start()
+    ds = evalog.create_dataset("kept")
+    evalog.log_feedback(id_of(old), "thumbs_up", False)
+    assert evalog.create_capture_rule("bad", ds, "feedback.thumbs_up = false").backfill().captured == 1
+    evalog.set_trace_retention(2)
+    for when in ("now", "after a rebuild"):
+        eventually(lambda: evalog.get_trace(id_of(old)).redacted)
+        copy = evalog.get_trace(id_of(old))
+        assert (copy.question, len(copy.spans), copy.values("feedback")) == (
+            "Write to [EMAIL]",
+            2,
+            {"thumbs_up": False},
+        )
+        assert (
+            evalog.count_traces(),
+            [point.value for point in evalog.query_metrics("traces", since="30d")],
+        ) == (0, [1])
+        evalog.log_expectation(id_of(old), "expected_response", when)
+        eventually(lambda when=when: ds.records()[0].expectations == {"expected_response": when})
+        if when == "now":
+            own_server.rebuild()
+
+
 @pytest.fixture
 def started(monkeypatch):
     servers = []
@@ -159,6 +208,35 @@ def test_an_outage_of_clickhouse(tmp_path, started, monkeypatch):
         assert (ds.merge_records(batch(0, 0)).number, "Traceback" in server.output.read_text()) == (1, False)
     finally:
         front.kill()
+
+
+def test_an_outage_of_kafka(tmp_path, started):
+    broker = Broker(tmp_path / "kafka", free_port(), free_port())
+    broker.start()
+    try:
+        server = started(Server(tmp_path, broker.address))
+        ds = evalog.create_dataset("outage")
+        before = ds.merge_records(batch(0, 0))
+        send(server, "app", chat_trace("before"))
+        broker.process.kill()
+        broker.process.wait()
+        with ThreadPoolExecutor(2) as pool:
+            refused = [
+                pool.submit(
+                    server.request, "POST", "/v1/traces", body=body_of(chat_trace("q")), headers=PROTOBUF
+                ),
+                pool.submit(server.request, "POST", f"/api/v1/datasets/{ds.dataset_id}/commits", json={}),
+            ]
+        assert [(each.result().status, each.result().headers["Retry-After"]) for each in refused] == [
+            (503, "1")
+        ] * 2
+        broker.start()
+        after = ds.merge_records(batch(0, 1))
+        assert ds.versions() == [before, after]
+        assert evalog.get_trace(send(server, "app", chat_trace("after"))[0]).question == "after"
+    finally:
+        broker.process.kill()
+        broker.process.wait()
 
 
 def test_servers_and_a_worker_share_kafka_and_clickhouse(tmp_path, kafka, clickhouse, started, monkeypatch):

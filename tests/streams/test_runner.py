@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from evalog.formats.traces.otlp import decode_spans
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.metrics import MetricQuery, query_metric
 from evalog.projections.store import Tables
@@ -15,10 +14,9 @@ from evalog.schemas.changes import to_change
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.datasets import RecordsEdited
-from evalog.schemas.events.traces import AssessmentLogged, EncodedSpan, SpanGroup, SpansReceived
+from evalog.schemas.events.traces import AssessmentLogged
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.records import RecordInput
-from evalog.schemas.values import dumps
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import DATASET_EDITS, ROLLUPS, TRACES, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
@@ -26,7 +24,7 @@ from evalog.streams.processors.datasets import DatasetProcessor
 from evalog.streams.processors.runner import Runner
 from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
 from evalog.streams.reactors.retention import seal_and_expire
-from tests.support.spans import body_of, chat_trace
+from tests.support.spans import append_span, chat_trace
 
 
 def append_commit(log, dataset_id, number):
@@ -46,15 +44,6 @@ def append_commit(log, dataset_id, number):
 def visible_version(log, tables, dataset_id):
     position = tables.checkpoints.position(DATASET_EDITS, log.partition_of(DATASET_EDITS, dataset_id))
     return Commits(tables, dataset_id, position).head().version
-
-
-def append_span(log, otlp_span, time=None):
-    [span] = decode_spans(body_of([otlp_span]), json=False).items
-    identity = (span.trace_id, span.span_id, span.parent_span_id, span.name, span.start_ns, span.end_ns)
-    encoded = EncodedSpan(*identity, 0, 0, 0, "", dumps(span.attributes), "")
-    Topic(log, TRACES).append(
-        span.trace_id, SpansReceived({}, [SpanGroup("app", "{}", "{}", [encoded])], time=time or now_ms())
-    )
 
 
 def caught_up(processor, log, tables):

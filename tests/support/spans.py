@@ -7,6 +7,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from evalog.formats.traces.otlp import decode_spans
+from evalog.schemas.events.traces import EncodedSpan, SpanGroup, SpansReceived
+from evalog.schemas.names import now_ms
+from evalog.schemas.values import dumps
+from evalog.streams.events import Topic
+from evalog.streams.logs.base import TRACES
+
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 
@@ -86,3 +93,13 @@ def send(server, service, *traces):
     post_body(server, body_of([span for trace in traces for span in trace], service))
     server.wait_for_processors()
     return [id_of(trace) for trace in traces]
+
+
+def append_span(log, otlp_span, arrival=None):
+    """Writes straight to a log, so that a span can have arrived long ago."""
+    [span] = decode_spans(body_of([otlp_span]), json=False).items
+    identity = (span.trace_id, span.span_id, span.parent_span_id, span.name, span.start_ns, span.end_ns)
+    encoded = EncodedSpan(*identity, 0, 0, 0, "", dumps(span.attributes), "")
+    Topic(log, TRACES).append(
+        span.trace_id, SpansReceived({}, [SpanGroup("app", "{}", "{}", [encoded])], time=arrival or now_ms())
+    )
