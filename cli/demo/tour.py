@@ -1,0 +1,113 @@
+"""The demo's story: customers ask, bad answers are captured, and two releases of the bot are evaluated."""
+
+import os
+import random
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+import evalog
+from evalog.cli.demo import bot
+
+EXPERIMENT = "support-bot"
+DATASET = "main.support.bad_answers"
+RULE = "bad-answers"
+# Each question, and the article that answers it.
+QUESTIONS = {
+    "How long does a refund take?": "refunds",
+    "Can I return a gift?": "returns",
+    "How much is shipping to Zürich?": "shipping",
+    "Where can I track order 100234?": "tracking",
+    "I forgot my password.": "password",
+    "Where do I find my invoice?": "invoices",
+    "Where is my parcel?": "tracking",
+    "Please send a receipt to buyer@example.com": "invoices",
+    "I am locked out of my account.": "password",
+    "When will it arrive?": "shipping",
+    "Can I swap these for a larger size?": "returns",
+    "I was charged twice, call me on +1 202-456-1111": "refunds",
+}
+
+say = partial(print, flush=True)
+
+
+def serve_customer(question: str) -> bool:
+    """The customer rates the answer, and for a bad one the support team notes the right one."""
+    reply, trace_id = bot.answer(question, customer=f"customer-{random.randrange(40)}")
+    right = bot.ARTICLES[QUESTIONS[question]][1]
+    if reply != right:
+        evalog.log_expectation(trace_id, "expected_response", right)
+    evalog.log_feedback(trace_id, "thumbs_up", reply == right)
+    return reply == right
+
+
+@evalog.scorer
+def exact(outputs: Any, expectations: dict[str, Any]) -> bool:
+    return bool(outputs == expectations["expected_response"])
+
+
+def _set_up() -> "evalog.CaptureRule":
+    """What an earlier demo left is used again."""
+    for number, model in enumerate(bot.MODELS):
+        evalog.set_price(model, 0.2 + 2 * number, 0.8 + 8 * number)
+    with suppress(evalog.AlreadyExistsError):
+        about = "Questions that the support bot got wrong in production."
+        evalog.create_dataset(DATASET, EXPERIMENT, description=about, source=f"capture rule {RULE}")
+    with suppress(evalog.NotFoundError):
+        evalog.get_capture_rule(RULE).delete()
+    return evalog.create_capture_rule(RULE, DATASET, "feedback.thumbs_up = false", experiment=EXPERIMENT)
+
+
+def tour(link: str) -> None:
+    rule = _set_up()
+    bad = [serve_customer(question) for question in QUESTIONS].count(False)
+    say(f"\n1. A sample support bot answered {len(QUESTIONS)} questions. Customers gave {bad} a thumbs down.")
+    while rule.counts().matched < bad:
+        time.sleep(0.1)
+    version = evalog.get_dataset(DATASET).at()
+    say(f"\n2. The rule {RULE!r} captured them into {DATASET}@{version.version}, with personal data removed:")
+    for record in version:
+        say(f"     {record.inputs.get('question')}")
+    say("\n3. Two releases of the bot were evaluated on that version:")
+    for release in (1, 2):
+        run = evalog.evaluate(data=version, predict_fn=partial(_reply, release), scorers=[exact])
+        say(f"     release {release}: exact/mean = {run.metrics.get('exact/mean') or 0:.2f}")
+    scores = sum(point.value for point in evalog.query_metrics("runs.exact", "count"))
+    slowest = max(point.value for point in evalog.query_metrics("latency_ms", "p95", experiment=EXPERIMENT))
+    say(
+        f"\n4. The last hour's rollups hold {scores:.0f} scores, and a p95 latency of up to {slowest:.0f} ms."
+    )
+    say(f"\nOpen {link}\nThe bot keeps answering. Press Ctrl-C to stop.")
+    while True:
+        serve_customer(random.choice(list(QUESTIONS)))
+        time.sleep(random.expovariate(1))
+
+
+def _reply(release: int, question: str) -> str:
+    return bot.answer(question, release)[0]
+
+
+def _exit_with_the_server() -> None:
+    """The server holds the other end of standard input."""
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    link = sys.stdin.readline().strip()
+    threading.Thread(target=_exit_with_the_server, daemon=True).start()
+    provider = TracerProvider(resource=Resource({"service.name": EXPERIMENT}), shutdown_on_exit=False)
+    exporter = OTLPSpanExporter(f"{os.environ['EVALOG_URL']}/v1/traces")
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=200))
+    trace.set_tracer_provider(provider)
+    with suppress(KeyboardInterrupt):
+        tour(link)
