@@ -1,5 +1,7 @@
 """Commands that run and look after the service."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -39,20 +41,32 @@ def _located(data_dir: Path | None, **servers: Any) -> Any:
     help="For OTLP/gRPC; 0 for none.  [default: 4317 with the default --port]",
 )
 @_locations
-@option("--demo", is_flag=True, help="Also run a sample app, on data of its own.")
+@option(
+    "--demo",
+    is_flag=True,
+    help="Also run a sample app. It uses DATA_DIR/demo, and no Kafka or ClickHouse server.",
+)
 def serve(host: str, port: int, grpc_port: int | None, demo: bool, **locations: Any) -> None:
     """Run the server."""
+    from evalog.cli.demo import demo_tour
     from evalog.server.keys import owner_token
     from evalog.server.serve import serve as run
 
     where = _located(**locations)
-
-    def on_ready(url: str) -> None:
-        say(f"evalog is ready at {url}/#token={owner_token(where.data_dir)}")
-
+    if demo:
+        where = _located(where.data_dir / "demo")
+        say(f"The demo keeps all its data in {where.data_dir}")
     if grpc_port is None:
         grpc_port = _DEFAULT_GRPC_PORT if port == _DEFAULT_PORT else 0
-    run(where, host, port, grpc_port, on_ready)
+
+    @contextmanager
+    def while_ready(url: str) -> Iterator[None]:
+        link = f"{url}/#token={owner_token(where.data_dir)}"
+        say(f"evalog is ready at {link}")
+        with demo_tour(link) if demo else nullcontext():
+            yield
+
+    run(where, host, port, grpc_port, while_ready)
 
 
 @click.command()

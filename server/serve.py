@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 
 import uvicorn
 
@@ -19,6 +19,8 @@ from evalog.server.keys import Vault
 from evalog.server.online.reactor import scoring_online
 from evalog.server.services.everything import Services
 from evalog.streams.installation import Installation, Locations
+
+WhileReady = Callable[[str], AbstractContextManager[None]]
 
 _STOP_SECONDS = 15
 
@@ -48,10 +50,8 @@ def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def serve(
-    locations: Locations, host: str, port: int, grpc_port: int, on_ready: Callable[[str], None]
-) -> None:
-    """Calls `on_ready` with the URL, on another thread, once reads and writes work. A `grpc_port` of 0 is none."""
+def serve(locations: Locations, host: str, port: int, grpc_port: int, while_ready: WhileReady) -> None:
+    """`while_ready(url)` is open from when reads and writes work until the stop. A `grpc_port` of 0 is none."""
     if not is_loopback(host):
         raise InvalidInputError(f"evalog has no logins yet, so it listens only on loopback, not on {host}")
     configure_process()
@@ -82,25 +82,28 @@ def serve(
         )
         server = uvicorn.Server(config)
         url = f"http://{_address(host, listener.getsockname()[1])}"
-        threading.Thread(
-            target=_when_ready, args=(server, installation, lambda: on_ready(url)), daemon=True
-        ).start()
+        announcer = threading.Thread(
+            target=_announce, args=(server, installation, while_ready(url)), daemon=True
+        )
+        announcer.start()
         # uvicorn raises the signal again when it is done, which must not cut the clean stop short.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         gc.freeze()
         server.run([listener])
+        announcer.join(_STOP_SECONDS)
 
 
-def _when_ready(server: uvicorn.Server, installation: Installation, then: Callable[[], None]) -> None:
+def _announce(
+    server: uvicorn.Server, installation: Installation, ready: AbstractContextManager[None]
+) -> None:
     while not server.should_exit:
         with suppress(UnavailableError):
             if server.started and installation.why_unready() is None:
-                break
+                with ready:
+                    while not server.should_exit:
+                        time.sleep(0.05)
         time.sleep(0.02)
-    else:
-        return
-    then()
 
 
 def work(locations: Locations, on_ready: Callable[[], None]) -> None:

@@ -18,13 +18,13 @@ from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.events.traces import CaptureResult
-from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.records import RecordInput
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import loads
 from evalog.streams.catalog_state import CatalogState
 from evalog.streams.json_schemas import SchemaViolation, check_against
+from evalog.streams.reactors.base import is_sampled
 from evalog.streams.trace_records import TraceRecords
 
 
@@ -36,11 +36,6 @@ class Planned(msgspec.Struct):
     reason: str = ""
     record: RecordInput | None = None
     change: RecordChange | None = None
-
-
-def is_sampled(trace_id: str, rate: float) -> bool:
-    """Depends on the trace id alone, so a higher rate takes every trace that a lower one does."""
-    return rate >= 1 or int.from_bytes(hash_of("sample", trace_id)[:8]) < rate * (1 << 64)
 
 
 def _reason(error: InvalidInputError) -> str:

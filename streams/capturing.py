@@ -14,13 +14,14 @@ from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
-from evalog.schemas.events.traces import CaptureOutcome
+from evalog.schemas.events.traces import RuleOutcome
 from evalog.schemas.names import now_ms
 from evalog.schemas.traces import Trace
-from evalog.streams.capture_plans import Planned, Planner, is_sampled
+from evalog.streams.capture_plans import Planned, Planner
 from evalog.streams.catalog import Catalog
 from evalog.streams.catalog_state import RuleEntry
 from evalog.streams.datasets import DatasetLog, accepted, split_changes
+from evalog.streams.reactors.base import is_sampled
 from evalog.streams.traces import load_traces
 
 # A rule, and the traces that it matched.
@@ -51,7 +52,7 @@ class Capturer:
             rule_id, trace_ids, load_traces(tables, trace_ids), trace_links(tables, trace_ids)
         )
 
-    def capture(self, matches: Sequence[Match]) -> list[CaptureOutcome]:
+    def capture(self, matches: Sequence[Match]) -> list[RuleOutcome]:
         """Returns once the records are readable. Repeating it changes nothing and gives the same outcomes."""
         outcomes = []
         every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in matches)))
@@ -60,7 +61,7 @@ class Capturer:
             outcomes += self._capture_some([match for match in narrowed if match[1]])
         return outcomes
 
-    def _capture_some(self, matches: list[Match]) -> list[CaptureOutcome]:
+    def _capture_some(self, matches: list[Match]) -> list[RuleOutcome]:
         tables = self._store.tables
         sampled = list(
             {each for rule, ids in matches for each in ids if is_sampled(each, rule.settings.sample_rate)}
@@ -82,7 +83,7 @@ class Capturer:
 
     def _apply_in_turn(
         self, traces: Mapping[str, Trace], links: list[TraceLink], matches: list[Match]
-    ) -> list[CaptureOutcome]:
+    ) -> list[RuleOutcome]:
         """Applies rules of one dataset, each seeing what the one before it captured."""
         outcomes = []
         for turn, (rule, trace_ids) in enumerate(matches):
@@ -93,9 +94,7 @@ class Capturer:
                 links = trace_links(self._store.tables, trace_ids) if turn else links
                 plans = self._planner(head, rule.settings).captures(rule.rule_id, trace_ids, traces, links)
                 self._commit(head, rule, plans)
-            outcomes += [
-                CaptureOutcome(rule.rule_id, plan.trace_id, plan.result, plan.reason) for plan in plans
-            ]
+            outcomes += [RuleOutcome(rule.rule_id, plan.trace_id, plan.result, plan.reason) for plan in plans]
         return outcomes
 
     def pass_on_expectations(self, trace_ids: Sequence[str]) -> None:

@@ -17,7 +17,6 @@ from evalog.schemas.names import now_ms
 from evalog.streams.capturing import Capturer
 from evalog.streams.catalog import Catalog
 from evalog.streams.datasets import DatasetLog
-from evalog.streams.events import Topic
 from evalog.streams.logs.base import DATASET_EDITS, TRACES, Log
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.processors.base import Processor
@@ -67,7 +66,7 @@ class Installation:
             self.catalog = Catalog(self.log)
             self._resources = self._resources.pop_all()
         self.runners = {each.topic_name: Runner(each, self.log, self.store.refresh) for each in PROCESSORS}
-        self.traces = Topic(self.log, TRACES)
+        self.traces = self.runners[TRACES].topic
         self.datasets = DatasetLog(self.runners[DATASET_EDITS], self.store)
         self.capturer = Capturer(self.catalog, self.datasets, self.store)
         self._host: Host | None = None

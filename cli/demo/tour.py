@@ -109,5 +109,4 @@ if __name__ == "__main__":
     exporter = OTLPSpanExporter(f"{os.environ['EVALOG_URL']}/v1/traces")
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=200))
     trace.set_tracer_provider(provider)
-    with suppress(KeyboardInterrupt):
-        tour(link)
+    tour(link)

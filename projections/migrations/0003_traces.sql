@@ -61,7 +61,7 @@ PARTITION BY day
 ORDER BY (recency, trace_id)
 SETTINGS index_granularity = 1024, {durability};
 
-CREATE TABLE IF NOT EXISTS capture_outcomes (
+CREATE TABLE IF NOT EXISTS rule_outcomes (
     rule_id LowCardinality(String),
     trace_id String,
     log_offset UInt64,

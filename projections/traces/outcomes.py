@@ -9,7 +9,7 @@ from evalog.projections.clickhouse import Database
 from evalog.projections.traces.parts import in_batches
 from evalog.schemas.api.scoring import ScoringCounts
 from evalog.schemas.api.traces import RuleCounts
-from evalog.schemas.events.traces import CaptureProgressed
+from evalog.schemas.events.traces import ReactorProgressed
 
 CAPTURE_REACTOR = "capture"
 SCORING_REACTOR = "scoring"
@@ -33,14 +33,14 @@ class CursorRow(msgspec.Struct):
     cursor: int
 
 
-def write_progress(database: Database, events: list[tuple[int, int, CaptureProgressed]]) -> None:
+def write_progress(database: Database, events: list[tuple[int, int, ReactorProgressed]]) -> None:
     """Takes (partition, offset, event)."""
     outcomes = [
         OutcomeRow(outcome.rule_id, outcome.trace_id, offset, event.time, outcome.result, outcome.reason)
         for _, offset, event in events
         for outcome in event.outcomes
     ]
-    database.insert("capture_outcomes", outcomes)
+    database.insert("rule_outcomes", outcomes)
     cursors = [
         CursorRow(event.reactor, at, event.cursor) for at, _, event in events if event.cursor is not None
     ]
@@ -58,7 +58,7 @@ def _results(database: Database, rule_id: str) -> Sequence[Sequence[Any]]:
     return database.query(
         """SELECT best.1 AS result, best.2 AS reason, count() FROM (
                SELECT argMax((result, reason), (indexOf({order:Array(String)}, result), log_offset)) AS best
-               FROM capture_outcomes WHERE rule_id = {rule:String} GROUP BY trace_id)
+               FROM rule_outcomes WHERE rule_id = {rule:String} GROUP BY trace_id)
            GROUP BY result, reason ORDER BY count() DESC, reason""",
         {"rule": rule_id, "order": _BY_PROGRESS},
     )
@@ -79,7 +79,7 @@ def scoring_counts(database: Database, rule_id: str) -> ScoringCounts:
 
 def already_judged(database: Database, rule_id: str, trace_ids: Sequence[str]) -> set[str]:
     """Those of the traces on which a scoring rule has spent its one attempt."""
-    sql = """SELECT trace_id FROM capture_outcomes
+    sql = """SELECT trace_id FROM rule_outcomes
              WHERE rule_id = {rule:String} AND trace_id IN {ids:Array(String)} AND result != 'unmappable'"""
     return {
         row[0]

@@ -3,7 +3,7 @@
 from evalog.projections.clickhouse import Database
 
 # Summaries go first, so that no listed trace is without its spans.
-_EXPIRING_TABLES = ("traces", "trace_parts", "capture_outcomes")
+_EXPIRING_TABLES = ("traces", "trace_parts", "rule_outcomes")
 
 
 def drop_days_before(database: Database, day: int) -> None:

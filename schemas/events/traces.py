@@ -83,23 +83,23 @@ class TracesDeleted(TraceEvent):
     trace_ids: list[str]
 
 
-class CaptureOutcome(msgspec.Struct, gc=False):
+class RuleOutcome(msgspec.Struct, gc=False):
     rule_id: str
     trace_id: str
     result: Literal[CaptureResult, ScoringResult]
     reason: str = ""
 
 
-class CaptureProgressed(TraceEvent):
+class ReactorProgressed(TraceEvent):
     """What the rules did, and the offset in this partition before which they have seen everything.
 
     A backfill reports outcomes with no cursor.
     """
 
-    outcomes: list[CaptureOutcome]
+    outcomes: list[RuleOutcome]
     cursor: int | None
     # Whose rules and cursor these are: "capture" or "scoring".
-    reactor: str = "capture"
+    reactor: str
 
 
 class RollupCell(msgspec.Struct, gc=False):

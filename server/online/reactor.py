@@ -16,17 +16,16 @@ from evalog.projections.traces.search import TraceQuery, TraceSearch, Window
 from evalog.schemas.api.scoring import ScoringRuleInfo
 from evalog.schemas.errors import EvalogError, UnavailableError
 from evalog.schemas.events.base import Actor, Event
-from evalog.schemas.events.traces import AssessmentLogged, CaptureOutcome, CaptureProgressed, ScoringResult
+from evalog.schemas.events.traces import AssessmentLogged, ReactorProgressed, RuleOutcome, ScoringResult
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import now_ms, to_ms
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
 from evalog.server.keys import Vault
 from evalog.server.online.judge import Judge
-from evalog.streams.capturing import is_sampled
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import TRACES
-from evalog.streams.reactors.base import Loop, SettledWindows
+from evalog.streams.reactors.base import Loop, SettledWindows, is_sampled
 from evalog.streams.traces import load_traces
 
 _STEP_SECONDS = 0.3
@@ -40,8 +39,8 @@ Verdict = tuple[str, list[Event]]
 
 
 def _outcome(rule: ScoringRuleInfo, trace_id: str, result: ScoringResult, reason: str = "") -> Event:
-    outcome = CaptureOutcome(rule.rule_id, trace_id, result, reason[:_REASON_LENGTH])
-    return CaptureProgressed([outcome], None, SCORING_REACTOR, time=now_ms())
+    outcome = RuleOutcome(rule.rule_id, trace_id, result, reason[:_REASON_LENGTH])
+    return ReactorProgressed([outcome], None, SCORING_REACTOR, time=now_ms())
 
 
 def _verdict(rule: ScoringRuleInfo, judge: Judge | EvalogError, trace: Trace) -> Verdict:
@@ -121,7 +120,7 @@ class ScoringReactor:
         overdue = moved and time.monotonic() - self._reported > _IDLE_CURSOR_SECONDS
         if (judged or overdue) and not self._stopping.is_set():
             self._topic.append_each(
-                (window.partition, CaptureProgressed([], window.end, SCORING_REACTOR, time=now_ms()))
+                (window.partition, ReactorProgressed([], window.end, SCORING_REACTOR, time=now_ms()))
                 for window in windows
             )
             self._reported = time.monotonic()

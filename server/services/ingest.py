@@ -19,7 +19,6 @@ from evalog.schemas.traces import Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps
 from evalog.streams.events import in_messages
 from evalog.streams.installation import Installation
-from evalog.streams.logs.base import TRACES
 from evalog.streams.prices import price_of
 
 EXPERIMENT_ATTRIBUTE = "evalog.experiment"
@@ -71,7 +70,7 @@ class Ingest:
 
     def __init__(self, installation: Installation) -> None:
         self._catalog = installation.catalog
-        self._topic = installation.runners[TRACES].topic
+        self._topic = installation.traces
 
     def spans(self, spans: list[Span], experiment: str | None, actor: Actor) -> dict[int, int]:
         """Without an `experiment`, each span's resource names one."""

@@ -10,7 +10,7 @@ from evalog.projections.traces.outcomes import write_progress
 from evalog.projections.traces.parts import Part, parts_of, stored_parts
 from evalog.projections.traces.summaries import SummaryRow, summary_rows
 from evalog.schemas.errors import IntegrityError
-from evalog.schemas.events.traces import CaptureProgressed, RollupsSealed, TraceEvent
+from evalog.schemas.events.traces import ReactorProgressed, RollupsSealed, TraceEvent
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import ROLLUPS, TRACES, Message
@@ -45,7 +45,7 @@ class TraceProcessor(Processor):
         partition_of: dict[str, int] = {}
         progress = []
         for partition, offset, event in self.topic.entries(messages):
-            if isinstance(event, CaptureProgressed):
+            if isinstance(event, ReactorProgressed):
                 progress.append((partition, offset, event))
             elif isinstance(event, TraceEvent):
                 for part in parts_of(offset, event):

@@ -1,4 +1,4 @@
-"""Running a reactor, and finding the traces that have settled."""
+"""Running a reactor, and choosing the traces that it acts on."""
 
 import logging
 import threading
@@ -10,6 +10,7 @@ from evalog.projections.store import Tables
 from evalog.projections.traces.outcomes import cursors
 from evalog.projections.traces.search import Window
 from evalog.schemas.errors import EvalogError
+from evalog.schemas.hashes import hash_of
 from evalog.streams.logs.base import TRACES
 
 # A trace has settled once its root has ended and nothing more has come for this long.
@@ -17,6 +18,11 @@ QUIET_SECONDS = 1.0
 _OFFSETS_PER_WINDOW = 200
 
 logger = logging.getLogger(__name__)
+
+
+def is_sampled(trace_id: str, rate: float) -> bool:
+    """Depends on the trace id alone, so a higher rate takes every trace that a lower one does."""
+    return rate >= 1 or int.from_bytes(hash_of("sample", trace_id)[:8]) < rate * (1 << 64)
 
 
 class Loop(threading.Thread):

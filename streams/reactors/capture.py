@@ -8,7 +8,7 @@ from evalog.projections.store import Store
 from evalog.projections.traces.outcomes import CAPTURE_REACTOR
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.schemas.api.traces import RuleSettings
-from evalog.schemas.events.traces import CaptureOutcome, CaptureProgressed
+from evalog.schemas.events.traces import ReactorProgressed, RuleOutcome
 from evalog.schemas.names import now_ms
 from evalog.streams.capturing import Capturer
 from evalog.streams.catalog import Catalog
@@ -23,15 +23,14 @@ def rule_query(settings: RuleSettings, since: int | None = None, until: int | No
     return TraceQuery(settings.filter, settings.experiment, since, until, production=True)
 
 
-def report(topic: Topic, outcomes: Iterable[CaptureOutcome], cursors: Mapping[int, int]) -> dict[int, int]:
+def report(topic: Topic, outcomes: Iterable[RuleOutcome], cursors: Mapping[int, int]) -> dict[int, int]:
     """Appends outcomes and cursors to their partitions. Returns the offset of each partition's event."""
-    by_partition: dict[int, list[CaptureOutcome]] = defaultdict(
-        list, {partition: [] for partition in cursors}
-    )
+    by_partition: dict[int, list[RuleOutcome]] = defaultdict(list, {partition: [] for partition in cursors})
     for outcome in outcomes:
         by_partition[topic.partition_of(outcome.trace_id)].append(outcome)
     events = [
-        (at, CaptureProgressed(some, cursors.get(at), time=now_ms())) for at, some in by_partition.items()
+        (at, ReactorProgressed(some, cursors.get(at), CAPTURE_REACTOR, time=now_ms()))
+        for at, some in by_partition.items()
     ]
     return dict(zip(by_partition, topic.append_each(events), strict=True))
 
