@@ -100,7 +100,8 @@ function Group(props: TimelineProps & { entries: [Entry, ...Entry[]] }) {
   if (!entry.version) {
     return (
       <li className="note hint">
-        {describe(entry)} · <Actor {...entry} /> · <Time value={entry.time} />
+        <p>{describe(entry)}</p>
+        <Actor {...entry} /> · <Time value={entry.time} />
       </li>
     );
   }

@@ -12,6 +12,15 @@ const COLOURS = HighlightStyle.define([
   { tag: [tags.punctuation, tags.comment], color: "var(--muted)" },
 ]);
 
+// Left to itself, Chromium carries the selection's colour over in a style attribute, which the page's policy forbids.
+const TYPING_OVER_A_SELECTION = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
+
 export interface CodeEditorProps {
   label: string;
   value: string;
@@ -35,6 +44,7 @@ export function CodeEditor({ label, value, onChange, extensions, autoFocus }: Co
         keymap.of([...defaultKeymap, ...historyKeymap]),
         syntaxHighlighting(COLOURS),
         EditorView.cspNonce.of(getNonce() ?? ""),
+        TYPING_OVER_A_SELECTION,
         EditorView.contentAttributes.of({ "aria-label": label }),
         EditorView.updateListener.of((update) => update.docChanged && changed(update.state.doc.toString())),
       ],

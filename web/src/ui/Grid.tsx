@@ -33,6 +33,8 @@ interface GridProps<Row> {
   empty: ReactNode;
 }
 
+// Up to this length every row is loaded, so the header can tick them all.
+const SHORT_TABLE = 100;
 const CONTROLS = "button, a, input";
 
 function moveFocus(event: KeyboardEvent) {
@@ -81,7 +83,9 @@ export function Grid<Row>(props: GridProps<Row>) {
   useEffect(() => report(first, end), [first, end]);
 
   const drawn = Array.from({ length: end - first }, (_, step) => props.rowAt(first + step));
-  const loaded = drawn.filter((row) => row !== undefined);
+  const isShort = props.count <= SHORT_TABLE;
+  const tickable = isShort ? Array.from({ length: props.count }, (_, index) => props.rowAt(index)) : drawn;
+  const loaded = tickable.filter((row) => row !== undefined);
   const tracks = columns.map(({ width, grow }) => (grow ? `minmax(${width}px, ${grow}fr)` : `${width}px`));
   const gridTemplateColumns = [...(selection ? ["36px"] : []), ...tracks].join(" ");
   const minWidth = columns.reduce((sum, column) => sum + column.width, selection ? 36 : 0);
@@ -89,7 +93,13 @@ export function Grid<Row>(props: GridProps<Row>) {
     const checked = rows.length > 0 && rows.every((row) => selection?.rows.has(idOf(row)));
     return (
       <label className="tick">
-        <input type="checkbox" aria-label={label} checked={checked} onChange={() => selection?.set(rows, !checked)} />
+        <input
+          type="checkbox"
+          aria-label={label}
+          title={label}
+          checked={checked}
+          onChange={() => selection?.set(rows, !checked)}
+        />
       </label>
     );
   };
@@ -97,7 +107,9 @@ export function Grid<Row>(props: GridProps<Row>) {
   return (
     <div ref={scroller} className="grid" role="grid" aria-label={props.label} aria-rowcount={props.count + 1}>
       <div role="row" className="grid-head" style={{ gridTemplateColumns, minWidth }}>
-        {selection && <div role="columnheader">{tick("Select the rows in view", loaded)}</div>}
+        {selection && (
+          <div role="columnheader">{tick(isShort ? "Select all" : "Select the rows around here", loaded)}</div>
+        )}
         {columns.map((column) => (
           <Heading key={column.id} column={column} sort={props.sort} onSort={props.onSort} />
         ))}

@@ -1,0 +1,171 @@
+"""The Traces and Rules tabs."""
+
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from playwright.sync_api import expect
+
+import evalog
+from tests.support.processes import eventually
+from tests.support.spans import chat_trace, post_body, send
+from tests.web.pages import button, field
+
+DAY = 86_400
+
+
+def test_the_list_is_live_and_follows_the_filter_and_time_range(app, server, name):
+    now = time.time()
+    send(server, name, chat_trace("Old", start=now - 10 * DAY), chat_trace("Slow", latency_ms=900))
+    app.open("traces")
+    app.expect_rows("Slow")
+    [fresh] = send(server, name, chat_trace("Fresh"))
+    app.expect_rows("Fresh", "Slow")
+    field(app.page, "Time range").select_option("30d")
+    app.expect_rows("Fresh", "Slow", "Old")
+
+    evalog.log_feedback(fresh, name="thumbs_up", value=False)
+    field(app.page, "Filter").press_sequentially("feedback.th")
+    app.page.get_by_role("option", name="feedback.thumbs_up").click()
+    app.page.keyboard.type(" = false\n")
+    app.expect_rows("Fresh")
+    app.page.reload()
+    app.expect_rows("thumbs_up: false")
+    app.filter("latency > 5")
+    expect(app.page.get_by_role("alert")).to_contain_text("the nearest is 'latency_ms'")
+    app.filter("latency_ms < 500")
+    app.expect_rows("Fresh", "Old")
+    field(app.page, "Time range").select_option("custom")
+    field(app.page, "Until").fill(f"{datetime.fromtimestamp(now - DAY, UTC):%Y-%m-%dT%H:%M}")
+    app.expect_rows("Old")
+
+
+def test_scrolling_loads_older_traces(app, server, name):
+    send(server, name, *(chat_trace(f"Number {n}.", start=time.time() - 10 - n) for n in range(130)))
+    app.open("traces")
+    app.expect_text("130 traces")
+    app.row("Number 0.").hover()
+    app.page.mouse.wheel(0, 9000)
+    expect(app.page.get_by_role("grid")).to_have_attribute("aria-rowcount", "131")
+    app.page.mouse.wheel(0, 9000)
+    expect(app.row("Number 129.")).to_be_in_viewport()
+    app.expect_text("Paused")
+
+
+def test_the_window_shows_spans_timings_messages_and_documents(app, server):
+    body = (Path(__file__).parents[1] / "data/otlp/openinference_rag.pb").read_bytes()
+    post_body(server, body)
+    server.wait_for_processors()
+    request = ExportTraceServiceRequest.FromString(body)
+    trace = evalog.get_trace(request.resource_spans[0].scope_spans[0].spans[0].trace_id.hex())
+    assert trace.documents and len(trace.spans) > 2
+    app.open(f"traces?trace={trace.trace_id}")
+    spans = app.page.get_by_role("treeitem")
+    expect(spans).to_contain_text([span.name for span in trace.spans])
+    expect(spans.first).to_contain_text(f"{trace.latency_ms:.3g} ms")
+    expect(spans.last).to_have_attribute("aria-level", "2")
+    expect(field(app.dialog, "Retrieved documents").locator("p")).to_have_text(
+        [document.content for document in trace.documents]
+    )
+    spans.last.click()
+    expect(field(app.dialog, "Messages").locator(".role")).to_have_text(["system", "user", "assistant"])
+    expect(field(app.dialog, "Messages")).to_contain_text(trace.answer)
+
+
+def test_feedback_and_expectations_are_logged(app, server, name):
+    [trace_id] = send(server, name, chat_trace("How long?"))
+    app.open("traces")
+    app.click("How long?")
+    logged = field(app.dialog, "Assessments").get_by_role("article")
+    field(app.dialog, "Reason (optional)").fill("Too vague")
+    app.click("Bad")
+    expect(logged).to_contain_text(["Too vague"])
+    field(app.dialog, "Name").fill("order")
+    field(app.dialog, "Value").fill("9007199254740993")
+    app.click("Add feedback")
+    expect(logged).to_contain_text(["9007199254740993", "thumbs_up"])
+    expect(field(app.dialog, "Value")).to_have_value("")
+    app.click("Expectation")
+    field(app.dialog, "What is expected").select_option(label="Expected facts")
+    field(app.dialog, "Value").fill("Five days\nFree")
+    app.click("Add expectation")
+    expect(field(app.dialog, "Value")).to_have_value("")
+    trace = evalog.get_trace(trace_id)
+    assert trace.values("feedback") == {"thumbs_up": False, "order": 9007199254740993}
+    assert trace.values("expectation") == {"expected_facts": ["Five days", "Free"]}
+    app.submit("Close")
+
+
+def test_selected_traces_go_into_a_dataset_made_on_the_spot(app, server, name):
+    ids = send(server, name, *map(chat_trace, ("First", "Second", "Third")))
+    app.open("traces")
+    for text in ("First", "Third"):
+        field(app.row(text), "Select row").check()
+    app.click("Add to dataset (2)")
+    app.click("New dataset")
+    field(app.dialog, "Table name").fill(name)
+    app.submit("Create")
+    app.submit("Add")
+    sources = [record.source["trace"]["trace_id"] for record in evalog.get_dataset(f"main.default.{name}")]
+    assert sources == [ids[0], ids[2]]
+
+
+@pytest.mark.parametrize("server", ["embedded", "kafka"], indirect=True)
+def test_a_filter_becomes_a_rule_whose_records_are_then_curated(app, server, name):
+    dataset = evalog.create_dataset(name, experiment=name)
+    send(server, name, chat_trace("Mail buyer@example.com on ORD-77", latency_ms=900), chat_trace("Quick"))
+    app.open("traces")
+    app.filter("latency_ms > 500")
+    app.expect_rows("Mail")
+    app.click("Create rule")
+    field(app.dialog, "Name").fill(name)
+    field(app.dialog, "Dataset").select_option(label=name)
+    field(app.dialog, "Also redact").fill(r"ORD-\d+")
+    expect(app.dialog.get_by_role("article").locator("mark")).to_have_text(["[EMAIL]", "[REDACTED]"])
+    app.submit("Create rule")
+
+    app.follow("Rules")
+    rule = app.page.get_by_role("row").filter(has_text=name)
+    button(rule, "Backfill").click()
+    app.submit("Backfill")
+    expect(rule.locator(".numeric")).to_have_text(["1", "1", "0", "0", "0", "0"])
+    send(server, name, chat_trace("Arrived later", latency_ms=800))
+    eventually(lambda: len(dataset) == 2)
+    expect(rule.locator(".numeric")).to_have_text(["2", "2", "0", "0", "0", "0"])
+
+    rule.get_by_role("link").click()
+    app.expect_rows("Mail [EMAIL] on [REDACTED]", "Arrived later")
+    app.edit(app.rows.last, "expectations", '{"expected_response": "Sorry"}')
+    app.save()
+    assert [record.expectations for record in dataset] == [{}, {"expected_response": "Sorry"}]
+    assert dataset.verify().version == 3
+
+
+def test_a_rule_is_paused_edited_and_deleted(app, ds, name):
+    mapping = {"inputs": {"q": "${trace.question}", "temperature": 1.0}}
+    evalog.create_capture_rule(name, dataset=ds.name, experiment=name, mapping=mapping)
+
+    def saved():
+        return app.page.request.get(f"/api/v1/rules/find?name={name}").json()["settings"]
+
+    app.open("rules")
+    rule = app.page.get_by_role("row").filter(has_text=name)
+    button(rule, "Pause").click()
+    expect(rule).to_contain_text("Paused")
+    button(rule, "More actions").click()
+    app.page.get_by_role("menuitem", name="Edit").click()
+    field(app.dialog, "Sample (%)").fill("25")
+    app.submit("Save rule")
+    assert (saved()["paused"], saved()["sample_rate"]) == (True, 0.25)
+    assert repr(saved()["mapping"]["inputs"]) == repr(mapping["inputs"])
+    button(rule, "Resume").click()
+    expect(rule).to_contain_text("Active")
+
+    button(rule, "More actions").click()
+    app.page.get_by_role("menuitem", name="Delete").click()
+    app.submit("Delete")
+    expect(rule).to_have_count(0)
+    with pytest.raises(evalog.NotFoundError):
+        evalog.get_capture_rule(name)
