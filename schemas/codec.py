@@ -3,20 +3,21 @@
 import io
 import json
 from functools import cache
+from importlib import import_module
 from importlib.resources import files
+from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
 import fastavro
 import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
+from evalog.schemas import events
 from evalog.schemas.errors import IntegrityError
-from evalog.schemas.events import base, catalog, datasets, runs, traces
 from evalog.schemas.events.base import Event
 
 _MARKER = b"\xc3\x01"
 _HEADER_SIZE = 10
-_EVENT_MODULES = (base, catalog, datasets, runs, traces)
 
 
 class UndecodableEvent(IntegrityError):
@@ -32,7 +33,8 @@ class EventSchema(NamedTuple):
 @cache
 def event_schemas() -> list[EventSchema]:
     """Every schema ever released, from files named `Name.vN.avsc`, each event's oldest first."""
-    types = {name: value for module in _EVENT_MODULES for name, value in vars(module).items()}
+    modules = [import_module(each.name) for each in iter_modules(events.__path__, f"{events.__name__}.")]
+    types = {name: value for module in modules for name, value in vars(module).items()}
     paths = files("evalog.schemas").joinpath("avro").iterdir()
     schemas = []
     for path in sorted(paths, key=lambda path: int(path.name.split(".")[1].removeprefix("v"))):

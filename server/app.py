@@ -12,7 +12,7 @@ from litestar.openapi.plugins import JsonRenderPlugin
 
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
-from evalog.server import web
+from evalog.server import authoring, mlflow, web
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
 from evalog.server.routes import (
@@ -38,6 +38,7 @@ API_ROUTERS = (
     scoring.router,
     connections.router,
     settings.router,
+    *authoring.ROUTERS,
 )
 # Writers wait on their threads until their commit is visible, so there must be many.
 _THREADS = 128
@@ -60,6 +61,7 @@ def create_app(services: Services) -> Litestar:
             Router("/api/v1", route_handlers=API_ROUTERS, guards=[refuse_wrong_token]),
             receivers.router,
             health,
+            *mlflow.ROUTES,
             *web.ROUTES,
         ],
         dependencies={

@@ -10,9 +10,11 @@ from evalog.schemas.api.datasets import Action, Experiment, LogEntry
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, IntegrityError, NotFoundError
 from evalog.schemas.events import catalog as events
+from evalog.schemas.events.flows import FlowEvent
 from evalog.schemas.names import DEFAULT_EXPERIMENT, to_datetime
 from evalog.schemas.values import dumps
 from evalog.streams.catalog_connections import ConnectionCatalog
+from evalog.streams.catalog_flows import FlowCatalog
 from evalog.streams.catalog_scoring import ScoringCatalog
 from evalog.streams.prices import DEFAULT_PRICES
 
@@ -56,6 +58,7 @@ class CatalogState:
         self.rules: dict[str, RuleEntry] = {}
         self.connections = ConnectionCatalog()
         self.scoring = ScoringCatalog()
+        self.flows = FlowCatalog()
         self.prices = dict(DEFAULT_PRICES)
         self.retention_days = DEFAULT_RETENTION_DAYS
         self._dataset_ids: dict[str, str] = {}
@@ -182,6 +185,10 @@ class CatalogState:
     @decide.register
     def _change_connection(self, event: events.ConnectionSaved | events.ConnectionDeleted) -> Effect:
         return self.connections.decide(event)
+
+    @decide.register
+    def _change_flow(self, event: FlowEvent) -> Effect:
+        return self.flows.decide(event)
 
     @decide.register
     def _change_scoring_rule(

@@ -4,8 +4,11 @@ from hashlib import sha256
 from struct import Struct
 from zlib import crc32
 
+from msgspec.structs import astuple
+
 from evalog.projections.datasets.content import Content
 from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy, pack_ledger, unpack_ledger
+from evalog.schemas.events.datasets import Lineage, RecordChange
 from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
 from evalog.schemas.values import dumps
 
@@ -34,6 +37,7 @@ class Draft:
         self._digest = int(row.digest, 16)
         self._revision_hashes = sha256()
         self._author = dumps({"human": {"user_name": row.actor}})
+        self._now = Lineage(row.time, row.actor, row.time, row.actor)
         self._id_prefix = "dr-" + hash_of("record", row.dataset_id, row.commit_id).hex()[:22]
 
     def new_record_id(self) -> str:
@@ -44,10 +48,10 @@ class Draft:
         old: Revision | None,
         record_id: str,
         content: Content,
-        source: tuple[str, bytes] = ("", b""),
-        lineage: Revision | None = None,
+        change: RecordChange | None = None,
+        first: Revision | None = None,
     ) -> Revision:
-        """Adds the revision that follows `old`. The record keeps the first source and creator of `lineage`."""
+        """Adds the revision that follows `old`. The record keeps the source and creator of `first`."""
         row, ledger = self.row, content.ledger
         size = len(content.inputs) + len(content.expectations) + len(content.outputs) + len(content.tags)
         if old is None:
@@ -57,9 +61,15 @@ class Draft:
             self._supersede(old, content)
         self._counts[_kind(ledger.previous_hash, content.hash)] += 1
         self._digest += digest_term(content.hash)
+        source, source_hash, claimed = (
+            (change.source, change.source_hash, change.lineage) if change else ("", b"", None)
+        )
+        if claimed:
+            source_hash = hash_of("lineage", source_hash.hex(), *astuple(claimed))
         id_bytes = record_id.encode()
-        self._revision_hashes.update(_FRAME(len(id_bytes), content.hash, source[1]) + id_bytes)
-        change_source = source[0] or self._author
+        self._revision_hashes.update(_FRAME(len(id_bytes), content.hash, source_hash) + id_bytes)
+        change_source, lineage = source or self._author, claimed or self._now
+        creation = first or lineage
         revision = Revision(
             row.dataset_id,
             seq,
@@ -71,17 +81,17 @@ class Draft:
             content.expectations,
             content.outputs,
             content.tags,
-            lineage.source if lineage else change_source,
-            change_source if lineage else "",
-            lineage.create_time if lineage else row.time,
-            lineage.created_by if lineage else row.actor,
-            row.time,
-            row.actor,
+            first.source if first else change_source,
+            change_source if first else "",
+            creation.create_time,
+            creation.created_by,
+            lineage.update_time,
+            lineage.updated_by,
             content.hash,
             pack_ledger(ledger),
             crc32(ledger.inputs_hash),
             crc32(id_bytes),
-            size + len(source[0]),
+            size + len(source),
         )
         self.revisions.append(revision)
         return revision

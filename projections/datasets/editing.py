@@ -114,7 +114,7 @@ class Editor:
                 index=self._draft.position,
                 dataset_record_ids=[record_id, twin.record_id],
             )
-        revision = self._draft.write(old, record_id, content, (change.source, change.source_hash), live(old))
+        revision = self._draft.write(old, record_id, content, change, live(old))
         self._index.put(revision, inputs_hash, held)
         return revision
 

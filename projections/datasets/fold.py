@@ -238,7 +238,7 @@ class _Attempt:
                     if live(wanted)
                     else contents.removed(before)
                 )
-                self._draft.write(current, current.record_id, after, lineage=live(wanted) or current)
+                self._draft.write(current, current.record_id, after, first=live(wanted) or current)
                 self._draft.position += 1
         self._finish()
 

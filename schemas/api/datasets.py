@@ -94,11 +94,12 @@ class Edit(RecordInput, gc=False):
     merge: match by id, else by inputs, else add; expectations and tags merge key by key.
     put: the same, but the fields given replace the record's.
     patch and update: as merge and put, for a record that must exist.
+    copy: as merge, but the lineage fields given are kept, for records that come from another system.
     delete: remove the record with this id.
     trace: add a redacted record made from the trace that `source` names; the other fields are its mapping.
     """
 
-    op: Literal["merge", "put", "patch", "update", "delete", "trace"] = "merge"
+    op: Literal["merge", "put", "patch", "update", "copy", "delete", "trace"] = "merge"
     # Keys to take out, such as "tags.team".
     remove: list[str] | None = None
     # For a trace: the span that its mapping reads, and patterns to redact on top of the usual ones.

@@ -19,6 +19,15 @@ class TraceEvidence(msgspec.Struct, gc=False):
     expectation_times: dict[str, int]
 
 
+class Lineage(msgspec.Struct, gc=False):
+    """Who made and last changed a record in the system that it is copied from, as the copier claims."""
+
+    create_time: int
+    created_by: str
+    update_time: int
+    updated_by: str
+
+
 class RecordChange(msgspec.Struct, gc=False):
     """One change to one record.
 
@@ -41,6 +50,7 @@ class RecordChange(msgspec.Struct, gc=False):
     source_hash: bytes = b""
     source: str = ""
     evidence: TraceEvidence | None = None
+    lineage: Lineage | None = None
 
 
 class CommitPart(Event):

@@ -1,8 +1,10 @@
 """Checking a request's edits and turning them into changes. All that can be known before the append is checked here."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import UNSET
 
 from evalog.formats.traces.mapping import check_mapping
@@ -11,8 +13,10 @@ from evalog.projections.datasets.revisions import RecordIndex, Revisions, live
 from evalog.schemas.api.datasets import Edit
 from evalog.schemas.changes import remove_keys, to_change
 from evalog.schemas.errors import InvalidInputError, NotFoundError
-from evalog.schemas.events.datasets import Operation, RecordChange
-from evalog.schemas.records import check_record, in_record
+from evalog.schemas.events.datasets import Lineage, Operation, RecordChange
+from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.names import to_ms
+from evalog.schemas.records import LINEAGE_FIELDS, check_record, in_record
 from evalog.schemas.traces import RecordMapping, Trace, parse_trace_id
 from evalog.schemas.values import loads
 from evalog.server.services.datasets import OpenDataset
@@ -25,12 +29,16 @@ from evalog.streams.traces import load_traces
 # Each op of the API: the fold's operation, and whether the fields given replace the record's.
 _OPERATIONS: dict[str, tuple[Operation, bool]] = {
     "merge": ("upsert", False),
+    "copy": ("upsert", False),
     "put": ("upsert", True),
     "patch": ("edit", False),
     "update": ("edit", True),
     "delete": ("delete", False),
 }
 _STEP = 1000
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
+_Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
+_ClaimedLineage = tuple[_Time, _Name, _Time, _Name]
 
 
 def prepare_changes(
@@ -73,7 +81,23 @@ def _from_record(edit: Edit) -> RecordChange:
     change = to_change(edit, operation, replace=replace)
     if edit.remove:
         remove_keys(change, edit.remove)
+    if edit.op == "copy":
+        change.lineage = _claimed_lineage(edit)
     return change
+
+
+def _claimed_lineage(edit: Edit) -> Lineage:
+    try:
+        created, creator, updated, updater = msgspec.convert(
+            [getattr(edit, field) for field in LINEAGE_FIELDS], _ClaimedLineage
+        )
+    except msgspec.ValidationError as error:
+        raise InvalidInputError(
+            f"copy needs {', '.join(LINEAGE_FIELDS)}, the times with a zone: {error}"
+        ) from None
+    if not all(1970 <= time.year < 2200 for time in (created, updated)):
+        raise InvalidInputError("a record's times must be in the years 1970 to 2199")
+    return Lineage(to_ms(created), creator, to_ms(updated), updater)
 
 
 def _source_trace_id(edit: Edit) -> str:

@@ -176,6 +176,36 @@ def test_expected_version_guards_the_dataset_and_base_version_its_records(ds):
     assert ds.update_record("a", tags={"by": "someone"}, base_version=1).number == 3
 
 
+def test_a_copied_record_keeps_the_lineage_it_is_given(ds, server):
+    lineage = {
+        "create_time": "2020-01-02T03:04:05Z",
+        "created_by": "first",
+        "last_update_time": "2021-01-01T00:00:00Z",
+    }
+    path = f"/api/v1/datasets/{ds.dataset_id}/commits"
+    assert (
+        "copy needs"
+        in server.request("POST", path, json={"edits": [row(1, op="copy", **lineage)]}).json()["message"]
+    )
+    server.request(
+        "POST",
+        path,
+        json={"edits": [row(1, op="copy", last_updated_by="last", **lineage), row(2, **lineage)]},
+    )
+    copied, merged = ds.records()
+    assert (
+        copied.create_time.year,
+        copied.created_by,
+        copied.last_update_time.year,
+        copied.last_updated_by,
+    ) == (2020, "first", 2021, "last")
+    assert (merged.created_by, merged.create_time, ds.verify().version) == (
+        "anonymous",
+        ds.versions()[0].time,
+        1,
+    )
+
+
 def test_a_commit_id_gives_the_first_outcome(ds):
     first = ds.merge_records([row(1)], commit_id="once")
     ds.delete_records([ds.records()[0].dataset_record_id])
