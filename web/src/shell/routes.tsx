@@ -1,8 +1,10 @@
 import { Database, ListTree, Magnet } from "lucide-react";
 import { Navigate, type RouteObject } from "react-router";
+import { MONITORING_TABS } from "../dashboard/tabs";
 import { DatasetPage } from "../datasets/DatasetPage";
 import { DatasetsTab, FirstDataset } from "../datasets/DatasetsTab";
 import { NamespacePage } from "../datasets/NamespacePage";
+import { FLOW_TABS } from "../flows/tabs";
 import { HistoryView } from "../history/HistoryView";
 import { RecordsView } from "../records/RecordsView";
 import { RulesTab } from "../rules/RulesTab";
@@ -32,6 +34,8 @@ const TABS: [Tab, ...Tab[]] = [
   },
   { path: "traces", title: "Traces", icon: ListTree, element: <TracesTab /> },
   { path: "rules", title: "Rules", icon: Magnet, element: <RulesTab /> },
+  ...FLOW_TABS,
+  ...MONITORING_TABS,
 ];
 
 export const ROUTES: RouteObject[] = [

@@ -1,0 +1,3 @@
+import type { Tab } from "../shell/ExperimentPage";
+
+export const MONITORING_TABS: Tab[] = [];
