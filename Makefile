@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PARTS := cli flows formats projections schemas server streams
+BENCHMARKS ?= side_by_side mlflow_client dataset_scale trace_scale dashboards
 # Node is installed into .venv with the other development tools.
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix web
 WEB_MODULES := web/node_modules/.package-lock.json
@@ -8,17 +9,20 @@ WEB_APP := server/web/static/index.html
 # Folders are listed too, so that removing a file counts as a change.
 WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name schema.d.ts)
 
-.PHONY: demo test lint lint-python lint-web kafka install web
+.PHONY: demo test lint lint-python lint-web kafka bench install web
 
 demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
 
 test: web deploy/kafka/libs/.done
 	tests/web/install-chromium.sh $(BIN)/python
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 kafka: install deploy/kafka/libs/.done
 	$(BIN)/python deploy/kafka/broker.py
+
+bench: web deploy/kafka/libs/.done
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 lint: lint-python lint-web
 

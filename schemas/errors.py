@@ -35,6 +35,12 @@ class PermissionDeniedError(EvalogError):
     status = 403
 
 
+class WrongTokenError(PermissionDeniedError):
+    """The token is not one that the server knows."""
+
+    status = 401
+
+
 class NotFoundError(EvalogError):
     """The named thing does not exist."""
 

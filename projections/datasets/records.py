@@ -15,6 +15,10 @@ from evalog.schemas.records import CONTENT_FIELDS
 
 RECORD_FIELDS = {
     **{name: Field(name, "json") for name in (*CONTENT_FIELDS, "source")},
+    # A null expectation says that the ground truth is still to come.
+    "has_ground_truth": Field(
+        "arrayExists(pair -> pair.2 != 'null', JSONExtractKeysAndValuesRaw(expectations))", "bool"
+    ),
     "dataset_record_id": Field("record_id", "text"),
     "create_time": Field("toUnixTimestamp64Milli(create_time)", "time"),
     "created_by": Field("created_by", "text"),

@@ -10,7 +10,7 @@ from litestar import Request
 from litestar.connection import ASGIConnection
 from litestar.params import Parameter
 
-from evalog.schemas.errors import PermissionDeniedError
+from evalog.schemas.errors import WrongTokenError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.limits import MAX_NAME_LENGTH, MAX_PAGE_SIZE
 from evalog.server.services.caller import Caller
@@ -35,7 +35,7 @@ def _is_owner(connection: ASGIConnection[Any, Any, Any, Any]) -> bool:
     if scheme.lower() != "bearer":
         return False
     if not hmac.compare_digest(token.strip().encode(), connection.app.state.owner_token.encode()):
-        raise PermissionDeniedError("the token is not this server's")
+        raise WrongTokenError("the token is not this server's")
     return True
 
 

@@ -75,6 +75,12 @@ def test_a_bad_filter_is_refused_with_its_position(ds, text, cause):
         ds.records(text)
 
 
+def test_null_expectations_are_no_ground_truth(ds):
+    cases = [{}, {"a": None, "b": None}, {"a": None, "b": False}]
+    ds.merge_records({"inputs": {"q": number}, "expectations": case} for number, case in enumerate(cases))
+    assert [record.expectations for record in ds.records("has_ground_truth = false")] == cases[:2]
+
+
 def test_search_and_sort(ds):
     ds.merge_records(ROWS)
     assert numbers(ds.records(search='zÜrich "r')) == [0]

@@ -30,15 +30,12 @@ def test_the_theme_follows_the_system_until_one_is_chosen(app):
 
 def test_the_token_leaves_the_url_and_is_dropped_if_refused(app):
     sent = []
-
-    def refuse_tokens(route):
-        sent.append(route.request.headers.get("authorization"))
-        route.fulfill(status=401, json={}) if sent[-1] else route.continue_()
-
-    app.page.route("**/api/v1/experiments*", refuse_tokens)
+    app.page.on(
+        "request", lambda each: "/api/" in each.url and sent.append(each.headers.get("authorization"))
+    )
     app.open("datasets#token=from-an-old-link")
     app.expect_text("No datasets yet")
-    assert sent[:2] == ["Bearer from-an-old-link", None]
+    assert (sent[0], sent[-1]) == ("Bearer from-an-old-link", None)
     assert "token" not in app.page.url
     assert app.page.evaluate("localStorage.getItem('evalog.token')") is None
 

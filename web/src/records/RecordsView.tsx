@@ -16,16 +16,11 @@ import { useStored } from "../ui/stored";
 import { HIDDEN_AT_FIRST, historyColumn, recordColumns } from "./columns";
 import { DeleteRecordsDialog } from "./DeleteRecordsDialog";
 import { newDraft, type Row, useDrafts } from "./drafts";
-import { RESERVED } from "./PlainExpectations";
 import { SaveBar } from "./SaveBar";
 import { useRecords } from "./useRecords";
 
 const ROW_HEIGHT = 52;
-// A null expectation says that the ground truth is still to come.
-const NEEDS_GROUND_TRUTH = [
-  "expectations IS NULL",
-  ...Object.keys(RESERVED).map((key) => `expectations LIKE '{"${key}":null}'`),
-].join(" OR ");
+const NEEDS_GROUND_TRUTH = "has_ground_truth = false";
 
 const idOf = (row: Row) => row.draft.id;
 
