@@ -81,6 +81,11 @@ def counts_of(version: Version) -> str:
 def print_version(version: Version) -> None:
     counts = counts_of(version)
     say(f"Version {version.number}: {counts}" if counts else f"No change; still at version {version.number}")
+    if version.skipped:
+        say(
+            f"{version.skipped} left alone: they are as in the version that this edit is based on, and their "
+            "records have changed since. To change those, export again."
+        )
 
 
 @contextmanager

@@ -29,6 +29,11 @@ _SETTINGS = {
     "async_insert": 0,
     # A key lives in one partition, so there is nothing to merge across them.
     "do_not_merge_across_partitions_select_final": 1,
+    # A replay may cover more days, and the rules of one query more text, than the defaults allow.
+    "max_partitions_per_insert_block": 0,
+    "max_query_size": 64 * MIB,
+    "max_ast_elements": 10_000_000,
+    "max_expanded_ast_elements": 10_000_000,
     # Compiling costs more than our short queries take.
     "compile_expressions": 0,
     "compile_aggregate_expressions": 0,
@@ -38,8 +43,9 @@ _SETTINGS = {
 _EMBEDDED_CACHES = {"mark_cache_size": 64 * MIB, "index_mark_cache_size": 16 * MIB, "columns_cache_size": 0}
 # Column statistics cost each short query a millisecond. Older servers do not know the setting.
 _EMBEDDED_SETTINGS = {**_SETTINGS, "use_statistics": 0, "use_query_condition_cache": 0}
-# ILLEGAL_COLUMN and INCORRECT_DATA: the rows are at fault, so waiting would not help.
-_BAD_ROWS_CODES = (44, 117)
+# The statement or its rows are at fault, so waiting would not help: ILLEGAL_TYPE_OF_ARGUMENT, ILLEGAL_COLUMN,
+# UNKNOWN_FUNCTION, UNKNOWN_IDENTIFIER, TYPE_MISMATCH, SYNTAX_ERROR and INCORRECT_DATA.
+_OUR_FAULT_CODES = (43, 44, 46, 47, 53, 62, 117)
 _INSERTERS = ThreadPoolExecutor(4, "insert")
 _TIMES_AS_NUMBERS = {"Date": "int", "DateTime": "int", "DateTime64": "int"}
 
@@ -96,7 +102,7 @@ class Engine:
             client.database = database or "default"
             yield client
         except (ClickHouseError, OSError) as error:
-            if getattr(error, "code", None) in _BAD_ROWS_CODES:
+            if getattr(error, "code", None) in _OUR_FAULT_CODES:
                 raise
             raise UnavailableError(f"ClickHouse is unavailable: {str(error)[:500]}") from error
         finally:

@@ -76,6 +76,8 @@ def altered_field(change: RecordChange) -> str | None:
         kept = {key: value for key, value in hashes.items() if value}
         if not _matches(field, getattr(change, field), kept):
             return field
+    if (evidence := change.evidence) and hash_of("copy", evidence.copy) != evidence.copy_hash:
+        return "source trace"
     return None
 
 

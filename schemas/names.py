@@ -32,6 +32,8 @@ def check_text(text: str, what: str) -> str:
 def check_dataset_name(name: str) -> str:
     if "@" in name:
         raise InvalidInputError(f"a dataset name cannot contain '@', which names a version: {name!r}")
+    if re.fullmatch(r"d-[0-9a-f]{32}", name):
+        raise InvalidInputError(f"a dataset name cannot look like an id: {name!r}")
     return check_name(name, "the dataset name")
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -16,8 +17,8 @@ JsonObject = dict[str, Any]
 def _to_builtin(value: Any) -> Any:
     """Unwraps what data tools put in records: numpy values, timestamps, subclasses of JSON types."""
     for method in ("tolist", "to_pydatetime", "model_dump"):
-        if hasattr(value, method):
-            return getattr(value, method)()
+        if hasattr(value, method) and (plain := getattr(value, method)()) is not value:
+            return plain
     for builtin in (str, int, float):
         if isinstance(value, builtin):
             return builtin(value)
@@ -42,10 +43,19 @@ def encode_exactly(value: Any, name: str) -> bytes:
     except (TypeError, ValueError, RecursionError) as error:
         check_value(value, name)
         raise InvalidInputError(f"{name or 'the value'} is not JSON: {error}") from None
-    # NaN is encoded as null, and depth needs brackets, so most values need no walk.
-    if b"null" in encoded or may_be_too_deep(encoded):
+    if may_be_too_deep(encoded) or not _comes_back(value, encoded):
         check_value(value, name)
     return encoded
+
+
+def _comes_back(value: Any, encoded: bytes) -> bool:
+    """A quick proof that spares most values a walk. A Struct's types leave only NaN, which became null."""
+    if isinstance(value, msgspec.Struct):
+        return b"null" not in encoded
+    try:
+        return bool(loads(encoded) == value)
+    except (ValueError, TypeError):
+        return False
 
 
 def may_be_too_deep(encoded: bytes) -> bool:
@@ -71,8 +81,14 @@ def _find_problem(value: Any, depth: int) -> tuple[str, str] | None:
         return None
     if isinstance(value, float):
         return None if math.isfinite(value) else ("", f"is {json.dumps(value)}, which JSON cannot hold")
+    if isinstance(value, Decimal) and not value.is_finite():
+        return _find_problem(float(value), depth)
+    if isinstance(value, dict) and len({key if type(key) is str else str(key) for key in value}) < len(value):
+        return "", "has two keys that are the same as text"
     if not isinstance(value, dict | list | tuple):
         try:
+            if isinstance(value, bytes | bytearray | set | frozenset):
+                raise TypeError
             return _find_problem(msgspec.to_builtins(value, enc_hook=_to_builtin), depth)
         except TypeError:
             return "", f"is a {type(value).__name__}, which JSON cannot hold"

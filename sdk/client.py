@@ -44,8 +44,15 @@ _MAX_QUERY_LENGTH = 60_000
 def moment_text(moment: Moment | None) -> str | None:
     """A time or a duration ago, as the API takes it. A datetime with no zone is local time."""
     if isinstance(moment, datetime):
-        return moment.astimezone().isoformat()
+        # No event is older than 1970, and local time cannot be worked out near the calendar's ends.
+        return (moment if moment.tzinfo or not 1970 < moment.year < 9999 else moment.astimezone()).isoformat()
     return f"{moment.total_seconds():f}s" if isinstance(moment, timedelta) else moment
+
+
+def page_size(limit: int | None, most: int) -> int:
+    if limit is not None and limit < 0:
+        raise InvalidInputError(f"limit cannot be negative: {limit}")
+    return most if limit is None else max(1, min(limit, most))
 
 
 class Client:

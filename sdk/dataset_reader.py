@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 import msgspec
 
-from evalog.client import Client, Page
+from evalog.client import Client, Page, page_size
 from evalog.schemas.api import datasets as api
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.records import CONTENT_FIELDS, Record
@@ -130,7 +130,7 @@ class DatasetReader:
         limit: int | None = None,
     ) -> Iterator[Record]:
         """Streams records in the order they were added, or by the field `sort` ("-field" for descending)."""
-        size = MAX_PAGE_SIZE if limit is None else max(1, min(limit, MAX_PAGE_SIZE))
+        size = page_size(limit, MAX_PAGE_SIZE)
         pages = self._pages(
             "records", api.RecordPage, version=self._pin, filter=filter, search=search, sort=sort, limit=size
         )
@@ -226,7 +226,7 @@ class DatasetReader:
 
     def log(self, limit: int | None = None) -> list[api.LogEntry]:
         """All that has happened to the dataset, newest first: versions, label moves, tags, deletion."""
-        pages = self._pages("log", api.LogPage, limit=min(limit or MAX_PAGE_SIZE, MAX_PAGE_SIZE))
+        pages = self._pages("log", api.LogPage, limit=page_size(limit, MAX_PAGE_SIZE), version=self._pin)
         return list(islice(chain.from_iterable(page.entries for page in pages), limit))
 
     def iter_diff(self, old: int | str, new: int | str | None = None) -> Iterator[api.Change]:

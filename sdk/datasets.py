@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from urllib.parse import quote
 
 from msgspec import UNSET
 
@@ -219,7 +220,7 @@ def describe_datasets(
     deleted: bool = False,
 ) -> list[DatasetInfo]:
     """As `search_datasets`, but gives each dataset's facts rather than a handle."""
-    wanted = [key if value is None else f"{key}={value}" for key, value in (tags or {}).items()]
+    wanted = [quote(key) + ("" if value is None else f"={value}") for key, value in (tags or {}).items()]
     query = {
         "name": name,
         "tag": wanted,

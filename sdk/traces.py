@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from evalog.client import Moment, current_client, moment_text
+from evalog.client import Moment, current_client, moment_text, page_size
 from evalog.schemas.api.datasets import Count, Experiment
 from evalog.schemas.api.traces import MetricPoint, Retention, TracePage, TraceSummary
 from evalog.schemas.traces import Assessment, AssessmentKind, Price, Trace, parse_trace_id
@@ -44,7 +44,7 @@ def list_traces(
     limit: int | None = None,
 ) -> Iterator[TraceSummary]:
     """Streams summaries, newest first: much quicker than whole traces."""
-    size = 1000 if limit is None else max(1, min(limit, 1000))
+    size = page_size(limit, 1000)
     pages = current_client().pages(
         "/traces", TracePage, limit=size, **_query(filter, experiment, since, until)
     )

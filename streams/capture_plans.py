@@ -3,15 +3,16 @@
 The fold keeps capture's promises. Looking ahead here gives previews, and spares the log what would change nothing.
 """
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import msgspec
 
 from evalog.formats.traces.mapping import UnmappableTrace
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.content import content_of, recaptured
-from evalog.projections.datasets.copies import TraceLink
+from evalog.projections.datasets.copies import TraceLink, links_at
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CaptureTally, CommitRow
 from evalog.schemas.api.traces import RuleSettings
@@ -20,12 +21,14 @@ from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.events.traces import CaptureResult
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.records import RecordInput
-from evalog.schemas.traces import Trace
+from evalog.schemas.traces import RecordMapping, Trace
 from evalog.schemas.values import loads
 from evalog.streams.catalog_state import CatalogState
 from evalog.streams.json_schemas import SchemaViolation, check_against
 from evalog.streams.reactors.base import is_sampled
 from evalog.streams.trace_records import TraceRecords
+
+logger = logging.getLogger(__name__)
 
 
 class Planned(msgspec.Struct):
@@ -38,15 +41,24 @@ class Planned(msgspec.Struct):
     change: RecordChange | None = None
 
 
-def _reason(error: InvalidInputError) -> str:
-    """Reasons are counted and kept, so they hold nothing of the trace."""
-    if isinstance(error, SchemaViolation):
-        return str(error.details["rule"])
-    if isinstance(error, TooLargeError):
-        return "the record would be too large"
-    return (
-        str(error) if isinstance(error, UnmappableTrace) else "the mapping makes a record of the wrong shape"
-    )
+@contextmanager
+def _as_unmappable(plan: Planned) -> Iterator[None]:
+    """One trace must not hold up the rest. Reasons are counted and kept, so they hold nothing of the trace."""
+    try:
+        yield
+        return
+    except SchemaViolation as error:
+        plan.reason = str(error.details["rule"])
+    except TooLargeError:
+        plan.reason = "the record would be too large"
+    except UnmappableTrace as error:
+        plan.reason = str(error)
+    except InvalidInputError:
+        plan.reason = "the mapping makes a record of the wrong shape"
+    except Exception:
+        logger.exception("the trace %s could not be mapped", plan.trace_id)
+        plan.reason = "evalog met an unexpected error; the server's log has the details"
+    plan.result = "unmappable"
 
 
 class Planner:
@@ -64,59 +76,53 @@ class Planner:
         self, rule_id: str, trace_ids: Iterable[str], traces: Mapping[str, Trace], links: Iterable[TraceLink]
     ) -> list[Planned]:
         """`traces` and `links` cover at least the traces that are sampled."""
-        record_ids = {
-            link.trace_id: link.record_id for link in links if link.dataset_id == self._head.dataset_id
-        }
-        plans = [
-            self._plan(trace_id, traces.get(trace_id), record_ids.get(trace_id)) for trace_id in trace_ids
-        ]
-        tally = self._head.read_state().captured.get(rule_id, CaptureTally()).on(now_ms() // DAY_MS)
-        self._look_ahead(plans, tally.room(self._settings.max_per_day, self._settings.max_total))
-        return plans
-
-    def expectations(self, traces: Mapping[str, Trace], record_ids: Mapping[str, str]) -> list[Planned]:
-        """For traces that are already part of a record, given by trace id."""
+        settings, linked = self._settings, links_at(self._head, links)
         plans = []
-        for trace_id, record_id in record_ids.items():
-            with suppress(InvalidInputError):
-                plans.append(
-                    Planned(
-                        trace_id, "duplicate", "", *self._records.expectations(traces[trace_id], record_id)
-                    )
-                )
-        self._look_ahead(plans, 0)
-        return plans
+        for trace_id in trace_ids:
+            if not is_sampled(trace_id, settings.sample_rate):
+                plans.append(Planned(trace_id, "sampled_out"))
+            elif trace := traces.get(trace_id):
+                plans.append(self._plan(trace, linked.get(trace_id), settings.mapping))
+            else:
+                plans.append(Planned(trace_id, "unmappable", "the trace is gone"))
+        tally = self._head.read_state().captured.get(rule_id, CaptureTally()).on(now_ms() // DAY_MS)
+        return self._looked_ahead(plans, linked, tally.room(settings.max_per_day, settings.max_total))
 
-    def _plan(self, trace_id: str, trace: Trace | None, record_id: str | None) -> Planned:
-        if not is_sampled(trace_id, self._settings.sample_rate):
-            return Planned(trace_id, "sampled_out")
-        if trace is None:
-            return Planned(trace_id, "unmappable", "the trace is gone")
-        try:
+    def follow_ups(self, traces: Iterable[Trace], links: Iterable[TraceLink]) -> list[Planned]:
+        """What the traces bring to records that exist: those they are part of, or else those with their inputs."""
+        linked = links_at(self._head, links)
+        plans = [self._plan(trace, linked.get(trace.trace_id), self._settings.mapping) for trace in traces]
+        return self._looked_ahead(plans, linked, 0)
+
+    def _plan(self, trace: Trace, links: list[TraceLink] | None, mapping: RecordMapping) -> Planned:
+        with _as_unmappable(plan := Planned(trace.trace_id, "duplicate")):
             # Late spans may change what a trace maps to, but it never makes a second record.
-            if record_id:
-                return Planned(trace_id, "duplicate", "", *self._records.expectations(trace, record_id))
-            return Planned(trace_id, "duplicate", "", *self._records.record(trace, self._settings.mapping))
-        except InvalidInputError as error:
-            return Planned(trace_id, "unmappable", _reason(error))
+            made = (
+                self._records.follow_up(trace, links, mapping)
+                if links
+                else self._records.record(trace, mapping)
+            )
+            plan.record, plan.change = made
+        return plan
 
-    def _look_ahead(self, plans: list[Planned], room: float) -> None:
+    def _looked_ahead(
+        self, plans: list[Planned], linked: Mapping[str, list[TraceLink]], room: float
+    ) -> list[Planned]:
         state = self._head.read_state()
-        changes = [plan.change for plan in plans if plan.change]
         index = Revisions.at_head(self._database, self._head).matching(
-            [change.inputs_hash for change in changes], [change.record_id for change in changes]
+            [plan.change for plan in plans if plan.change]
         )
         new: set[bytes] = set()
         for plan in plans:
-            if not (plan.change and plan.record):
+            if not (plan.change and plan.change.evidence and plan.record):
                 continue
-            change, plan.change = plan.change, None
-            old = live(index.by_id.get(change.record_id) or index.by_inputs.get(change.inputs_hash))
-            try:
-                if old:
-                    after = recaptured(content_of(old), change)
-                    if after.hash != old.content_hash:
+            change, evidence, plan.change = plan.change, plan.change.evidence, None
+            with _as_unmappable(plan):
+                if old := live(index.find(change)):
+                    if (after := recaptured(content_of(old), change)).hash != old.content_hash:
                         check_against(state, None, loads(after.expectations))
+                        plan.change = change
+                    elif change.record_id and linked[plan.trace_id][-1].copy_hash != evidence.copy_hash:
                         plan.change = change
                 elif not change.record_id and change.inputs_hash not in index.ever_held:
                     check_against(state, plan.record.inputs, plan.record.expectations)
@@ -127,5 +133,4 @@ class Planner:
                         plan.result, plan.change = "captured", change
                     else:
                         plan.result = "capped"
-            except SchemaViolation as error:
-                plan.result, plan.reason = "unmappable", _reason(error)
+        return plans

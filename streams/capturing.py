@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 
-from evalog.projections.datasets.copies import TraceLink, trace_links
+from evalog.projections.datasets.copies import TraceLink, links_at, trace_links
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.store import Store
 from evalog.projections.traces.parts import in_batches
@@ -73,7 +73,13 @@ class Capturer:
         with ThreadPoolExecutor(_DATASETS_AT_ONCE, "capture") as pool:
             outcomes = list(chain.from_iterable(pool.map(apply, by_dataset.values())))
         # The fold had the last word, perhaps before a crash.
-        added = {(link.rule_id, link.trace_id) for link in trace_links(tables, sampled) if link.added}
+        links = [link for link in trace_links(tables, sampled) if link.added]
+        visible = (links_at(self._datasets.head(dataset_id), links).values() for dataset_id in by_dataset)
+        added = {
+            (link.rule_id, link.trace_id)
+            for of_dataset in visible
+            for link in chain.from_iterable(of_dataset)
+        }
         for outcome in outcomes:
             if (outcome.rule_id, outcome.trace_id) in added:
                 outcome.result, outcome.reason = "captured", ""
@@ -97,17 +103,44 @@ class Capturer:
             outcomes += [RuleOutcome(rule.rule_id, plan.trace_id, plan.result, plan.reason) for plan in plans]
         return outcomes
 
-    def pass_on_expectations(self, trace_ids: Sequence[str]) -> None:
-        """Brings expectations logged on traces to the records that came from them, by rule or by hand."""
-        tables, catalog = self._store.tables, self._catalog.state
+    def follow_up(self, trace_ids: Sequence[str]) -> None:
+        """Brings what has since been logged on traces to the records that they are part of."""
+        tables, rules = self._store.tables, self._catalog.state.rules
         for some in in_batches(trace_ids, _TRACES_AT_ONCE):
             links = trace_links(tables, some)
             traces = load_traces(tables, list({link.trace_id for link in links}))
-            for (dataset_id, rule_id), record_ids in _by_origin(links).items():
-                if not catalog.dataset(dataset_id).deleted:
-                    rule, head = catalog.rules.get(rule_id), self._datasets.head(dataset_id)
-                    planner = self._planner(head, rule.settings if rule else RuleSettings())
-                    self._commit(head, rule, planner.expectations(traces, record_ids))
+            groups: dict[tuple[str, str], dict[str, Trace]] = {}
+            for link in links:
+                if link.trace_id in links_at(self._datasets.head(link.dataset_id), [link]):
+                    groups.setdefault((link.dataset_id, link.rule_id), {})[link.trace_id] = traces[
+                        link.trace_id
+                    ]
+            for (dataset_id, rule_id), group in groups.items():
+                self._follow_up(dataset_id, rules.get(rule_id), group.values(), links)
+
+    def offer_expectations(self, rules: Sequence[RuleEntry], trace_ids: Sequence[str]) -> None:
+        """Brings the expectations of traces that rules did not take to any record that has their inputs."""
+        tables = self._store.tables
+        for some in in_batches(trace_ids if rules else (), _TRACES_AT_ONCE):
+            traces = [
+                trace
+                for trace in load_traces(tables, some).values()
+                if trace.root_span_id and not trace.run_id
+            ]
+            for rule in rules:
+                if seen := [
+                    trace for trace in traces if rule.settings.experiment in (None, trace.experiment)
+                ]:
+                    self._follow_up(rule.dataset_id, rule, seen, trace_links(tables, some))
+
+    def _follow_up(
+        self, dataset_id: str, rule: RuleEntry | None, traces: Iterable[Trace], links: list[TraceLink]
+    ) -> None:
+        if not self._catalog.state.dataset(dataset_id).deleted:
+            head = self._datasets.head(dataset_id)
+            # A rule that has moved to another dataset has no more say in this one.
+            settings = rule.settings if rule and rule.dataset_id == dataset_id else RuleSettings(redact=False)
+            self._commit(head, rule, self._planner(head, settings).follow_ups(traces, links))
 
     def _commit(self, head: CommitRow, rule: RuleEntry | None, plans: list[Planned]) -> None:
         if not (parts := split_changes(plan.change for plan in plans if plan.change)):
@@ -134,11 +167,3 @@ class Capturer:
 
 def _stamp(rule: RuleEntry) -> RuleStamp:
     return RuleStamp(rule.rule_id, rule.name, rule.settings.max_per_day, rule.settings.max_total)
-
-
-def _by_origin(links: Iterable[TraceLink]) -> dict[tuple[str, str], dict[str, str]]:
-    """Record ids by trace id, for each dataset and rule."""
-    groups: dict[tuple[str, str], dict[str, str]] = {}
-    for link in links:
-        groups.setdefault((link.dataset_id, link.rule_id), {})[link.trace_id] = link.record_id
-    return groups

@@ -7,8 +7,9 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
-from referencing import Registry
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from evalog.projections.datasets.rows import DatasetState
 from evalog.schemas.errors import InvalidInputError
@@ -27,7 +28,26 @@ def schema_text(schema: JsonObject | None, field: str) -> str:
         raise InvalidInputError(
             f"the JSON Schema for {field} is not valid at {error.json_path}: {error.message}"
         ) from None
+    _resolve_refs(
+        resource := Resource.from_contents(schema, DRAFT202012),
+        Registry().resolver_with_root(resource),
+        field,
+    )
     return dumps(schema)
+
+
+def _resolve_refs(resource: Resource[Any], resolver: Any, field: str) -> None:
+    if isinstance(resource.contents, dict) and isinstance(ref := resource.contents.get("$ref"), str):
+        try:
+            target = resolver.lookup(ref).contents
+        except (Unresolvable, ValueError, TypeError):
+            target = None
+        if not isinstance(target, dict | bool):
+            raise InvalidInputError(
+                f"the JSON Schema for {field} has a $ref to no schema inside it: {ref[:200]!r}"
+            )
+    for inner in resource.subresources():
+        _resolve_refs(inner, resolver.in_subresource(inner), field)
 
 
 @lru_cache(maxsize=256)
@@ -44,8 +64,12 @@ class SchemaViolation(InvalidInputError):
 def _check(text: str, field: str, value: Any) -> None:
     try:
         error = best_match(_validator(text).iter_errors(value))
-    except (Unresolvable, RecursionError) as problem:
-        cause = f"the JSON Schema for {field} has a $ref that leads outside it or in a circle"
+    except (
+        Exception
+    ) as problem:  # The library raises nearly anything for a schema or a number it cannot handle.
+        loops = isinstance(problem, Unresolvable | RecursionError)
+        why = "a $ref leads outside it or in a circle" if loops else type(problem).__name__
+        cause = f"the JSON Schema for {field} cannot be applied: {why}"
         raise SchemaViolation(cause, field=field, rule=cause) from problem
     if error:
         path = field + error.json_path.removeprefix("$")

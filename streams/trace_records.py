@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from evalog.formats.traces.mapping import map_trace
+from evalog.formats.traces.mapping import map_expectations, map_trace
 from evalog.formats.traces.redaction import Redactor
+from evalog.projections.datasets.copies import TraceLink
 from evalog.schemas.changes import to_change
 from evalog.schemas.events.datasets import RecordChange, TraceEvidence
+from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import RecordInput, check_record
 from evalog.schemas.traces import RecordMapping, Trace
@@ -27,28 +29,52 @@ class TraceRecords:
     ) -> None:
         rules = [rule for rule in catalog.live_rules() if rule.dataset_id == dataset_id]
         every = {*patterns, *(pattern for rule in rules for pattern in rule.settings.redact_patterns)}
-        self._redactor = redactor_for(tuple(sorted(every)))
+        self._patterns = frozenset(every)
         self._redact = redact
 
     def record(self, trace: Trace, mapping: RecordMapping) -> tuple[RecordInput, RecordChange]:
         """Raises InvalidInputError if the trace makes no valid record."""
-        copy = self._redactor.trace(trace)
-        source = copy if self._redact else trace
-        return _with_expectations(map_trace(source, mapping), source, copy)
+        redaction = _Redacted(trace, self._patterns, self._redact)
+        # A mapped expectation has the time 0: a logged one replaces it, and another trace's mapping does not.
+        return redaction.with_expectations(map_trace(redaction.source, mapping), 0)
 
-    def expectations(self, trace: Trace, record_id: str) -> tuple[RecordInput, RecordChange]:
-        """Just the expectations logged on the trace, for the record that it is already part of."""
-        copy = self._redactor.trace(trace)
-        record = RecordInput(dataset_record_id=record_id, source={"trace": {"trace_id": trace.trace_id}})
-        return _with_expectations(record, copy if self._redact else trace, copy)
+    def follow_up(
+        self, trace: Trace, links: list[TraceLink], mapping: RecordMapping
+    ) -> tuple[RecordInput, RecordChange]:
+        """The trace's expectations and a new copy, for the record that it is already part of.
+
+        It is redacted at least as it was before, whatever has happened to the rule since.
+        """
+        patterns = self._patterns.union(*(link.redact_patterns for link in links))
+        redaction = _Redacted(trace, patterns, self._redact or any(link.redact for link in links))
+        record = RecordInput(
+            dataset_record_id=links[-1].record_id, source={"trace": {"trace_id": trace.trace_id}}
+        )
+        record.expectations = map_expectations(redaction.source, mapping)
+        # What the record's own trace maps to follows the feedback on it.
+        is_source = any(link.added for link in links)
+        return redaction.with_expectations(
+            record, max((to_ms(each.time) for each in trace.assessments if is_source), default=0)
+        )
 
 
-def _with_expectations(record: RecordInput, trace: Trace, copy: Trace) -> tuple[RecordInput, RecordChange]:
-    # A mapped expectation has the time 0: a logged one replaces it, and another trace's mapping does not.
-    times = dict.fromkeys(record.expectations or {}, 0)
-    times.update({each.name: to_ms(each.time) for each in trace.assessments if each.kind == "expectation"})
-    record.expectations = (record.expectations or {}) | trace.values("expectation")
-    check_record(record, partial=True)
-    change = to_change(record, "capture")
-    change.evidence = TraceEvidence(trace.trace_id, dumps(copy), times)
-    return record, change
+class _Redacted:
+    def __init__(self, trace: Trace, patterns: frozenset[str], redact: bool) -> None:
+        self._patterns = sorted(patterns)
+        self._redact = redact
+        self._copy = redactor_for(tuple(self._patterns)).trace(trace)
+        self.source = self._copy if redact else trace
+
+    def with_expectations(self, record: RecordInput, mapped_at: int) -> tuple[RecordInput, RecordChange]:
+        trace, copy = self.source, dumps(self._copy)
+        times = dict.fromkeys(record.expectations or {}, mapped_at)
+        times.update(
+            {each.name: to_ms(each.time) for each in trace.assessments if each.kind == "expectation"}
+        )
+        record.expectations = (record.expectations or {}) | trace.values("expectation")
+        check_record(record, partial=True)
+        change = to_change(record, "capture")
+        change.evidence = TraceEvidence(
+            trace.trace_id, copy, hash_of("copy", copy), times, self._redact, self._patterns
+        )
+        return record, change

@@ -73,12 +73,11 @@ def _altered_event(
     tables: Tables, dataset_id: str, offset: int, change: RecordChange, field: str
 ) -> IntegrityError:
     row = Commits(tables, dataset_id, offset + 1).head()
-    holder = (
-        Revisions.at_head(tables, row).matching([change.inputs_hash], []).by_inputs.get(change.inputs_hash)
-    )
+    holder = Revisions.at_head(tables, row).matching([change]).by_inputs.get(change.inputs_hash)
     record_id = change.record_id or (holder.record_id if holder else None)
     return IntegrityError(
-        f"an event was altered at version {row.version}, record {record_id}: its {field} do not match their hash",
+        f"an event was altered at version {row.version}, record {record_id}: "
+        f"the text of its {field} does not match its hash",
         version=row.version,
         dataset_record_id=record_id,
     )

@@ -39,7 +39,7 @@ def map_trace(trace: Trace, mapping: RecordMapping) -> RecordInput:
         inputs=default_inputs(trace, mapping.span)
         if mapping.inputs is None
         else _fill(mapping.inputs, look_up),
-        expectations=_fill_present(mapping.expectations, look_up),
+        expectations=map_expectations(trace, mapping),
         tags=_fill_present(mapping.tags, look_up),
         source={"trace": {"trace_id": trace.trace_id}},
     )
@@ -52,6 +52,10 @@ def map_trace(trace: Trace, mapping: RecordMapping) -> RecordInput:
     except InvalidInputError as error:
         raise UnmappableTrace(str(error)) from None
     return record
+
+
+def map_expectations(trace: Trace, mapping: RecordMapping) -> JsonObject:
+    return _fill_present(mapping.expectations, lambda reference: resolve(reference, trace, mapping.span))
 
 
 def _outputs(trace: Trace, span: str | None) -> Any:

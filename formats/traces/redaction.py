@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +14,7 @@ from evalog.formats.traces import detectors
 from evalog.formats.traces.detectors import Finding, find_sensitive
 from evalog.formats.traces.json_text import STRING_TOKEN, decode
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.traces import Span, Trace
+from evalog.schemas.traces import Assessment, Span, Trace
 from evalog.schemas.values import JsonObject, dumps
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -21,7 +22,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 REDACTED = "[REDACTED]"
 
 _PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|BANK_ACCOUNT|API_KEY|STACK_TRACE|REDACTED)\](?:#\d+)?")
-_JSON_TOKEN = re.compile(rf"({STRING_TOKEN})(\s*+:)?|-?\d[\d.eE+-]*+|[\]}}]", re.S)
+_JSON_TOKEN = re.compile(rf"({STRING_TOKEN})(\s*+:)?|-?\d[\d.eE+-]*+|[\[\]{{}}]", re.S)
 _ESCAPE = re.compile(r"\\++(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf\"'/])?")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " "}
 _SECRET_KEY = re.compile(
@@ -62,9 +63,7 @@ class Redactor:
         copy.logs = [
             redaction.fields(log, "event_name", "body", "attributes", "resource") for log in trace.logs
         ]
-        copy.assessments = [
-            redaction.fields(each, "name", "value", "author", "rationale") for each in trace.assessments
-        ]
+        copy.assessments = [redaction.assessment(each) for each in trace.assessments]
         copy.redacted = True
         return copy
 
@@ -87,12 +86,21 @@ class _Redaction:
         copy.resource, copy.scope = self._once(span.resource), self._once(span.scope)
         return copy
 
+    def assessment(self, assessment: Assessment) -> Assessment:
+        copy = self.fields(assessment, "name", "author", "rationale")
+        copy.value = self.value(assessment.value, assessment.name)
+        # Clients choose these ids. They must stay distinct, so one with a finding becomes its hash.
+        for field in ("assessment_id", "span_id"):
+            if (text := getattr(assessment, field)) and self.value(text) != text:
+                setattr(copy, field, f"a-{sha256(text.encode()).hexdigest()[:32]}")
+        return copy
+
     def value(self, value: Any, key: str = "") -> Any:
         """`key` is the name that the value goes by: digits under "phone" are a phone number."""
         if isinstance(value, str):
             return self._text(value, key, 0)
         if isinstance(value, dict):
-            return self._object(value)
+            return self._object(value, key)
         if isinstance(value, list | tuple):
             return [self.value(item, key) for item in value]
         if type(value) is int or (type(value) is float and value.is_integer()):
@@ -107,8 +115,9 @@ class _Redaction:
             self._shared[id(shared)] = self._object(shared)
         return self._shared[id(shared)]
 
-    def _object(self, fields: JsonObject) -> JsonObject:
+    def _object(self, fields: JsonObject, parent: str = "") -> JsonObject:
         redacted: JsonObject = {}
+        label = fields.get("name") or fields.get("key")
         for key, value in fields.items():
             placeholder, is_clean = _classify_key(key[-200:])
             if placeholder == detectors.STACK_TRACE:
@@ -117,7 +126,7 @@ class _Redaction:
             # Two addresses as keys become the same placeholder, and neither value may be lost.
             while name in redacted:
                 name = f"{name}#{len(redacted) + 1}"
-            redacted[name] = self.value(value, key)
+            redacted[name] = self.value(value, _goes_by(parent, key, label))
         return redacted
 
     def _number(self, digits: str, key: str) -> str | None:
@@ -143,18 +152,31 @@ class _Redaction:
     def _json(self, text: str, key: str, nesting: int) -> str:
         """Works token by token, so that the text stays JSON and what is left alone stays as it was."""
 
+        # For each open bracket: the name of what it opens, and the text of its "name" or "key" so far.
+        levels: list[list[Any]] = [[key, None]]
+        own_key = ""
+
         def redact_token(match: re.Match[str]) -> str:
-            nonlocal key
+            nonlocal key, own_key
             token, colon = match.groups("")
-            if not token:
+            if match[0] in "[{":
+                levels.append([key, None])
+            elif match[0] in "]}":
+                key = levels.pop()[0]
+            elif not token:
                 digits = match[0].removesuffix(".0")
-                key = "" if digits in "]}" else key
-                redacted = self._number(digits, key) if digits.isdecimal() else None
-                return dumps(redacted) if redacted else match[0]
-            content = decode(token) if "\\" in token else token[1:-1]
-            redacted = self._text(content, "" if colon else key, nesting)
-            key = content if colon else key
-            return match[0] if redacted == content else dumps(redacted) + colon
+                if digits.isdecimal() and (number := self._number(digits, key)):
+                    return dumps(number)
+            else:
+                content = decode(token) if "\\" in token else token[1:-1]
+                redacted = self._text(content, "" if colon else key, nesting)
+                if colon:
+                    key, own_key = _goes_by(levels[-1][0], content, levels[-1][1]), content
+                elif own_key in ("name", "key"):
+                    levels[-1][1] = content
+                if redacted != content:
+                    return dumps(redacted) + colon
+            return match[0]
 
         return _JSON_TOKEN.sub(redact_token, text)
 
@@ -212,6 +234,19 @@ def _classify_key(key: str) -> tuple[str | None, bool]:
     placeholder = detectors.STACK_TRACE if _STACK_KEY.search(key) else None
     placeholder = detectors.API_KEY if _SECRET_KEY.search(key) else placeholder
     return placeholder, "\\" not in key and '"' not in key and not find_sensitive(key)
+
+
+def _goes_by(parent: str, key: str, label: Any) -> str:
+    """The name that says what a value is: a telling parent's, or that of a pair like {"name": …, "value": …}."""
+    if parent and _tells(parent[-200:]):
+        return parent
+    return label if key == "value" and isinstance(label, str) else key
+
+
+@lru_cache(maxsize=4096)
+def _tells(key: str) -> bool:
+    """Whether the key makes a secret of any text, or a finding of plain digits."""
+    return _classify_key(key)[0] == detectors.API_KEY or bool(find_sensitive(f"{key[-40:]}: 2025550143"))
 
 
 def _is_json(text: str) -> bool:

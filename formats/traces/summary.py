@@ -26,10 +26,11 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
         trace.start_ns = spans[0].start_ns
         if tree.root:
             root = tree.root.span
-            trace.root_span_id, trace.name, duration = root.span_id, root.name, root.end_ns - root.start_ns
+            trace.root_span_id, trace.name, start, end = root.span_id, root.name, root.start_ns, root.end_ns
         else:
-            trace.name, duration = spans[0].name, max(span.end_ns for span in spans) - trace.start_ns
-        trace.latency_ms = max(duration, 0) / 1e6
+            trace.name, start, end = spans[0].name, trace.start_ns, max(span.end_ns for span in spans)
+        # A start of 0 is one that was not set.
+        trace.latency_ms = max(end - start, 0) / 1e6 if start else 0.0
     trace.inputs, trace.question = read_request(tree)
     trace.outputs, trace.answer = read_response(tree)
 

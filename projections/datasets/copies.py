@@ -1,27 +1,46 @@
 """Queries on the copies that datasets keep of their records' source traces."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import msgspec
 
 from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.rows import CommitRow
 from evalog.schemas.traces import Trace
 
 
-class TraceLink(msgspec.Struct, frozen=True):
-    """A trace that added to a record, or `added` the record itself. `rule_id` is empty if by hand."""
+class TraceLink(msgspec.Struct):
+    """A trace that is part of a record, or `added` the record itself. `rule_id` is empty if by hand."""
 
     trace_id: str
     dataset_id: str
+    log_offset: int
     record_id: str
     rule_id: str
     added: bool
+    redact: bool
+    redact_patterns: list[str]
+    copy_hash: bytes
+
+
+def links_at(head: CommitRow, links: Iterable[TraceLink]) -> dict[str, list[TraceLink]]:
+    """By trace id, the links that a dataset has at its head: none of a later commit, or of a rejected one."""
+    abandoned = head.read_state().abandoned
+    found: dict[str, list[TraceLink]] = {}
+    for link in links:
+        if (
+            link.dataset_id == head.dataset_id
+            and link.log_offset <= head.log_offset
+            and link.log_offset not in abandoned
+        ):
+            found.setdefault(link.trace_id, []).append(link)
+    return found
 
 
 def trace_links(database: Database, trace_ids: Collection[str]) -> list[TraceLink]:
     if not trace_ids:
         return []
-    rest = "FROM trace_copies WHERE trace_id IN {ids:Array(String)} ORDER BY log_offset"
+    rest = "FROM trace_copies WHERE trace_id IN {ids:Array(String)} ORDER BY log_offset, position"
     return database.select(TraceLink, rest, {"ids": list(trace_ids)})
 
 
@@ -29,7 +48,7 @@ def trace_copies(database: Database, trace_ids: Collection[str]) -> dict[str, Tr
     """The newest copy of each trace that has one."""
     if not trace_ids:
         return {}
-    sql = """SELECT trace_id, argMax(copy, time) FROM trace_copies
-             WHERE trace_id IN {ids:Array(String)} GROUP BY trace_id"""
+    sql = """SELECT trace_id, argMax(copy, (time, log_offset)) FROM trace_copies
+             WHERE trace_id IN {ids:Array(String)} AND copy != '' GROUP BY trace_id"""
     rows = database.query(sql, {"ids": list(trace_ids)})
     return {trace_id: msgspec.json.decode(copy, type=Trace) for trace_id, copy in rows}

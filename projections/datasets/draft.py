@@ -66,6 +66,9 @@ class Draft:
         )
         if claimed:
             source_hash = hash_of("lineage", source_hash.hex(), *astuple(claimed))
+        if change and (evidence := change.evidence):
+            about = (evidence.trace_id, evidence.copy_hash.hex(), evidence.expectation_times)
+            source_hash = hash_of("trace", source_hash.hex(), *about)
         id_bytes = record_id.encode()
         self._revision_hashes.update(_FRAME(len(id_bytes), content.hash, source_hash) + id_bytes)
         change_source, lineage = source or self._author, claimed or self._now
@@ -118,8 +121,10 @@ class Draft:
         row.version += 1
         row.records += row.added - row.removed
         row.digest = format_digest(self._digest)
-        about = (row.version, row.commit_id, row.action, row.target, row.time, row.actor, row.actor_verified)
-        about_too = (row.origin, row.rule, row.message, row.added, row.updated, row.removed, row.digest)
+        # Hashed on their own, so that an erasure can one day keep the hashes in their place.
+        actor, message = hash_of("actor", row.actor).hex(), hash_of("message", row.message).hex()
+        commit = (row.version, row.commit_id, row.action, row.target, row.time, actor, row.actor_verified)
+        effect = (row.added, row.updated, row.removed, row.digest, self._revision_hashes.hexdigest())
         row.chain = hash_of(
-            "version", HASH_FORMAT, row.chain, *about, *about_too, self._revision_hashes.hexdigest()
+            "version", HASH_FORMAT, row.chain, *commit, row.origin, row.rule, message, *effect
         ).hex()

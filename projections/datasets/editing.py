@@ -8,7 +8,7 @@ from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.revisions import RecordIndex, live
 from evalog.projections.datasets.rows import Revision, TraceCopy
 from evalog.schemas.errors import ConflictError, NotFoundError
-from evalog.schemas.events.datasets import RecordChange, RecordsEdited
+from evalog.schemas.events.datasets import RecordChange
 
 _CONFLICTS_NAMED = 20
 
@@ -28,13 +28,16 @@ def stale_records(stale: list[tuple[int, Revision]], base_version: int) -> Confl
 
 
 class Editor:
-    """Applies one commit, a chunk of changes at a time. `room` is how many records a rule may still add."""
+    """Applies one commit, a chunk of changes at a time. `room` is how many records the rule may still add."""
 
-    def __init__(self, commit: RecordsEdited, draft: Draft, room: float) -> None:
-        self._commit = commit
+    def __init__(
+        self, draft: Draft, base_version: int | None = None, rule_id: str = "", room: float = 0
+    ) -> None:
         self._draft = draft
+        self._base_version = base_version
+        self._rule_id = rule_id
         self._room = room
-        self._index = RecordIndex(())
+        self._index = RecordIndex()
 
     def apply(
         self,
@@ -44,31 +47,44 @@ class Editor:
     ) -> None:
         """`index` holds every record that the changes could match."""
         self._index = index
-        base_version = self._commit.base_version
         moved_on = [row.seq for row in index.by_id.values() if self._changed_since_base(row)]
-        base = at_base(moved_on) if moved_on else {}
+        base = RecordIndex(at_base(moved_on).values() if moved_on else ())
         stale = []
         for change in changes:
-            old = (
-                index.by_id.get(change.record_id)
-                if change.record_id
-                else index.by_inputs.get(change.inputs_hash)
-            )
+            old = index.find(change)
             if change.operation == "capture":
                 self._capture(old, change)
-            elif old is not None and self._changed_since_base(old):
+            elif moved_on and (moved := self._moved_since_base(old, base.find(change))):
                 # Stale only if the author meant a change, and the record does not have it already.
-                if _would_change(base.get(old.seq), change) and _would_change(old, change):
-                    stale.append((self._draft.position, old))
+                if _would_change(moved, change):
+                    if _would_change(base.by_id.get(moved.record_id), change):
+                        stale.append((self._draft.position, moved))
+                    else:
+                        self._draft.row.skipped += 1
             else:
                 self._edit(old, change)
             self._draft.position += 1
-        if stale and base_version is not None:
-            raise stale_records(stale, base_version)
+        if stale and self._base_version is not None:
+            raise stale_records(stale, self._base_version)
+        self._require_distinct_inputs()
 
     def _changed_since_base(self, revision: Revision) -> bool:
-        base = self._commit.base_version
-        return base is not None and base < revision.version <= self._draft.row.version
+        return (
+            self._base_version is not None
+            and self._base_version < revision.version <= self._draft.row.version
+        )
+
+    def _moved_since_base(self, now: Revision | None, then: Revision | None) -> Revision | None:
+        """The record that a change matches now, or else matched at the base, if someone has changed it since."""
+        current = now or (then and self._index.by_id[then.record_id])
+        return current if current and self._changed_since_base(current) else None
+
+    def _require_distinct_inputs(self) -> None:
+        for inputs_hash, contenders in self._index.contenders.items():
+            for contender in contenders.values():
+                ids = [contender.record_id, self._index.by_inputs[inputs_hash].record_id]
+                cause = f"records {ids[0]} and {ids[1]} would have the same inputs"
+                raise ConflictError(cause, index=contender.position, dataset_record_ids=ids)
 
     def _edit(self, old: Revision | None, change: RecordChange) -> None:
         if old is not None and old.content_hash:
@@ -83,39 +99,34 @@ class Editor:
             raise NotFoundError(f"record {change.record_id} {what}", index=self._draft.position)
 
     def _capture(self, old: Revision | None, change: RecordChange) -> None:
-        rule = self._commit.rule
+        """A trace that is already part of the record, which it then names by id, always renews its copy."""
         if old is not None and old.content_hash:
             before = content_of(old)
             after = contents.recaptured(before, change)
-            if after.hash == before.hash:
+            if after.hash != before.hash:
+                self._write(old, change, after, before.ledger.inputs_hash)
+            elif not change.record_id:
                 return
-            revision = self._write(old, change, after, before.ledger.inputs_hash)
-        elif change.record_id or (rule and (change.inputs_hash in self._index.ever_held or self._room < 1)):
-            return
-        else:
+            self._keep_copy(change, old.record_id, added=False)
+        elif not change.record_id and not (
+            self._rule_id and (change.inputs_hash in self._index.ever_held or self._room < 1)
+        ):
             self._room -= 1
-            revision = self._write(None, change, contents.created(change))
-        if change.evidence:
-            row = self._draft.row
-            place = (row.dataset_id, row.log_offset, revision.position, revision.record_id)
-            made_by = (rule.rule_id if rule else "", old is None, row.time)
-            self._draft.copies.append(
-                TraceCopy(change.evidence.trace_id, *place, *made_by, change.evidence.copy)
-            )
+            self._keep_copy(change, self._write(None, change, contents.created(change)).record_id, added=True)
+
+    def _keep_copy(self, change: RecordChange, record_id: str, added: bool) -> None:
+        row, evidence = self._draft.row, change.evidence
+        assert evidence is not None
+        place = (evidence.trace_id, row.dataset_id, row.log_offset, self._draft.position, record_id)
+        copy = (evidence.redact, evidence.redact_patterns, evidence.copy_hash, evidence.copy)
+        self._draft.copies.append(TraceCopy(*place, self._rule_id, added, row.time, *copy))
 
     def _write(
         self, old: Revision | None, change: RecordChange, content: Content, held: bytes = b""
     ) -> Revision:
         record_id = old.record_id if old else change.record_id or self._draft.new_record_id()
-        inputs_hash = content.ledger.inputs_hash
-        if inputs_hash != held and (twin := self._index.by_inputs.get(inputs_hash)):
-            raise ConflictError(
-                f"records {record_id} and {twin.record_id} would have the same inputs",
-                index=self._draft.position,
-                dataset_record_ids=[record_id, twin.record_id],
-            )
         revision = self._draft.write(old, record_id, content, change, live(old))
-        self._index.put(revision, inputs_hash, held)
+        self._index.put(revision, content.ledger.inputs_hash, held)
         return revision
 
 

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from itertools import chain
-from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.content import content_of
 from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.editing import Editor, stale_records
-from evalog.projections.datasets.revisions import RecordIndex, Revisions, live
+from evalog.projections.datasets.revisions import RecordIndex, Revisions, keys_of, live
 from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision, TraceCopy
 from evalog.projections.seen import SeenKeys, text_key
 from evalog.schemas.errors import ConflictError, NotFoundError
@@ -74,7 +73,7 @@ class DatasetFold:
             attempt.run(commit, read_part)
         except (ConflictError, NotFoundError) as error:
             row.error = dumps({"code": error.code, "message": str(error), "details": error.details})
-        if attempt.wrote_rows and not row.made_version:
+        if (attempt.wrote_revisions and not row.made_version) or (attempt.wrote_copies and row.error):
             state.abandoned.append(offset)
         if row.changed:
             state.changed_at, state.changed_by = row.time, row.actor
@@ -152,7 +151,7 @@ class _Attempt:
         self._row = row
         self._state = state
         self._draft = Draft(row, state.next_seq)
-        self.wrote_rows = False
+        self.wrote_revisions = self.wrote_copies = False
 
     def run(self, commit: Commit, read_part: ReadPart) -> None:
         if commit.expected_version not in (None, self._row.version):
@@ -199,7 +198,8 @@ class _Attempt:
             self._row.time // DAY_MS
         )
         self._row.rule = rule.name if rule else ""
-        editor = Editor(commit, self._draft, tally.room(rule.max_per_day, rule.max_total) if rule else 0)
+        room = tally.room(rule.max_per_day, rule.max_total) if rule else 0
+        editor = Editor(self._draft, commit.base_version, rule.rule_id if rule else "", room)
         chunks: Iterator[list[RecordChange]] = chain(map(read_part, commit.parts), [commit.changes])
         for changes in chunks:
             self._hand_over()
@@ -215,13 +215,8 @@ class _Attempt:
             )
 
     def _look_up(self, changes: list[RecordChange]) -> RecordIndex:
-        inputs_keys = self._seen.among(
-            [crc32(change.inputs_hash) for change in changes if change.inputs_hash]
-        )
-        id_keys = self._seen.among([text_key(change.record_id) for change in changes if change.record_id])
-        return (
-            self._revisions().with_keys(inputs_keys, id_keys) if inputs_keys or id_keys else RecordIndex(())
-        )
+        inputs_keys, id_keys = map(self._seen.among, keys_of(changes))
+        return self._revisions().with_keys(inputs_keys, id_keys) if inputs_keys or id_keys else RecordIndex()
 
     def _restore(self, commit: VersionRestored) -> None:
         self._require_version(commit.version)
@@ -248,13 +243,17 @@ class _Attempt:
     def _hand_over(self) -> None:
         """Lets go of the rows so far, so that memory does not grow with the commit."""
         if revisions := self._draft.revisions:
-            self.wrote_rows = True
+            self.wrote_revisions = True
             self._state.largest = max(self._state.largest, *[row.size for row in revisions])
             self._seen.add([row.inputs_key for row in revisions] + [row.id_key for row in revisions])
-            self._fold.keep(self._draft)
+        self.wrote_copies |= bool(self._draft.copies)
+        self._fold.keep(self._draft)
 
     def _finish(self) -> None:
         self._draft.finish()
         if self._row.made_version:
-            self._hand_over()
             self._state.next_seq = self._draft.next_seq
+        elif self._draft.revisions:
+            # They cancel out. A commit that has none may still bring newer copies of traces.
+            return
+        self._hand_over()

@@ -107,12 +107,12 @@ class Snapshot:
             return b"[]", None
         sql = Sql(**self._revisions.parameters)
         if query == RecordQuery():
-            source = self._live(f"{_RECORD_JSON} AS json", f"seq BETWEEN {seqs[0]} AND {seqs[-1]}")
+            source = self._live(f"{_RECORD_JSON} AS record_json", f"seq BETWEEN {seqs[0]} AND {seqs[-1]}")
         else:
             chosen = sql.bind(seqs, "Array(UInt64)")
-            source = self._live(f"{_RECORD_JSON} AS json", f"seq IN {chosen}")
+            source = self._live(f"{_RECORD_JSON} AS record_json", f"seq IN {chosen}")
             source += f" ORDER BY transform(seq, {chosen}, range({len(seqs)}), 0)" if query.sort else ""
-        body = self._database.raw(f"SELECT json FROM {source}", sql.parameters, "RawBLOB")
+        body = self._database.raw(f"SELECT record_json FROM {source}", sql.parameters, "RawBLOB")
         following = Cursor(0, start.skip + len(seqs)) if query.sort else Cursor(seqs[-1] + 1)
         return b"".join((b"[", memoryview(body)[:-1], b"]")), following if len(seqs) < len(sized) else None
 

@@ -6,11 +6,13 @@ from zlib import crc32
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow, Revision, unpack_ledger
 from evalog.projections.seen import text_key
+from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.limits import MIB
 
 NEWEST_OF_EACH = "ORDER BY seq, log_offset DESC, position DESC LIMIT 1 BY seq"
 # Pages stop growing here, so that large records do not make large replies.
 PAGE_CHARACTERS = 16 * MIB
+_KEYS_PER_QUERY = 5000
 
 # A seq and the size of its record.
 Sized = Sequence[int]
@@ -27,6 +29,12 @@ def fit_page(sized: Iterable[Sized]) -> list[int]:
             break
         seqs.append(seq)
     return seqs
+
+
+def keys_of(changes: Sequence[RecordChange]) -> tuple[list[int], list[int]]:
+    """The keys of the inputs and of the ids that the changes name."""
+    inputs_keys = [crc32(change.inputs_hash) for change in changes if change.inputs_hash]
+    return inputs_keys, [text_key(change.record_id) for change in changes if change.record_id]
 
 
 def live(revision: Revision | None) -> Revision | None:
@@ -76,10 +84,16 @@ class Revisions:
         """At least the records that have, or ever had, one of the keys."""
         return RecordIndex(self.newest(self._seqs_with_keys(inputs_keys, id_keys)).values())
 
-    def matching(self, inputs_hashes: Iterable[bytes], record_ids: Iterable[str]) -> "RecordIndex":
-        return self.with_keys(
-            [crc32(each) for each in inputs_hashes], [text_key(each) for each in record_ids]
+    def matching(self, changes: Sequence[RecordChange]) -> "RecordIndex":
+        """At least the records that the changes could touch or collide with."""
+        seqs: set[int] = set()
+        for start in range(0, len(changes), _KEYS_PER_QUERY):
+            seqs.update(self._seqs_with_keys(*keys_of(changes[start : start + _KEYS_PER_QUERY])))
+        ordered = sorted(seqs)
+        batches = (
+            ordered[start : start + _KEYS_PER_QUERY] for start in range(0, len(ordered), _KEYS_PER_QUERY)
         )
+        return RecordIndex(revision for some in batches for revision in self.newest(some).values())
 
     def of_record(self, record_id: str) -> list[Revision]:
         """The record's last revision in each version that touched it, oldest first."""
@@ -117,20 +131,34 @@ def _content(revision: Revision | None) -> bytes:
 class RecordIndex:
     """Some records' newest revisions, found by id or by inputs."""
 
-    def __init__(self, revisions: Iterable[Revision]) -> None:
+    def __init__(self, revisions: Iterable[Revision] = ()) -> None:
         self.by_id: dict[str, Revision] = {}
         self.by_inputs: dict[bytes, Revision] = {}
         # Inputs that any of them has or had, removed records included.
         self.ever_held: set[bytes] = set()
+        # Records that have taken inputs that another still has, as half-way through a swap.
+        self.contenders: dict[bytes, dict[str, Revision]] = {}
         for revision in revisions:
             ledger = unpack_ledger(revision.ledger)
             self.ever_held.update(ledger.former_inputs)
             self.put(revision, ledger.inputs_hash, b"")
 
-    def put(self, revision: Revision, inputs_hash: bytes, freed_inputs: bytes) -> None:
+    def find(self, change: RecordChange) -> Revision | None:
+        return (
+            self.by_id.get(change.record_id) if change.record_id else self.by_inputs.get(change.inputs_hash)
+        )
+
+    def put(self, revision: Revision, inputs_hash: bytes, held_before: bytes) -> None:
         self.by_id[revision.record_id] = revision
         self.ever_held.add(inputs_hash)
-        if freed_inputs:
-            self.by_inputs.pop(freed_inputs, None)
-        if revision.content_hash:
-            self.by_inputs[inputs_hash] = revision
+        if held_before:
+            self._release(held_before, revision.record_id)
+        if revision.content_hash and self.by_inputs.setdefault(inputs_hash, revision) is not revision:
+            self.contenders.setdefault(inputs_hash, {})[revision.record_id] = revision
+
+    def _release(self, inputs_hash: bytes, record_id: str) -> None:
+        waiting = self.contenders.get(inputs_hash, {})
+        if not waiting.pop(record_id, None):
+            del self.by_inputs[inputs_hash]
+            if waiting:
+                self.by_inputs[inputs_hash] = waiting.pop(next(iter(waiting)))

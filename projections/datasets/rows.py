@@ -74,6 +74,9 @@ class TraceCopy(msgspec.Struct, gc=False):
     rule_id: str
     added: bool
     time: int
+    redact: bool
+    redact_patterns: list[str]
+    copy_hash: bytes
     copy: str
 
 
@@ -134,6 +137,7 @@ class CommitRow(msgspec.Struct):
     added: int = 0
     updated: int = 0
     removed: int = 0
+    skipped: int = 0
     records: int = 0
     digest: str = format_digest(0)
     chain: str = ""
@@ -166,4 +170,5 @@ class CommitRow(msgspec.Struct):
             self.chain,
             self.commit_id,
             self.rule or None,
+            self.skipped,
         )

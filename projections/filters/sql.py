@@ -89,8 +89,14 @@ class Compiler:
             raise InvalidInputError(f"{name} has no keys")
         if rest and field.kind == "keyed":
             rest = [".".join(map(str, rest))]
-        steps = [str(step + 1) if isinstance(step, int) else self._sql.bind(step, "String") for step in rest]
-        return Operand(whole, ", ".join([field.sql, *steps]), field)
+        arguments = field.sql
+        for step in rest:
+            arguments = (
+                _item(arguments, step)
+                if isinstance(step, int)
+                else f"{arguments}, {self._sql.bind(step, 'String')}"
+            )
+        return Operand(whole, arguments, field)
 
     def _node(self, node: Node) -> str:
         if isinstance(node, Group):
@@ -98,10 +104,41 @@ class Compiler:
             return f"(NOT {terms[0]})" if node.operator == "NOT" else f"({f' {node.operator} '.join(terms)})"
         try:
             operand = self.operand(node.path)
-            condition = self._json_test(operand, node) if operand.is_json else self._plain_test(operand, node)
+            condition = (
+                self._membership(operand, node) if node.operator == "IN" else self._test(operand, node)
+            )
         except InvalidInputError as error:
             raise filter_error(node.position, str(error)) from None
         return f"({operand.field.within.replace('$condition', f'ifNull({condition}, 0)')})"
+
+    def _test(self, operand: Operand, test: Test) -> str:
+        return self._json_test(operand, test) if operand.is_json else self._plain_test(operand, test)
+
+    def _membership(self, operand: Operand, test: Test) -> str:
+        """Text, and numbers that a float holds exactly, are each one look-up in a set, however many they are."""
+        kind, values = operand.field.kind, dict.fromkeys((type(value), value) for value in test.values)
+        in_sets = not operand.field.choices
+        texts = [
+            value for cls, value in values if cls is str and in_sets and (operand.is_json or kind == "text")
+        ]
+        numbers = [
+            value
+            for cls, value in values
+            if cls in (int, float) and abs(float(value)) < 2**53 and (operand.is_json or kind == "number")
+        ]
+        as_text, as_number = operand.sql, f"toFloat64({operand.sql})"
+        if operand.is_json:
+            as_text = f"if(JSONType({operand.sql}) = 'String', JSONExtractString({operand.sql}), NULL)"
+            as_number = f"toFloat64OrNull(JSONExtractRaw({operand.sql}))"
+        terms = [f"{as_text} IN {self._sql.bind(texts, 'Array(String)')}"] if texts else []
+        terms += [f"{as_number} IN {self._sql.bind(numbers, 'Array(Float64)')}"] if numbers else []
+        covered = {(type(value), value) for value in (*texts, *numbers)}
+        terms += [
+            self._test(operand, test._replace(operator="=", value=pair[1]))
+            for pair in values
+            if pair not in covered
+        ]
+        return " OR ".join(f"ifNull({term}, 0)" for term in terms)
 
     def _plain_test(self, operand: Operand, test: Test) -> str:
         kind, value = operand.field.kind, test.value
@@ -151,6 +188,12 @@ class Compiler:
         if operator.endswith("LIKE") and len(re.findall(r"\\*\Z", value)[0]) % 2:
             raise InvalidInputError("a LIKE pattern cannot end in a single backslash")
         return f"{text} {operator} {bound}"
+
+
+def _item(arguments: str, step: int) -> str:
+    """An item of a list, or the member of an object that has the number as its key."""
+    item = f"if(startsWith(json, '['), JSONExtractRaw(json, {step + 1}), JSONExtractRaw(json, '{step}'))"
+    return f"arrayMap(json -> {item}, [JSONExtractRaw({arguments})])[1]"
 
 
 def json_escaped(text: str) -> str:

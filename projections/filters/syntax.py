@@ -53,12 +53,14 @@ _MAX_NESTING = 32
 
 
 class Test(NamedTuple):
-    """`operator` is a comparison, LIKE, ILIKE, CONTAINS or EXISTS. A whole number in `path` is a list index."""
+    """`operator` is a comparison, IN, LIKE, ILIKE, CONTAINS or EXISTS. A number in `path` may be a list index."""
 
     path: list[str | int]
     operator: str
     value: Literal
     position: int
+    # For IN: all of them.
+    values: tuple[Literal, ...] = ()
 
 
 class Group(NamedTuple):
@@ -115,7 +117,7 @@ class _Builder(Transformer[Token, Node]):
 
     def membership(self, items: list[Any]) -> Node:
         field, negated, *values = items
-        return _negated_if(negated, _group("OR", [_test(field, "=", value) for value in values]))
+        return _negated_if(negated, _test(field, "IN", values[0])._replace(values=tuple(values)))
 
     def absence(self, items: list[Any]) -> Node:
         field, negated = items

@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS commits (
     added UInt64,
     updated UInt64,
     removed UInt64,
+    skipped UInt64 COMMENT 'Changes that only repeated the base version of a record that has moved on',
     records UInt64,
     digest String,
     chain String,
@@ -64,6 +65,9 @@ CREATE TABLE IF NOT EXISTS trace_copies (
     rule_id String,
     added Bool,
     time DateTime64(3, 'UTC'),
+    redact Bool,
+    redact_patterns Array(String),
+    copy_hash String,
     copy String
 ) ENGINE = ReplacingMergeTree
 ORDER BY (trace_id, dataset_id, log_offset, position)

@@ -35,6 +35,7 @@ CREATE TABLE IF NOT EXISTS traces (
     update_time DateTime64(3, 'UTC'),
     listed Bool,
     has_root Bool,
+    root_is_remote Bool COMMENT 'Its parent is in another service, which may yet report',
     experiment LowCardinality(String),
     name String,
     latency_ms Float64,

@@ -8,7 +8,7 @@ from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, Sql
 from evalog.projections.rollups import TOTAL_TOKENS, metric_names
 from evalog.schemas.api.traces import TraceSummary
-from evalog.schemas.names import to_datetime
+from evalog.schemas.names import now_ms, to_datetime
 from evalog.schemas.values import loads
 
 _TEXTS = (
@@ -25,7 +25,12 @@ _TEXTS = (
 _NUMBERS = ("latency_ms", "input_tokens", "output_tokens", "cost", "span_count")
 _MAX_NANOSECONDS = (1 << 63) - 1
 
+# How long a trace whose first span has a parent in another service waits for that service's spans.
+REMOTE_ROOT_SECONDS = 30
+
 Position = tuple[int, str]
+# Stretches of time in Unix milliseconds; one that has not ended ends in None.
+Periods = Sequence[tuple[int, int | None]]
 
 
 def trace_fields(scope: str = "1") -> dict[str, Field]:
@@ -129,47 +134,65 @@ class TraceSearch:
             summaries.append(TraceSummary(*fields))
         return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
 
-    def complete(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
-        """Matching traces whose root has arrived, newest first."""
+    def settled(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
+        """Matching traces whose root has arrived, and can be taken for the real one; newest first."""
         sql = Sql()
-        rows = self._page("1", f"has_root AND {self.condition(query, sql)}", sql, after, limit)
-        return [(recency, trace_id) for recency, trace_id, _ in rows]
+        waited = f"toUnixTimestamp64Milli(update_time) < {now_ms() - REMOTE_ROOT_SECONDS * 1000}"
+        condition = f"has_root AND (NOT root_is_remote OR {waited}) AND {self.condition(query, sql)}"
+        return [(recency, trace_id) for recency, trace_id, _ in self._page("1", condition, sql, after, limit)]
 
     def changed(
-        self, windows: Sequence["Window"], queries: Sequence[tuple[TraceQuery, int]]
+        self, windows: Sequence["Window"], rules: Sequence[tuple[TraceQuery, Periods]]
     ) -> list["Changed"]:
-        """The traces last changed in the windows that matter to a rule, given as (query, active since)."""
+        """The traces last changed in the windows that are assessed, or match a rule during one of its periods."""
         sql = Sql()
-        ranges = (
-            f"(log_partition = {at} AND log_offset >= {start} AND log_offset < {end})"
-            for at, start, end in windows
+        in_window = " OR ".join(
+            f"(log_partition = {at} AND log_offset >= {start} AND log_offset < {end} AND root_is_remote = {remote})"
+            for at, start, end, remote in windows
         )
-        in_window = f"({' OR '.join(ranges)})"
         scope = f"trace_id IN (SELECT trace_id FROM traces WHERE {in_window})"
         tests = [
-            f"has_root AND toUnixTimestamp64Milli(update_time) >= {since} AND {self.condition(query, sql, scope)}"
-            for query, since in queries
+            f"has_root AND ({_during(periods)}) AND {self.condition(query, sql, scope)}"
+            for query, periods in rules
         ]
         rows = self._database.query(
-            f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects FROM traces FINAL
-                WHERE {in_window} AND (has(matches, 1) OR expects) ORDER BY recency DESC""",
+            f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects,
+                       expects OR feedback != '{{}}' OR scores != '{{}}' AS assessed
+                FROM traces FINAL WHERE ({in_window}) AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
             sql.parameters,
         )
         return [Changed(*row) for row in rows]
 
 
 class Window(NamedTuple):
-    """Offsets of one partition; `end` is not included."""
+    """Offsets of one partition, without `end`: for the traces whose root has a remote parent, or for the others."""
 
     partition: int
     start: int
     end: int
+    remote: bool
 
 
 class Changed(NamedTuple):
     trace_id: str
     matches: list[int]
     has_expectations: bool
+    is_assessed: bool
+
+
+def _during(periods: Periods) -> str:
+    time = "toUnixTimestamp64Milli(update_time)"
+    return (
+        " OR ".join(
+            f"({time} >= {start}{'' if end is None else f' AND {time} < {end}'})" for start, end in periods
+        )
+        or "0"
+    )
+
+
+def is_deleted(database: Database, trace_id: str) -> bool:
+    sql = "SELECT 1 FROM trace_parts WHERE trace_id = {id:String} AND kind = 'deletion' LIMIT 1"
+    return bool(database.query(sql, {"id": trace_id}))
 
 
 def _scores_seen(database: Database) -> list[str]:

@@ -17,6 +17,7 @@ class SummaryRow(msgspec.Struct, gc=False):
     update_time: int
     listed: bool = False
     has_root: bool = False
+    root_is_remote: bool = False
     experiment: str = ""
     name: str = ""
     latency_ms: float = 0.0
@@ -55,6 +56,7 @@ def summary_rows(partition: int, parts: list[Part], trace: Trace | None) -> list
         *identity,
         bool(trace.spans),
         trace.root_span_id is not None,
+        any(span.parent_span_id for span in trace.spans if span.span_id == trace.root_span_id),
         trace.experiment,
         trace.name,
         trace.latency_ms,

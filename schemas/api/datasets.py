@@ -33,6 +33,8 @@ class Version(msgspec.Struct):
     commit_id: str = ""
     # The name of the capture rule that made it.
     rule: str | None = None
+    # Edits that were left out because they match the base version of a record that has changed since.
+    skipped: int = 0
 
 
 class JsonSchemas(msgspec.Struct, forbid_unknown_fields=True):

@@ -16,7 +16,11 @@ class TraceEvidence(msgspec.Struct, gc=False):
     trace_id: str
     # The redacted trace as JSON.
     copy: str
+    copy_hash: bytes
     expectation_times: dict[str, int]
+    # How the trace was redacted, which also holds for whatever comes from it later.
+    redact: bool
+    redact_patterns: list[str]
 
 
 class Lineage(msgspec.Struct, gc=False):

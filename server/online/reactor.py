@@ -1,7 +1,6 @@
 """The reactor that applies the scoring rules to traces as they settle."""
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -30,7 +29,6 @@ from evalog.streams.traces import load_traces
 
 _STEP_SECONDS = 0.3
 _VISIBLE_SECONDS = 5
-_IDLE_CURSOR_SECONDS = 30
 _TRACES_PER_LOAD = 200
 _REASON_LENGTH = 200
 
@@ -81,7 +79,6 @@ class ScoringReactor:
         self._windows = SettledWindows(SCORING_REACTOR)
         self._judges: dict[str, Judge] = {}
         self._connections_seen: object = None
-        self._reported = time.monotonic()
 
     def step(self) -> bool:
         tables = self._installation.store.tables
@@ -93,18 +90,17 @@ class ScoringReactor:
         self.retire_judges(keeping=rules if connections == self._connections_seen else ())
         if windows and rules:
             self._score_windows(tables, windows, rules)
-        return not self._stopping.is_set() and self._windows.advance(windows)
+        return not self._stopping.is_set() and self._windows.advance(windows, self._topic)
 
     def _score_windows(self, tables: Tables, windows: list[Window], rules: list[ScoringRuleInfo]) -> None:
         queries = [
             (
                 TraceQuery(rule.settings.filter, rule.settings.experiment, production=True),
-                to_ms(rule.active_since),
+                [(to_ms(rule.active_since), None)],
             )
             for rule in rules
         ]
         changed = TraceSearch(tables, score_names=None).changed(windows, queries)
-        judged = 0
         for number, rule in enumerate(rules):
             # The prefix keeps this sample independent of the one that capture rules take.
             sampled = [
@@ -114,28 +110,19 @@ class ScoringReactor:
             ]
             if sampled:
                 self._await_outcomes(tables, windows)
-                judged += self._score(tables, rule, sampled)
-        # A window of one event may be just our own last report.
-        moved = any(window.end > window.start + 1 for window in windows)
-        overdue = moved and time.monotonic() - self._reported > _IDLE_CURSOR_SECONDS
-        if (judged or overdue) and not self._stopping.is_set():
-            self._topic.append_each(
-                (window.partition, ReactorProgressed([], window.end, SCORING_REACTOR, time=now_ms()))
-                for window in windows
-            )
-            self._reported = time.monotonic()
+                self._score(tables, rule, sampled)
 
     def _await_outcomes(self, tables: Tables, windows: list[Window]) -> None:
         """An outcome that is in the log but not yet in the tables would be paid for again."""
         ends = self._topic.log.ends(TRACES)
-        for partition, _, _ in windows:
+        for partition in {window.partition for window in windows}:
             if not tables.checkpoints.wait_for(TRACES, partition, ends[partition] - 1, _VISIBLE_SECONDS):
                 raise UnavailableError("the traces processor is behind")
 
-    def _score(self, tables: Tables, rule: ScoringRuleInfo, sampled: list[str]) -> int:
+    def _score(self, tables: Tables, rule: ScoringRuleInfo, sampled: list[str]) -> None:
         done = already_judged(tables, rule.rule_id, sampled)
         if not (waiting := [trace_id for trace_id in sampled if trace_id not in done]):
-            return 0
+            return
         judge = self._judge_for(tables, rule)
 
         def verdict(trace: Trace) -> Verdict | None:
@@ -151,7 +138,6 @@ class ScoringReactor:
             with closing(verdicts):
                 for trace_id, events in filter(None, verdicts):
                     self._append(self._topic.partition_of(trace_id), events)
-        return len(waiting)
 
     def _append(self, partition: int, events: list[Event]) -> None:
         """These were paid for, so an outage of the log is waited out."""

@@ -1,5 +1,7 @@
 """Routes for datasets: the catalog's side of them, and writes."""
 
+from urllib.parse import unquote
+
 from litestar import Response, Router
 
 from evalog.schemas.api import datasets as api
@@ -15,7 +17,10 @@ def create_dataset(services: Services, caller: Caller, data: api.NewDataset) -> 
     return services.writes.create(caller, data)
 
 
-@get("/", description="Last updated first. Each `tag` is KEY or KEY=VALUE.")
+@get(
+    "/",
+    description="Last updated first. Each `tag` is KEY or KEY=VALUE; write = in a key as %3D, and % as %25.",
+)
 def search_datasets(
     services: Services,
     name: str | None = None,
@@ -25,7 +30,8 @@ def search_datasets(
     deleted: bool = False,
 ) -> list[api.DatasetInfo]:
     tags = {
-        key: value if equals else None for key, equals, value in (each.partition("=") for each in tag or ())
+        unquote(key): value if equals else None
+        for key, equals, value in (each.partition("=") for each in tag or ())
     }
     return services.datasets.search(DatasetSearch(name, tags, experiment, namespace, deleted))
 

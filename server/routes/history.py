@@ -54,9 +54,15 @@ def list_versions(
     return [row.to_version() for row in rows]
 
 
-@get("/log")
-def read_log(services: Services, dataset_id: str, page: str | None = None, limit: Limit = 100) -> api.LogPage:
-    return history.log_page(services.datasets.open(dataset_id), page, limit)
+@get("/log", description="Newest first; with `version`, from the commit that made it.")
+def read_log(
+    services: Services,
+    dataset_id: str,
+    version: str | None = None,
+    page: str | None = None,
+    limit: Limit = 100,
+) -> api.LogPage:
+    return history.log_page(services.datasets.open(dataset_id), version, page, limit)
 
 
 @get("/diff", description="A page may be empty and still have a next one.")

@@ -18,7 +18,7 @@ from evalog.schemas.names import check_label, check_text, now_ms
 from evalog.schemas.values import loads
 from evalog.server.services.caller import Caller
 from evalog.server.services.datasets import Datasets, OpenDataset
-from evalog.server.services.edits import prepare_changes
+from evalog.server.services.edits import check_results, prepare_changes
 from evalog.streams.datasets import accepted, split_changes
 from evalog.streams.installation import Installation
 from evalog.streams.json_schemas import SchemaViolation, check_against, schema_text
@@ -69,7 +69,9 @@ class Writes:
 
     def upload(self, dataset_id: str, upload: api.PartsUpload) -> list[PartRef]:
         dataset = self._datasets.open_for_writing(dataset_id)
-        parts = split_changes(prepare_changes(self._installation, dataset, upload.edits, upload.first_index))
+        changes = prepare_changes(self._installation, dataset, upload.edits, upload.first_index)
+        check_results(dataset, changes, upload.first_index, None)
+        parts = split_changes(changes)
         return self._log.append_parts(
             dataset.entry.dataset_id, dataset.head.read_state().schema_revision, parts
         )
@@ -79,9 +81,12 @@ class Writes:
             scope = (dataset.entry.dataset_id, header["schema_revision"])
             self._log.check_parts(*scope, request.parts)
             changes = prepare_changes(self._installation, dataset, request.edits, request.first_index)
+            base_version = request.base_version
+            if check_results(dataset, changes, request.first_index, base_version) and base_version is None:
+                base_version = dataset.head.version
             *leading, last = split_changes(changes) or [[]]
             parts = request.parts + self._log.append_parts(*scope, leading)
-            return RecordsEdited(**header, base_version=request.base_version, parts=parts, changes=last)
+            return RecordsEdited(**header, base_version=base_version, parts=parts, changes=last)
 
         return self._commit(caller, dataset_id, request, build)
 
@@ -151,5 +156,6 @@ class Writes:
 def _reply(dataset: OpenDataset, row: CommitRow) -> api.CommitReply:
     version = dataset._replace(head=row).version(row.version)
     return api.CommitReply(
-        row.commit_id, version if row.made_version else replace(version, added=0, updated=0, removed=0)
+        row.commit_id,
+        version if row.made_version else replace(version, added=0, updated=0, removed=0, skipped=row.skipped),
     )

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import UNSET
 
 from evalog.formats.traces.mapping import check_mapping
-from evalog.projections.datasets.content import content_of, created, edited, recaptured
-from evalog.projections.datasets.revisions import RecordIndex, Revisions, live
+from evalog.projections.datasets.draft import Draft
+from evalog.projections.datasets.editing import Editor
+from evalog.projections.datasets.revisions import Revisions
 from evalog.schemas.api.datasets import Edit
 from evalog.schemas.changes import remove_keys, to_change
 from evalog.schemas.errors import InvalidInputError, NotFoundError
@@ -45,7 +46,6 @@ def prepare_changes(
     installation: Installation, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
 ) -> list[RecordChange]:
     """An error names the record, counting from `first_index`."""
-    state = dataset.head.read_state()
     changes: list[RecordChange] = []
     index = first_index
     try:
@@ -61,13 +61,6 @@ def prepare_changes(
                     changes.append(_from_trace(installation, dataset, edit, trace_ids[index], traces))
                 else:
                     changes.append(_from_record(edit))
-            if state.inputs_schema or state.expectations_schema:
-                existing = Revisions.at_head(dataset.tables, dataset.head).matching(
-                    [change.inputs_hash for change in changes[start:]],
-                    [change.record_id for change in changes[start:]],
-                )
-                for index, change in enumerate(changes[start:], first_index + start):  # noqa: B007
-                    check_against(state, *_result_of(change, existing))
     except (InvalidInputError, NotFoundError) as error:
         raise in_record(index, error) from None
     return changes
@@ -122,23 +115,30 @@ def _from_trace(
     return records.record(traces[trace_id], mapping)[1]
 
 
-def _result_of(change: RecordChange, existing: RecordIndex) -> tuple[Any, Any]:
-    """The inputs and expectations that the record would have, for its JSON Schemas to judge."""
-    if change.operation == "delete":
-        return None, None
-    old = live(
-        existing.by_id.get(change.record_id)
-        if change.record_id
-        else existing.by_inputs.get(change.inputs_hash)
+def check_results(
+    dataset: OpenDataset, changes: list[RecordChange], first_index: int, base_version: int | None
+) -> bool:
+    """Tries the changes on the head, and holds each record that results to the dataset's JSON Schemas.
+
+    Returns whether some record passed thanks to what it held already, which must then not change meanwhile.
+    """
+    state = dataset.head.read_state()
+    if not (state.inputs_schema or state.expectations_schema):
+        return False
+    revisions = Revisions.at_head(dataset.tables, dataset.head)
+    draft = Draft(
+        msgspec.structs.replace(dataset.head, log_offset=dataset.head.log_offset + 1, commit_id=""),
+        state.next_seq,
     )
-    if old is None:
-        if change.operation == "edit":
-            return loads(change.inputs or "null"), loads(change.expectations or "null")
-        result = created(change)
-    elif change.operation == "capture":
-        result = recaptured(content_of(old), change)
-    else:
-        result = edited(content_of(old), change)
-        # It passed as part of this record, so it must not make a new one if this one is deleted meanwhile.
-        change.operation, change.record_id = "edit", old.record_id
-    return loads(result.inputs), loads(result.expectations)
+    draft.position = first_index
+    index = revisions.matching(changes)
+    Editor(draft, base_version).apply(changes, index, lambda seqs: revisions.newest(seqs, base_version))
+    relied = False
+    for revision in {each.seq: each for each in draft.revisions}.values():
+        if revision.content_hash:
+            try:
+                check_against(state, loads(revision.inputs), loads(revision.expectations))
+            except InvalidInputError as error:
+                raise in_record(revision.position, error) from None
+            relied |= revision.expectations != (changes[revision.position - first_index].expectations or "{}")
+    return relied and bool(state.expectations_schema)

@@ -8,7 +8,7 @@ from evalog.projections.datasets.history import History
 from evalog.projections.datasets.records import Cursor, RecordQuery, Snapshot
 from evalog.projections.datasets.rows import CommitRow
 from evalog.schemas.api.datasets import Action, ChangePage, LogEntry, LogPage, RecordPage
-from evalog.schemas.names import to_datetime
+from evalog.schemas.names import to_datetime, to_ms
 from evalog.schemas.records import Record
 from evalog.server.services.datasets import OpenDataset
 from evalog.server.services.paging import Natural, page_token, read_token
@@ -59,13 +59,15 @@ def _entry(row: CommitRow) -> LogEntry:
     )
 
 
-def log_page(dataset: OpenDataset, page: str | None, limit: int) -> LogPage:
+def log_page(dataset: OpenDataset, version: str | None, page: str | None, limit: int) -> LogPage:
     """Newest first: the commits that changed something, woven by time with what the catalog recorded."""
-    before, unlisted = (
-        read_token(page, tuple[Natural, Natural])
-        if page
-        else (dataset.head.log_offset + 1, len(dataset.entry.log))
-    )
+    before, unlisted = dataset.head.log_offset + 1, len(dataset.entry.log)
+    if page:
+        before, unlisted = read_token(page, tuple[Natural, Natural])
+    elif version is not None:
+        last = dataset.commits.versions([number := dataset.resolve(version)]).get(number)
+        before = last.log_offset + 1 if last else 0
+        unlisted = max(1, sum(to_ms(each.time) <= last.time for each in dataset.entry.log)) if last else 1
     rows, noted = dataset.commits.changes(before, limit + 1), dataset.entry.log[:unlisted]
     entries: list[LogEntry] = []
     while len(entries) < limit and (rows or noted):

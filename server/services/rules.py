@@ -74,7 +74,7 @@ class Rules:
         self._check(request.settings)
         head = self._datasets.open(request.dataset).head if request.dataset else CommitRow.empty("")
         query = rule_query(request.settings, trace_query(since=request.since).since)
-        trace_ids = [trace_id for _, trace_id in self._traces.searcher().complete(query, None, request.limit)]
+        trace_ids = [trace_id for _, trace_id in self._traces.searcher().settled(query, None, request.limit)]
         plans = self._installation.capturer.plan(
             request.settings, request.rule_id or "", head, trace_ids[::-1]
         )
@@ -89,13 +89,13 @@ class Rules:
         bounds = trace_query(since=request.since, until=request.until)
         query, search = rule_query(rule.settings, bounds.since, bounds.until), self._traces.searcher()
         found: list[Position] = []
-        while page := search.complete(query, found[-1] if found else None, _BACKFILL_PAGE):
+        while page := search.settled(query, found[-1] if found else None, _BACKFILL_PAGE):
             found += page
         results: Counter[tuple[str, str]] = Counter()
         offsets: dict[int, int] = {}
         for some in in_batches([trace_id for _, trace_id in reversed(found)]):
             outcomes = self._installation.capturer.capture([(rule, some)])
-            offsets |= report(self._installation.traces, outcomes, {})
+            offsets |= report(self._installation.traces, outcomes)
             results.update((outcome.result, outcome.reason) for outcome in outcomes)
         self._traces.wait_until_visible(offsets)
         return tally((*key, number) for key, number in results.items())

@@ -11,7 +11,7 @@ import msgspec
 
 from evalog.projections.metrics import BUILT_IN_METRICS, MetricQuery, query_metric
 from evalog.projections.rollups import metric_names
-from evalog.projections.traces.search import TraceQuery, TraceSearch
+from evalog.projections.traces.search import TraceQuery, TraceSearch, is_deleted
 from evalog.schemas.api.traces import MetricPoint, NewAssessment, TracePage
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
 from evalog.schemas.events.traces import TracesDeleted
@@ -28,6 +28,7 @@ from evalog.streams.installation import Installation
 from evalog.streams.logs.base import TRACES
 from evalog.streams.traces import load_traces
 
+_LARGEST_NUMBER = 1e100
 _MINUTE = timedelta(minutes=1)
 
 
@@ -76,6 +77,10 @@ class Traces:
             )
         if new.kind == "expectation":
             check_expectation(new.name, new.value)
+        if type(new.value) in (int, float) and abs(new.value) > _LARGEST_NUMBER:
+            raise InvalidInputError(
+                f"a number must be at most {_LARGEST_NUMBER:g} in size, or sums would overflow"
+            )
         assessment = Assessment(
             new.assessment_id or f"a-{uuid.uuid4().hex}",
             parse_trace_id(trace_id),
@@ -89,6 +94,9 @@ class Traces:
             new.span_id,
         )
         self.wait_until_visible(self._ingest.assessments([assessment]))
+        with suppress(UnavailableError):
+            if is_deleted(self._installation.store.tables, assessment.trace_id):
+                raise NotFoundError(f"the trace {assessment.trace_id} has been deleted")
         return assessment
 
     def delete(self, caller: Caller, trace_ids: Sequence[str]) -> None:

@@ -8,14 +8,21 @@ from collections.abc import Callable
 
 from evalog.projections.store import Tables
 from evalog.projections.traces.outcomes import cursors
-from evalog.projections.traces.search import Window
+from evalog.projections.traces.search import REMOTE_ROOT_SECONDS, Window
 from evalog.schemas.errors import EvalogError
+from evalog.schemas.events.traces import ReactorProgressed
 from evalog.schemas.hashes import hash_of
+from evalog.schemas.names import now_ms
+from evalog.streams.events import Topic
 from evalog.streams.logs.base import TRACES
 
 # A trace has settled once its root has ended and nothing more has come for this long.
 QUIET_SECONDS = 1.0
 _OFFSETS_PER_WINDOW = 200
+# Looking again is harmless, so a cursor is stored only to save work after a restart. The step also keeps
+# reactors from storing cursors for ever in answer to each other's.
+_CURSOR_SECONDS = 10
+_CURSOR_STEP = 20
 
 logger = logging.getLogger(__name__)
 
@@ -51,31 +58,62 @@ class Loop(threading.Thread):
 
 
 class SettledWindows:
-    """The stretches of the traces topic that a reactor has yet to look at and that have had their quiet time."""
+    """The stretches of the traces topic that a reactor has yet to look at and that have had their quiet time.
+
+    Each stretch comes twice: soon for most traces, and later for those whose root has a remote parent.
+    """
 
     def __init__(self, reactor: str) -> None:
         self._reactor = reactor
-        self._cursors: dict[int, int] = {}
-        self._seen_at: deque[tuple[float, dict[int, int]]] = deque()
-        self._settled: dict[int, int] = {}
+        self._stored: dict[int, int] = {}
+        self._passes = {False: _Pass(QUIET_SECONDS), True: _Pass(REMOTE_ROOT_SECONDS)}
+        self._stored_at = time.monotonic()
 
     def pending(self, tables: Tables, partitions: set[int]) -> list[Window]:
-        now = time.monotonic()
-        self._seen_at.append(
-            (now, {at: each.next_offset for at, each in tables.checkpoints.of(TRACES).items()})
-        )
-        while self._seen_at and self._seen_at[0][0] <= now - QUIET_SECONDS:
-            _, self._settled = self._seen_at.popleft()
-        if partitions != self._cursors.keys():
+        if partitions != self._stored.keys():
             stored = cursors(tables, self._reactor)
-            self._cursors = {at: self._cursors.get(at, stored.get(at, 0)) for at in partitions}
-        ends = {
-            at: min(self._settled.get(at, 0), start + _OFFSETS_PER_WINDOW)
-            for at, start in self._cursors.items()
-        }
-        return [Window(at, self._cursors[at], end) for at, end in ends.items() if end > self._cursors[at]]
+            self._stored = {at: stored.get(at, 0) for at in partitions}
+        positions = {at: each.next_offset for at, each in tables.checkpoints.of(TRACES).items()}
+        windows = []
+        for remote, each in self._passes.items():
+            each.observe(positions)
+            each.cursors = {at: max(each.cursors.get(at, 0), cursor) for at, cursor in self._stored.items()}
+            ends = {
+                at: min(each.settled.get(at, 0), start + _OFFSETS_PER_WINDOW)
+                for at, start in each.cursors.items()
+            }
+            windows += [
+                Window(at, each.cursors[at], end, remote)
+                for at, end in ends.items()
+                if end > each.cursors[at]
+            ]
+        return windows
 
-    def advance(self, windows: list[Window]) -> bool:
-        """Returns whether more has already settled."""
-        self._cursors.update({window.partition: window.end for window in windows})
-        return any(window.end < self._settled[window.partition] for window in windows)
+    def advance(self, windows: list[Window], topic: Topic) -> bool:
+        """Call it once the windows' outcomes are in the log. Returns whether more has already settled."""
+        for window in windows:
+            self._passes[window.remote].cursors[window.partition] = window.end
+        if time.monotonic() - self._stored_at > _CURSOR_SECONDS:
+            done = {at: min(each.cursors[at] for each in self._passes.values()) for at in self._stored}
+            moved = {at: cursor for at, cursor in done.items() if cursor >= self._stored[at] + _CURSOR_STEP}
+            topic.append_each(
+                (at, ReactorProgressed([], cursor, self._reactor, time=now_ms()))
+                for at, cursor in moved.items()
+            )
+            self._stored, self._stored_at = self._stored | moved, time.monotonic()
+        return any(window.end < self._passes[window.remote].settled[window.partition] for window in windows)
+
+
+class _Pass:
+    def __init__(self, quiet_seconds: float) -> None:
+        self._quiet_seconds = quiet_seconds
+        self._observed: deque[tuple[float, dict[int, int]]] = deque()
+        self.cursors: dict[int, int] = {}
+        # The processor's positions as they were the quiet time ago.
+        self.settled: dict[int, int] = {}
+
+    def observe(self, positions: dict[int, int]) -> None:
+        now = time.monotonic()
+        self._observed.append((now, positions))
+        while self._observed and self._observed[0][0] <= now - self._quiet_seconds:
+            _, self.settled = self._observed.popleft()

@@ -1,8 +1,7 @@
 """The reactor that applies the capture rules to traces as they settle."""
 
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from evalog.projections.store import Store
 from evalog.projections.traces.outcomes import CAPTURE_REACTOR
@@ -15,21 +14,18 @@ from evalog.streams.catalog import Catalog
 from evalog.streams.events import Topic
 from evalog.streams.reactors.base import SettledWindows
 
-# With no outcome to record, a cursor only saves a little work after a restart.
-_IDLE_CURSOR_SECONDS = 30
-
 
 def rule_query(settings: RuleSettings, since: int | None = None, until: int | None = None) -> TraceQuery:
     return TraceQuery(settings.filter, settings.experiment, since, until, production=True)
 
 
-def report(topic: Topic, outcomes: Iterable[RuleOutcome], cursors: Mapping[int, int]) -> dict[int, int]:
-    """Appends outcomes and cursors to their partitions. Returns the offset of each partition's event."""
-    by_partition: dict[int, list[RuleOutcome]] = defaultdict(list, {partition: [] for partition in cursors})
+def report(topic: Topic, outcomes: Iterable[RuleOutcome]) -> dict[int, int]:
+    """Appends outcomes to their traces' partitions. Returns the offset of each partition's event."""
+    by_partition: dict[int, list[RuleOutcome]] = defaultdict(list)
     for outcome in outcomes:
         by_partition[topic.partition_of(outcome.trace_id)].append(outcome)
     events = [
-        (at, ReactorProgressed(some, cursors.get(at), CAPTURE_REACTOR, time=now_ms()))
+        (at, ReactorProgressed(some, None, CAPTURE_REACTOR, time=now_ms()))
         for at, some in by_partition.items()
     ]
     return dict(zip(by_partition, topic.append_each(events), strict=True))
@@ -44,7 +40,6 @@ class CaptureReactor:
         self._store = store
         self._topic = topic
         self._windows = SettledWindows(CAPTURE_REACTOR)
-        self._reported = time.monotonic()
 
     def step(self, partitions: set[int]) -> bool:
         tables = self._store.tables
@@ -54,19 +49,16 @@ class CaptureReactor:
         catalog = self._catalog.current()
         rules = [rule for rule in catalog.live_rules() if not rule.settings.paused]
         search = TraceSearch(tables, score_names=None)
-        changed = search.changed(windows, [(rule_query(rule.settings), rule.active_since) for rule in rules])
-        outcomes = self._capturer.capture(
-            [
-                (rule, [trace.trace_id for trace in changed if trace.matches[at]])
-                for at, rule in enumerate(rules)
-            ]
+        changed = search.changed(
+            windows, [(rule_query(rule.settings), [(rule.active_since, None)]) for rule in rules]
         )
-        self._capturer.pass_on_expectations([trace.trace_id for trace in changed if trace.has_expectations])
-        # A window of one event may be just our own last report.
-        overdue = time.monotonic() - self._reported > _IDLE_CURSOR_SECONDS and any(
-            w.end > w.start + 1 for w in windows
+        matches = [
+            (rule, [trace.trace_id for trace in changed if trace.matches[at]])
+            for at, rule in enumerate(rules)
+        ]
+        report(self._topic, self._capturer.capture(matches))
+        self._capturer.follow_up([trace.trace_id for trace in changed if trace.is_assessed])
+        self._capturer.offer_expectations(
+            rules, [trace.trace_id for trace in changed if trace.has_expectations]
         )
-        if outcomes or overdue:
-            report(self._topic, outcomes, {window.partition: window.end for window in windows})
-            self._reported = time.monotonic()
-        return self._windows.advance(windows)
+        return self._windows.advance(windows, self._topic)

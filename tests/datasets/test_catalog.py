@@ -18,7 +18,13 @@ def test_any_name_is_found_again(server, name, awkward):
 
 
 @pytest.mark.parametrize(
-    ("bad", "cause"), [("a@b", "cannot contain '@'"), (" ", "is empty"), ("x" * 256, "limit is 255")]
+    ("bad", "cause"),
+    [
+        ("a@b", "cannot contain '@'"),
+        ("d-" + "0" * 32, "look like an id"),
+        (" ", "is empty"),
+        ("x" * 256, "limit is 255"),
+    ],
 )
 def test_a_bad_name_is_refused(server, bad, cause):
     with pytest.raises(evalog.InvalidInputError, match=cause):
@@ -106,9 +112,29 @@ def test_json_schemas_hold_on_every_write_path(ds, tmp_path):
     assert ds.restore(1).number == 4
 
 
+def test_a_json_schema_judges_the_result_of_a_commit_and_does_not_change_it(ds):
+    ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": "old"}, "expectations": {"x": "A"}}])
+    ds.set_json_schemas(expectations={"required": ["x"], "not": {"required": ["y", "z"]}})
+    rename, reuse = {"dataset_record_id": "a", "inputs": {"q": "new"}}, {"inputs": {"q": "old"}}
+    ds.merge_records([rename, reuse | {"expectations": {"x": "B"}}, reuse | {"tags": {"t": 1}}])
+    assert [(record.inputs["q"], record.expectations["x"]) for record in ds] == [("new", "A"), ("old", "B")]
+    with pytest.raises(evalog.InvalidInputError, match="record 2: expectations breaks"):
+        ds.merge_records([reuse | {"expectations": {"y": 1}}, reuse | {"expectations": {"z": 1}}])
+
+
 def test_a_bad_json_schema_leaves_no_dataset_and_a_ref_is_never_fetched(server, name):
-    with pytest.raises(evalog.InvalidInputError, match="JSON Schema for inputs is not valid"):
-        evalog.create_dataset(name, inputs_schema={"type": "nothing"})
-    made = evalog.create_dataset(name, inputs_schema={"$ref": f"{server.url}/api/v1/retention"})
-    with pytest.raises(evalog.InvalidInputError, match="leads outside it"):
-        made.merge_records([{"inputs": {}}])
+    for schema in (
+        {"type": "nothing"},
+        {"$ref": "#/title", "title": "x"},
+        {"items": {"$ref": f"{server.url}/api/v1/retention"}},
+    ):
+        with pytest.raises(evalog.InvalidInputError, match="JSON Schema for inputs"):
+            evalog.create_dataset(name, inputs_schema=schema)
+    cents = {"$defs": {"cents": {"multipleOf": 0.01}}, "properties": {"amount": {"$ref": "#/$defs/cents"}}}
+    with pytest.raises(evalog.InvalidInputError, match="cannot be applied: OverflowError"):
+        evalog.create_dataset(name, inputs_schema=cents).merge_records([{"inputs": {"amount": 10**400}}])
+
+
+def test_a_tag_key_may_hold_an_equals_sign(server, name):
+    made = evalog.create_dataset(name, tags={"a=b%": "c=d"})
+    assert [each.dataset_id for each in evalog.search_datasets(name, {"a=b%": "c=d"})] == [made.dataset_id]

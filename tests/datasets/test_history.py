@@ -40,6 +40,7 @@ def test_every_version_reads_as_it_was(edited):
         {},
         edited.versions()[0].digest,
     )
+    assert [entry.action for entry in old.log()] == ["edit", "create"]
     with pytest.raises(evalog.InvalidInputError, match="read-only"):
         old.merge_records([row("d")])
     with pytest.raises(evalog.NotFoundError, match="no version 5; the newest is 4"):

@@ -15,7 +15,11 @@ ROWS = [
         "outputs": {"list": [{"x": "deep"}]},
         "tags": {"team": "cx"},
     },
-    {"inputs": {"q": "third", "n": 2.5, "huge": 10**25}, "outputs": "plain", "tags": {"team": "ops"}},
+    {
+        "inputs": {"q": "third", "n": 2.5, "huge": 10**25},
+        "outputs": "plain",
+        "tags": {"team": "ops", "2024": "year"},
+    },
     {"inputs": {"q": "fourth", "n": "10"}, "source": {"trace": {"trace_id": "ab" * 16}}},
 ]
 
@@ -45,6 +49,13 @@ def test_filters(ds):
         "inputs.q NOT CONTAINS 'TH'": [0, 1],
         "outputs.list.0.x = 'deep'": [1],
         "outputs = 'plain'": [2],
+        "tags.0 = 'cx' OR tags.2024 = 'year'": [2],
+        f"inputs.n IN (2.5, '10', true, 9007199254740993, {', '.join(map(str, range(100, 1500)))})": [
+            1,
+            2,
+            3,
+        ],
+        "inputs.n NOT IN (10, 9007199254740992)": [1, 2, 3],
         "expectations IS NULL": [1, 2, 3],
         "source.trace IS NOT NULL": [3],
         "created_by = 'tester' AND create_time > '1h'": [0, 1, 2, 3],
@@ -116,7 +127,7 @@ def test_the_inferred_schema_is_that_of_the_version(ds):
     assert schema.inputs == {"huge": ["integer"], "n": ["float", "integer", "string"], "q": ["string"]}
     assert (schema.outputs, schema.tags) == (
         {"": ["string"], "list": ["array"]},
-        {"a.b": ["boolean"], "team": ["string"]},
+        {"2024": ["string"], "a.b": ["boolean"], "team": ["string"]},
     )
     ds.restore(0)
     assert ds.infer_schema().inputs == {}

@@ -1,6 +1,7 @@
 """Merging, editing and reading records."""
 
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -266,3 +267,26 @@ def test_a_bad_record_is_named_and_nothing_is_stored(ds, record, cause):
     with pytest.raises(evalog.InvalidInputError, match=f"record 2: .*{cause}"):
         ds.merge_records([row("good"), record])
     assert ds.version == 0
+
+
+@pytest.mark.parametrize("value", [b"bytes", {1}, {1: "a", "1": "b"}, Decimal("NaN"), pd.NaT], ids=repr)
+def test_a_value_that_would_change_is_refused(ds, value):
+    with pytest.raises(evalog.InvalidInputError, match=r"record 1: inputs\.q "):
+        ds.merge_records([row(value)])
+
+
+def test_one_commit_can_swap_inputs(ds):
+    ds.merge_records([row(1, dataset_record_id="a"), row(2, dataset_record_id="b")])
+    ds.merge_records(
+        [row(2, dataset_record_id="a"), row(1, dataset_record_id="b"), row(2, tags={"found": 1})]
+    )
+    assert [(record.inputs["q"], record.tags) for record in ds] == [(2, {"found": 1}), (1, {})]
+
+
+def test_base_version_also_guards_a_deleted_record_that_is_matched_by_inputs(ds):
+    ds.merge_records([row(1, dataset_record_id="a")])
+    ds.delete_records("a")
+    with pytest.raises(evalog.ConflictError, match="a was changed by tester in version 2"):
+        ds.merge_records([row(1, tags={"new": 1})], base_version=1)
+    version = ds.merge_records([row(1)], base_version=1)
+    assert (version.number, version.skipped, len(ds)) == (2, 1, 0)

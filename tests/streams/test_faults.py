@@ -4,10 +4,12 @@ import itertools
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from kafka import KafkaAdminClient
@@ -183,6 +185,19 @@ def test_deleting_the_tables_loses_nothing(tmp_path, started):
     shutil.rmtree(server.data_dir / "tables")
     server.start()
     assert evalog.get_dataset("kept").versions() == [version]
+
+
+def test_a_backup_taken_while_it_runs_restores(tmp_path, started):
+    server = started(Server(tmp_path))
+    version = evalog.create_dataset("kept").merge_records(batch(0, 0))
+    (restored := tmp_path / "restored" / "data").mkdir(parents=True)
+    with (
+        closing(sqlite3.connect(server.data_dir / "log.sqlite")) as log,
+        closing(sqlite3.connect(restored / "log.sqlite")) as copy,
+    ):
+        log.backup(copy)
+    started(Server(restored.parent))
+    assert evalog.get_dataset("kept").verify(expect=version.chain).records == 20
 
 
 def test_an_outage_of_clickhouse(tmp_path, started, monkeypatch):

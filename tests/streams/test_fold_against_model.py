@@ -41,14 +41,19 @@ class Model:
         self.versions = [{}]
         self.memory = {"order": [], "held": set(), "times": {}, "captured": 0}
 
-    def commit(self, steps=(), restore=None, expected=None):
+    def commit(self, steps=(), restore=None, expected=None, parts=0):
         """Returns the number of the version made, the old number if nothing changed, or None if rejected."""
         records, memory = deepcopy(self.versions[-1]), deepcopy(self.memory)
         try:
             if expected not in (None, len(self.versions) - 1) or (restore or 0) >= len(self.versions):
                 raise Rejected
-            for step in steps:
+            for number, step in enumerate(steps, 1):
                 getattr(self, step["op"])(records, memory, step)
+                # Inputs must be distinct after each part, and at the end.
+                if (number <= parts or number == len(steps)) and len(
+                    {each["q"] for each in records.values()}
+                ) < len(records):
+                    raise Rejected
         except Rejected:
             return None
         if restore is not None:
@@ -85,11 +90,12 @@ class Model:
     def merge(self, records, memory, step, replace=False):
         holder = self.holder(records, step["q"])
         record_id = step["id"] or holder or step["generated"]
-        if holder not in (None, record_id):
-            raise Rejected
         if record_id not in records:
             return self.add(records, memory, record_id, step, PERSON)
         before = records[record_id]["expectations"]
+        if records[record_id]["q"] != step["q"]:
+            # Of two records with the same inputs, a merge finds the one that had them first.
+            del records[record_id]
         records[record_id] = {
             "q": step["q"],
             "expectations": ({} if replace else before) | step["expectations"],
@@ -147,7 +153,9 @@ def change_for(step):
     operation = {"merge": "upsert", "update": "edit"}.get(step["op"], step["op"])
     change = to_change(record, operation, replace=operation == "edit")
     if operation == "capture":
-        change.evidence = TraceEvidence("trace", "{}", dict.fromkeys(step["expectations"], step["time"]))
+        change.evidence = TraceEvidence(
+            "trace", "{}", b"", dict.fromkeys(step["expectations"], step["time"]), True, []
+        )
     return change
 
 
@@ -177,7 +185,7 @@ def write_history(chance, topic, model):
                 parts.append(PartRef(topic.append(DATASET, part)[1], part_hash(codec.encode(part), scope)))
             rule = RuleStamp("rule", "rule", None, CAP) if by_rule else None
             commit = RecordsEdited(**header, rule=rule, parts=parts, changes=changes)
-            outcome = model.commit(steps, expected=expected)
+            outcome = model.commit(steps, expected=expected, parts=len(parts))
         commits.append(commit)
         outcomes[commit.commit_id] = outcome
         topic.append(DATASET, commit)

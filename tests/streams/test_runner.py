@@ -200,6 +200,13 @@ def test_rollups_outlive_their_traces_also_across_a_rebuild(log, store, tables, 
             assert (series(each, "traces"), each.query("SELECT count() FROM trace_parts")) == (before, [(2,)])
 
 
+def test_a_replay_of_many_days_fits_one_batch(log, tables):
+    for age in range(120):
+        append_span(log, chat_trace("q")[0], now_ms() - age * DAY_MS)
+    caught_up(TraceProcessor, log, tables)
+    assert TraceSearch(tables).count(TraceQuery()) == 120
+
+
 def test_an_event_larger_than_a_message_travels_in_fragments(log):
     topic = Topic(log, TRACES)
     event = AssessmentLogged(

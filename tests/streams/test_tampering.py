@@ -11,6 +11,7 @@ from evalog.schemas import codec
 from evalog.schemas.changes import to_change
 from evalog.schemas.records import RecordInput
 from tests.support.processes import Server
+from tests.support.spans import chat_trace, send
 
 
 def three_versions(name):
@@ -74,12 +75,23 @@ def rewrite_second_event(server, rewrite):
         log.execute(f"UPDATE messages SET value = ? {where}", [rewrite(value)])
 
 
+def test_an_altered_copy_of_a_source_trace_is_caught(embedded):
+    ds = evalog.create_dataset("audited")
+    for question in ("first", "second"):
+        ds.add_traces(send(embedded, "app", chat_trace(question)))
+    rewrite_second_event(embedded, lambda value: value.replace(b"ChatCompletion", b"ForgedSpanName"))
+    with pytest.raises(evalog.IntegrityError, match=r"altered at version 2, .* its source trace"):
+        ds.verify()
+
+
 def test_an_altered_event_is_caught_even_after_a_rebuild(embedded):
     ds = three_versions("audited")
     kept = ds.chain
     rewrite_second_event(embedded, lambda value: value.replace(b'"true"', b'"fake"'))
     embedded.rebuild()
-    with pytest.raises(evalog.IntegrityError, match="event was altered at version 2, record b: its outputs"):
+    with pytest.raises(
+        evalog.IntegrityError, match="event was altered at version 2, record b: the text of its outputs"
+    ):
         ds.verify()
 
     def with_matching_hashes(value):

@@ -15,7 +15,7 @@ import lz4.frame
 from multipart import MultipartParser, parse_options_header
 
 INSERT_WITH_DATA = re.compile(rb"(INSERT INTO \S+ \([^)]*\)) FORMAT (MsgPack)\n?")
-SETTINGS = re.compile(r"async_insert|do_not_merge_\w+|compile_\w+")
+SETTINGS = re.compile(r"async_insert|do_not_merge_\w+|compile_\w+|max_\w+")
 
 
 class Handler(BaseHTTPRequestHandler):

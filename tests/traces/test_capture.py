@@ -198,3 +198,64 @@ def test_a_bad_rule_is_refused(ds, name, options, cause):
         evalog.create_capture_rule(name, dataset=name, **options)
     with pytest.raises(evalog.NotFoundError):
         evalog.get_capture_rule(name)
+
+
+def test_what_follows_a_capture_is_redacted_as_the_capture_was(server, ds, name, rule_for):
+    rule = rule_for("answer = 'by rule'", redact_patterns=[r"RULE-\d+"])
+    by_rule, by_hand = send(server, name, chat_trace("RULE-1", "by rule"), chat_trace("a HAND-1", "by hand"))
+    looked_at(rule, 1)
+    rule.update(dataset=evalog.create_dataset(f"{name}-next"), redact=False, redact_patterns=[])
+    ds.add_traces(by_hand, redact_patterns=[r"HAND-\d+"])
+    evalog.log_expectation(by_rule, "note", "RULE-2 jo@example.org")
+    evalog.log_expectation(by_hand, "note", "HAND-2 jo@example.org")
+    eventually(lambda: [record.expectations for record in ds] == [{"note": "[REDACTED] [EMAIL]"}] * 2)
+
+
+def test_later_feedback_reaches_mapped_expectations_and_the_kept_copy(server, ds, name, rule_for):
+    rule_for(
+        "feedback.thumbs_up = false",
+        mapping={"expectations": {"expected_response": "${trace.feedback.correction}"}},
+    )
+    [trace_id] = send(server, name, chat_trace("q"))
+    evalog.log_feedback(trace_id, "thumbs_up", False)
+    eventually(lambda: len(ds) == 1)
+    for correction in ("first", "second"):
+        evalog.log_feedback(trace_id, "correction", correction)
+        eventually(
+            lambda correction=correction: ds.records()[0].expectations == {"expected_response": correction}
+        )
+    evalog.log_feedback(trace_id, "thumbs_up", True)
+    # Once a later trace that does not match has given the record its expectation, the feedback has been seen too.
+    [other] = send(server, name, chat_trace("q"))
+    evalog.log_expectation(other, "from_a_duplicate", 1)
+    eventually(lambda: "from_a_duplicate" in ds.records()[0].expectations)
+    evalog.delete_traces(trace_id)
+    assert evalog.get_trace(trace_id).values("feedback") == {"thumbs_up": True, "correction": "second"}
+    assert (ds.version, ds.verify().records) == (4, 1)
+    with pytest.raises(evalog.NotFoundError, match="has been deleted"):
+        evalog.log_expectation(trace_id, "too", "late")
+
+
+def test_a_trace_in_a_rejected_commit_is_still_captured(server, ds, name, rule_for):
+    [trace_id] = send(server, name, chat_trace("q"))
+    twins = [{"inputs": {}, "dataset_record_id": each} for each in "ab"]
+    with pytest.raises(evalog.ConflictError):
+        ds.merge_records([evalog.get_trace(trace_id), *({"inputs": {"n": n}} for n in range(2100)), *twins])
+    assert (rule_for(paused=True).backfill().captured, questions(ds)) == (1, ["q"])
+
+
+def test_a_span_with_a_remote_parent_waits_for_the_calling_service(server, ds, name, rule_for):
+    rule = rule_for()
+    upstream, downstream, alone = (
+        chat_trace("the user's words"),
+        chat_trace("internal"),
+        chat_trace("only we report"),
+    )
+    for spans, parent in ((downstream, upstream[0]), (alone, chat_trace("")[0])):
+        spans[0].parent_span_id, spans[0].flags = parent.span_id, 0x300
+        spans[0].trace_id = spans[1].trace_id = parent.trace_id
+    send(server, name, downstream, alone, chat_trace("whole"))
+    looked_at(rule, 1)
+    send(server, name, upstream)
+    eventually(lambda: len(ds) == 3, 60)
+    assert questions(ds) == ["whole", "the user's words", "only we report"]
