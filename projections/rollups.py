@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from evalog.projections import rollup_tiers
 from evalog.projections.clickhouse import Database, Parameters
 from evalog.schemas.events.traces import RollupCell, RollupMinute, RollupsSealed
 
@@ -85,12 +86,8 @@ def _ranges(minutes: list[int]) -> str:
 
 
 def metric_names(database: Database) -> list[str]:
-    return [
-        name
-        for (name,) in database.query(
-            "SELECT DISTINCT arrayJoin(cells.metric) AS name FROM rollups ORDER BY name"
-        )
-    ]
+    cells = rollup_tiers.cells(database, 0, rollup_tiers.END_OF_TIME, rollup_tiers.DAY)
+    return [name for (name,) in database.query(f"SELECT DISTINCT metric FROM ({cells}) ORDER BY metric")]
 
 
 class _RollupRow(msgspec.Struct):

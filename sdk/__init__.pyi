@@ -1,8 +1,17 @@
+from .alerts import Alert as Alert
+from .alerts import create_alert as create_alert
+from .alerts import get_alert as get_alert
+from .alerts import list_alerts as list_alerts
 from .connections import create_connection as create_connection
 from .connections import delete_connection as delete_connection
 from .connections import get_connection as get_connection
 from .connections import list_connections as list_connections
 from .connections import update_connection as update_connection
+from .dashboards import add_panel as add_panel
+from .dashboards import delete_panel as delete_panel
+from .dashboards import get_dashboard as get_dashboard
+from .dashboards import list_panels as list_panels
+from .dashboards import update_panel as update_panel
 from .datasets import Dataset as Dataset
 from .datasets import create_dataset as create_dataset
 from .datasets import delete_dataset as delete_dataset

@@ -15,6 +15,7 @@ from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server import authoring, mlflow, web
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
+from evalog.server.monitoring import routes as monitoring
 from evalog.server.routes import (
     connections,
     datasets,
@@ -38,6 +39,7 @@ API_ROUTERS = (
     scoring.router,
     connections.router,
     settings.router,
+    monitoring.router,
     *authoring.ROUTERS,
 )
 # Writers wait on their threads until their commit is visible, so there must be many.

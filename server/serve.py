@@ -16,6 +16,7 @@ from evalog.schemas.errors import ConflictError, InvalidInputError, UnavailableE
 from evalog.server.app import create_app
 from evalog.server.gate import Capacity, gated, is_loopback
 from evalog.server.keys import Vault
+from evalog.server.monitoring.reactor import alerting
 from evalog.server.online.reactor import scoring_online
 from evalog.server.services.everything import Services
 from evalog.streams.installation import Installation, Locations
@@ -23,6 +24,18 @@ from evalog.streams.installation import Installation, Locations
 WhileReady = Callable[[str], AbstractContextManager[None]]
 
 _STOP_SECONDS = 15
+
+
+class _Server(uvicorn.Server):
+    """uvicorn waits for open responses before it stops, so those that never end are told to."""
+
+    def __init__(self, config: uvicorn.Config, end_streams: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._end_streams = end_streams
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._end_streams()
+        await super().shutdown(sockets)
 
 
 def configure_process() -> None:
@@ -67,6 +80,7 @@ def serve(locations: Locations, host: str, port: int, grpc_port: int, while_read
             _listen(host, grpc_port, "--grpc-port").close()
         installation.start()
         stack.enter_context(scoring_online(installation, services.vault))
+        stack.enter_context(alerting(installation, services.vault))
         if grpc_port:
             stack.enter_context(grpc_receiver(services, capacity, _address(host, grpc_port)))
         app = gated(create_app(services), capacity)
@@ -80,7 +94,7 @@ def serve(locations: Locations, host: str, port: int, grpc_port: int, while_read
             timeout_keep_alive=75,
             proxy_headers=False,
         )
-        server = uvicorn.Server(config)
+        server = _Server(config, services.live_dashboards.close)
         url = f"http://{_address(host, listener.getsockname()[1])}"
         announcer = threading.Thread(
             target=_announce, args=(server, installation, while_ready(url)), daemon=True
@@ -114,6 +128,7 @@ def work(locations: Locations, on_ready: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: stop.set())
     with Installation(locations) as installation:
         installation.start()
-        with scoring_online(installation, Vault(locations.data_dir, installation.catalog)):
+        vault = Vault(locations.data_dir, installation.catalog)
+        with scoring_online(installation, vault), alerting(installation, vault):
             on_ready()
             stop.wait()

@@ -11,10 +11,12 @@ from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, IntegrityError, NotFoundError
 from evalog.schemas.events import catalog as events
 from evalog.schemas.events.flows import FlowEvent
+from evalog.schemas.events.monitoring import AlertEvent, PanelEvent
 from evalog.schemas.names import DEFAULT_EXPERIMENT, to_datetime
 from evalog.schemas.values import dumps
 from evalog.streams.catalog_connections import ConnectionCatalog
 from evalog.streams.catalog_flows import FlowCatalog
+from evalog.streams.catalog_monitoring import AlertCatalog, PanelCatalog
 from evalog.streams.catalog_scoring import ScoringCatalog
 from evalog.streams.prices import DEFAULT_PRICES
 
@@ -59,6 +61,8 @@ class CatalogState:
         self.connections = ConnectionCatalog()
         self.scoring = ScoringCatalog()
         self.flows = FlowCatalog()
+        self.panels = PanelCatalog()
+        self.alerts = AlertCatalog()
         self.prices = dict(DEFAULT_PRICES)
         self.retention_days = DEFAULT_RETENTION_DAYS
         self._dataset_ids: dict[str, str] = {}
@@ -67,6 +71,11 @@ class CatalogState:
         return next(
             (each for each in list(self.experiments.values()) if each.experiment_id == experiment_id), None
         )
+
+    def experiment(self, name: str) -> Experiment:
+        if name not in self.experiments:
+            raise NotFoundError(f"there is no experiment {name!r}")
+        return self.experiments[name]
 
     def dataset(self, name_or_id: str) -> DatasetEntry:
         """A live dataset by name, or any dataset by id."""
@@ -196,14 +205,21 @@ class CatalogState:
     ) -> Effect:
         return self.scoring.decide(event)
 
+    @decide.register
+    def _change_panel(self, event: PanelEvent) -> Effect:
+        return self.panels.decide(event)
+
+    @decide.register
+    def _change_alert(self, event: AlertEvent) -> Effect:
+        return self.alerts.decide(event)
+
     def _require_free(self, name: str) -> None:
         if name in self._dataset_ids:
             raise AlreadyExistsError(f"there is already a dataset {name!r}")
 
     def _require_experiments(self, names: list[str]) -> None:
         for name in names:
-            if name not in self.experiments:
-                raise NotFoundError(f"there is no experiment {name!r}")
+            self.experiment(name)
 
     def _put(self, entry: DatasetEntry, event: events.CatalogEvent, action: Action, detail: str) -> Effect:
         happened = LogEntry(

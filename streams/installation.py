@@ -11,6 +11,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from evalog.projections.clickhouse import Engine
+from evalog.projections.rollup_tiers import merge_finished
 from evalog.projections.store import Store, Tables
 from evalog.schemas.errors import ConflictError, IntegrityError, InvalidInputError, UnavailableError
 from evalog.schemas.names import now_ms
@@ -38,6 +39,7 @@ PROCESSORS: tuple[type[Processor], ...] = (
 
 _CAPTURE_SECONDS = 0.3
 _SAVE_SECONDS = 10
+_MERGE_SECONDS = 30
 _RETENTION_SECONDS = 600
 
 
@@ -108,6 +110,7 @@ class Installation:
         for loop in (
             Loop("capture", lambda: capture.step(self.reacting_partitions()), _CAPTURE_SECONDS, stopping),
             Loop("catalog", self._follow_catalog, 1, stopping),
+            Loop("rollup tiers", lambda: self._merge_rollups(stopping), _MERGE_SECONDS, stopping),
             Loop("checkpoints", self._save_checkpoints, _SAVE_SECONDS, stopping),
         ):
             loop.start()
@@ -127,13 +130,17 @@ class Installation:
         with suppress(UnavailableError):
             self.store.tables.checkpoints.save()
 
+    def _merge_rollups(self, stopping: threading.Event) -> None:
+        if self.leads():
+            for _ in merge_finished(self.store.tables, now_ms() // 60_000):
+                if stopping.is_set():
+                    return
+
     def _follow_catalog(self) -> None:
         """Keeps the catalog fresh, and applies retention now and then, and whenever it changes."""
         days = self.catalog.current().retention_days
         applied_days, applied_at = self._retention_applied
-        if (
-            days != applied_days or time.monotonic() - applied_at > _RETENTION_SECONDS
-        ) and 0 in self.reacting_partitions():
+        if (days != applied_days or time.monotonic() - applied_at > _RETENTION_SECONDS) and self.leads():
             seal_and_expire(self.log, self.store.tables, days, now_ms())
             self._retention_applied = (days, time.monotonic())
 
@@ -185,10 +192,15 @@ class Installation:
             return self._host.owned(TRACES) or set()
         return set()
 
+    def leads(self) -> bool:
+        """Whether this process does the work that only one of those on a log should."""
+        return 0 in self.reacting_partitions()
+
     def rebuild(self) -> dict[str, int]:
         """Replays the log into new tables and switches to them. Returns each topic's number of events."""
         with self.store.next_generation() as tables:
             self._replay(tables)
+            list(merge_finished(tables, now_ms() // 60_000))
         # Running workers may have written a little more to the old tables meanwhile.
         self._replay(tables)
         tables.checkpoints.save()

@@ -18,4 +18,4 @@ CREATE TABLE IF NOT EXISTS rollups (
     ))
 ) ENGINE = ReplacingMergeTree(version)
 ORDER BY (minute, source, day)
-SETTINGS index_granularity = 1024, {durability};
+SETTINGS index_granularity = 64, {durability};

@@ -2,6 +2,9 @@
 
 from evalog.schemas.api.traces import Status, TopicStatus
 from evalog.server.keys import Vault, owner_token
+from evalog.server.monitoring.alerts import Alerts
+from evalog.server.monitoring.dashboards import Dashboards
+from evalog.server.monitoring.live import LiveDashboards
 from evalog.server.services.commits import Writes
 from evalog.server.services.connections import Connections
 from evalog.server.services.datasets import Datasets
@@ -29,6 +32,9 @@ class Services:
         self.vault = Vault(installation.data_dir, self.catalog)
         self.connections = Connections(self.catalog, self.vault)
         self.scoring_rules = ScoringRules(installation, self.vault, self.traces, self.run_writes)
+        self.dashboards = Dashboards(installation)
+        self.live_dashboards = LiveDashboards(installation, self.dashboards)
+        self.alerts = Alerts(installation, self.vault)
 
     def status(self) -> Status:
         installation = self.installation

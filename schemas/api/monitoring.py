@@ -1,0 +1,166 @@
+"""Dashboards and alerts as the API shows them."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from evalog.schemas.limits import MAX_FILTER_LENGTH
+
+Chart = Literal["line", "bar"]
+Unit = Literal["number", "ms", "usd", "share"]
+Operator = Literal[">", ">=", "<", "<="]
+Word = Annotated[str, Meta(max_length=300)]
+Filter = Annotated[str, Meta(max_length=MAX_FILTER_LENGTH)]
+
+
+class PanelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Its filter narrows the dashboard's, and its `group_by` replaces the dashboard's."""
+
+    title: str
+    metric: Word
+    aggregate: Word | None = None
+    filter: Filter | None = None
+    group_by: Word | None = None
+    chart: Chart = "line"
+
+
+class SavePanel(msgspec.Struct, forbid_unknown_fields=True):
+    """With the `panel_id` of a saved panel it replaces that one, so a client that makes the id can repeat it."""
+
+    experiment: str
+    settings: PanelSettings
+    panel_id: Annotated[str, Meta(pattern=r"^p-[0-9a-f]{32}\Z")] | None = None
+
+
+class SavedPanel(msgspec.Struct, frozen=True):
+    panel_id: str
+    experiment: str
+    settings: PanelSettings
+
+
+class Point(msgspec.Struct, omit_defaults=True, gc=False):
+    """A step that starts at `time`, or else a run, whose `label` is the dataset version that it used."""
+
+    time: datetime
+    value: float
+    run_id: str | None = None
+    run_name: str | None = None
+    label: str | None = None
+
+
+class Series(msgspec.Struct):
+    """Behind a point are the traces of its step that match `trace_filter`, or a dataset, or a run."""
+
+    name: str
+    points: list[Point]
+    trace_filter: str | None = None
+    dataset_id: str | None = None
+
+
+class Panel(msgspec.Struct, kw_only=True):
+    """`value` is for the whole range; `summary` says what it is. Only a panel that a user saved has `settings`."""
+
+    panel_id: str
+    title: str
+    chart: Literal[Chart, "steps", "runs"]
+    unit: Unit = "number"
+    value: float | None = None
+    summary: str = ""
+    series: list[Series] = []
+    note: str | None = None
+    error: str | None = None
+    settings: PanelSettings | None = None
+
+
+class Dashboard(msgspec.Struct):
+    experiment: str
+    since: datetime
+    until: datetime
+    step_seconds: int
+    panels: list[Panel]
+
+
+class Freshness(msgspec.Struct):
+    """The dashboard last sent holds everything that had arrived by `complete_until`."""
+
+    state: Literal["checking", "live", "lagging"]
+    complete_until: datetime | None
+    problem: str | None
+
+
+class DashboardUpdate(msgspec.Struct, omit_defaults=True):
+    """One event of the stream. It has a dashboard only when that has changed."""
+
+    freshness: Freshness
+    dashboard: Dashboard | None = None
+
+
+class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """It fires while `aggregate(metric) operator threshold` over the window. No experiment means all."""
+
+    metric: Word
+    aggregate: Word | None = None
+    operator: Operator = ">"
+    threshold: float
+    window: Word = "5m"
+    filter: Filter | None = None
+    experiment: str | None = None
+    # It recovers once the condition has been false for this long, so a value near the threshold is one alert.
+    recover_after: Word = "1m"
+    paused: bool = False
+
+    @property
+    def condition(self) -> str:
+        measure = f"{self.aggregate} of {self.metric}" if self.aggregate else self.metric
+        where = f" where {self.filter}" if self.filter else ""
+        return f"{measure} {self.operator} {self.threshold:.12g} over {self.window}{where}"
+
+
+class SaveAlert(msgspec.Struct, forbid_unknown_fields=True):
+    """`revision` is that of the alert being edited. A null `webhook` keeps the alert's, and "" removes it."""
+
+    name: str
+    settings: AlertSettings
+    webhook: str | None = None
+    alert_id: Annotated[str, Meta(pattern=r"^al-[0-9a-f]{32}\Z")] | None = None
+    revision: Annotated[int, Meta(ge=0, lt=1 << 62)] = 0
+
+
+class AlertInfo(msgspec.Struct, frozen=True):
+    """`change_time` is when it last fired or recovered."""
+
+    alert_id: str
+    revision: int
+    name: str
+    settings: AlertSettings
+    condition: str
+    has_webhook: bool
+    update_time: datetime
+    updated_by: str
+    firing: bool = False
+    change_time: datetime | None = None
+
+
+class AlertReading(msgspec.Struct):
+    """The metric over the alert's window now. It is null if there is no data."""
+
+    value: float | None
+
+
+class AlertChange(msgspec.Struct, frozen=True):
+    """A firing or a recovery. Each attempt to deliver it carries the same `change_id`."""
+
+    change_id: str
+    number: int
+    time: datetime
+    state: Literal["firing", "recovered"]
+    value: float
+    alert: str
+    experiment: str | None
+    condition: str
+    delivery: Literal["none", "pending", "delivered", "failed"]
+    attempts: int = 0
+    attempt_time: datetime | None = None
+    error: str | None = None

@@ -1,0 +1,1 @@
+"""Dashboards, pushing them to viewers, and alerts."""

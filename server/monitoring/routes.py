@@ -1,0 +1,101 @@
+"""Routes for dashboards and alerts. `since` and `until` are ISO 8601 times, or durations ago such as 7d."""
+
+import asyncio
+
+import litestar
+from litestar import Router
+from litestar.di import Provide
+from litestar.openapi import ResponseSpec
+from litestar.response import ServerSentEvent
+
+from evalog.schemas.api import monitoring as api
+from evalog.server.monitoring.dashboards import View, tidy
+from evalog.server.routes.common import delete, get, post
+from evalog.server.services.caller import Caller
+from evalog.server.services.everything import Services
+
+
+def view_of(
+    experiment: str,
+    since: str | None = None,
+    until: str | None = None,
+    filter: str | None = None,
+    group_by: str | None = None,
+) -> View:
+    return View(experiment, *map(tidy, (since, until, filter, group_by)))
+
+
+@get("/dashboard")
+def get_dashboard(services: Services, view: View) -> api.Dashboard:
+    return services.dashboards.compute(view)
+
+
+@litestar.get(
+    "/dashboard/live",
+    description="Server-sent events: one whenever the dashboard changes, and at least one a second.",
+    responses={200: ResponseSpec(api.DashboardUpdate, False, "Each event's data", "text/event-stream")},
+)
+async def watch_dashboard(services: Services, view: View) -> ServerSentEvent:
+    await asyncio.to_thread(services.dashboards.check, view)
+    return ServerSentEvent(services.live_dashboards.events(view))
+
+
+@get("/dashboard/metrics", description="The metrics that a panel or an alert can name.")
+def list_dashboard_metrics(services: Services) -> list[str]:
+    return services.dashboards.meter().names()
+
+
+@get("/dashboard/panels")
+def list_panels(services: Services, experiment: str) -> list[api.SavedPanel]:
+    return services.dashboards.saved_panels(experiment)
+
+
+@post("/dashboard/panels")
+def save_panel(services: Services, caller: Caller, data: api.SavePanel) -> api.SavedPanel:
+    return services.dashboards.save_panel(caller, data)
+
+
+@delete("/dashboard/panels/{panel_id:str}")
+def delete_panel(services: Services, caller: Caller, panel_id: str) -> None:
+    services.dashboards.delete_panel(caller, panel_id)
+
+
+@get("/alerts")
+def list_alerts(services: Services) -> list[api.AlertInfo]:
+    return services.alerts.all()
+
+
+@post("/alerts")
+def save_alert(services: Services, caller: Caller, data: api.SaveAlert) -> api.AlertInfo:
+    return services.alerts.save(caller, data)
+
+
+@get("/alerts/find", description="`name` is a name or an id.")
+def find_alert(services: Services, name: str) -> api.AlertInfo:
+    return services.alerts.find(name).info
+
+
+@delete("/alerts/{alert_id:str}")
+def delete_alert(services: Services, caller: Caller, alert_id: str) -> None:
+    services.alerts.delete(caller, alert_id)
+
+
+@get("/alerts/{alert_id:str}/history", description="Newest first.")
+def get_alert_history(services: Services, alert_id: str) -> list[api.AlertChange]:
+    return services.alerts.find(alert_id).history[::-1]
+
+
+@get("/alerts/{alert_id:str}/reading")
+def read_alert(services: Services, alert_id: str) -> api.AlertReading:
+    return services.alerts.reading(alert_id)
+
+
+router = Router(
+    "/",
+    tags=["dashboards and alerts"],
+    dependencies={"view": Provide(view_of, sync_to_thread=False)},
+    route_handlers=[
+        *(get_dashboard, watch_dashboard, list_dashboard_metrics, list_panels, save_panel, delete_panel),
+        *(list_alerts, save_alert, find_alert, delete_alert, get_alert_history, read_alert),
+    ],
+)
