@@ -8,20 +8,31 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from filelock import FileLock
 
 from tests.support.processes import eventually, free_port, http, is_listening
 
 HERE = Path(__file__).parent
-REQUIREMENTS = {"mlflow": ["mlflow==3.18.*"], "promptflow": ["promptflow==1.18.5"]}
+REQUIREMENTS = {
+    "mlflow": ["mlflow==3.18.*"],
+    # Only the client, of whatever release is the newest when the environment is made.
+    "mlflow-newest": ["mlflow-skinny", "pandas", "openai"],
+    "promptflow": ["promptflow==1.18.5"],
+}
 _QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "PF_DISABLE_TRACING": "true"}
 
 
 def program(peer, name):
     home, uv = HERE / ".peers" / peer, Path(sys.executable).with_name("uv")
-    if not (home / "installed").exists():
-        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, home], check=True)
-        subprocess.run([uv, "pip", "install", "--quiet", "--python", home, *REQUIREMENTS[peer]], check=True)
-        (home / "installed").touch()
+    home.parent.mkdir(exist_ok=True)
+    # Test workers may all ask at once.
+    with FileLock(home.with_suffix(".lock")):
+        if not (home / "installed").exists():
+            subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, home], check=True)
+            subprocess.run(
+                [uv, "pip", "install", "--quiet", "--python", home, *REQUIREMENTS[peer]], check=True
+            )
+            (home / "installed").touch()
     return home / "bin" / name
 
 
@@ -41,8 +52,11 @@ def run_script(python, module, scratch, *arguments, **variables):
 
 
 @contextmanager
-def mlflow_server(scratch):
-    """`mlflow server` with its default settings and SQLite. Gives its URL."""
+def mlflow_server(scratch, light=False):
+    """`mlflow server` with its default settings and SQLite. Gives its URL.
+
+    A `light` one, for tests, has one worker and no job runner.
+    """
     port = free_port()
     command = [
         program("mlflow", "mlflow"),
@@ -51,9 +65,11 @@ def mlflow_server(scratch):
         str(port),
         "--backend-store-uri",
         "sqlite:///mlflow.db",
+        *(["--workers", "1"] if light else []),
     ]
+    variables = environment(scratch, **({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} if light else {}))
     with (scratch / "mlflow.log").open("ab") as output:
-        process = psutil.Popen(command, env=environment(scratch), cwd=scratch, stdout=output, stderr=output)
+        process = psutil.Popen(command, env=variables, cwd=scratch, stdout=output, stderr=output)
     url = f"http://127.0.0.1:{port}"
     try:
         eventually(
@@ -61,7 +77,7 @@ def mlflow_server(scratch):
             180,
         )
         # Its job workers go on starting after it answers; it is timed once they have.
-        eventually(lambda: psutil.cpu_percent(1) < 60, 120)
+        eventually(lambda: light or psutil.cpu_percent(1) < 60, 120)
         yield url
     finally:
         for each in [*process.children(recursive=True), process]:

@@ -67,6 +67,27 @@ class Assessment(msgspec.Struct):
     span_id: str | None = None
 
 
+class Annotation(msgspec.Struct, omit_defaults=True):
+    """What a client says about a trace apart from its spans. Each key replaces that key alone.
+
+    It is kept out of `Trace`, so the copy that a dataset keeps of a trace never holds it.
+    """
+
+    # A null tag is removed.
+    tags: dict[str, str | None] = {}
+    metadata: dict[str, str] = {}
+    # Runs that evaluated the trace without having made it.
+    linked_runs: list[str] = []
+    # By assessment id: what `Assessment` has no field for, or null to withdraw the assessment.
+    assessments: dict[str, JsonObject | None] = {}
+
+    def add(self, later: "Annotation") -> None:
+        self.tags |= later.tags
+        self.metadata |= later.metadata
+        self.linked_runs += later.linked_runs
+        self.assessments |= later.assessments
+
+
 class Price(msgspec.Struct, frozen=True):
     """What a model costs for a million tokens."""
 

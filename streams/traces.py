@@ -5,11 +5,12 @@ from functools import lru_cache
 
 import msgspec
 
+from evalog.formats.traces.conventions.mlflow import apply_metadata
 from evalog.formats.traces.summary import summarize
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.copies import trace_copies
 from evalog.projections.traces.parts import Part, in_batches, stored_parts
-from evalog.schemas.traces import Assessment, LogRecord, Price, Span, Trace
+from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
 from evalog.schemas.values import loads
 
 # The same few resources, scopes and price lists come with nearly every span.
@@ -36,11 +37,21 @@ def _span(part: Part) -> Span:
     return msgspec.structs.replace(span, **loads(part.details)) if part.details else span
 
 
+def annotation_of(parts: list[Part]) -> Annotation:
+    """The sum of the annotations among parts in log order."""
+    whole = Annotation()
+    for part in parts:
+        if part.kind == "annotation":
+            whole.add(msgspec.json.decode(part.details, type=Annotation))
+    return whole
+
+
 def assemble(parts: list[Part]) -> Trace | None:
     """The trace that parts in log order add up to, or None if it has been deleted."""
     spans: dict[str, Part] = {}
     logs: list[LogRecord] = []
     assessments: dict[str, Assessment] = {}
+    annotated = False
     for part in parts:
         if part.kind == "span":
             spans.setdefault(part.span_id, part)
@@ -49,6 +60,8 @@ def assemble(parts: list[Part]) -> Trace | None:
         elif part.kind == "assessment":
             assessment = msgspec.json.decode(part.details, type=Assessment)
             assessments[assessment.assessment_id] = assessment
+        elif part.kind == "annotation":
+            annotated = True
         else:
             return None
     prices: dict[str, Price] = {}
@@ -60,6 +73,14 @@ def assemble(parts: list[Part]) -> Trace | None:
         trace.experiment = (spans.get(trace.root_span_id or "") or next(iter(spans.values()))).experiment
     if assessments:
         trace.assessments = [*trace.assessments, *assessments.values()]
+    if annotated:
+        annotation = annotation_of(parts)
+        apply_metadata(trace, annotation.metadata)
+        trace.assessments = [
+            each
+            for each in trace.assessments
+            if annotation.assessments.get(each.assessment_id, {}) is not None
+        ]
     return trace
 
 

@@ -10,6 +10,7 @@ from evalog.schemas.events.traces import (
     AssessmentLogged,
     LogsReceived,
     SpansReceived,
+    TraceAnnotated,
     TraceEvent,
     TracesDeleted,
 )
@@ -22,7 +23,7 @@ IDS_PER_QUERY = 2000
 
 
 class Part(msgspec.Struct, gc=False):
-    """`kind` is span, log, assessment or deletion. The fields after `details` are a span's."""
+    """`kind` is span, log, assessment, annotation or deletion. The fields after `details` are a span's."""
 
     trace_id: str
     log_offset: int
@@ -80,6 +81,8 @@ def parts_of(offset: int, event: TraceEvent) -> list[Part]:
         return [
             Part(log.trace_id, offset, at, time, "log", log.record) for at, log in enumerate(event.records)
         ]
+    if isinstance(event, TraceAnnotated):
+        return [Part(event.trace_id, offset, 0, time, "annotation", event.annotation)]
     if isinstance(event, TracesDeleted):
         actor = dumps(event.actor)
         return [

@@ -76,6 +76,14 @@ class AssessmentLogged(TraceEvent):
     span_id: str | None
 
 
+class TraceAnnotated(TraceEvent):
+    """Tags, metadata and links that arrive apart from the spans. `annotation` is JSON."""
+
+    trace_id: str
+    actor: Actor
+    annotation: str
+
+
 class TracesDeleted(TraceEvent):
     """Hides the traces, and any part of them that arrives later."""
 

@@ -12,10 +12,11 @@ from evalog.schemas.events.traces import (
     LogsReceived,
     SpanGroup,
     SpansReceived,
+    TraceAnnotated,
 )
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import DEFAULT_EXPERIMENT, now_ms
-from evalog.schemas.traces import Assessment, LogRecord, Span
+from evalog.schemas.traces import Annotation, Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps
 from evalog.streams.events import in_messages
 from evalog.streams.installation import Installation
@@ -116,6 +117,13 @@ class Ingest:
             return AssessmentLogged(*what, actor, each.rationale, each.span_id, time=now_ms())
 
         return self.append((self._topic.partition_of(each.trace_id), logged(each)) for each in assessments)
+
+    def annotations(self, annotations: dict[str, Annotation], actor: Actor) -> dict[int, int]:
+        """`annotations` is by trace id."""
+        return self.append(
+            (self._topic.partition_of(trace_id), TraceAnnotated(trace_id, actor, dumps(each), time=now_ms()))
+            for trace_id, each in annotations.items()
+        )
 
     def append(self, events: Iterator[tuple[int, Event]]) -> dict[int, int]:
         placed = list(events)

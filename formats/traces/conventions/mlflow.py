@@ -6,9 +6,11 @@ from evalog.formats.traces.conventions.genai import GenAiStep
 from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, amount, field_of, usage_in
 from evalog.formats.traces.json_text import decode
 from evalog.formats.traces.messages import label
-from evalog.schemas.traces import Span
+from evalog.schemas.traces import Span, Trace
 
 RUN_KEY = "mlflow.sourceRun"
+SESSION_KEY = "mlflow.trace.session"
+USER_KEY = "mlflow.trace.user"
 
 _KINDS: dict[str, Kind] = {
     "LLM": "model",
@@ -19,11 +21,18 @@ _KINDS: dict[str, Kind] = {
 }
 
 
+def apply_metadata(trace: Trace, metadata: dict[str, str]) -> None:
+    """A tracking server gets the session, user and run apart from the spans."""
+    trace.session_id = metadata.get(SESSION_KEY) or trace.session_id
+    trace.user_id = metadata.get(USER_KEY) or trace.user_id
+    trace.run_id = metadata.get(RUN_KEY) or trace.run_id
+
+
 class MlflowStep(GenAiStep):
     markers: ClassVar = ("mlflow.spanType", "mlflow.traceRequestId")
     weak_markers: ClassVar = ("mlflow.spanInputs", "mlflow.spanOutputs")
-    session_keys: ClassVar = ("mlflow.trace.session",)
-    user_keys: ClassVar = ("mlflow.trace.user",)
+    session_keys: ClassVar = (SESSION_KEY,)
+    user_keys: ClassVar = (USER_KEY,)
 
     @staticmethod
     def kind_of(span: Span) -> Kind:

@@ -1,0 +1,96 @@
+"""Finding traces by MLflow's names for their fields, with our own filter parser and compiler."""
+
+from collections.abc import Sequence
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.filters.sql import Compiler, Field, Operand, Sql
+from evalog.projections.filters.syntax import Test, split_path
+from evalog.projections.traces.search import trace_fields
+from evalog.schemas.errors import InvalidInputError
+
+_ANNOTATIONS = "FROM trace_parts WHERE kind = 'annotation'"
+_MADE_OR_LINKED = f"""trace_id IN (SELECT trace_id FROM (
+    SELECT trace_id, run_id FROM traces UNION ALL
+    SELECT trace_id, arrayJoin(JSONExtract(details, 'linked_runs', 'Array(String)')) AS run_id {_ANNOTATIONS})
+    WHERE $condition)"""
+
+
+def _annotated(name: str) -> Field:
+    """Joins the objects newest first, since ClickHouse reads the first of two equal keys."""
+    objects = f"arrayReverseSort(groupArray((log_offset, JSONExtractRaw(details, '{name}'))))"
+    members = f"arrayStringConcat(arrayMap(each -> substring(each.2, 2, length(each.2) - 2), {objects}), ',')"
+    joined = f"""SELECT trace_id, concat('{{', {members}, '}}') AS joined
+                 {_ANNOTATIONS} AND JSONHas(details, '{name}') GROUP BY trace_id"""
+    return Field("joined", "keyed", f"trace_id IN (SELECT trace_id FROM ({joined}) WHERE $condition)")
+
+
+def _fields() -> dict[str, Field]:
+    ours = trace_fields()
+    start = ours["start_time"]._replace(kind="number")
+    attributes = {
+        **dict.fromkeys(("timestamp", "timestamp_ms"), start),
+        **dict.fromkeys(("execution_time", "execution_time_ms"), Field("floor(latency_ms)", "number")),
+        **dict.fromkeys(("status", "state"), ours["status"]),
+        "end_time_ms": Field(f"{start.sql} + floor(latency_ms)", "number"),
+        "name": ours["name"],
+        "text": ours["text"],
+        "request_id": Field("concat('tr-', trace_id)", "text"),
+        "run_id": Field("run_id", "text", _MADE_OR_LINKED),
+    }
+    judgements = "replaceRegexpOne(concat(left(feedback, -1), ',', substring(scores, 2)), '^\\\\{,', '{')"
+    return {
+        **{
+            prefix + name: field
+            for prefix in ("", "trace.", "attribute.", "attributes.")
+            for name, field in attributes.items()
+        },
+        **dict.fromkeys(("tag", "tags"), _annotated("tags")),
+        **dict.fromkeys(("metadata", "request_metadata"), _annotated("metadata")),
+        **dict.fromkeys(("tag.mlflow.traceName", "tags.mlflow.traceName"), ours["name"]),
+        "feedback": Field(f"if(scores = '{{}}', feedback, {judgements})", "keyed"),
+        "expectation": ours["expectations"],
+        "span.name": ours["span.name"],
+        "span.type": ours["span.name"]._replace(sql="JSONExtractString(attributes, 'mlflow.spanType')"),
+    }
+
+
+_FIELDS = _fields()
+
+
+class _QuotingCompiler(Compiler):
+    """MLflow's filters put every value in quotes, so '5' and 'true' match a number and a boolean too."""
+
+    def _json_test(self, operand: Operand, test: Test) -> str:
+        if test.operator == "=" and isinstance(test.value, str):
+            return self._text_test(operand.as_text(), "=", test.value)
+        return super()._json_test(operand, test)
+
+
+def find_trace_ids(
+    database: Database,
+    experiments: Sequence[str] | None,
+    filter: str,
+    order: Sequence[tuple[str, bool]],
+    offset: int,
+    limit: int,
+) -> list[str]:
+    """`order` has fields, each with whether it descends. Ties are newest first."""
+    sql = Sql()
+    compiler = _QuotingCompiler(_FIELDS, sql)
+    terms = ["listed", compiler.condition(filter)]
+    if experiments is not None:
+        terms.append(f"experiment IN {sql.bind(list(experiments), 'Array(String)')}")
+    keys = []
+    for name, descending in order:
+        operand = compiler.operand(split_path(name))
+        if operand.is_json or operand.field.within != "$condition":
+            raise InvalidInputError(f"traces cannot be ordered by {name}")
+        # Traces that began in the same millisecond still have an order.
+        key = "-recency" if operand.field == _FIELDS["timestamp"] else operand.sql
+        keys.append(f"{key} {'DESC' if descending else 'ASC'}")
+    rows = database.query(
+        f"""SELECT trace_id FROM traces FINAL WHERE {" AND ".join(terms)}
+            ORDER BY {", ".join([*keys, "recency", "trace_id"])} LIMIT {limit} OFFSET {offset}""",
+        sql.parameters,
+    )
+    return [trace_id for (trace_id,) in rows]

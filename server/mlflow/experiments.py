@@ -1,0 +1,97 @@
+"""Experiments, which MLflow names by id and evalog by name."""
+
+from collections.abc import Iterable
+
+import msgspec
+from litestar import Router
+
+from evalog.schemas.api.datasets import Experiment
+from evalog.schemas.errors import AlreadyExistsError, NotFoundError
+from evalog.schemas.names import to_ms
+from evalog.schemas.values import JsonObject
+from evalog.server.mlflow.listing import Listing, ordered, parse_filter
+from evalog.server.mlflow.protocol import Search
+from evalog.server.routes.common import get, post
+from evalog.server.services.caller import Caller
+from evalog.server.services.everything import Services
+
+_LISTING = Listing(texts=("name", "experiment_id"), times=("creation_time", "last_update_time"))
+
+
+class NewExperiment(msgspec.Struct):
+    name: str
+
+
+class ExperimentSearch(Search):
+    filter: str = ""
+    view_type: str = ""
+
+
+def experiment_with_id(services: Services, experiment_id: str) -> Experiment:
+    catalog = services.catalog
+    found = catalog.state.experiment_with_id(experiment_id) or catalog.current().experiment_with_id(
+        experiment_id
+    )
+    if found is None:
+        raise NotFoundError(f"there is no experiment with the id {experiment_id!r}")
+    return found
+
+
+def names_of(services: Services, experiment_ids: Iterable[str]) -> list[str]:
+    return [experiment_with_id(services, each).name for each in experiment_ids]
+
+
+def existing_names(services: Services, experiment_ids: list[str]) -> list[str]:
+    """For searches and unlinking, to which an unknown id is no error."""
+    known = list(services.catalog.current().experiments.values())
+    return [each.name for each in known if each.experiment_id in experiment_ids]
+
+
+def id_of(services: Services, name: str) -> str:
+    catalog = services.catalog
+    return (catalog.state.experiments.get(name) or catalog.current().experiments[name]).experiment_id
+
+
+def _shown(experiment: Experiment) -> JsonObject:
+    return {
+        "experiment_id": experiment.experiment_id,
+        "name": experiment.name,
+        "artifact_location": f"mlflow-artifacts:/{experiment.experiment_id}",
+        "lifecycle_stage": "active",
+        "creation_time": to_ms(experiment.create_time),
+        "last_update_time": to_ms(experiment.create_time),
+    }
+
+
+@post("/create")
+def create_experiment(services: Services, caller: Caller, data: NewExperiment) -> JsonObject:
+    if data.name in services.catalog.current().experiments:
+        raise AlreadyExistsError(f"there is already an experiment {data.name!r}")
+    services.catalog.ensure_experiments([data.name], caller.actor)
+    return {"experiment_id": id_of(services, data.name)}
+
+
+@get("/get")
+def get_experiment(services: Services, experiment_id: str) -> JsonObject:
+    return {"experiment": _shown(experiment_with_id(services, experiment_id))}
+
+
+@get("/get-by-name")
+def get_experiment_by_name(services: Services, experiment_name: str) -> JsonObject:
+    if found := services.catalog.current().experiments.get(experiment_name):
+        return {"experiment": _shown(found)}
+    raise NotFoundError(f"there is no experiment {experiment_name!r}")
+
+
+@post("/search")
+def search_experiments(services: Services, data: ExperimentSearch) -> JsonObject:
+    matches = parse_filter(data.filter, _LISTING)
+    known = [] if data.view_type == "DELETED_ONLY" else list(services.catalog.current().experiments.values())
+    found = ordered(list(filter(matches, map(_shown, known))), data.order(), _LISTING)[data.offset :]
+    return {"experiments": found[: data.max_results], **data.next_page(len(found))}
+
+
+router = Router(
+    "/api/2.0/mlflow/experiments",
+    route_handlers=[create_experiment, get_experiment, get_experiment_by_name, search_experiments],
+)
