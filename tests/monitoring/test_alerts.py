@@ -1,0 +1,130 @@
+"""Alerts and their webhooks, on a running server."""
+
+import json
+
+import pytest
+
+import evalog
+from tests.monitoring.monitoring_kit import webhook_receiver
+from tests.support.processes import eventually
+from tests.support.spans import chat_trace, send
+
+
+@pytest.fixture
+def receiver():
+    with webhook_receiver() as started:
+        yield started
+
+
+def deliveries(alert):
+    return [(change.state, change.delivery) for change in reversed(alert.history())]
+
+
+def error_alert(name, receiver, title=None):
+    evalog.create_experiment(name)
+    settings = {"experiment": name, "recover_after": "0s", "webhook": receiver.url}
+    return evalog.create_alert(title or name, "error_rate", ">", 0.5, **settings)
+
+
+def test_firing_and_recovery_are_retried_in_order_with_one_id_each(server, name, receiver):
+    receiver.status = 307
+    alert = error_alert(name, receiver, f"<!channel> & *{name}*")
+    assert (alert.value(), alert.firing) == (None, False)
+    send(server, name, chat_trace("q", error=True))
+    failure = eventually(lambda: [change.error for change in alert.history() if change.error])
+    assert failure == ["the webhook answered 307; redirects are not followed"]
+    send(server, name, *(chat_trace("q") for _ in range(3)))
+    eventually(lambda: deliveries(alert) == [("firing", "pending"), ("recovered", "pending")])
+    receiver.status = 200
+    alert.update(window="10m")
+    eventually(lambda: deliveries(alert) == [("firing", "delivered"), ("recovered", "delivered")])
+    *fired, recovered = receiver.calls
+    recovery, firing = alert.history()
+    assert len(fired) == firing.attempts > 1
+    assert all(call == fired[0] for call in fired)
+    assert (fired[0]["id"], fired[0]["key"], recovered["id"]) == (firing.change_id,) * 2 + (
+        recovery.change_id,
+    )
+    assert (fired[0]["text"], fired[0]["mrkdwn"]) == (
+        f"FIRING: &lt;!channel&gt; &amp; *{name}* in {name}\nerror_rate &gt; 0.5 over 5m; the value is 1",
+        False,
+    )
+    assert (recovered["state"], recovered["path"]) == ("recovered", "/hooks/very-secret-path")
+    assert recovered["value"] <= 0.5
+    alert.delete()
+
+
+def test_a_crash_loses_no_notification_and_a_rebuild_repeats_none(own_server, name, receiver):
+    alert = error_alert(name, receiver)
+    evalog.add_panel(name, "Mine", "errors")
+    receiver.answering.clear()
+    send(own_server, name, chat_trace("q", error=True))
+    eventually(lambda: receiver.calls)
+    own_server.kill()
+    receiver.answering.set()
+    own_server.start()
+    eventually(lambda: deliveries(alert) == [("firing", "delivered")], 60)
+    history, panels = alert.history(), evalog.get_dashboard(name).panels
+    own_server.rebuild()
+    assert (alert.history(), evalog.get_dashboard(name).panels) == (history, panels)
+    send(own_server, name, chat_trace("q"))
+    eventually(lambda: deliveries(alert) == [("firing", "delivered"), ("recovered", "delivered")])
+    assert [call["id"].removeprefix(alert.alert_id) for call in receiver.calls] == ["-1", "-1", "-2"]
+    kept = [own_server.output, *own_server.data_dir.glob("log.sqlite*")]
+    seen = [own_server.request("GET", "/api/v1/alerts").data, *(path.read_bytes() for path in kept)]
+    assert not any(b"very-secret" in each for each in seen)
+
+
+def test_a_webhook_needs_the_owner(server, name, receiver):
+    alert = error_alert(name, receiver)
+    new = {"name": name + "2", "settings": {"metric": "traces", "threshold": 1e9}}
+    edit = new | {"alert_id": alert.alert_id, "revision": 1}
+    replies = [
+        server.request("POST", "/api/v1/alerts", json=new | {"webhook": receiver.url}),
+        server.request("POST", "/api/v1/alerts", json=edit),
+        server.request("DELETE", f"/api/v1/alerts/{alert.alert_id}"),
+    ]
+    assert [reply.status for reply in replies] == [403, 403, 403]
+    alert.update(webhook="")
+    assert server.request("DELETE", f"/api/v1/alerts/{alert.alert_id}").status == 200
+
+
+def test_bad_input_names_the_cause(server, name):
+    good = {"name": name, "metric": "traces", "operator": ">", "threshold": 1e9}
+    for change, cause in [
+        ({"metric": "latency"}, "the nearest is 'latency_ms'"),
+        ({"window": "90s"}, "whole minutes"),
+        ({"recover_after": "soon"}, "not a duration"),
+        ({"operator": "="}, "operator"),
+        ({"threshold": float("nan")}, "threshold"),
+        ({"filter": "modle = 'a'"}, "the nearest is 'model'"),
+        ({"experiment": name}, "there is no experiment"),
+        ({"webhook": "very-secret"}, "must be an http"),
+    ]:
+        with pytest.raises(evalog.EvalogError, match=cause) as refusal:
+            evalog.create_alert(**good | change)
+        assert "very-secret" not in str(refusal.value)
+    alert, stale = evalog.create_alert(**good), evalog.get_alert(name)
+    with pytest.raises(evalog.AlreadyExistsError):
+        evalog.create_alert(**good)
+    alert.pause()
+    with pytest.raises(evalog.ConflictError, match="changed meanwhile"):
+        stale.update(threshold=5)
+    alert.delete()
+
+
+def test_the_commands(server, name):
+    evalog.create_dataset(name, evalog.create_experiment(name).name).merge_records([{"inputs": {"q": 1}}])
+    create = ("alert", "create", name, "--metric", "dataset_records", "--experiment", name)
+    assert "give one of --above" in server.cli(*create, status=2).stderr
+    assert "dataset_records >= 2 over 5m" in server.cli(*create, "--at-least", 2).stdout
+    server.cli("alert", "edit", name, "--below", 2)
+    eventually(evalog.get_alert(name).history)
+    assert server.cli("alert", "history", name).stdout.split()[-4:] == ["firing", "1", "none", "0"]
+    server.cli("alert", "pause", name)
+    shown = json.loads(server.cli("alert", "show", name, "--json").stdout)
+    assert (shown["value"], shown["firing"], shown["paused"]) == (1, True, True)
+    server.cli("alert", "resume", name)
+    assert "dataset_records < 2" in server.cli("alert", "list").stdout
+    server.cli("alert", "delete", name)
+    assert name not in [each.name for each in evalog.list_alerts()]

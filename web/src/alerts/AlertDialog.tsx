@@ -1,0 +1,87 @@
+import { useState } from "react";
+import { api, type Api } from "../api/client";
+import { choices, MeasureFields } from "../dashboard/fields";
+import { useExperiment } from "../shell/ExperimentPage";
+import { bind, Field, options } from "../ui/controls";
+import { FormDialog } from "../ui/Dialog";
+
+type Settings = Api["AlertSettings"];
+
+const OPERATORS = { ">": "Above", ">=": "At least", "<": "Below", "<=": "At most" };
+
+export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onClose: () => void }) {
+  const { name: experiment } = useExperiment();
+  // Kept from when the dialog opened, so that someone else's edit is a conflict and is not overwritten.
+  const [revision] = useState(alert?.revision);
+  const [name, setName] = useState(alert?.name ?? "");
+  const [settings, setSettings] = useState<Settings>(
+    alert?.settings ?? { metric: "error_rate", threshold: 0.05, experiment },
+  );
+  const [threshold, setThreshold] = useState(String(settings.threshold));
+  const [url, setUrl] = useState("");
+  const [unhook, setUnhook] = useState(false);
+  const change = (changes: Partial<Settings>) => setSettings((old) => ({ ...old, ...changes }));
+  const { operator = ">", window = "5m", recover_after = "1m" } = settings;
+  const save = async () => {
+    const webhook = unhook ? "" : url.trim() || null;
+    const own = { ...settings, threshold: Number(threshold) };
+    await api.post("/alerts", { body: { alert_id: alert?.alert_id, revision, name, webhook, settings: own } });
+    return `Saved ${name}`;
+  };
+  return (
+    <FormDialog
+      title={alert ? "Edit alert" : "Create alert"}
+      size="medium"
+      submitLabel="Save"
+      onSubmit={save}
+      onClose={onClose}
+    >
+      <Field label="Name">
+        <input autoFocus required {...bind(name, setName)} />
+      </Field>
+      <MeasureFields value={settings} onChange={change} />
+      <div className="fields">
+        <Field label="Fires when">
+          <select {...bind(operator, (next) => change({ operator: next as Settings["operator"] }))}>
+            {options(OPERATORS)}
+          </select>
+        </Field>
+        <Field label="Threshold" hint={settings.metric === "error_rate" && "0.05 is 5%"}>
+          <input type="number" step="any" required {...bind(threshold, setThreshold)} />
+        </Field>
+        <Field label="Over the last">
+          <select {...bind(window, (next) => change({ window: next }))}>
+            {choices(["1m", "5m", "15m", "1h", "6h", "24h", "7d"], window)}
+          </select>
+        </Field>
+        <Field label="Recovers after">
+          <select {...bind(recover_after, (next) => change({ recover_after: next }))}>
+            {choices(["0s", "1m", "5m", "15m", "1h"], recover_after)}
+          </select>
+        </Field>
+      </div>
+      <Field
+        label="Webhook URL"
+        hint="Optional. Called on firing and on recovery. It is stored encrypted and never shown again."
+      >
+        <input
+          type="url"
+          autoComplete="off"
+          disabled={unhook}
+          placeholder={
+            alert?.has_webhook
+              ? "Leave empty to keep the saved one"
+              : "A Slack incoming webhook, or any URL that takes JSON"
+          }
+          {...bind(url, setUrl)}
+        />
+      </Field>
+      {alert?.has_webhook && (
+        <label className="row">
+          <input type="checkbox" checked={unhook} onChange={(event) => setUnhook(event.target.checked)} />
+          Remove the webhook
+        </label>
+      )}
+    </FormDialog>
+  );
+}

@@ -1,0 +1,149 @@
+import { useQuery } from "@tanstack/react-query";
+import { Bell, Ellipsis, History, Pause, Pencil, Play, Plus, Trash2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { api, type Api } from "../api/client";
+import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
+import { figure } from "../dashboard/values";
+import { Badge, Button, IconButton, Time } from "../ui/controls";
+import { FormDialog } from "../ui/Dialog";
+import { useUrlState } from "../ui/hooks";
+import { Menu, MenuItem } from "../ui/Menu";
+import { Empty, Loaded, Problem } from "../ui/states";
+import { AlertDialog } from "./AlertDialog";
+import { HistoryDialog } from "./HistoryDialog";
+import { useAlerts } from "./queries";
+
+type Alert = Api["AlertInfo"];
+type AlertDialogProps = { alert: Alert; onClose: () => void };
+
+function DeleteAlertDialog({ alert: { alert_id, name }, onClose }: AlertDialogProps) {
+  const remove = async () => {
+    await api.delete("/alerts/{alert_id}", { path: { alert_id } });
+    onClose();
+    return `Deleted ${name}`;
+  };
+  return (
+    <FormDialog title={`Delete ${name}?`} submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
+      <p className="muted">Its history goes with it, and so does any notification that is still being retried.</p>
+    </FormDialog>
+  );
+}
+
+const DIALOGS = new Map<string, (props: AlertDialogProps) => ReactNode>([
+  ["edit", AlertDialog],
+  ["history", HistoryDialog],
+  ["delete", DeleteAlertDialog],
+]);
+
+function State({ alert }: { alert: Alert }) {
+  if (alert.settings.paused) return <Badge tone="warning">Paused</Badge>;
+  return alert.firing ? <Badge tone="danger">Firing</Badge> : <Badge tone="success">OK</Badge>;
+}
+
+function AlertRow({ alert }: { alert: Alert }) {
+  const { alert_id, revision, name, settings } = alert;
+  const [, setParams] = useUrlState();
+  const show = (dialog: string) => () => setParams({ dialog, alert: alert_id });
+  const reading = useQuery({
+    queryKey: ["alert reading", alert_id],
+    queryFn: () => api.get("/alerts/{alert_id}/reading", { path: { alert_id } }),
+    refetchInterval: POLL_MS,
+  });
+  const value = reading.error ? undefined : reading.data?.value;
+  const pause = useAction(async (paused: boolean) => {
+    await api.post("/alerts", { body: { alert_id, revision, name, settings: { ...settings, paused } } });
+  });
+  return (
+    <tr>
+      <td>
+        <span className="row">
+          <strong className="clip">{name}</strong>
+          <State alert={alert} />
+          {!settings.experiment && <Badge>All experiments</Badge>}
+        </span>
+        <p className="mono muted prose">{alert.condition}</p>
+      </td>
+      <td className="numeric">
+        {value === null ? <span className="faint">No data</span> : value !== undefined && figure(value)}
+      </td>
+      <td className="muted">{alert.change_time ? <Time value={alert.change_time} /> : "Never fired"}</td>
+      <td className="muted">{alert.has_webhook ? "Webhook" : "Nobody"}</td>
+      <td>
+        <span className="row tight end">
+          <Button variant="quiet" icon={History} onClick={show("history")}>
+            History
+          </Button>
+          <Menu trigger={<IconButton label="More actions" icon={Ellipsis} />}>
+            <MenuItem icon={Pencil} onSelect={show("edit")}>
+              Edit
+            </MenuItem>
+            <MenuItem
+              icon={settings.paused ? Play : Pause}
+              onSelect={() => pause.mutate(!settings.paused, TOAST_ERRORS)}
+            >
+              {settings.paused ? "Resume" : "Pause"}
+            </MenuItem>
+            <MenuItem icon={Trash2} onSelect={show("delete")}>
+              Delete
+            </MenuItem>
+          </Menu>
+        </span>
+      </td>
+    </tr>
+  );
+}
+
+function AlertsTable({ alerts }: { alerts: Alert[] }) {
+  if (alerts.length === 0) {
+    return (
+      <Empty icon={Bell} title="No alerts yet">
+        Create one to hear when errors, latency, cost or a score cross a threshold.
+      </Empty>
+    );
+  }
+  return (
+    <div className="grow scrolls">
+      <table className="table">
+        <thead>
+          <tr>
+            <th>Alert</th>
+            <th className="numeric">Value now</th>
+            <th>Last change</th>
+            <th>Notifies</th>
+            <th aria-label="Actions" />
+          </tr>
+        </thead>
+        <tbody>
+          {alerts.map((alert) => (
+            <AlertRow key={alert.alert_id} alert={alert} />
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function AlertsTab() {
+  const [params, setParams] = useUrlState();
+  const alerts = useAlerts();
+  const dialog = params.get("dialog") ?? "";
+  const chosen = alerts.data?.find((alert) => alert.alert_id === params.get("alert"));
+  const AboutChosen = DIALOGS.get(dialog);
+  const close = () => setParams({ dialog: null, alert: null });
+  return (
+    <>
+      <div className="bar">
+        <span className="grow muted">An alert watches a metric, and calls a webhook when it fires and recovers.</span>
+        <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "alert" })}>
+          Create alert
+        </Button>
+      </div>
+      {alerts.data && alerts.error && (
+        <Problem error={{ message: `These states are not live. ${alerts.error.message}` }} />
+      )}
+      <Loaded query={alerts}>{(all) => <AlertsTable alerts={all} />}</Loaded>
+      {dialog === "alert" && <AlertDialog onClose={close} />}
+      {AboutChosen && chosen && <AboutChosen alert={chosen} onClose={close} />}
+    </>
+  );
+}

@@ -1,0 +1,78 @@
+import { useQuery } from "@tanstack/react-query";
+import { Bell } from "lucide-react";
+import { api, type Api } from "../api/client";
+import { POLL_MS } from "../api/queries";
+import { figure } from "../dashboard/values";
+import { Badge } from "../ui/controls";
+import { Dialog } from "../ui/Dialog";
+import { moment, plural, sentence } from "../ui/format";
+import { Empty, Loaded } from "../ui/states";
+
+const DELIVERIES = { none: "No webhook", pending: "Sending", delivered: "Delivered", failed: "Not delivered" };
+
+function ChangeRow({ change }: { change: Api["AlertChange"] }) {
+  const { attempts = 0, delivery, error } = change;
+  return (
+    <tr>
+      <td>
+        <time dateTime={change.time}>{moment(change.time)}</time>
+      </td>
+      <td>
+        {change.state === "firing" ? <Badge tone="danger">Fired</Badge> : <Badge tone="success">Recovered</Badge>}
+      </td>
+      <td className="numeric">{figure(change.value)}</td>
+      <td className="mono muted prose">{change.condition}</td>
+      <td>
+        <span className={delivery === "none" ? "faint" : undefined}>
+          {DELIVERIES[delivery]}
+          {(attempts > 1 || error) && ` after ${plural(attempts, "attempt")}`}
+        </span>
+        {error && <p className="danger">{sentence(error)}</p>}
+      </td>
+    </tr>
+  );
+}
+
+export function HistoryDialog({
+  alert: { alert_id, name },
+  onClose,
+}: {
+  alert: Api["AlertInfo"];
+  onClose: () => void;
+}) {
+  const history = useQuery({
+    queryKey: ["alert history", alert_id],
+    queryFn: () => api.get("/alerts/{alert_id}/history", { path: { alert_id } }),
+    refetchInterval: POLL_MS,
+  });
+  return (
+    <Dialog title={`History of ${name}`} size="large" onClose={onClose}>
+      <Loaded query={history}>
+        {(changes) =>
+          changes.length === 0 ? (
+            <Empty icon={Bell} title="It has never fired" />
+          ) : (
+            <div className="scrolls">
+              <table className="table">
+                <thead>
+                  <tr>
+                    <th>Time</th>
+                    <th>Change</th>
+                    <th className="numeric">Value</th>
+                    <th>Condition</th>
+                    <th>Notification</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {changes.map((change) => (
+                    <ChangeRow key={change.number} change={change} />
+                  ))}
+                </tbody>
+              </table>
+            </div>
+          )
+        }
+      </Loaded>
+    </Dialog>
+  );
+}

@@ -1,0 +1,96 @@
+import { Ellipsis, Pencil, Trash2 } from "lucide-react";
+import { memo, useMemo } from "react";
+import { useNavigate } from "react-router";
+import type { Api } from "../api/client";
+import { useExperiment } from "../shell/ExperimentPage";
+import { datasetUrl, experimentUrl } from "../shell/links";
+import { IconButton } from "../ui/controls";
+import { useUrlState } from "../ui/hooks";
+import { Menu, MenuItem } from "../ui/Menu";
+import { Problem } from "../ui/states";
+import { Chart, Swatch } from "./Chart";
+import { frameOf, type Spot } from "./frame";
+import { formatValue } from "./values";
+
+const HINTS: Partial<Record<string, string>> = {
+  cost: "No priced model calls in this range",
+  feedback: "No feedback yet. Add some to a trace, or call evalog.log_feedback.",
+  scores: "No scores yet. A scoring rule judges a sample of live traces.",
+  captured: "No records were captured by a rule in this range",
+  growth: "This experiment's datasets have no records yet",
+  runs: "No run logged a metric in this range",
+};
+
+function urlBehind(
+  experiment: Api["Experiment"],
+  dashboard: Api["Dashboard"],
+  series: Api["Series"],
+  point: Api["Point"],
+) {
+  const home = experimentUrl(experiment);
+  if (point.run_id) return `${home}/runs/${point.run_id}`;
+  if (series.dataset_id) return `${datasetUrl(experiment, series.dataset_id)}/history`;
+  if (!series.trace_filter) return `${home}/runs`;
+  // The first and the last step may be cut by the range.
+  const start = Date.parse(point.time);
+  const since = new Date(Math.max(start, Date.parse(dashboard.since))).toJSON();
+  const until = new Date(Math.min(start + 1000 * dashboard.step_seconds, Date.parse(dashboard.until))).toJSON();
+  return `${home}/traces?${new URLSearchParams({ range: "custom", since, until, filter: series.trace_filter })}`;
+}
+
+function PanelMenu({ panel }: { panel: Api["Panel"] }) {
+  const [, setParams] = useUrlState();
+  const opens = (dialog: string) => () => setParams({ dialog, panel: panel.panel_id });
+  return (
+    <Menu trigger={<IconButton label="Panel actions" icon={Ellipsis} />}>
+      <MenuItem icon={Pencil} onSelect={opens("edit")}>
+        Edit
+      </MenuItem>
+      <MenuItem icon={Trash2} onSelect={opens("remove")}>
+        Remove
+      </MenuItem>
+    </Menu>
+  );
+}
+
+export const PanelCard = memo(function PanelCard(props: { panel: Api["Panel"]; dashboard: Api["Dashboard"] }) {
+  const { panel, dashboard } = props;
+  const { series = [], value } = panel;
+  const experiment = useExperiment();
+  const navigate = useNavigate();
+  const frame = useMemo(() => frameOf(panel, dashboard), [panel, dashboard]);
+  const open = (spot: Spot) => {
+    const [chosen, point] = [series[spot.series], frame.points[spot.series]?.[spot.at]];
+    if (chosen && point) void navigate(urlBehind(experiment, dashboard, chosen, point));
+  };
+  const named = series.length > 1 || series[0]?.name !== panel.title;
+  return (
+    <section className="panel" aria-label={panel.title}>
+      <header className="row">
+        <h3 className="grow clip" title={panel.title}>
+          {panel.title}
+        </h3>
+        {panel.settings && <PanelMenu panel={panel} />}
+      </header>
+      <p className="panel-figure">
+        <strong>{typeof value === "number" ? formatValue(value, panel.unit) : "–"}</strong>
+        {typeof value === "number" && <span className="faint">{panel.summary}</span>}
+        {panel.note && <span className="faint clip panel-note">{panel.note}</span>}
+      </p>
+      <Problem error={panel.error ? { message: panel.error } : null} />
+      {series.length > 0 && <Chart panel={panel} frame={frame} onOpen={open} />}
+      {series.length === 0 && !panel.error && (
+        <p className="panel-empty faint">{HINTS[panel.panel_id] ?? "Nothing in this range"}</p>
+      )}
+      <ul className="legend muted">
+        {named &&
+          series.map(({ name }, index) => (
+            <li key={index} title={name}>
+              <Swatch panel={panel} series={index} />
+              <span className="clip">{name}</span>
+            </li>
+          ))}
+      </ul>
+    </section>
+  );
+});
