@@ -1,11 +1,12 @@
 """Looks up the connections that a flow names, and keeps their secrets out of what it returns."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from evalog.flows.connections import Connection, ConnectionLookup
 from evalog.flows.graph import reference_text
+from evalog.flows.secret_names import is_secret_name
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 
 # Local servers take keys such as "none" or "ollama", which are also words that an answer may hold.
@@ -18,6 +19,8 @@ class Keyring:
         self._lookup = lookup
         self._found: dict[str, Connection] = {}
         self._secrets: list[str] = []
+        # Known as secrets only by their names, which is too weak a reason to change an output.
+        self._in_variables: list[str] = []
 
     def connections(self, names: list[str]) -> dict[str, Connection]:
         return {name: self._found[name] if name in self._found else self._find(name) for name in names}
@@ -29,12 +32,7 @@ class Keyring:
             connection = self._lookup(name)
         except (LookupError, NotFoundError):
             raise NotFoundError(f"the flow uses the connection {name!r}, which does not exist") from None
-        texts = [str(value) for value in connection.secrets.values() if value]
-        # Errors often quote a value, which escapes some characters.
-        forms = {
-            form for text in texts for form in (text, text.strip(), repr(text)[1:-1], json.dumps(text)[1:-1])
-        }
-        self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
+        self._secrets = _longest_first([*self._secrets, *_forms(connection.secrets.values())])
         self._found[name] = connection
         return connection
 
@@ -53,19 +51,37 @@ class Keyring:
             value = connection[key]
         return json.dumps(value) if isinstance(value, dict | list) else str(value)
 
-    def hide_in_error(self, text: str | None) -> str | None:
-        return text and self.hide(text, _SHORTEST_IN_ERROR)
+    def watch_variables(self, environment: Mapping[str, str]) -> None:
+        self._in_variables = _forms(value for name, value in environment.items() if is_secret_name(name))
 
-    def hide(self, value: Any, shortest: int = _SHORTEST_IN_OUTPUT) -> Any:
+    def hide_in_error(self, text: str | None) -> str | None:
+        return text and _starred(text, _longest_first(self._secrets + self._in_variables), _SHORTEST_IN_ERROR)
+
+    def hide(self, value: Any) -> Any:
         """A JSON value with every secret replaced by stars."""
         if not self._secrets:
             return value
         if isinstance(value, str):
-            for secret in self._secrets:
-                if len(secret) >= shortest:
-                    value = value.replace(secret, "***")
-        elif isinstance(value, list):
+            return _starred(value, self._secrets, _SHORTEST_IN_OUTPUT)
+        if isinstance(value, list):
             return [self.hide(item) for item in value]
-        elif isinstance(value, dict):
+        if isinstance(value, dict):
             return {self.hide(key): self.hide(item) for key, item in value.items()}
         return value
+
+
+def _forms(secrets: Iterable[Any]) -> list[str]:
+    """Errors often quote a value, which escapes some characters."""
+    texts = [str(value) for value in secrets if value]
+    return [form for text in texts for form in (text, text.strip(), repr(text)[1:-1], json.dumps(text)[1:-1])]
+
+
+def _longest_first(secrets: Iterable[str]) -> list[str]:
+    return sorted(set(secrets), key=len, reverse=True)
+
+
+def _starred(text: str, secrets: Iterable[str], shortest: int) -> str:
+    for secret in secrets:
+        if len(secret) >= shortest:
+            text = text.replace(secret, "***")
+    return text

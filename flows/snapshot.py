@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from evalog.flows.connection_files import is_connection_file
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MIB
 
@@ -59,7 +60,7 @@ def list_files(folder: Path, includes: Sequence[str], *, secrets: bool = False) 
         path = folder / include
         # Not `resolve`: a symbolic link is included under its own name.
         files.update(_walk(path, Path(os.path.normpath(path)).name, left_out))
-    return dict(sorted(files.items()))
+    return {name: path for name, path in sorted(files.items()) if secrets or not is_connection_file(path)}
 
 
 def _walk(

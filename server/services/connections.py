@@ -7,6 +7,7 @@ from nacl.exceptions import CryptoError
 from nacl.public import PublicKey, SealedBox
 
 from evalog.flows.connections import make_connection
+from evalog.flows.secret_names import is_secret_name
 from evalog.schemas.api import access as api
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.events.catalog import ConnectionDeleted, ConnectionSaved
@@ -68,6 +69,11 @@ class Connections:
             raise InvalidInputError(
                 f"{shown[0]} is a setting, which is stored in clear, and cannot be a secret"
             )
+        # A custom connection's type says nothing about its keys, so their names decide.
+        for key in [
+            key for key, value in made.configs.items() if is_secret_name(key) and isinstance(value, str)
+        ]:
+            made.secrets[key] = made.configs.pop(key)
         for key, value in made.configs.items():
             if isinstance(value, str) and _URL_WITH_PASSWORD.match(value):
                 raise InvalidInputError(

@@ -120,3 +120,8 @@ def test_a_second_server_needs_the_first_ones_key(kafka, tmp_path_factory, monke
     finally:
         first.kill()
         second.kill()
+
+
+def test_a_custom_connections_key_is_a_secret(server, name):
+    info = evalog.create_connection(name, "custom", api_key=KEY, region="north")
+    assert (info.configs, info.secrets) == ({"region": "north"}, ["api_key"])
