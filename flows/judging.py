@@ -10,9 +10,9 @@ from evalog.schemas.errors import InvalidInputError
 _LABELS = ("score", "rating", "verdict", "result")
 _LABEL = re.compile(rf"\b(final\s+)?({'|'.join(_LABELS)})[*_\"']*\s*[:=][\s*_\"'\[]*", re.IGNORECASE)
 _NUMBER = r"\d+(?:\.\d+)?"
-_RATING = re.compile(rf"({_NUMBER})(?:\s*(?:/|out of)\s*({_NUMBER}))?", re.IGNORECASE)
-# What follows the first of two options, as in "3-4", "3 or 4" and "yes/no", or a part of a longer token.
-_UNDECIDED = re.compile(r" *(?:[-–/]|to\b|or\b) *(?:\d|(?:yes|no)\b(?! \w))|,\d|\w|%", re.IGNORECASE)
+_RATING = re.compile(rf"({_NUMBER})(?:[ *_(\[]*(?:/|(?:out )?of) *({_NUMBER}))?", re.IGNORECASE)
+# Words after a verdict may take it back, as in "1 (worst) to 5" and "No violations".
+_LINE_END = re.compile(r"(?:[ \t\r.,;!*_`\"')\]}]|</\w+>)*$", re.MULTILINE)
 _YES_NO = re.compile(r"(yes|true|pass)|no|false|fail", re.IGNORECASE)
 
 
@@ -24,16 +24,16 @@ def _read(reply: str, pattern: re.Pattern[str], wanted: str) -> tuple[re.Match[s
         reasoning = str(fields.get("reasoning") or fields.get("rationale") or fields.get("reason") or "")
     if match := pattern.fullmatch(text.strip("*_.[] ")):
         return match, ""
-    for word in _LABELS:
-        labels = [each for each in _LABEL.finditer(text) if each[2].lower() == word]
+    for words in (("score", "rating"), ("verdict",), ("result",)):
+        labels = [each for each in _LABEL.finditer(text) if each[2].lower() in words]
         verdicts = [pattern.match(text, each.end()) for each in labels]
         if not any(verdicts):
             continue
         last, match = labels[-1], verdicts[-1]
         # A judge that gives several verdicts has given none, unless it calls the last one final.
         agreed = last[1] or len({each[1] and each[1].lower() for each in verdicts if each}) == 1
-        if match and agreed and not _UNDECIDED.match(text, match.end()):
-            around = text[: last.start()].rstrip("*_# ") + text[match.end() :].lstrip("*_].")
+        if match and agreed and (end := _LINE_END.match(text, match.end())):
+            around = text[: last.start()].rstrip("*_# ") + text[end.end() :]
             return match, around.strip() if reasoning is None else reasoning
         break
     raise _unreadable(reply, wanted)
