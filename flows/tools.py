@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar, overload
 
 from evalog.flows.plain import as_number, to_plain
@@ -32,7 +31,9 @@ class Metric(NamedTuple):
     variant_id: str | None
 
 
-_metrics: ContextVar[list[Metric] | None] = ContextVar("metrics", default=None)
+# Not a context variable, which the threads that a node starts would not see. A run's lines have all
+# ended before it aggregates.
+_collecting: list[list[Metric]] = []
 
 
 @overload
@@ -58,20 +59,20 @@ def trace(function: Any = None, /, **options: Any) -> Any:
 
 def log_metric(key: str, value: Any, variant_id: str | None = None) -> None:
     """Records a metric of the run. Does nothing outside an aggregation node."""
-    if (metrics := _metrics.get()) is None:
+    if not _collecting:
         return
     if (number := as_number(value)) is None:
         raise InvalidInputError(
             f"metric {key!r} must be an int or a float, not the {type(value).__name__} {repr(value)[:80]}"
         )
     variant = None if variant_id is None else to_plain(str(variant_id))
-    metrics.append(Metric(to_plain(str(key)), to_plain(number), variant))
+    _collecting[-1].append(Metric(to_plain(str(key)), to_plain(number), variant))
 
 
 @contextmanager
 def collecting_metrics(metrics: list[Metric]) -> Iterator[None]:
-    token = _metrics.set(metrics)
+    _collecting.append(metrics)
     try:
         yield
     finally:
-        _metrics.reset(token)
+        _collecting.pop()

@@ -17,6 +17,7 @@ _TOOLS = {
     "trace": tools.trace,
 }
 _CALLS = "evalog.flows.llm.calls"
+_CLASSES = "evalog.flows.worker.promptflow_classes"
 _CHAT = {"chat": _CALLS, "completion": _CALLS}
 # A string names the module to take the name from when it is first used.
 _MODULES: dict[str, dict[str, Any]] = {
@@ -32,12 +33,20 @@ _MODULES: dict[str, dict[str, Any]] = {
     "client": {},
     "contracts": {},
     "contracts.multimedia": {},
+    "contracts.tool": dict.fromkeys(("ValueType", "ToolType"), _CLASSES),
     "contracts.types": {
         "Secret": connections.Secret,
         "PromptTemplate": tools.PromptTemplate,
         "FilePath": str,
     },
-    "tracing": {"trace": tools.trace, "start_trace": lambda *args, **kwargs: None},
+    "exceptions": dict.fromkeys(
+        ("PromptflowException", "UserErrorException", "SystemErrorException", "ValidationException"), _CLASSES
+    ),
+    "tracing": {
+        "ThreadPoolExecutorWithContext": _CLASSES,
+        "trace": tools.trace,
+        "start_trace": lambda *args, **kwargs: None,
+    },
     "tools": {},
     "tools.aoai": _CHAT,
     "tools.openai": _CHAT,
