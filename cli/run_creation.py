@@ -12,7 +12,11 @@ from evalog.cli.declarations import PairsCommand, pairs, read_declaration
 from evalog.cli.options import as_json, given, option, together
 from evalog.cli.output import print_json
 from evalog.cli.run_output import print_run
+from evalog.run_data import holds_data
 from evalog.schemas.errors import InvalidInputError
+
+# They choose machines in Azure, and mean nothing to a run here.
+_CLOUD_KEYS = ("resources", "runtime", "identity", "environment", "properties")
 
 execution_options = together(
     option("--connection", help="For every LLM and embedding node."),
@@ -21,7 +25,7 @@ execution_options = together(
     option("--timeout", type=float, help="Seconds for one line.  [default: 600]"),
 )
 _run_options = together(
-    option("--data", help="A file, or a dataset as NAME or NAME@VERSION."),
+    option("--data", help="A file, a folder of files, or a dataset as NAME or NAME@VERSION."),
     option("--name", "-n"),
     pairs("--tag", "tags", help="Such as commit=abc123."),
     execution_options,
@@ -61,7 +65,7 @@ def _options_in(declared: _RunFile, folder: Path) -> dict[str, Any]:
     """Paths count from the file's folder. What is no path there names a dataset or a flow of the gallery."""
     options: dict[str, Any] = msgspec.to_builtins(declared)
     for key in options.keys() & {"flow", "data"}:
-        if (path := folder / options[key]).exists() and (key == "flow" or path.is_file()):
+        if (path := folder / options[key]).exists() and (key == "flow" or holds_data(path)):
             options[key] = path
     for key in options.keys() & {"display_name", "description"}:
         options.setdefault("tags", {})[key] = options.pop(key)
@@ -70,11 +74,33 @@ def _options_in(declared: _RunFile, folder: Path) -> dict[str, Any]:
     return options
 
 
-def _read_run_file(path: Path) -> dict[str, Any]:
+def _declared_options(declared: dict[str, Any], folder: Path, where: object) -> dict[str, Any]:
+    local = {key: value for key, value in declared.items() if key not in _CLOUD_KEYS}
     try:
-        return _options_in(msgspec.convert(read_declaration(path), _RunFile, strict=False), path.parent)
+        return _options_in(msgspec.convert(local, _RunFile, strict=False), folder)
     except msgspec.ValidationError as error:
-        raise InvalidInputError(f"{path}: {error}") from None
+        raise InvalidInputError(f"{where}: {error}") from None
+
+
+def _read_run_file(path: Path) -> dict[str, Any]:
+    return _declared_options(read_declaration(path), path.parent, path)
+
+
+def _read_settings(settings: dict[str, str]) -> dict[str, Any]:
+    """`--set` has the keys of a run.yml, with dots for nesting. Only connections nest twice."""
+    declared: dict[str, Any] = {}
+    for name, text in settings.items():
+        value: Any = text
+        for key in reversed(name.split(".", 2 if name.startswith("connections.") else 1)):
+            value = {key: value}
+        declared = _merged(declared, value)
+    return _declared_options(declared, Path(), "--set")
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
 
 
 def _by_node(settings: dict[str, str]) -> dict[str, dict[str, str]]:
@@ -116,14 +142,16 @@ def _finish(run: "evalog.Run", as_json: bool, evaluated: bool) -> None:
 @option("--resume-from", metavar="RUN", help="Keep this run's completed lines.")
 @option("--experiment")
 @pairs("--connections", help="A node's inputs, such as judge.connection=azure.")
+@pairs("--set", "settings", help="Keys of a run.yml, such as column_mapping.answer=…")
 @option("--stream", "-s", is_flag=True, expose_value=False, help="Accepted for pf; a run always streams.")
 @_run_options
-def create(file: Path | None, evaluations: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+def create(
+    file: Path | None, evaluations: tuple[str, ...], settings: dict[str, str], as_json: bool, **flags: Any
+) -> None:
     """Run a flow on data, on another run, or on both. Exits with 1 unless every run completes."""
-    options = _read_run_file(file) if file else {}
+    options = _merged(_read_run_file(file) if file else {}, _read_settings(settings))
     flags["connections"] = _by_node(flags["connections"])
-    for key, value in given(**flags).items():
-        options[key] = options.get(key, {}) | value if isinstance(value, dict) else value
+    options = _merged(options, given(**flags))
     for each in evaluations:
         is_run_file = Path(each).suffix in (".yml", ".yaml") and not Path(each).name.startswith("flow.")
         options.setdefault("evaluations", []).append(_read_run_file(Path(each)) if is_run_file else each)

@@ -14,6 +14,7 @@ from evalog.schemas.records import Record
 FROM_DATASET = "dataset"
 IN_MEMORY = "memory"
 FILE_PREFIX = "file:"
+_DATA_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 
 
 class RunData(NamedTuple):
@@ -25,8 +26,8 @@ class RunData(NamedTuple):
 
 
 def open_data(data: Any, filter: str | None = None) -> RunData:
-    """Text names a file if there is one, and otherwise a dataset. A dataset is pinned to its version now."""
-    if isinstance(data, str) and not _is_file(data):
+    """Text names a file or a folder of data files if there is one, and otherwise a dataset, which is pinned now."""
+    if isinstance(data, str) and not holds_data(data):
         data = _named_dataset(data)
     if isinstance(data, DatasetReader):
         pinned = data if data.pinned else data.at()
@@ -38,7 +39,11 @@ def open_data(data: Any, filter: str | None = None) -> RunData:
         from evalog.formats.files import read_rows
 
         path = Path(data).expanduser()
-        return RunData((row for _, row in read_rows(path)), origin=f"{FILE_PREFIX}{path.absolute()}")
+        if not (files := _data_files(path) if path.is_dir() else [path]):
+            raise InvalidInputError(f"the folder {path} has no {', '.join(_DATA_SUFFIXES)} file")
+        return RunData(
+            (row for file in files for _, row in read_rows(file)), origin=f"{FILE_PREFIX}{path.absolute()}"
+        )
     if hasattr(data, "iloc") or hasattr(data, "schema"):
         from evalog.formats.files import rows_from_table
 
@@ -50,9 +55,20 @@ def open_data(data: Any, filter: str | None = None) -> RunData:
     return RunData(_as_dicts(data), origin=IN_MEMORY)
 
 
-def _is_file(text: str) -> bool:
+def _data_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in _DATA_SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+
+
+def holds_data(name: str | Path) -> bool:
     try:
-        return Path(text).expanduser().is_file()
+        path = Path(name).expanduser()
+        return path.is_file() or (name != "" and path.is_dir() and bool(_data_files(path)))
     except (OSError, RuntimeError):
         return False
 
