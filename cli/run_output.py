@@ -18,10 +18,20 @@ def interval(low: float | None, high: float | None) -> str:
 
 
 def print_metrics(run: "evalog.Run") -> None:
+    total = run.info.planned_lines or run.counts.total
+    # A completed line may lack a score, and a failed one may have some.
+    own_coverage = {
+        name: f"{each.count} of {total} scored"
+        for name, each in run.statistics().items()
+        if each.count != run.counts.completed
+    }
     for name, value in run.metrics.items():
+        coverage = own_coverage.pop(name.removesuffix("/mean"), run.coverage)
         variants = run.variant_metrics.get(name)
         by_variant = f"; by variant {shown(variants)}" if variants else ""
-        say(f"{name} = {'NaN' if value is None else shown(value)}  ({run.coverage}){by_variant}")
+        say(f"{name} = {'NaN' if value is None else shown(value)}  ({coverage}){by_variant}")
+    for name, coverage in own_coverage.items():
+        say(f"Score {name}: {coverage}")
     if len(run.info.scorer_counts) > 1:
         for name, counts in run.info.scorer_counts.items():
             say(f"Scorer {name}: {counts.describe()}")

@@ -16,6 +16,8 @@ from evalog.cli.run_output import data_of, interval, print_metrics, print_run, p
 from evalog.runs import line_columns
 from evalog.schemas.api.runs import RunInfo
 
+_lower = option("--lower", multiple=True, metavar="NAME", help="A score in which lower is better.")
+
 
 @click.group(commands=[run_creation.create, run_creation.resume])
 def run() -> None:
@@ -92,10 +94,11 @@ def metrics(run: str, as_json: bool) -> None:
 @click.argument("baseline")
 @click.argument("candidate")
 @option("--limit", "-n", type=int, default=10, help="How many worse lines to list for each score.")
+@_lower
 @as_json
-def compare(baseline: str, candidate: str, limit: int, as_json: bool) -> None:
+def compare(baseline: str, candidate: str, limit: int, lower: tuple[str, ...], as_json: bool) -> None:
     """Show how CANDIDATE's scores differ from BASELINE's, record by record."""
-    found = evalog.compare(baseline, candidate, limit=limit)
+    found = evalog.compare(baseline, candidate, limit=limit, lower=lower)
     if as_json:
         return print_json(found)
     say(
@@ -127,6 +130,8 @@ def compare(baseline: str, candidate: str, limit: int, as_json: bool) -> None:
             for name, each in found.scores.items()
         ),
     )
+    if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
+        say(f"Higher is taken as better in {', '.join(assumed)}; if it is not, use --lower NAME")
     if worse := [
         (name, *msgspec.structs.astuple(line))
         for name, each in found.scores.items()
@@ -152,15 +157,19 @@ def _threshold(text: str) -> tuple[str, float]:
 @option(
     "--max-failed", type=click.IntRange(0), default=0, help="Lines that may fail, the base run's included."
 )
+@option("--score", "scores", multiple=True, metavar="NAME", help="Check only these scores.  [default: all]")
+@_lower
 @as_json
-def gate(run: str, baseline: str | None, least: Any, most: Any, max_failed: int, as_json: bool) -> None:
+def gate(run: str, baseline: str | None, least: Any, most: Any, as_json: bool, **checks: Any) -> None:
     """Exit with 1 unless the run completed and is good enough."""
     found = evalog.get_run(run)
-    verdict = found.gate(baseline, min=dict(least), max=dict(most), max_failed=max_failed)
+    verdict = found.gate(baseline, min=dict(least), max=dict(most), **checks)
     if as_json:
         print_json(verdict)
     else:
         print_metrics(found)
+        for text in [f"Warning: {warning}" for warning in found.warnings] + verdict.notes:
+            say(text)
         for text in [f"Failed: {reason}" for reason in verdict.reasons] or ["Passed"]:
             say(text)
     sys.exit(not verdict.passed)

@@ -1,12 +1,14 @@
 """A batch run: every line of a plan through a pool, then aggregation."""
 
 import threading
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
 from evalog.flows.connections import ConnectionLookup
 from evalog.flows.flow import Flow
+from evalog.flows.output_scores import nan_outputs
 from evalog.flows.parallel import map_unordered
 from evalog.flows.plain import to_plain
 from evalog.flows.planning import PlannedLine
@@ -30,6 +32,8 @@ class FlowRun:
         self.error: str | None = None
         self.counts = LineCounts()
         self.reused = 0
+        # By output, the lines in which it was NaN.
+        self.nan_counts: Counter[str] = Counter()
         # The last value logged for each key. None stands for NaN.
         self.metrics: dict[str, int | float | None] = {}
         # By key, then by variant id.
@@ -58,6 +62,8 @@ class FlowRun:
             with closing(results):
                 for line, values in results:
                     self.counts.add(line.status)
+                    if line.notes:
+                        self.nan_counts.update(nan_outputs(line))
                     if line.status == "failed":
                         self._first_error = self._first_error or f"line {line.number}: {line.error}"
                     if aggregates and values is not None:
@@ -75,6 +81,7 @@ class FlowRun:
             if earlier and not planned.verdict and earlier.inputs == to_plain(planned.inputs):
                 self.reused += 1
                 earlier.record_id, earlier.data = planned.record_id, to_plain(planned.data)
+                earlier.base_case = planned.base_case
                 yield earlier
             else:
                 yield planned

@@ -8,7 +8,9 @@ from typing import Any
 
 from evalog.flows.connections import ConnectionLookup
 from evalog.flows.flow import GALLERY_PREFIX, load_flow
+from evalog.flows.output_scores import nan_outputs
 from evalog.flows.pool import FlowPool
+from evalog.flows.roles import is_judged
 from evalog.flows.row_inputs import find_input
 from evalog.flows.scorers import Feedback, Row, Scorer
 from evalog.flows.tools import SkipRow
@@ -39,12 +41,20 @@ class FlowScorer(Scorer):
         self.direction = next(iter(self._directions.values()), "higher")
         self._renamed = name is not None
         self._inputs = inputs
+        self._defaulted: set[str] = set()
+
+    def warnings(self) -> list[str]:
+        return [
+            f"the scorer {self.name!r} used the default of its input {name!r}, which rows lack"
+            for name in sorted(self._defaulted)
+        ]
 
     def direction_of(self, score_name: str) -> Direction:
         return self._directions.get(score_name.removeprefix(f"{self.name}."), self.direction)
 
     @contextmanager
     def open(self, connections: ConnectionLookup | None, concurrency: int) -> Iterator[Callable[[Row], Any]]:
+        self._defaulted.clear()
         with FlowPool(self.flow, connections=connections, concurrency=concurrency) as pool:
             yield functools.partial(self._score_with, pool)
 
@@ -56,12 +66,18 @@ class FlowScorer(Scorer):
             try:
                 given[name] = find_input(name, row)
             except SkipRow:
-                if declared.default is None and not declared.optional:
+                if declared.default is not None and not is_judged(name):
+                    self._defaulted.add(name)
+                elif declared.optional:
+                    given[name] = None
+                else:
                     raise
         line = pool.run_line(given)
         if line.status != "completed":
             raise (SkipRow if line.status == "skipped" else EvalogError)(line.error or "")
         scores = {name: line.scores[name] for name in self._directions or line.scores if name in line.scores}
+        if nans := [name for name in nan_outputs(line) if name in self._directions or not scores]:
+            raise EvalogError(f"{nans[0]} is NaN, which is not a score")
         return [
             Feedback(
                 value, line.notes[name].rationale if name in line.notes else None, self._score_name(name)

@@ -3,26 +3,35 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalog.flows.sources import Base, Data, data_columns, is_record, received_columns
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 
 
-def join(base: Base, data: Data, join_on: Sequence[str]) -> dict[int, int]:
-    """The number of the data row for each base line that has one."""
+class Pairing(NamedTuple):
+    # The number of the data row for each base line that has one.
+    rows: dict[int, int]
+    # Base lines whose record now has other inputs, and so has the ground truth of another question.
+    edited: frozenset[int] = frozenset()
+    by_position: bool = False
+
+
+def join(base: Base, data: Data, join_on: Sequence[str]) -> Pairing:
     if join_on:
-        pairs, how = _by_columns(base, data, join_on), ", ".join(join_on)
+        pairing, how = Pairing(_by_columns(base, data, join_on)), ", ".join(join_on)
     elif data.is_dataset or (data.holds_records and base.holds_records):
-        pairs, how = _by_record(base, data), "record id or inputs"
+        pairing, how = _by_record(base, data), "record id or inputs"
     else:
-        pairs, how = _by_number(base, data), "line number"
-    if not pairs:
+        pairing, how = Pairing(_by_number(base, data), by_position=data.by_position), "line number"
+    if not pairing.rows and pairing.edited:
+        raise InvalidInputError("the inputs of every matching record have changed since the base run")
+    if not pairing.rows:
         raise InvalidInputError(
             f"no line of the base run matches the data by {how}; name a column that they share with join_on"
         )
-    return pairs
+    return pairing
 
 
 def _by_number(base: Base, data: Data) -> dict[int, int]:
@@ -59,29 +68,34 @@ def _column_key(values: list[Any]) -> bytes:
     return _fingerprint([str(_canonical(each)) if isinstance(each, int | float) else each for each in values])
 
 
-def _by_record(base: Base, data: Data) -> dict[int, int]:
-    by_id: dict[str | None, int] = {}
+def _by_record(base: Base, data: Data) -> Pairing:
+    by_id: dict[str | None, tuple[int, bytes]] = {}
     by_inputs: dict[bytes, int] = {}
     input_names: set[frozenset[str]] = set()
     for number in data.rows:
         row, record_id = data.rows[number]
+        inputs = _fingerprint(row["inputs"])
         if record_id is not None:
-            by_id[record_id] = number
-        by_inputs.setdefault(_fingerprint(row["inputs"]), number)
+            by_id[record_id] = (number, inputs)
+        by_inputs.setdefault(inputs, number)
         input_names.add(frozenset(row["inputs"]))
     fullest_first = sorted(filter(None, input_names), key=lambda names: (-len(names), sorted(names)))
 
     def find(line: LineResult) -> int | None:
-        if line.record_id in by_id:
-            return by_id[line.record_id]
+        match, inputs = by_id.get(line.record_id, (None, None))
         if is_record(line.data):
-            return by_inputs.get(_fingerprint(line.data["inputs"]))
+            received = _fingerprint(line.data["inputs"])
+            return match if received == inputs else by_inputs.get(received)
+        if match is not None:
+            return match
         # A file's row does not say which of its columns are inputs.
         row = received_columns(line)
         keys = (_fingerprint({n: row[n] for n in names}) for names in fullest_first if names <= row.keys())
         return next((by_inputs[key] for key in keys if key in by_inputs), None)
 
-    return {number: match for number in base.lines if (match := find(base.lines[number])) is not None}
+    rows = {number: match for number in base.lines if (match := find(base.lines[number])) is not None}
+    unmatched = (number for number in base.lines if number not in rows)
+    return Pairing(rows, frozenset(number for number in unmatched if base.lines[number].record_id in by_id))
 
 
 def _fingerprint(value: Any) -> bytes:

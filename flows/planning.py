@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from evalog.flows.cases import base_case
 from evalog.flows.coercion import coerce
-from evalog.flows.flow import Flow
+from evalog.flows.flow import GALLERY_PREFIX, Flow
 from evalog.flows.graph import reference_text
-from evalog.flows.joining import join
+from evalog.flows.joining import Pairing, join
+from evalog.flows.roles import is_ground_truth
 from evalog.flows.sources import (
     LINE_NUMBER,
     Base,
@@ -31,6 +33,7 @@ class PlannedLine(NamedTuple):
     record_id: str | None = None
     # The status and the reason, for a line that cannot run.
     verdict: tuple[LineStatus, str] | None = None
+    base_case: str | None = None
 
 
 class _Column(NamedTuple):
@@ -62,6 +65,8 @@ class Plan:
         if join_on and (data is None or base is None):
             raise InvalidInputError("join_on pairs data with a base run, so it needs both")
         self._flow = flow
+        # Other flows get null as the text "None", as they do in prompt flow.
+        self._reads_null_as_missing = flow.name.startswith(GALLERY_PREFIX)
         self._base = None if base is None else Base(base)
         self._data = None if data is None else Data(data)
         self._available: dict[str, set[str]] = {}
@@ -80,17 +85,16 @@ class Plan:
         self._literals: JsonObject = {}
         self._bind_inputs(mapping)
 
-        # Base lines with no data row, and data rows with no base line. Neither kind runs.
+        # Base lines with no data row, which are skipped, and data rows with no base line.
         self.unmatched_base = self.unmatched_data = 0
-        self._pairs: dict[int, int] = {}
+        self._pairing = Pairing({})
         self._numbers = list(self._base.lines if self._base else self._data.rows if self._data else ())
         if self._base and self._data:
-            self._pairs = join(
+            self._pairing = join(
                 self._base, self._data, [join_on] if isinstance(join_on, str) else join_on or ()
             )
-            self._numbers = sorted(self._pairs)
-            self.unmatched_base = len(self._base.lines) - len(self._pairs)
-            self.unmatched_data = len(self._data.rows) - len(set(self._pairs.values()))
+            self.unmatched_base = len(self._base.lines) - len(self._pairing.rows)
+            self.unmatched_data = len(self._data.rows) - len(set(self._pairing.rows.values()))
 
     @property
     def column_mapping(self) -> JsonObject:
@@ -108,6 +112,13 @@ class Plan:
         ]
         if self.unmatched_base:
             warnings.append(f"lines of the base run that match no data row: {self.unmatched_base}")
+        if edited := len(self._pairing.edited):
+            warnings.append(f"of those, records whose inputs have changed since the base run: {edited}")
+        if self._pairing.by_position and self._base and self._base.holds_records:
+            warnings.append(
+                "the data is paired with the base run's records by position, which is wrong once records "
+                "have been added or deleted; name a column that they share with join_on"
+            )
         if self.unmatched_data:
             warnings.append(f"data rows that match no line of the base run: {self.unmatched_data}")
         return warnings
@@ -159,11 +170,18 @@ class Plan:
 
     def _plan_line(self, number: int) -> PlannedLine:
         base = self._base.lines[number] if self._base else None
-        row, record_id = self._data.rows[self._pairs.get(number, number)] if self._data else ({}, None)
+        if base and self._data and number not in self._pairing.rows:
+            edited = number in self._pairing.edited
+            reason = (
+                "its record's inputs have changed since the base run" if edited else "no data row matches it"
+            )
+            return PlannedLine(number, {}, base.data, base.record_id, ("skipped", reason), base.base_case)
+        row, record_id = self._data.rows[self._pairing.rows.get(number, number)] if self._data else ({}, None)
         if base:
             # The base's id comes first, because the line judges that record's answer.
             row, record_id = row if self._data else base.data, base.record_id or record_id
-        line = PlannedLine(number, {}, row, record_id)
+        asked = (base_case(base, row) if self._data else base.base_case) if base else None
+        line = PlannedLine(number, {}, row, record_id, None, asked)
         if base and base.status != "completed":
             reason = "failed" if base.status == "failed" else "was skipped"
             return line._replace(verdict=("skipped", f"its line in the base run {reason}"))
@@ -177,6 +195,8 @@ class Plan:
                 given[name] = sources[column.source][column.name]
             elif not self._flow.definition.inputs[name].optional:
                 lacking.append(column)
+        if self._reads_null_as_missing and (unknown := self._settle_nulls(given)):
+            return line._replace(inputs=given, verdict=("skipped", f"its {unknown} is null"))
         if lacking:
             status: LineStatus = "skipped" if any(each.is_expectation for each in lacking) else "failed"
             return line._replace(
@@ -184,7 +204,18 @@ class Plan:
             )
         try:
             return PlannedLine(
-                number, self._flow.prepare_inputs({LINE_NUMBER: number} | given), row, record_id
+                number, self._flow.prepare_inputs({LINE_NUMBER: number} | given), row, record_id, None, asked
             )
         except InvalidInputError as error:
             return line._replace(inputs=given, verdict=("failed", str(error)))
+
+    def _settle_nulls(self, given: JsonObject) -> str | None:
+        """Makes null text empty, and returns the name of a ground truth that is null, if one is."""
+        for name, value in given.items():
+            declared = self._flow.definition.inputs[name]
+            if value is None and not declared.optional:
+                if is_ground_truth(name):
+                    return name
+                if declared.type == "string":
+                    given[name] = ""
+        return None

@@ -14,6 +14,8 @@ from typing import Any, Self
 from evalog.flows.connections import ConnectionLookup
 from evalog.flows.flow import Flow
 from evalog.flows.keyring import Keyring
+from evalog.flows.limits import check_limits
+from evalog.flows.output_scores import add_scores
 from evalog.flows.parallel import map_unordered
 from evalog.flows.plain import to_plain
 from evalog.flows.planning import PlannedLine
@@ -21,7 +23,7 @@ from evalog.flows.processes import Launch, Worker, WorkerGroup, WorkerLost
 from evalog.flows.tools import Metric
 from evalog.flows.worker.protocol import Aggregate, LineReply, Setup
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.lines import LineResult, ScorerNote
+from evalog.schemas.lines import LineResult
 from evalog.schemas.values import JsonObject
 
 Carried = JsonObject | bytes
@@ -30,7 +32,6 @@ DEFAULT_TIMEOUT = 600.0
 # Up to this many lines at once each get a process, so that tools need not be safe for threads.
 _MOST_UNSHARED = 8
 _DEFAULT_WORKERS = 4
-RATIONALE_OUTPUTS = ("reasoning", "rationale")
 
 
 class FlowPool:
@@ -50,10 +51,9 @@ class FlowPool:
         workers: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
-        for name, value in (("concurrency", concurrency), ("workers", workers), ("timeout", timeout)):
-            if value is not None and not 0 < value < math.inf:
-                raise InvalidInputError(f"{name} must be more than 0, not {value}")
+        check_limits(concurrency, workers, timeout)
         self.flow = flow
+        self._directed = set(flow.directions)
         self.concurrency = concurrency or max(workers or _DEFAULT_WORKERS, 16 if flow.calls_model else 1)
         if workers is None and self.concurrency > _MOST_UNSHARED:
             workers = min(os.cpu_count() or 1, _DEFAULT_WORKERS)
@@ -116,11 +116,12 @@ class FlowPool:
             duration_ms=(time.perf_counter() - began) * 1000,
             data=to_plain(planned.data),
             bypassed=list(reply.bypassed),
+            base_case=planned.base_case,
         )
         if isinstance(reply.carried, dict) and self._keyring.hide(reply.carried) == reply.carried:
             line.carried = reply.carried
         if outputs:
-            self._add_scores(line, outputs)
+            add_scores(line, self._directed, map(self._keyring.hide, reply.nans))
         return line, reply.carried
 
     def _ask(self, planned: PlannedLine) -> LineReply:
@@ -134,21 +135,6 @@ class FlowPool:
         except WorkerLost as lost:
             return LineReply("failed", error=f"the line {lost}")
         return reply
-
-    def _add_scores(self, line: LineResult, outputs: JsonObject) -> None:
-        """Every number among the outputs is a score, as is every number directly inside an object."""
-        for name, value in outputs.items():
-            parts = (
-                {f"{name}.{key}": part for key, part in value.items()}
-                if type(value) is dict
-                else {name: value}
-            )
-            for key, part in parts.items():
-                if isinstance(part, int | float) and abs(part) <= sys.float_info.max:
-                    line.scores[key] = float(part)
-        for name in RATIONALE_OUTPUTS:
-            if isinstance(rationale := outputs.get(name), str) and rationale:
-                line.notes = {score: ScorerNote(rationale=rationale) for score in line.scores}
 
     def aggregate(self, lines: Iterable[Carried]) -> tuple[list[Metric], str | None]:
         """Runs the aggregation nodes. Returns what they logged, and their error if they raised."""
@@ -176,6 +162,7 @@ def _prepare(flow: Flow, keyring: Keyring, variables: Mapping[str, Any], stack: 
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalog-flow-")))
         flow.copy_to(folder, secrets=True)
     environment = os.environ | keyring.environment(variables)
+    keyring.watch_variables(environment)
     if paths := environment.get("PYTHONPATH"):
         # The worker starts in another folder, and may need these to find evalog itself.
         environment["PYTHONPATH"] = os.pathsep.join(str(Path(p).absolute()) for p in paths.split(os.pathsep))

@@ -6,6 +6,7 @@ from typing import Any
 from evalog.flows.plain import to_plain
 from evalog.flows.scorers import Row
 from evalog.flows.tools import SkipRow
+from evalog.formats.traces.tree import retrieved_text
 from evalog.schemas.values import dumps
 
 _QUESTION_KEYS = ("question", "query", "request", "input", "prompt", "messages")
@@ -69,7 +70,8 @@ def _expected_response(row: Row) -> str | None:
 
 
 def _context(row: Row) -> Any:
-    return (row.trace.context or None) if row.trace else None
+    retrieved = retrieved_text(row.trace) if row.trace else None
+    return retrieved or _by_name("context", row) or retrieved
 
 
 def _retrieved(row: Row) -> Any:

@@ -11,6 +11,7 @@ import msgspec
 
 from evalog.flows.awaiting import resolve
 from evalog.flows.connections import ConnectionLookup
+from evalog.flows.output_scores import GRADES
 from evalog.flows.plain import as_number, to_plain
 from evalog.flows.tools import SkipRow
 from evalog.schemas.errors import InvalidInputError
@@ -21,7 +22,6 @@ from evalog.schemas.values import JsonObject
 __all__ = ["Feedback", "FunctionScorer", "Row", "Scorer", "SkipRow", "read_scores", "scorer"]
 
 _ARGUMENTS = ("inputs", "outputs", "expectations", "trace")
-_WORDS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0, "pass": 1.0, "fail": 0.0}
 
 
 class Row(msgspec.Struct, gc=False):
@@ -62,6 +62,10 @@ class Scorer:
 
     def direction_of(self, score_name: str) -> Direction:
         return self.direction
+
+    def warnings(self) -> list[str]:
+        """What a user should know about the scores given since `open`."""
+        return []
 
 
 class _MissingExpectation(SkipRow, KeyError):
@@ -161,8 +165,8 @@ def read_scores(name: str, returned: Any) -> list[tuple[str, float, str | None]]
             raise ValueError(f"{name} is {number}, which is not a score; return None to skip a row")
         return [(name, float(number), None)]
     if isinstance(returned, str):
-        if (word := returned.strip().lower()) in _WORDS:
-            return [(name, _WORDS[word], None)]
+        if (word := returned.strip().lower()) in GRADES:
+            return [(name, GRADES[word], None)]
     elif isinstance(returned, Mapping):
         if (key := _value_key(returned)) is not None:
             return read_scores(name, Feedback(returned[key], returned.get("rationale")))

@@ -1,5 +1,6 @@
 """Runs an app and its scorers over rows, in the caller's process, since closures cannot be sent away."""
 
+import copy
 import threading
 import time
 from collections import defaultdict
@@ -17,6 +18,7 @@ from evalog.flows.plain import describe_error, to_plain
 from evalog.flows.scorers import FunctionScorer, Row, Scorer, SkipRow, read_scores
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction, LineCounts, LineResult, LineStatus, ScorerNote
+from evalog.schemas.names import check_name
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
 
@@ -79,6 +81,12 @@ class Scoring:
         """The mean of every score over the lines that have it, as "NAME/mean"."""
         return {f"{name}/mean": total / self._scored[name] for name, total in self._sums.items()}
 
+    @property
+    def warnings(self) -> list[str]:
+        idle = [name for name, counts in self.scorer_counts.items() if not counts.completed]
+        own = [warning for each in self.scorers for warning in each.warnings()]
+        return [f"the scorer {name!r} scored no line" for name in idle] + own
+
     def cancel(self) -> None:
         """Ends the iteration soon. Safe from any thread."""
         self._cancel.set()
@@ -126,10 +134,12 @@ class Scoring:
         line = _new_line(number, row)
         try:
             if self._predict:
-                outputs, trace = resolve(self._predict(row.inputs))
+                outputs, trace = resolve(self._predict(_own_copy(row.inputs)))
                 row = msgspec.structs.replace(row, outputs=outputs, trace=trace, predicted=True)
             line.outputs = to_plain(row.outputs)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             line.trace_id = getattr(error, "trace_id", None)
             self._unscored(line, describe_error(error))
         else:
@@ -148,13 +158,15 @@ class Scoring:
             scores = read_scores(scorer.name, score(row))
             if not scores:
                 raise SkipRow("the scorer gave no score")
-            names = [*line.scores, *(name for name, _, _ in scores)]
+            names = [*line.scores, *(check_name(name, "the name of a score") for name, _, _ in scores)]
             if len(set(names)) < len(names):
                 raise ValueError(f"two scores are named {max(names, key=names.count)!r}")
         except SkipRow as skip:
             line.notes[scorer.name] = ScorerNote("skipped", error=to_plain(str(skip)))
             return "skipped"
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             line.notes[scorer.name] = ScorerNote("failed", error=describe_error(error))
             return "failed"
         for name, value, rationale in scores:
@@ -163,6 +175,14 @@ class Scoring:
             if rationale is not None:
                 line.notes.setdefault(name, ScorerNote(rationale=rationale))
         return "completed"
+
+
+def _own_copy(inputs: JsonObject) -> JsonObject:
+    """An app may append to a list of messages, and the scorers must see what it was asked."""
+    return {
+        key: copy.deepcopy(value) if isinstance(value, list | dict) else value
+        for key, value in inputs.items()
+    }
 
 
 def _new_line(number: int, row: Row) -> LineResult:

@@ -46,6 +46,8 @@ class LineResult(msgspec.Struct, omit_defaults=True, gc=False):
     bypassed: list[str] = []
     # What aggregation needs from this line, kept for resuming. None if JSON cannot hold it.
     carried: JsonObject | None = None
+    # In an evaluation, a hash of what the base line was asked, if `data` does not say that.
+    base_case: str | None = None
 
 
 class LineCounts(msgspec.Struct):

@@ -10,6 +10,7 @@ from evalog.client import Client, current_client
 from evalog.connections import connection_lookup
 from evalog.flows.connections import Connection
 from evalog.flows.flow_scorers import FlowScorer, default_scorers
+from evalog.flows.limits import check_limits
 from evalog.flows.scorers import Row, Scorer
 from evalog.flows.scoring import Scoring, as_scorers
 from evalog.flows.spool import Spool
@@ -49,8 +50,7 @@ def evaluate(
     `scorers` default to the gallery's for the data's expectations. `connection` and `model` serve the judges
     that are given by name. Pass `tracer_provider` if the app traces through one that is not the global one.
     """
-    if concurrency < 1 or not timeout > 0:
-        raise InvalidInputError("concurrency and timeout must be more than 0")
+    check_limits(concurrency, None, timeout)
     client, source = current_client(), open_data(data, filter)
     # Read first, so that a fault in the data is refused before any call is paid for.
     spool: Spool[Sourced] = Spool()
@@ -160,7 +160,10 @@ def _trace_id(source: str | None) -> str | None:
 def _conclusion(scoring: Scoring) -> tuple[RunReport, RunEnd]:
     metrics = scoring.metrics
     report = RunReport(
-        metrics=dict(metrics), directions=dict(scoring.directions), scorer_counts=scoring.scorer_counts
+        metrics=dict(metrics),
+        directions=dict(scoring.directions),
+        scorer_counts=scoring.scorer_counts,
+        warnings=scoring.warnings,
     )
     if scoring.counts.completed or metrics:
         return report, RunEnd("completed")

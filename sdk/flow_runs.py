@@ -11,6 +11,7 @@ from evalog.connections import connection_lookup
 from evalog.flows.batch import FlowRun
 from evalog.flows.connections import Connection
 from evalog.flows.flow import Flow, load_flow
+from evalog.flows.limits import check_limits
 from evalog.flows.plain import to_plain
 from evalog.flows.planning import Plan
 from evalog.flows.pool import DEFAULT_TIMEOUT, FlowPool
@@ -47,6 +48,17 @@ class Submission:
     concurrency: int | None = None
     workers: int | None = None
     timeout: float = DEFAULT_TIMEOUT
+
+    def __post_init__(self) -> None:
+        check_limits(self.concurrency, self.workers, self.timeout)
+        for name in ("column_mapping", "tags", "connections", "environment_variables"):
+            if not isinstance(value := getattr(self, name), Mapping | None):
+                raise InvalidInputError(f"{name} must be a dict, not a {type(value).__name__}")
+        for name, value in self.connections.items():
+            if not isinstance(value, Mapping):
+                raise InvalidInputError(
+                    f"connections[{name!r}] must be a Connection, or a node's inputs such as {{'connection': NAME}}"
+                )
 
     @classmethod
     def of(cls, **options: Any) -> "Submission":
@@ -111,7 +123,7 @@ def run(
     data: Any = None,
     *,
     run: Run | str | None = None,
-    evaluations: Iterable[FlowSource | Mapping[str, Any]] = (),
+    evaluations: FlowSource | Mapping[str, Any] | Iterable[FlowSource | Mapping[str, Any]] = (),
     resume_from: Run | str | None = None,
     **options: Any,
 ) -> Run:
@@ -121,7 +133,10 @@ def run(
     options; they evaluate this run once it has completed, and `Run.evaluations()` gives them.
     """
     submission = Submission.of(flow=flow, data=data, **options)
-    later = [_evaluation(each, submission) for each in evaluations]
+    several: Iterable[Any] = (
+        [evaluations] if isinstance(evaluations, str | Path | Flow | Mapping) else evaluations
+    )
+    later = [_evaluation(each, submission) for each in several]
     ended = _execute(submission, _ended_run(run), _ended_run(resume_from), later)
     for each in later if ended.status == "completed" else ():
         _execute(each, ended, None, [])
@@ -202,7 +217,7 @@ def _execute(
 
 def _check_resumable(earlier: Run, use: FlowUse) -> None:
     before = earlier.info.flow
-    for setting in ("digest", "variant", "model", "overrides"):
+    for setting in ("digest", "variant", "connection", "model", "overrides"):
         if before is None or getattr(before, setting) != getattr(use, setting):
             what = "files" if setting == "digest" else setting
             raise ConflictError(
@@ -211,5 +226,12 @@ def _check_resumable(earlier: Run, use: FlowUse) -> None:
 
 
 def _conclusion(execution: FlowRun) -> tuple[RunReport, RunEnd]:
-    report = RunReport(metrics=execution.metrics, variant_metrics=execution.variant_metrics)
+    nans = dict(execution.nan_counts)
+    warnings = [f"lines in which {name} is NaN, and so is no score: {count}" for name, count in nans.items()]
+    report = RunReport(
+        metrics=execution.metrics,
+        variant_metrics=execution.variant_metrics,
+        nan_counts=nans,
+        warnings=warnings,
+    )
     return report, RunEnd("completed" if execution.status == "completed" else "failed", execution.error)

@@ -113,16 +113,26 @@ class RunRecorder:
             self._execute(execution)
         except BaseException as error:
             interrupted = isinstance(error, KeyboardInterrupt)
-            with suppress(EvalogError):
-                self._send(
-                    end=RunEnd("cancelled") if interrupted else RunEnd("failed", describe_error(error))
-                )
+            self._abandon(RunEnd("cancelled") if interrupted else RunEnd("failed", describe_error(error)))
             error.add_note(f"The lines that had finished are kept in the run {self.run_id}")
             raise
         # The metrics of some of the lines would pass for those of all.
         report, end = (None, RunEnd("cancelled")) if self._info.status == "cancelled" else conclude()
-        self._send(report=report, end=end)
+        try:
+            self._send(report=report, end=end)
+        except Exception as error:
+            self._abandon(RunEnd("failed", f"its results were not stored: {describe_error(error)}"))
+            raise
         return Run(self._client, self._info)
+
+    def _abandon(self, end: RunEnd) -> None:
+        """Ends the run even if the server refuses what is still pending."""
+        with suppress(EvalogError):
+            try:
+                self._send(end=end)
+            except InvalidInputError:
+                # The refused lines are no longer pending.
+                self._send(end=end)
 
     def _execute(self, execution: Execution) -> None:
         sender = threading.Thread(target=self._stream, args=(execution,), name="evalog-run", daemon=True)

@@ -128,11 +128,17 @@ class Run:
         min: Mapping[str, float] | None = None,
         max: Mapping[str, float] | None = None,
         max_failed: int = 0,
+        scores: str | Iterable[str] = (),
+        lower: str | Iterable[str] = (),
     ) -> api.GateVerdict:
-        """Whether the run is good enough to ship. The verdict is false, with reasons, if it is not."""
+        """Whether the run is good enough to ship. The verdict is false, with reasons, if it is not.
+
+        `scores` limits the checks of scores to those named. In those of `lower`, lower is better.
+        """
         against = None if baseline is None else reference_to(baseline)
         request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
-        return self._client.post(f"{self._path}/gate", api.GateVerdict, request)
+        named = {"scores": _names(scores), "lower": _names(lower)}
+        return self._client.post(f"{self._path}/gate", api.GateVerdict, request | named)
 
     def set_tags(self, tags: Mapping[str, str | None]) -> None:
         """None removes a tag."""
@@ -141,6 +147,10 @@ class Run:
     def cancel(self) -> None:
         """Works from any process. The lines that have finished are kept."""
         self.info = self._client.post(f"{self._path}/cancel", api.RunInfo, None)
+
+
+def _names(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def reference_to(run: Run | str) -> str:
@@ -191,7 +201,9 @@ def search_runs(
     return _search(current_client(), limit, tag=wanted, **query)
 
 
-def compare(run_a: Run | str, run_b: Run | str, *, limit: int = 1000) -> api.Comparison:
+def compare(
+    run_a: Run | str, run_b: Run | str, *, limit: int = 1000, lower: str | Iterable[str] = ()
+) -> api.Comparison:
     """How `run_b` differs from the baseline `run_a`. `limit` bounds each score's `worse_lines`."""
     return current_client().get(
         "/runs/compare",
@@ -199,4 +211,5 @@ def compare(run_a: Run | str, run_b: Run | str, *, limit: int = 1000) -> api.Com
         baseline=reference_to(run_a),
         candidate=reference_to(run_b),
         limit=limit,
+        lower=_names(lower),
     )

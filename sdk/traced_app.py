@@ -1,6 +1,6 @@
 """Calling the app under evaluation, with a trace for each call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -21,8 +21,14 @@ def _described(side: str, value: Any) -> JsonObject:
     return {f"{side}.value": dumps(plain), f"{side}.mime_type": "application/json"}
 
 
+async def _collect(parts: AsyncIterator[Any]) -> Iterator[Any]:
+    return iter([part async for part in parts])
+
+
 def _whole(outputs: Any) -> Any:
     """A streamed answer is read to its end, since that is when the app does its work."""
+    if isinstance(outputs, AsyncIterator):
+        outputs = resolve(_collect(outputs))
     if not isinstance(outputs, Iterator):
         return outputs
     parts = list(outputs)

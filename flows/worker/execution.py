@@ -1,6 +1,7 @@
 """Runs a flow's nodes: for one line, or once over all lines."""
 
 import copy
+import math
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from evalog.flows.awaiting import resolve
 from evalog.flows.connections import Connection
 from evalog.flows.graph import Graph, Node, Reference
-from evalog.flows.plain import describe_error, to_plain
+from evalog.flows.plain import as_number, describe_error, to_plain
 from evalog.flows.tools import Metric, SkipRow, collecting_metrics
 from evalog.flows.worker import carrying
 from evalog.flows.worker.protocol import LineReply
@@ -103,6 +104,17 @@ async def _join(pieces: AsyncIterator[Any]) -> str:
     return "".join([str(piece) async for piece in pieces])
 
 
+def _nans(name: str, value: Any) -> list[str]:
+    """The scores that an output would have given, were they finite."""
+    parts = (
+        {f"{name}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
+    )
+    numbers = ((key, as_number(part)) for key, part in parts.items())
+    return [
+        to_plain(key) for key, number in numbers if isinstance(number, float) and not math.isfinite(number)
+    ]
+
+
 def _load(node: Node) -> Step:
     try:
         if node.kind in ("python", "custom_llm"):
@@ -142,15 +154,18 @@ class Executor:
                 if not step.node.aggregation:
                     scope.run(step)
             outputs = {}
+            nans: list[str] = []
             for name, value in self._graph.outputs.items():
                 where = f"output {name!r}"
-                outputs[name] = to_plain(scope.read_whole(value), strict=True)
+                found = scope.read_whole(value)
+                outputs[name] = to_plain(found, strict=True)
+                nans += _nans(name, found)
             where = "the input of an aggregation node"
             for text, reference in self._carried.items():
                 if not reference.is_input:
                     carried[text] = None if scope.is_bypassed(reference) else scope.read_whole(reference)
             return LineReply(
-                "completed", outputs, None, tuple(sorted(scope.bypassed)), carrying.pack(carried)
+                "completed", outputs, None, tuple(sorted(scope.bypassed)), carrying.pack(carried), tuple(nans)
             )
         except SkipRow as skip:
             return LineReply("skipped", error=to_plain(str(skip)))

@@ -28,6 +28,8 @@ class LineReply(NamedTuple):
     bypassed: tuple[str, ...] = ()
     # What aggregation needs, as JSON if that loses nothing, and otherwise as a pickle.
     carried: dict[str, Any] | bytes | None = None
+    # The outputs that were NaN or infinite, which `outputs` holds as None.
+    nans: tuple[str, ...] = ()
 
 
 class Aggregate(NamedTuple):

@@ -11,7 +11,7 @@ from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.exchange import answer_of, question_of
 from evalog.formats.traces.json_text import decode_structure
 from evalog.formats.traces.payloads import split_arguments
-from evalog.formats.traces.tree import Tree
+from evalog.formats.traces.tree import Tree, retrieved_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.traces import Trace
 
@@ -101,7 +101,7 @@ def _trace_field(trace: Trace, field: str) -> Any:
         case "scores":
             return trace.values("score")
         case "context":
-            return trace.context or None
+            return retrieved_text(trace)
         case "attributes" | "resource":
             tree = Tree(trace.spans, trace.logs)
             # Later ones win: the root, then the earliest span.

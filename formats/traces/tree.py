@@ -9,7 +9,7 @@ from evalog.formats.traces.conventions import read_step
 from evalog.formats.traces.conventions.genai import MESSAGE_EVENTS
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.messages import label
-from evalog.schemas.traces import LogRecord, Span
+from evalog.schemas.traces import LogRecord, Span, Trace
 
 # OTLP's flags for "whether the parent is remote is known" and "it is".
 _REMOTE_PARENT = 0x300
@@ -122,3 +122,10 @@ def _stand_in(log: LogRecord) -> Span:
     """A model call whose messages have come but whose span has not. Its parent is unknown, not absent."""
     attributes = {"gen_ai.operation.name": log.attributes.get("gen_ai.operation.name", "chat")}
     return Span(log.trace_id, log.span_id, "unknown", "", log.time_ns, log.time_ns, attributes)
+
+
+def retrieved_text(trace: Trace) -> str | None:
+    """Empty if a retriever ran and found nothing, and None if none ran."""
+    if trace.documents or any(step.kind == "retriever" for step in Tree(trace.spans, trace.logs).steps):
+        return trace.context
+    return None

@@ -121,4 +121,6 @@ def _report(info: RunInfo, report: RunReport) -> None:
     info.variant_metrics |= report.variant_metrics
     info.directions |= report.directions
     info.scorer_counts |= report.scorer_counts
+    info.nan_counts |= report.nan_counts
+    info.warnings = list(dict.fromkeys(info.warnings + report.warnings))
     info.dataset = report.dataset or info.dataset

@@ -1,5 +1,7 @@
 """What a run's scores add up to, alone or paired with another run's."""
 
+from collections.abc import Sequence
+
 from evalog.projections.clickhouse import Database
 from evalog.projections.runs.intervals import student_interval, wilson_interval
 from evalog.projections.runs.lines import SCORE_PAIRS, current_lines
@@ -42,18 +44,37 @@ def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatis
 
 
 def _keyed(run: RunState) -> str:
-    """Lines pair by record id or, lacking one, by number. Lines that share an id pair in order."""
+    """Lines pair by record id or, lacking one, by case. Lines that share either pair in order."""
     return f"""(SELECT (id, row_number() OVER (PARTITION BY id ORDER BY number)) AS key, * FROM (
-                    SELECT if(record_id = '', concat('#', toString(number)), concat('=', record_id)) AS id,
-                           number, record_id, case_hash, CAST({SCORE_PAIRS}, 'Map(String, Float64)') AS named
+                    SELECT if(record_id = '', concat('#', case_hash), concat('=', record_id)) AS id,
+                           number, status, record_id, case_hash,
+                           CAST({SCORE_PAIRS}, 'Map(String, Float64)') AS named
                     FROM {current_lines(run)}))"""
 
 
-def compare(database: Database, baseline: RunState, candidate: RunState, most_lines: int) -> Comparison:
-    """`most_lines` bounds each score's list of the lines that got worse."""
-    joined = f"FROM {_keyed(baseline)} AS a JOIN {_keyed(candidate)} AS b ON a.key = b.key"
+def _joined(baseline: RunState, candidate: RunState) -> str:
+    return f"FROM {_keyed(baseline)} AS a JOIN {_keyed(candidate)} AS b ON a.key = b.key"
+
+
+def lost_scores(database: Database, baseline: RunState, candidate: RunState) -> dict[str, int]:
+    """By score, the lines that have it in the baseline, and in the candidate neither have it nor failed."""
+    rows = database.query(
+        f"""SELECT name, count() FROM (
+                SELECT a.named AS olds, b.named AS news {_joined(baseline, candidate)} WHERE b.status != 'failed')
+            ARRAY JOIN mapKeys(olds) AS name WHERE NOT mapContains(news, name) GROUP BY name"""
+    )
+    return {name: int(count) for name, count in rows}
+
+
+def compare(
+    database: Database, baseline: RunState, candidate: RunState, most_lines: int, lower: Sequence[str] = ()
+) -> Comparison:
+    """`most_lines` bounds each score's list of the lines that got worse. `lower` overrides directions."""
+    joined = _joined(baseline, candidate)
     [(matched, pairs)] = database.query(f"SELECT count(), countIf(a.case_hash = b.case_hash) {joined}")
     directions = baseline.info.directions | candidate.info.directions
+    for name in lower:
+        directions[name] = "lower"
     parameters = {"lower": [name for name, direction in directions.items() if direction == "lower"]}
     paired = f"""(SELECT name, record_id, old_number, new_number, olds[name] AS old, news[name] AS new,
                          (new - old) * if(has({{lower:Array(String)}}, name), -1, 1) AS gain
@@ -71,7 +92,18 @@ def compare(database: Database, baseline: RunState, candidate: RunState, most_li
         direction = directions.get(name, "higher")
         regressed = low is not None and high is not None and (low > 0 if direction == "lower" else high < 0)
         scores[name] = ScoreComparison(
-            count, old, new, difference, low, high, direction, better, worse, regressed, []
+            count,
+            old,
+            new,
+            difference,
+            low,
+            high,
+            direction,
+            better,
+            worse,
+            regressed,
+            [],
+            name not in directions,
         )
     for name, record_id, *line in database.query(
         f"""SELECT name, record_id, old_number, new_number, old, new FROM {paired} WHERE gain < 0

@@ -98,12 +98,14 @@ class RunInfo(RunSetup, kw_only=True):
     origin: str
     counts: LineCounts = msgspec.field(default_factory=LineCounts)
     scorer_counts: dict[str, LineCounts] = {}
+    # By output, the lines in which it was NaN or infinite.
+    nan_counts: dict[str, int] = {}
     metrics: Metrics = {}
     variant_metrics: dict[str, Metrics] = {}
 
 
 class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """Each key replaces that key alone. A null tag is removed."""
+    """Each key replaces that key alone. A null tag is removed, and `warnings` join the run's."""
 
     tags: dict[str, str | None] = {}
     metrics: Metrics = {}
@@ -111,6 +113,8 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     directions: dict[str, Direction] = {}
     scorer_counts: dict[str, LineCounts] = {}
     dataset: DatasetUse | None = None
+    nan_counts: dict[str, int] = {}
+    warnings: list[str] = []
 
 
 class RunEnd(msgspec.Struct, forbid_unknown_fields=True):
@@ -201,6 +205,8 @@ class ScoreComparison(msgspec.Struct):
     worse: int
     regressed: bool
     worse_lines: list[WorseLine]
+    # True when nothing says which way is better, so that higher was taken to be.
+    direction_assumed: bool = False
 
 
 class Comparison(msgspec.Struct):
@@ -216,17 +222,24 @@ class Comparison(msgspec.Struct):
 
 
 class GateRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """Thresholds name a metric, or a score for its mean."""
+    """Thresholds name a metric, or a score for its mean.
+
+    `scores` limits the checks of scores to those named. In those of `lower`, lower is better.
+    """
 
     baseline: str | None = None
     min: dict[str, float] = {}
     max: dict[str, float] = {}
     max_failed: Natural = 0
+    scores: list[str] = []
+    lower: list[str] = []
 
 
 class GateVerdict(msgspec.Struct):
     passed: bool
     reasons: list[str]
+    # What the verdict rests on: the number of pairs, and any direction that was assumed.
+    notes: list[str] = []
 
     def __bool__(self) -> bool:
         return self.passed

@@ -20,7 +20,7 @@ class ScoringSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     sample_rate: Annotated[float, Meta(ge=0, le=1)] = 0.1
     connection: str | None = None
     model: str | None = None
-    # An input that is left out reads "${trace.NAME}", unless it has a default.
+    # An input that is left out reads "${trace.NAME}", unless it is a setting with a default.
     column_mapping: JsonObject = {}
     redact_patterns: list[str] = []
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4

@@ -9,7 +9,9 @@ from evalog.flows.coercion import coerce
 from evalog.flows.connections import ConnectionLookup
 from evalog.flows.flow import Flow, restore_flow
 from evalog.flows.graph import reference_text
-from evalog.flows.pool import RATIONALE_OUTPUTS, FlowPool
+from evalog.flows.output_scores import RATIONALE_OUTPUTS
+from evalog.flows.pool import FlowPool
+from evalog.flows.roles import is_judged
 from evalog.flows.snapshot import Snapshot
 from evalog.formats.traces.references import UnmappableTrace, parse_reference, resolve
 from evalog.schemas.api.scoring import ScoringSettings
@@ -38,7 +40,10 @@ def _full_mapping(flow: Flow, given: JsonObject) -> JsonObject:
                 coerce(given[name], declared.type, name)
             else:
                 parse_reference(given[name])
-        elif declared.default is None:
+        elif declared.default is not None and not is_judged(name):
+            # Written out, so that the rule shows what every trace is judged with.
+            mapping[name] = declared.default
+        else:
             try:
                 parse_reference(reference := f"${{trace.{name}}}")
                 mapping[name] = reference
@@ -88,7 +93,9 @@ class Judge:
 
     def judge(self, trace: Trace) -> LineResult:
         """Raises UnmappableTrace, having called nothing, if the trace lacks an input."""
-        redacted, inputs = self._redactor.trace(trace), {}
+        redacted = self._redactor.trace(trace)
+        # An optional input that the trace lacks is None, and never a placeholder.
+        inputs: JsonObject = dict.fromkeys(self.flow.definition.inputs)
         for name, value in self.column_mapping.items():
             try:
                 inputs[name] = value if reference_text(value) is None else resolve(value, redacted)

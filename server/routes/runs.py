@@ -39,9 +39,15 @@ def find_run(services: Services, name: str) -> api.RunInfo:
     return services.runs.find(name).info
 
 
-@get("/runs/compare", description="`limit` bounds each score's list of the lines that got worse.")
-def compare_runs(services: Services, baseline: str, candidate: str, limit: Limit = 100) -> api.Comparison:
-    return services.runs.compare(baseline, candidate, limit)
+@get(
+    "/runs/compare",
+    description="""`limit` bounds each score's list of the lines that got worse. Each `lower` names a score in
+    which lower is better.""",
+)
+def compare_runs(
+    services: Services, baseline: str, candidate: str, limit: Limit = 100, lower: list[str] | None = None
+) -> api.Comparison:
+    return services.runs.compare(baseline, candidate, limit, lower or ())
 
 
 @get("/runs/{run_id:str}")

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import msgspec
 
-from evalog.flows.sources import is_record
+from evalog.flows.cases import case_hash
 from evalog.formats.traces.decoded import checked_span
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.events.runs import EncodedLine, LineContent
-from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MIB
 from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
 from evalog.schemas.names import check_name
@@ -18,7 +17,7 @@ from evalog.schemas.values import JsonObject, dumps
 from evalog.streams.events import in_messages
 
 _LINE_OVERHEAD = 200
-_DETAILS = ("notes", "data", "bypassed", "carried")
+_DETAILS = ("notes", "data", "bypassed", "carried", "base_case")
 _Code = Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
 
 
@@ -26,20 +25,6 @@ class _SpanEvent(msgspec.Struct):
     name: str
     time_ns: int
     attributes: JsonObject
-
-
-def _case_hash(line: LineResult) -> str:
-    """What two lines must share to be comparable: the inputs and expectations, or a file's whole row."""
-    row = line.data or line.inputs
-    if is_record(row):
-        expected = row.get("expectations")
-        known = (
-            {key: value for key, value in expected.items() if value is not None}
-            if type(expected) is dict
-            else {}
-        )
-        row = {"inputs": row["inputs"], "expectations": known}
-    return hash_of("case", row)[:12].hex()
 
 
 def _size(line: EncodedLine) -> int:
@@ -55,7 +40,7 @@ def _encoded(line: LineResult) -> EncodedLine:
     identity = (
         line.record_id or "",
         parse_trace_id(line.trace_id) if line.trace_id else "",
-        _case_hash(line),
+        case_hash(line),
     )
     encoded = EncodedLine(line.number, line.status, *identity, line.duration_ms, line.scores, content)
     if _size(encoded) > MAX_LINE_BYTES + _LINE_OVERHEAD:

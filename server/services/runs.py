@@ -12,6 +12,7 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.names import now_ms, to_ms
 from evalog.server.services.datasets import Datasets
 from evalog.server.services.paging import Natural, page_token, read_token
+from evalog.server.services.score_checks import against_baseline, missing_scores
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import RESULTS
 
@@ -94,24 +95,30 @@ class Runs:
     def statistics(self, run_id: str) -> dict[str, api.ScoreStatistics]:
         return statistics.score_statistics(self._tables, self.state(run_id))
 
-    def compare(self, baseline: str, candidate: str, most_lines: int) -> api.Comparison:
-        return statistics.compare(self._tables, self.find(baseline), self.find(candidate), most_lines)
+    def compare(
+        self, baseline: str, candidate: str, most_lines: int, lower: Sequence[str] = ()
+    ) -> api.Comparison:
+        return statistics.compare(self._tables, self.find(baseline), self.find(candidate), most_lines, lower)
 
     def flow_files(self, digest: str) -> api.FlowFiles:
         return read_snapshot(self._tables, digest)
 
     def gate(self, run_id: str, request: api.GateRequest) -> api.GateVerdict:
         run = self.state(run_id)
-        reasons = [*self._incomplete(run.info, request.max_failed), *self._past_thresholds(run, request)]
-        if request.baseline is not None:
-            reasons += self._regressions(self.find(request.baseline), run)
-        return api.GateVerdict(not reasons, reasons)
-
-    def _incomplete(self, info: api.RunInfo, max_failed: int) -> Iterator[str]:
-        """Lines that failed in a base run are only skipped in its evaluation, so the base runs count too."""
-        chain = [info]
+        chain = [run.info]
         while chain[-1].base_run_id:
             chain.append(self.state(chain[-1].base_run_id).info)
+        reasons = [*self._incomplete(chain, request.max_failed), *self._past_thresholds(run, request)]
+        reasons += missing_scores(run.info, request)
+        if request.baseline is None:
+            return api.GateVerdict(not reasons, reasons)
+        in_base = sum(each.counts.failed for each in chain[1:])
+        worse, notes = against_baseline(self._tables, self.find(request.baseline), run, request, in_base)
+        return api.GateVerdict(not (reasons or worse), reasons + worse, notes)
+
+    def _incomplete(self, chain: list[api.RunInfo], max_failed: int) -> Iterator[str]:
+        """Lines that failed in a base run are only skipped in its evaluation, so the base runs count too."""
+        info = chain[0]
         for each in chain:
             if each.status != "completed":
                 yield f"the {'run' if each is info else 'base run'} is {each.status}, not completed"
@@ -136,19 +143,3 @@ class Runs:
                     yield f"the run has no metric {name!r}; it has {known}"
                 elif not sign * value >= sign * limit:
                     yield f"{name} is {value:.10g}, {side} of {limit:.10g}"
-
-    def _regressions(self, baseline: RunState, run: RunState) -> Iterator[str]:
-        if baseline.info.status != "completed":
-            yield f"the baseline is {baseline.info.status}, not completed"
-        comparison = statistics.compare(self._tables, baseline, run, 0)
-        if not comparison.scores:
-            yield f"no scored line pairs with one of the baseline ({comparison.changed} changed and were left out)"
-            return
-        for name in statistics.score_statistics(self._tables, baseline):
-            if (score := comparison.scores.get(name)) is None:
-                yield f"the baseline's score {name!r} has no pairs in this run"
-            elif score.regressed:
-                yield (
-                    f"{name} regressed by {score.difference:+.4g} over {score.pairs} pairs "
-                    f"(95% interval {score.low:+.4g} to {score.high:+.4g})"
-                )

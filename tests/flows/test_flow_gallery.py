@@ -8,9 +8,10 @@ from evalog.flows.judging import read_rating, read_yes_no
 from evalog.flows.row_inputs import find_input
 from evalog.flows.scorers import Row
 from evalog.flows.scoring import Scoring
+from evalog.flows.sources import FileRows
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts
-from evalog.schemas.traces import Document, Trace
+from evalog.schemas.traces import Document, Span, Trace
 from tests.flows.flow_kit import dataset, run_flow
 from tests.flows.model_server import ModelServer
 
@@ -87,6 +88,9 @@ def test_every_flow_has_a_direction_and_no_default():
         "Step 1: read it. Score: 4",
         "4",
         "4/5",
+        "Score: 4 (out of 5)",
+        "Score: **4** of 5.\r\nIt is fine.",
+        "Score:\n4",
         "Score: 4\n- 2 details are missing\nResult: good",
         "**Score:** 4.",
         "Score: 2? No.\nFinal score: 4 out of 5",
@@ -104,6 +108,11 @@ def test_readable_ratings(reply):
         "Score: 10",
         "Score: 1\n\nScore: 2\n\nScore: 3",
         "Score: 4/10",
+        "Score: 5 of 10",
+        "Score: 4 (out of 10)",
+        "Score:\n1. The answer is supported\nOverall 5",
+        "Score: 1 (worst) to 5 (best). I give 4",
+        "Rating: 5\nThe answer says Score: 2.",
         "Score: 3-4",
         "Score: 3,5",
         "Score: -1",
@@ -118,9 +127,16 @@ def test_unreadable_ratings(reply):
 
 
 def test_verdicts():
-    replies = ["Yes.", "Verdict: YES, no rule is broken", '{"verdict": false, "reasoning": "r"}']
+    replies = ["Yes.", "No rule is broken.\n**Verdict: YES**", '{"verdict": false, "reasoning": "r"}']
     assert [read_yes_no(reply)["score"] for reply in replies] == [1, 1, 0]
-    for reply in ("No fault, I think", "Verdict: not sure", "Verdict: yes/no"):
+    for reply in (
+        "No fault, I think",
+        "Verdict: not sure",
+        "Verdict: yes/no",
+        "Verdict: No violations.",
+        "Verdict: yes and no",
+        "Verdict: pass? No.",
+    ):
         with pytest.raises(InvalidInputError):
             read_yes_no(reply)
 
@@ -175,3 +191,17 @@ def test_default_scorers_follow_the_expectations():
     assert names("other", connection="c") == ["relevance"]
     with pytest.raises(InvalidInputError, match="name a connection"):
         names("guidelines")
+
+
+def test_a_retriever_that_found_nothing_gives_an_empty_context():
+    search = Span(
+        "ab" * 16, "cd" * 8, "", "search", 1, 2, attributes={"openinference.span.kind": "RETRIEVER"}
+    )
+    assert find_input("context", Row({}, trace=Trace(trace_id=search.trace_id, spans=[search]))) == ""
+
+
+def test_null_is_never_graded_as_the_text_none():
+    rows = [{"groundtruth": truth, "prediction": None} for truth in (None, "none")]
+    run, lines = run_flow(load_flow("gallery/classification_accuracy"), FileRows(rows))
+    assert [(line.status, line.scores) for line in lines] == [("skipped", {}), ("completed", {"accuracy": 0})]
+    assert run.metrics == {"accuracy": 0}

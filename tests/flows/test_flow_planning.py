@@ -1,5 +1,6 @@
 import pytest
 
+from evalog.flows.cases import case_hash
 from evalog.flows.coercion import coerce
 from evalog.flows.planning import Plan
 from evalog.flows.sources import FileRows
@@ -7,6 +8,7 @@ from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 from tests.flows.flow_kit import dataset, write_flow
 
+UNMATCHED = ("skipped", "no data row matches it")
 MAPPING = {"got": "${run.outputs.answer}"}
 RECORDS = [("r0", {"q": "a"}, {"truth": "A"}), ("r1", {"q": "b"}, {"truth": "B"}), ("r2", {"q": "c"}, {})]
 
@@ -119,13 +121,23 @@ def test_datasets_join_by_id_then_inputs_and_never_by_position(flow):
     truth = dataset(
         ("new", {"q": "other"}, {"truth": "?"}),
         ("copy", {"q": "b"}, {"truth": "by inputs"}),
-        ("r0", {"q": "reworded"}, {"truth": "by id"}),
+        ("twin", {"q": "a"}, {"truth": "?"}),
+        ("r0", {"q": "a"}, {"truth": "by id"}),
+        ("r2", {"q": "reworded"}, {"truth": "of another question"}),
     )
     plan = Plan(flow, truth, base=dataset_base(), column_mapping=MAPPING)
-    assert pairs(plan) == [(0, ("by id", "said 0")), (1, ("by inputs", "said 1"))]
-    assert (plan.unmatched_base, plan.unmatched_data) == (1, 1)
+    assert pairs(plan) == [
+        (0, ("by id", "said 0")),
+        (1, ("by inputs", "said 1")),
+        (2, ("skipped", "its record's inputs have changed since the base run")),
+    ]
+    assert (plan.unmatched_base, plan.unmatched_data) == (1, 3)
+    assert "of those, records whose inputs have changed since the base run: 1" in plan.warnings
     from_file = base_lines([{"q": "b", "note": 1}, {"q": "z"}])
-    assert pairs(Plan(flow, truth, base=from_file, column_mapping=MAPPING)) == [(0, ("by inputs", "said 0"))]
+    assert pairs(Plan(flow, truth, base=from_file, column_mapping=MAPPING)) == [
+        (0, ("by inputs", "said 0")),
+        (1, UNMATCHED),
+    ]
     with pytest.raises(InvalidInputError, match="no line of the base run matches"):
         Plan(flow, truth, base=base_lines([{"q": "z"}]), column_mapping=MAPPING)
 
@@ -142,7 +154,7 @@ def test_join_on(flow):
 def test_files_join_by_line_number_or_position(flow):
     numbered = FileRows([{"line_number": 2, "truth": "two"}, {"line_number": 0, "truth": "zero"}])
     plan = Plan(flow, numbered, base=dataset_base(), column_mapping=MAPPING)
-    assert pairs(plan) == [(0, ("zero", "said 0")), (2, ("two", "said 2"))]
+    assert pairs(plan) == [(0, ("zero", "said 0")), (1, UNMATCHED), (2, ("two", "said 2"))]
     with pytest.raises(InvalidInputError, match="2 rows and the base run 3 lines"):
         Plan(flow, FileRows([{"truth": 1}] * 2), base=dataset_base(), column_mapping=MAPPING)
 
@@ -150,3 +162,16 @@ def test_files_join_by_line_number_or_position(flow):
 def test_an_input_named_line_number_gets_it(tmp_path):
     flow = write_flow(tmp_path, {"line_number": "int"}, {"y": "${inputs.line_number}"}, [], {})
     assert [line.inputs["line_number"] for line in Plan(flow, FileRows([{"a": 1}, {"a": 2}]))] == [0, 1]
+
+
+def test_labels_paired_by_position_warn_and_their_case_follows_the_question(flow):
+    def cases(base):
+        plan = Plan(flow, FileRows([{"truth": "t"}] * 3), base=base, column_mapping=MAPPING)
+        assert "by position" in plan.warnings[-1]
+        return [
+            case_hash(LineResult(0, "completed", data=each.data, base_case=each.base_case)) for each in plan
+        ]
+
+    edited = dataset_base()
+    edited[0].data["inputs"] = {"q": "reworded"}
+    assert [a == b for a, b in zip(cases(dataset_base()), cases(edited), strict=True)] == [False, True, True]

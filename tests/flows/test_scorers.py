@@ -125,3 +125,24 @@ def test_mistakes_are_refused_before_any_row():
         scorer(lambda output: 1)
     with pytest.raises(InvalidInputError, match="two scorers are named 'exact'"):
         Scoring([], [exact, exact])
+
+
+def test_a_bad_score_name_or_a_cancellation_fails_its_line_alone():
+    async def predict(inputs):
+        if inputs["key"] == "cancel":
+            raise asyncio.CancelledError
+        return inputs["key"], None
+
+    rows = [Row({"key": key}) for key in ("", "k" * 300, "cancel", "fine")]
+    lines = finish(Scoring(rows, [lambda outputs: {outputs: 1}], predict))
+    assert [line.status for line in lines] == ["failed", "failed", "failed", "completed"]
+    assert [line.scores for line in lines] == [{}, {}, {}, {"fine": 1}]
+
+
+def test_scorers_see_the_inputs_as_they_were_before_the_app_ran():
+    def predict(inputs):
+        inputs["messages"].append("hidden prompt")
+        return "answer", None
+
+    [line] = Scoring([Row({"messages": ["q"]})], [lambda inputs: len(inputs["messages"])], predict)
+    assert line.scores == {"<lambda>": 1}

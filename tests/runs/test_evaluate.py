@@ -178,3 +178,11 @@ def test_a_rise_is_a_regression_where_lower_is_better(server):
     cheap, dear = (evalog.evaluate(sums(5), [cost], app) for app in (lambda n: n, lambda n: 2 * n + 10))
     assert evalog.compare(cheap, dear).scores["cost"].worse == 5
     assert not dear.gate(cheap) and cheap.gate(dear)
+
+
+def test_an_async_generator_is_read_to_its_end(server):
+    async def app(n):
+        for digit in double(n):
+            yield digit
+
+    assert evalog.evaluate(sums(7), [exact], app).metrics == {"exact/mean": 1}

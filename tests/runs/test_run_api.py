@@ -3,11 +3,16 @@ import random
 import pytest
 
 import evalog
+from evalog.client import current_client
+from evalog.flows.scorers import Row
+from evalog.flows.scoring import Scoring
 from evalog.projections.clickhouse import Engine
 from evalog.projections.runs.fold import RunFold
 from evalog.projections.runs.lines import LineQuery, read_lines
 from evalog.projections.runs.states import RunQuery, find_runs, state_before
 from evalog.projections.store import Store
+from evalog.run_recorder import RunRecorder, new_run
+from evalog.schemas.api.runs import RunEnd, RunReport
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Actor
 
@@ -119,3 +124,11 @@ def test_the_fold_matches_a_model_under_any_batches_and_replays(clickhouse, name
         )
     [(total,)] = tables.query("SELECT sum(arraySum(cells.sum)) FROM rollups FINAL")
     assert total == sum(filter(None, models[-1].values()))
+
+
+def test_a_run_whose_results_are_refused_still_ends(server, name):
+    recorder = RunRecorder(current_client(), new_run(name, None))
+    scoring = Scoring([Row({})], [lambda inputs: 1])
+    with pytest.raises(evalog.InvalidInputError, match="a tag's key is empty"):
+        recorder.record(scoring, lambda: (RunReport(tags={"": "x"}), RunEnd("completed")))
+    assert evalog.get_run(name).status == "failed"

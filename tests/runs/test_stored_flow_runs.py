@@ -270,3 +270,33 @@ def test_a_terminal_shows_progress_and_ctrl_c_cancels(server, tmp_path, name):
         os.close(terminal)
     [run] = evalog.search_runs(tags={"test": name})
     assert (run.status, ys(run.lines())) == ("cancelled", [0, 2])
+
+
+def test_a_folder_of_data_with_cloud_keys_and_set(server, tmp_path, name):
+    one_node_flow(tmp_path / "flow", "return 2 * x")
+    (tmp_path / "data").mkdir()
+    data_file(tmp_path / "data" / "b.jsonl", [{"n": 3}])
+    data_file(tmp_path / "data" / "a.jsonl", [{"n": 1}, {"n": 2}])
+    (tmp_path / "run.yml").write_text("flow: flow\ndata: data\nresources:\n  instance_type: large\n")
+    server.cli(
+        "run", "create", "-f", tmp_path / "run.yml", "--set", f"name={name}", "column_mapping.x=${data.n}"
+    )
+    assert ys(evalog.get_run(name).lines()) == [2, 4, 6]
+    with pytest.raises(evalog.ConflictError, match="other flow connection"):
+        evalog.resume_run(name, connection="another")
+
+
+def test_one_evaluation_needs_no_list(server):
+    run = evalog.run(
+        "gallery/f1_score", [{"answer": "b", "ground_truth": "b"}], evaluations="gallery/f1_score"
+    )
+    assert [each.metrics for each in run.evaluations()] == [{"f1_score": 1}]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"connections": {"a": "b"}}, {"column_mapping": ["a"]}, {"concurrency": "4"}, {"timeout": 1e12}],
+)
+def test_an_option_of_the_wrong_kind_is_named(options):
+    with pytest.raises(evalog.InvalidInputError, match=next(iter(options))):
+        evalog.run("gallery/f1_score", [], **options)

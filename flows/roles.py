@@ -1,0 +1,22 @@
+"""What the name of a flow's input or output says about its part in an evaluation."""
+
+import re
+
+_GROUND_TRUTH = re.compile(
+    r"^(expected|gold|baseline_answer)|(truths?|(^|_)(labels?|references?|targets?))$", re.IGNORECASE
+)
+_ANSWER = re.compile(r"^(predicted|actual)|(answer|prediction|response|completion)s?$", re.IGNORECASE)
+_MATERIAL = re.compile(r"(question|query|context|documents|outputs?)$", re.IGNORECASE)
+
+
+def is_ground_truth(name: str) -> bool:
+    return bool(_GROUND_TRUTH.search(name))
+
+
+def is_answer_or_truth(name: str) -> bool:
+    return is_ground_truth(name) or bool(_ANSWER.search(name))
+
+
+def is_judged(name: str) -> bool:
+    """True for an input that holds the case itself. Its default can only be a placeholder."""
+    return is_answer_or_truth(name) or bool(_MATERIAL.search(name))
