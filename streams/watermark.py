@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from evalog.projections.store import Tables
 from evalog.schemas.names import now_ms
-from evalog.streams.logs.base import DATASET_EDITS, RESULTS, ROLLUPS, TRACES, Log
+from evalog.streams.logs.base import Log
 
-_TOPICS = (TRACES, DATASET_EDITS, RESULTS, ROLLUPS)
 _MARK_MS = 500
 
 Offsets = dict[tuple[str, int], int]
@@ -26,8 +25,9 @@ class Watermark:
     It reads only the log and the tables, so it holds whichever process does the processing.
     """
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, *topics: str) -> None:
         self._log = log
+        self._topics = topics
         self._tables: Tables | None = None
         self._marks: list[tuple[int, Offsets]] = []
         self._marked = 0
@@ -37,12 +37,14 @@ class Watermark:
         if tables is not self._tables:
             self._tables, self._complete_until = tables, None
         if abs((now := now_ms()) - self._marked) >= _MARK_MS:
-            ends = {(topic, at): end for topic in _TOPICS for at, end in enumerate(self._log.ends(topic))}
+            ends = {
+                (topic, at): end for topic in self._topics for at, end in enumerate(self._log.ends(topic))
+            }
             # The oldest mark is the next to be passed, and the newest tells when the lag is over.
             self._marks, self._marked = [*self._marks[:8], (now, ends)], now
         positions = {
             (topic, at): each.next_offset
-            for topic in _TOPICS
+            for topic in self._topics
             for at, each in tables.checkpoints.of(topic).items()
         }
         while self._marks and self._has_passed(positions, self._marks[0][1]):

@@ -40,15 +40,16 @@ def _retrieve(question: str, synonyms: dict[str, str]) -> list[str]:
         return [ARTICLES[name][1] for name in found]
 
 
-def _generate(question: str, articles: list[str]) -> str:
+def _generate(question: str, articles: list[str], fails: bool) -> str:
     """Stands in for a model: it takes a moment, and repeats the first article."""
     with _tracer.start_as_current_span("generate") as span:
         model, reply = random.choice(MODELS), articles[0] if articles else NO_ANSWER
         time.sleep(random.uniform(0.01, 0.04) * (1 + MODELS.index(model)))
+        span.set_attributes({"openinference.span.kind": "LLM", "llm.model_name": model})
+        if fails:
+            raise TimeoutError("the sample model fails now and then, on purpose")
         span.set_attributes(
             {
-                "openinference.span.kind": "LLM",
-                "llm.model_name": model,
                 "llm.input_messages.0.message.role": "user",
                 "llm.input_messages.0.message.content": question,
                 "llm.output_messages.0.message.role": "assistant",
@@ -60,13 +61,14 @@ def _generate(question: str, articles: list[str]) -> str:
         return reply
 
 
-def answer(question: str, release: int = 1, customer: str | None = None) -> tuple[str, str]:
+def answer(
+    question: str, release: int = 1, customer: str | None = None, fails: bool = False
+) -> tuple[str, str]:
     """The reply, and the id of its trace."""
     with _tracer.start_as_current_span("answer") as span:
-        reply = _generate(question, _retrieve(question, SYNONYMS if release > 1 else {}))
-        span.set_attributes(
-            {"openinference.span.kind": "CHAIN", "input.value": question, "output.value": reply}
-        )
+        span.set_attributes({"openinference.span.kind": "CHAIN", "input.value": question})
         if customer:
             span.set_attribute("user.id", customer)
+        reply = _generate(question, _retrieve(question, SYNONYMS if release > 1 else {}), fails)
+        span.set_attribute("output.value", reply)
         return reply, trace.format_trace_id(span.get_span_context().trace_id)

@@ -1,5 +1,6 @@
 """The demo's story: customers ask, bad answers are captured, and two releases of the bot are evaluated."""
 
+import math
 import os
 import random
 import sys
@@ -16,7 +17,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 import evalog
-from evalog.cli.demo import bot
+from evalog.cli.demo import bot, extras
 
 EXPERIMENT = "support-bot"
 DATASET = "main.support.bad_answers"
@@ -37,12 +38,17 @@ QUESTIONS = {
     "I was charged twice, call me on +1 202-456-1111": "refunds",
 }
 
+_FAILURE_RATE = 0.05
+_NEW_WORDING_RATE = 0.1
+_EVALUATE_SECONDS = 40
+_LATER_EVALUATIONS = 10
+
 say = partial(print, flush=True)
 
 
-def serve_customer(question: str) -> bool:
+def serve_customer(question: str, postscript: str = "", fails: bool = False) -> bool:
     """The customer rates the answer, and for a bad one the support team notes the right one."""
-    reply, trace_id = bot.answer(question, customer=f"customer-{random.randrange(40)}")
+    reply, trace_id = bot.answer(question + postscript, 1, f"customer-{random.randrange(40)}", fails)
     right = bot.ARTICLES[QUESTIONS[question]][1]
     if reply != right:
         evalog.log_expectation(trace_id, "expected_response", right)
@@ -79,17 +85,39 @@ def tour(link: str) -> None:
         say(f"     {record.inputs.get('question')}")
     say("\n3. Two releases of the bot were evaluated on that version:")
     for release in (1, 2):
-        run = evalog.evaluate(data=version, predict_fn=partial(_reply, release), scorers=[exact])
+        run = _evaluate(version, release)
         say(f"     release {release}: exact/mean = {run.metrics.get('exact/mean') or 0:.2f}")
     scores = sum(point.value for point in evalog.query_metrics("runs.exact", "count"))
     slowest = max(point.value for point in evalog.query_metrics("latency_ms", "p95", experiment=EXPERIMENT))
     say(
         f"\n4. The last hour's rollups hold {scores:.0f} scores, and a p95 latency of up to {slowest:.0f} ms."
     )
-    say(f"\nOpen {link}\nThe bot keeps answering. Press Ctrl-C to stop.")
-    while True:
-        serve_customer(random.choice(list(QUESTIONS)))
-        time.sleep(random.expovariate(1))
+    extras.monitor(EXPERIMENT)
+    extras.run_flow(EXPERIMENT, DATASET)
+    say(
+        f"\n5. The rule {extras.SCORING_RULE!r} now scores each answer, and the alert {extras.ALERT!r} watches"
+        f"\n   the feedback. The flow {extras.FLOW!r} is running on the dataset, with an evaluation."
+    )
+    say(f"\nOpen {link}\nThe Dashboard tab follows the bot, which keeps answering. Press Ctrl-C to stop.")
+    for _ in range(_LATER_EVALUATIONS):
+        _serve_until(time.monotonic() + _EVALUATE_SECONDS)
+        _evaluate(evalog.get_dataset(DATASET).at(), 2)
+    _serve_until(math.inf)
+
+
+def _serve_until(deadline: float) -> None:
+    """Now and then a question is worded anew, so that there is more to capture."""
+    while time.monotonic() < deadline:
+        postscript = f" (order {random.randrange(100, 200)})" if random.random() < _NEW_WORDING_RATE else ""
+        with suppress(TimeoutError):
+            serve_customer(random.choice(list(QUESTIONS)), postscript, random.random() < _FAILURE_RATE)
+        time.sleep(random.expovariate(2))
+
+
+def _evaluate(version: "evalog.Dataset", release: int) -> "evalog.Run":
+    return evalog.evaluate(
+        data=version, predict_fn=partial(_reply, release), scorers=[exact], name=f"release {release}"
+    )
 
 
 def _reply(release: int, question: str) -> str:

@@ -62,7 +62,7 @@ class LiveDashboards:
         self._feeds: dict[View, _Feed] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._computers = ThreadPoolExecutor(_COMPUTATIONS_AT_ONCE, "dashboard")
-        self._watermark = Watermark(installation.log)
+        self._watermark = Watermark(installation.log, *installation.runners)
         self._polled: tuple[float, Progress] | None = None
         self._polling = threading.Lock()
         self._closed = False

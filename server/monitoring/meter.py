@@ -12,15 +12,19 @@ from evalog.projections.store import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.schemas.errors import InvalidInputError
 from evalog.streams.installation import Installation
-from evalog.streams.logs.base import DATASET_EDITS
+from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES
 
 CAPTURED = "records_captured"
 RECORDS = "dataset_records"
 DATASET_METRICS = (CAPTURED, RECORDS)
 
 
+def topic_of(metric: str) -> str:
+    return DATASET_EDITS if metric in DATASET_METRICS else RESULTS if metric.startswith("runs.") else TRACES
+
+
 def is_of_traces(metric: str) -> bool:
-    return metric not in DATASET_METRICS and not metric.startswith("runs.")
+    return topic_of(metric) == TRACES
 
 
 def is_additive(measure: Measure) -> bool:

@@ -124,7 +124,7 @@ def _summary(measure: Measure) -> str:
 
 
 def _trace_filter(meter: Meter, plan: PanelPlan, group: str) -> str:
-    """Selects exactly the traces that the series counts."""
+    """Selects the traces behind a series: for an error rate, the errors."""
     metric = plan.measure.metric
     family, dot, name = metric.partition(".")
     key = name if re.fullmatch(r"[^\W\d][\w-]*", name) else f"`{name}`"

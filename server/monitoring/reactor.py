@@ -1,12 +1,12 @@
 """The reactor that evaluates alerts and delivers their changes. What it has done is all in the catalog."""
 
-import logging
 import operator
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 
 from evalog.schemas.api.monitoring import AlertChange
 from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError, UnavailableError
@@ -16,7 +16,7 @@ from evalog.schemas.names import now_ms, parse_duration, to_ms
 from evalog.server.keys import Vault
 from evalog.server.monitoring import webhooks
 from evalog.server.monitoring.alerts import value_at
-from evalog.server.monitoring.meter import Meter
+from evalog.server.monitoring.meter import Meter, topic_of
 from evalog.streams.catalog_monitoring import AlertEntry
 from evalog.streams.installation import Installation
 from evalog.streams.reactors.base import Loop
@@ -24,7 +24,8 @@ from evalog.streams.watermark import Watermark
 
 _EVALUATE_SECONDS = 1
 # An alert waits this many times as long as its query took, so a costly one cannot crowd out ingest.
-_REST_FACTOR = 50
+_REST_FACTOR = 20
+_FAILED_SECONDS = 15
 _STALE_MS = 30_000
 _DELIVER_SECONDS = 0.25
 _DELIVERIES_AT_ONCE = 8
@@ -34,15 +35,14 @@ _ATTEMPTS = 100
 _ACTOR = Actor("alerts", verified=True)
 _OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
-logger = logging.getLogger(__name__)
-
 
 class Evaluator:
     """Judges each window as of the watermark, so data that has yet to be processed is never taken for none."""
 
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
-        self._watermark = Watermark(installation.log)
+        # One for each topic, so that a long import of records holds up no alert on traces.
+        self._watermarks = cache(partial(Watermark, installation.log))
         # Both are by id and revision.
         self._due: dict[tuple[str, int], float] = {}
         self._clear_since: dict[tuple[str, int], int] = {}
@@ -54,20 +54,21 @@ class Evaluator:
         if not (entries and self._installation.leads()):
             self._clear_since.clear()
             return
-        tables, _, as_of = self._watermark.read(self._installation.store.tables)
-        if as_of is None or now_ms() - as_of > _STALE_MS:
-            self._clear_since.clear()
-            return
-        meter = Meter(self._installation, tables)
+        meter = Meter(self._installation, self._installation.store.tables)
+        topics = {topic_of(entry.info.settings.metric) for entry in entries}
+        complete_until = {
+            topic: self._watermarks(topic).read(meter.tables).complete_until for topic in topics
+        }
         for entry in entries:
-            key, started = (entry.info.alert_id, entry.info.revision), time.monotonic()
-            if as_of >= to_ms(entry.info.update_time) and started >= self._due.get(key, 0):
-                try:
-                    self._judge(entry, value_at(meter, entry.info.settings, as_of), as_of)
-                    self._due[key] = started + _REST_FACTOR * min(time.monotonic() - started, 1)
-                except InvalidInputError as error:
-                    logger.warning("the alert %r cannot be evaluated: %s", entry.info.name, error)
-                    self._due[key] = started + _LONGEST_RETRY_SECONDS
+            info = entry.info
+            key, as_of = (info.alert_id, info.revision), complete_until[topic_of(info.settings.metric)]
+            if as_of is None or now_ms() - as_of > _STALE_MS:
+                self._clear_since.pop(key, None)
+            elif as_of >= to_ms(info.update_time) and (started := time.monotonic()) >= self._due.get(key, 0):
+                # If this one fails, the next step goes on to the others.
+                self._due[key] = started + _FAILED_SECONDS
+                self._judge(entry, value_at(meter, info.settings, as_of), as_of)
+                self._due[key] = started + _REST_FACTOR * min(time.monotonic() - started, 1)
 
     def _judge(self, entry: AlertEntry, value: float | None, as_of: int) -> None:
         """No data is no evidence either way, so it changes nothing."""

@@ -122,7 +122,6 @@ def test_more_viewers_than_threads_are_all_pushed_to_and_hold_up_no_stop(own_ser
         send(own_server, name, chat_trace("q"))
         evalog.add_panel(name, "Mine", "tokens", "sum")
         assert {until_shown(each, "Mine", 15)["panels"]["Traffic"]["value"] for each in viewers} == {1}
-        assert "dashboard" not in next(each for each in viewers[0] if each["freshness"]["state"] == "live")
         own_server.stop()
         # A stream that was cut off instead of ended would raise here.
         for each in viewers:

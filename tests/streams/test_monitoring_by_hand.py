@@ -1,5 +1,7 @@
-"""Rollup tiers and the evaluation of alerts, with the processors driven by hand."""
+"""Rollup tiers, the evaluation of alerts and the sharing of dashboards, with the processors driven by hand."""
 
+import asyncio
+import json
 import random
 from types import SimpleNamespace
 
@@ -15,6 +17,8 @@ from evalog.schemas.events.monitoring import AlertChanged, AlertSaved
 from evalog.schemas.events.traces import AssessmentLogged, TracesDeleted
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.values import dumps
+from evalog.server.monitoring.dashboards import Dashboards, View
+from evalog.server.monitoring.live import LiveDashboards
 from evalog.server.monitoring.reactor import Evaluator
 from evalog.streams.catalog import Catalog
 from evalog.streams.events import Topic
@@ -132,3 +136,37 @@ def test_recovery_waits_and_a_change_counts_once(log, tables, evaluate):
     append_span(log, chat_trace("q", start=now_ms() / 1000 - 60)[0])
     process(log, tables)
     assert [evaluate(1), evaluate(9), evaluate(1)] == [["firing"], ["firing"], ["firing", "recovered"]]
+
+
+def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_changes(
+    log, tables, monkeypatch
+):
+    now = now_ms()
+    monkeypatch.setattr("evalog.server.monitoring.live.now_ms", lambda: now)
+    catalog, computed = Catalog(log), []
+    catalog.ensure_experiments(["app"], TESTER)
+    parts = {"log": log, "catalog": catalog, "store": SimpleNamespace(tables=tables), "runners": [TRACES]}
+    installation = SimpleNamespace(**parts, readable=lambda _: tables)
+
+    class Counted(Dashboards):
+        def compute(self, view):
+            computed.append(view)
+            return super().compute(view)
+
+    async def traffic(viewer):
+        async for event in viewer:
+            if dashboard := json.loads(event).get("dashboard"):
+                return dashboard["panels"][0]["value"]
+
+    async def watch():
+        live = LiveDashboards(installation, Counted(installation))
+        viewers = [live.events(View("app", "1h")) for _ in range(20)]
+        assert await asyncio.gather(*map(traffic, viewers)) == [0] * 20
+        assert "dashboard" not in await anext(viewers[0])
+        assert len(computed) == 1
+        append_span(log, chat_trace("q")[0])
+        process(log, tables)
+        assert await asyncio.gather(*map(traffic, viewers)) == [1] * 20
+        assert len(computed) == 2
+
+    asyncio.run(watch())

@@ -19,8 +19,12 @@ export interface Measure {
 export const isOfTraces = (metric: string) => !DATASET_METRICS.includes(metric) && !metric.startsWith("runs.");
 
 /** The chosen value is always among them, even if it was set through the SDK. */
-export const choices = (values: string[], chosen?: string | null) =>
-  [...new Set(chosen ? [...values, chosen] : values)].map((each) => <option key={each}>{each}</option>);
+export const choices = (values: string[], chosen?: string | null, prefix = "") =>
+  [...new Set(chosen ? [...values, chosen] : values)].map((each) => (
+    <option key={each} value={each}>
+      {prefix + each}
+    </option>
+  ));
 
 export function MeasureFields({ value, onChange }: { value: Measure; onChange: (change: Partial<Measure>) => void }) {
   const { data: names = [] } = useQuery({ queryKey: ["metrics"], queryFn: () => api.get("/dashboard/metrics", {}) });
@@ -67,7 +71,7 @@ export function GroupSelect(props: { id?: string; none: string; value: string; o
   return (
     <select id={props.id} className="group-select" aria-label="Group by" {...bind(props.value, props.onChange)}>
       <option value="">{props.none}</option>
-      {choices([...USUAL_GROUPS, ...keyed], props.value)}
+      {choices([...USUAL_GROUPS, ...keyed], props.value, "By ")}
     </select>
   );
 }

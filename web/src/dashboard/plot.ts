@@ -30,6 +30,18 @@ function timeLabels({ times }: Frame, ticks: number[]): string[] {
   return labels.map((label, at) => (label === labels[at - 1] ? "" : label));
 }
 
+/** It includes zero, and both its ends and its middle are round. Whole values get a whole middle. */
+function roundRange(least: number, most: number, { heights }: Frame): [number, number] {
+  const whole = heights.every((row) => row.every((height) => Number.isInteger(height ?? 0)));
+  const roundUp = (value: number) => {
+    if (value <= 0) return 0;
+    const power = 10 ** Math.floor(Math.log10(value));
+    const ends = [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].map((each) => Number((each * power).toPrecision(2)));
+    return ends.find((end) => end >= value && (!whole || end === 1 || end % 2 === 0)) ?? value;
+  };
+  return least < 0 ? [-roundUp(-least), roundUp(most)] : [0, roundUp(most) || 1];
+}
+
 /** Writes each run's dataset version over its point, where there is room. */
 function markVersions(plot: uPlot, frame: Frame, colour: string) {
   const { ctx } = plot;
@@ -68,7 +80,7 @@ export function createPlot(host: HTMLElement, panel: Api["Panel"], frame: () => 
     cursor: { show: false },
     scales: {
       x: { time: false, range: () => [-0.5, frame().times.length - 0.5] },
-      y: { range: (_, least, most) => [Math.min(0, least), most > 0 ? 1.05 * most : least < 0 ? 0 : 1] },
+      y: { range: (_, least, most) => roundRange(least, most, frame()) },
     },
     axes: [
       {
@@ -82,7 +94,7 @@ export function createPlot(host: HTMLElement, panel: Api["Panel"], frame: () => 
       {
         ...axis,
         size: panel.unit === "usd" ? 64 : 50,
-        space: 32,
+        splits: (_, __, least, most) => (least < 0 && most > 0 ? [least, 0, most] : [least, (least + most) / 2, most]),
         grid: { stroke: css("--grid-line"), width: 1 },
         values: (_, ticks) => ticks.map((tick) => formatValue(tick, panel.unit, true)),
       },

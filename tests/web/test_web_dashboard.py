@@ -1,0 +1,169 @@
+"""The Dashboard and Alerts tabs."""
+
+import re
+import signal
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+import evalog
+from evalog.schemas.owner import TOKEN_FILE
+from tests.monitoring.monitoring_kit import webhook_receiver
+from tests.support.processes import ClickHouseFront, Server
+from tests.support.spans import chat_trace, send
+from tests.web.pages import App, button, field, retype
+
+
+def panel(app, title):
+    return app.page.get_by_role("region", name=title, exact=True)
+
+
+def expect_figure(app, title, text):
+    expect(panel(app, title).locator(".panel-figure strong")).to_have_text(text)
+
+
+def expect_freshness(app, text):
+    expect(field(app.page, "Freshness")).to_have_text(text)
+
+
+@pytest.fixture
+def traffic(server, name):
+    now = time.time()
+    send(
+        server,
+        name,
+        chat_trace("Earlier", latency_ms=100, start=now - 3000, root={"tier": "gold"}),
+        chat_trace("Broken", latency_ms=900, start=now - 60, model="<b>other</b>", error=True),
+    )
+
+
+def test_it_updates_by_itself_and_follows_range_filter_and_group(app, server, name, traffic):
+    app.open("datasets")
+    app.follow("Dashboard")
+    expect_freshness(app, "Live")
+    expect_figure(app, "Latency", "900 ms")
+    send(server, name, chat_trace("New"))
+    expect_figure(app, "Traffic", "3")
+    legend = panel(app, "Traffic").get_by_role("listitem")
+    field(app.page, "Group by").select_option("model")
+    expect(legend).to_have_text(["<b>other</b>", "gpt-4o-mini"])
+    field(app.page, "Group by").select_option("attributes.tier")
+    expect(legend).to_have_text(["(none)", "gold"])
+    field(app.page, "Time range").select_option("15m")
+    expect_figure(app, "Traffic", "2")
+    app.filter("error = true")
+    expect_figure(app, "Traffic", "1")
+    app.page.reload()
+    expect_figure(app, "Traffic", "1")
+    app.filter("modle = 'x'")
+    expect(app.page.get_by_role("alert")).to_contain_text("the nearest is 'model'")
+    expect(panel(app, "Traffic")).to_have_count(0)
+
+
+def test_a_point_opens_what_is_behind_it(app, traffic, ds):
+    run = evalog.evaluate(data=ds, scorers=[evalog.scorer(name="said")(lambda outputs: bool(outputs))])
+    app.open("dashboard")
+    panel(app, "Traffic").get_by_role("application").click(position={"x": 80, "y": 60})
+    app.expect_rows("Earlier")
+    app.page.go_back()
+    panel(app, "Traffic").get_by_role("application").focus()
+    for key in ("ArrowLeft", "ArrowRight", "Enter"):
+        app.page.keyboard.press(key)
+    app.expect_rows("Broken")
+    app.page.go_back()
+    panel(app, "Dataset growth").get_by_role("application").click()
+    expect(app.page).to_have_url(re.compile(f"/datasets/{ds.dataset_id}/history"))
+    app.page.go_back()
+    chart = panel(app, "Runs: said/mean").get_by_role("application")
+    chart.hover()
+    expect(chart.get_by_role("status")).to_contain_text(f"{ds.name}v1")
+    chart.click()
+    expect(app.page).to_have_url(re.compile(f"{app.home}/runs/{run.id}"))
+
+
+def test_add_edit_and_remove_a_panel(app, name, traffic):
+    app.open("dashboard")
+    app.click("Add panel")
+    field(app.dialog, "Title").fill("<i>Slowest</i>")
+    field(app.dialog, "Metric").select_option("latency_ms")
+    field(app.dialog, "Aggregate").select_option("max")
+    app.submit("Save")
+    expect_figure(app, "<i>Slowest</i>", "900 ms")
+    app.choose("Panel actions", "Edit")
+    retype(field(app.dialog, "Filter"), "error = false ")
+    field(app.dialog, "Chart").select_option("bar")
+    app.submit("Save")
+    expect_figure(app, "<i>Slowest</i>", "100 ms")
+    assert [(each.settings.filter, each.settings.chart) for each in evalog.list_panels(name)] == [
+        ("error = false", "bar")
+    ]
+    app.choose("Panel actions", "Remove")
+    app.submit("Remove")
+    expect(panel(app, "<i>Slowest</i>")).to_have_count(0)
+
+
+def test_lag_and_a_lost_connection_show_and_pass(browser, tmp_path, name, monkeypatch):
+    front = ClickHouseFront(tmp_path / "clickhouse").start()
+    server = Server(tmp_path, clickhouse=front.url)
+    monkeypatch.setenv("EVALOG_URL", server.url)
+    try:
+        server.start()
+        app = App(browser.new_page(base_url=server.url), evalog.create_experiment(name))
+        app.open("dashboard")
+        expect_freshness(app, "Live")
+        for process, shown in ((front.process, "Lagging"), (server.process, "Reconnecting…")):
+            process.send_signal(signal.SIGSTOP)
+            expect_freshness(app, shown)
+            app.expect_text("These numbers are not live")
+            expect(app.page.locator(".panels")).to_have_css("opacity", "0.5")
+            process.send_signal(signal.SIGCONT)
+            expect_freshness(app, "Live")
+        server.stop()
+        expect_freshness(app, "Reconnecting…")
+        send(server.start(), name, chat_trace("q"))
+        expect_figure(app, "Traffic", "1")
+        expect_freshness(app, "Live")
+    finally:
+        server.kill()
+        front.kill()
+
+
+def test_create_follow_edit_pause_and_delete_an_alert(app, server, name, traffic):
+    token = (server.data_dir / TOKEN_FILE).read_text().strip()
+    row = app.page.get_by_role("row").filter(has_text=name)
+    with webhook_receiver() as receiver:
+        app.open("alerts")
+        app.click("Create alert")
+        field(app.dialog, "Name").fill(name)
+        field(app.dialog, "Threshold").fill("0.5")
+        field(app.dialog, "Webhook URL").fill(receiver.url)
+        app.click("Save")
+        app.expect_text("needs the owner's token")
+        app.page.evaluate("token => { location.hash = `token=${token}` }", token)
+        app.submit("Save")
+        expect(row).to_contain_text("Firing")
+        button(row, "History").click()
+        expect(app.dialog.get_by_role("row").last).to_contain_text("Fired1error_rate > 0.5 over 5mDelivered")
+        assert [call["state"] for call in receiver.calls] == ["firing"]
+    app.click("Close")
+    app.follow("Dashboard")
+    app.page.get_by_role("link", name=re.compile("firing")).click()
+
+    def act(item):
+        button(row, "More actions").click()
+        app.page.get_by_role("menuitem", name=item).click()
+
+    act("Edit")
+    expect(field(app.dialog, "Webhook URL")).to_have_value("")
+    field(app.dialog, "Remove the webhook").check()
+    field(app.dialog, "Fires when").select_option("Below")
+    field(app.dialog, "Recovers after").select_option("0s")
+    app.submit("Save")
+    expect(row).to_contain_text(re.compile("OKerror_rate < 0.5.*Nobody"))
+    for item, state in (("Pause", "Paused"), ("Resume", "OK")):
+        act(item)
+        expect(row.get_by_text(state, exact=True)).to_be_visible()
+    act("Delete")
+    app.submit("Delete")
+    expect(row).to_have_count(0)
