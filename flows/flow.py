@@ -144,6 +144,10 @@ def clone_flow(source: str | Path, folder: str | Path) -> Flow:
     return load_flow(folder)
 
 
+def template_flow() -> Flow:
+    return load_flow(_TEMPLATE)
+
+
 def init_flow(folder: str | Path) -> Flow:
     """Writes a small evaluation flow to start from."""
     return clone_flow(_TEMPLATE, folder)

@@ -51,6 +51,11 @@ class Snapshot(msgspec.Struct, frozen=True):
             (folder / path).write_bytes(content)
 
 
+def is_left_out(path: str) -> bool:
+    """Whether a snapshot would leave this file out, as a secret or as clutter."""
+    return any(fnmatch(part, pattern) for part in path.split("/") for pattern in _CLUTTER + _SECRET_FILES)
+
+
 def list_files(folder: Path, includes: Sequence[str], *, secrets: bool = False) -> dict[str, Path]:
     """Where each file of a flow is. An included file hides a local one of the same name."""
     left_out = _CLUTTER if secrets else _CLUTTER + _SECRET_FILES

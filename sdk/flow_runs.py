@@ -1,6 +1,6 @@
 """`run`: a flow over data or over another run, in worker processes, recorded as a run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +19,11 @@ from evalog.run_data import RunData, open_data
 from evalog.run_recorder import RunRecorder, new_run
 from evalog.runs import Run, get_run, reference_to
 from evalog.schemas.api.runs import FlowFiles, FlowUse, RunEnd, RunReport
-from evalog.schemas.errors import ConflictError, InvalidInputError
+from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import LineResult
 
 FlowSource = str | Path | Flow
+OnStart = Callable[[str], object]
 
 
 @dataclass
@@ -91,6 +92,16 @@ class Submission:
             self.loaded, rows, base=base, column_mapping=self.column_mapping, join_on=self.join_on
         ), source
 
+    def pool(self, concurrency: int | None = None) -> FlowPool:
+        return FlowPool(
+            self.loaded,
+            connections=connection_lookup(self.given_connections),
+            environment=self.environment_variables,
+            concurrency=concurrency or self.concurrency,
+            workers=self.workers,
+            timeout=self.timeout,
+        )
+
     def describe(self, plan: Plan, digest: str) -> FlowUse:
         return FlowUse(
             self.loaded.name,
@@ -113,19 +124,32 @@ def run(
     run: Run | str | None = None,
     evaluations: Iterable[FlowSource | Mapping[str, Any]] = (),
     resume_from: Run | str | None = None,
+    on_start: OnStart | None = None,
     **options: Any,
 ) -> Run:
     """Runs a flow on each row of `data`, on each line of the base `run`, or on both joined.
 
     `options` are the fields of Submission. Each of `evaluations` is a flow, or a dict of a flow and its
     options; they evaluate this run once it has completed, and `Run.evaluations()` gives them.
+    `on_start` is told the id of the run once every check has passed, before its first line.
     """
     submission = Submission.of(flow=flow, data=data, **options)
     later = [_evaluation(each, submission) for each in evaluations]
-    ended = _execute(submission, _ended_run(run), _ended_run(resume_from), later)
+    ended = _execute(submission, _ended_run(run), _ended_run(resume_from), later, on_start)
     for each in later if ended.status == "completed" else ():
         _execute(each, ended, None, [])
     return ended
+
+
+def run_evaluations(
+    base: Run | str, evaluations: Sequence[Submission], on_start: OnStart | None = None
+) -> list[Run]:
+    """Evaluates a run that has ended with each flow in turn, having checked them all."""
+    ended = _ended_run(base)
+    assert ended
+    for each in evaluations:
+        _check_evaluation(each, ended.iter_lines())
+    return [_execute(each, ended, None, [], on_start) for each in evaluations]
 
 
 def _evaluation(given: FlowSource | Mapping[str, Any], base: Submission) -> Submission:
@@ -161,7 +185,11 @@ def _finished_lines(earlier: Run | None) -> Iterator[LineResult]:
 
 
 def _execute(
-    submission: Submission, base: Run | None, earlier: Run | None, later: Sequence[Submission]
+    submission: Submission,
+    base: Run | None,
+    earlier: Run | None,
+    later: Sequence[Submission],
+    on_start: OnStart | None = None,
 ) -> Run:
     flow = submission.loaded
     snapshot = flow.snapshot()
@@ -170,10 +198,7 @@ def _execute(
     if earlier:
         _check_resumable(earlier, use)
     for each in later:
-        try:
-            each.plan(_rehearsed(flow, plan))
-        except InvalidInputError as error:
-            raise InvalidInputError(f"the evaluation {each.loaded.name}: {error}") from None
+        _check_evaluation(each, _rehearsed(flow, plan))
     new = new_run(
         submission.name or flow.name,
         submission.tags,
@@ -188,16 +213,22 @@ def _execute(
         warnings=plan.warnings,
         directions=flow.directions,
     )
-    with FlowPool(
-        flow,
-        connections=connection_lookup(submission.given_connections),
-        environment=submission.environment_variables,
-        concurrency=submission.concurrency,
-        workers=submission.workers,
-        timeout=submission.timeout,
-    ) as pool:
+    with submission.pool() as pool:
         execution = FlowRun(pool, plan, _finished_lines(earlier))
-        return RunRecorder(current_client(), new).record(execution, lambda: _conclusion(execution))
+        recorder = RunRecorder(current_client(), new)
+        if on_start:
+            on_start(recorder.run_id)
+        return recorder.record(execution, lambda: _conclusion(execution))
+
+
+def _check_evaluation(evaluation: Submission, base: Iterable[LineResult]) -> None:
+    """Its mapping, code and connections, so that a fault shows before anything is paid for."""
+    try:
+        evaluation.plan(base)
+        with evaluation.pool(concurrency=1):
+            pass
+    except (InvalidInputError, NotFoundError) as error:
+        raise type(error)(f"the evaluation {evaluation.loaded.name}: {error}") from None
 
 
 def _check_resumable(earlier: Run, use: FlowUse) -> None:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _LINES_PER_PAGE = 2000
 
+line_columns = api.line_columns
+
 
 class Run:
     """A run of a flow or of scorers. Its attributes are as of the last call that read or changed it."""
@@ -145,21 +147,6 @@ class Run:
 
 def reference_to(run: Run | str) -> str:
     return run.id if isinstance(run, Run) else run
-
-
-def line_columns(line: api.Line) -> dict[str, Any]:
-    """A line as one flat row. Where evaluations share a score's name, the older ones' have their run's id."""
-    outputs = line.outputs if isinstance(line.outputs, dict) else {}
-    row = {"number": line.number, "record_id": line.record_id, "status": line.status}
-    row |= {f"inputs.{name}": value for name, value in line.inputs.items()}
-    row |= {f"outputs.{name}": value for name, value in outputs.items()}
-    if line.outputs is not None and not outputs:
-        row["outputs"] = line.outputs
-    scores = {f"scores.{name}": value for name, value in line.scores.items()}
-    for run_id, evaluation in line.evaluations.items():
-        for name, value in evaluation.scores.items():
-            scores[f"scores.{name}@{run_id[:8]}" if f"scores.{name}" in scores else f"scores.{name}"] = value
-    return row | scores | {"error": line.error}
 
 
 def _search(client: Client, limit: int | None, **query: Any) -> list[Run]:

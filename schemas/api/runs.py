@@ -148,6 +148,21 @@ class Line(LineResult, omit_defaults=False, gc=False):
     evaluations: dict[str, LineEvaluation] = {}
 
 
+def line_columns(line: Line) -> dict[str, Any]:
+    """A line as one flat row. Where evaluations share a score's name, the older ones' have their run's id."""
+    outputs = line.outputs if isinstance(line.outputs, dict) else {}
+    row = {"number": line.number, "record_id": line.record_id, "status": line.status}
+    row |= {f"inputs.{name}": value for name, value in line.inputs.items()}
+    row |= {f"outputs.{name}": value for name, value in outputs.items()}
+    if line.outputs is not None and not outputs:
+        row["outputs"] = line.outputs
+    scores = {f"scores.{name}": value for name, value in line.scores.items()}
+    for run_id, evaluation in line.evaluations.items():
+        for name, value in evaluation.scores.items():
+            scores[f"scores.{name}@{run_id[:8]}" if f"scores.{name}" in scores else f"scores.{name}"] = value
+    return row | scores | {"error": line.error}
+
+
 class LinePage(msgspec.Struct):
     lines: list[Line]
     next_page: str | None

@@ -5,3 +5,21 @@ from evalog.schemas.events.catalog import CatalogEvent
 
 class FlowEvent(CatalogEvent, kw_only=True):
     flow_id: str
+
+
+class FlowSaved(FlowEvent):
+    """Version 1 creates the flow, and its actor owns it. The files are those pinned with `digest`."""
+
+    version: int
+    name: str
+    description: str
+    digest: str
+    message: str
+
+
+class FlowShared(FlowEvent):
+    shared: bool
+
+
+class FlowDeleted(FlowEvent):
+    """Its runs keep their files."""
