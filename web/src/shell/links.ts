@@ -5,3 +5,9 @@ export const namespaceUrl = (namespace: string) => `/namespaces/${encodeURICompo
 
 export const datasetUrl = (experiment: Api["Experiment"], datasetId = "") =>
   `${experimentUrl(experiment)}/datasets${datasetId && `/${datasetId}`}`;
+
+export const flowUrl = (experiment: Api["Experiment"], flowId = "") =>
+  `${experimentUrl(experiment)}/flows${flowId && `/${flowId}`}`;
+
+export const runUrl = (experiment: Api["Experiment"], runId = "") =>
+  `${experimentUrl(experiment)}/runs${runId && `/${runId}`}`;

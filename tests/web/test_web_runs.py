@@ -1,0 +1,100 @@
+"""The Runs tab: progress, outputs, metrics and comparisons."""
+
+import csv
+
+from playwright.sync_api import expect
+
+import evalog
+from tests.authoring.flow_api import FlowApi, add_questions, waiting_for
+from tests.web.pages import button, field
+
+
+@evalog.scorer
+def exact(outputs, expectations):
+    return outputs == expectations["expected_response"]
+
+
+def test_a_run_is_followed_cancelled_resumed_and_evaluated(app, server, name, tmp_path):
+    api, page, gate = FlowApi(server), app.page, tmp_path / "gate"
+    flow_id = api.create(name, content=waiting_for(gate, "return {'a': 'A', 'b': 'wrong'}[question]"))
+    dataset = add_questions(evalog.create_dataset(name, experiment=name))
+    app.open(f"flows/{flow_id}#token={api.token}")
+    app.follow("View runs")
+    app.expect_text("No runs yet")
+    api.post("/batches", flow={"flow_id": flow_id, "dataset": dataset.name})
+    row = page.get_by_role("row").filter(has_text=name)
+    expect(row).to_contain_text("Running2 of 31 failed")
+    button(row, "Cancel").click()
+    button(row, "Resume").click()
+    app.submit("Resume")
+    gate.touch()
+    app.expect_rows("A", "wrong", "KeyError")
+
+    app.open(f"flows/{flow_id}")
+    app.follow("Latest outputs")
+    app.click("Open line 2")
+    expect(field(app.dialog, "Error")).to_contain_text("KeyError: 'c'")
+    app.submit("Close")
+    app.click("Evaluate")
+    app.click("Next")
+    field(app.dialog, "gallery/classification_accuracy").check()
+    app.click("Next")
+    expect(field(app.dialog, "groundtruth")).to_have_value("${data.expected_response}")
+    app.click("Next")
+    app.submit("Submit")
+    app.expect_rows("aA1", "bwrong0", "skipped")
+    app.choose("Append related results", "gallery/classification_accuracy")
+    expect(button(page, "accuracy")).to_have_count(0)
+    page.get_by_role("menuitemcheckbox").click()
+    page.keyboard.press("Escape")
+    app.click("accuracy")
+    app.expect_rows("wrong", "A", "skipped")
+    app.filter("accuracy < 1")
+    app.expect_rows("wrong")
+    with page.expect_download() as download:
+        app.choose("Export", "CSV")
+    [line] = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert (line["outputs.answer"], line["scores.accuracy"]) == ("wrong", "0.0")
+
+    app.follow("Metrics")
+    report = field(page, "gallery/classification_accuracy")
+    expect(report).to_contain_text("2 of 3 scored, 0 failed, 1 skipped")
+    expect(report.locator(".metric-tiles")).to_have_text("accuracy0.5")
+    expect(field(report, "0: 1 line")).to_be_visible()
+
+
+def test_two_runs_are_compared(app, name):
+    dataset = evalog.create_dataset(name, experiment=name)
+    dataset.merge_records({"inputs": {"n": n}, "expectations": {"expected_response": n}} for n in range(10))
+    evalog.evaluate(data=dataset, predict_fn=lambda n: n, scorers=[exact], name="before")
+    evalog.evaluate(
+        data=dataset, predict_fn=lambda n: n if n < 4 else "<b>no</b>", scorers=[exact], name="after"
+    )
+    app.open("runs")
+    app.filter("metrics.`exact/mean` < 1")
+    expect(app.page.locator("tbody tr")).to_contain_text(["after"])
+    expect(app.page.locator("tbody tr")).to_have_count(1)
+    app.filter("status = 'completed'")
+    field(app.page, "Select before").check()
+    field(app.page, "Select after").check()
+    app.click("Compare")
+    cells = field(app.page, "Differences").get_by_role("cell")
+    expect(cells).to_have_text(["exact", "1", "0.4", "-0.6", "-0.969 to -0.231", "0", "6", "Regressed"])
+    worse = field(app.page, "Records that got worse").get_by_role("listitem")
+    expect(worse).to_have_count(6)
+    expect(worse.first.locator("> div")).to_contain_text(["Baseline, line 4", "<b>no</b>"])
+    app.click("Swap")
+    expect(cells.last).to_have_text("Improved")
+
+
+def test_a_long_run_scrolls_to_its_last_line_and_names_a_bad_filter(app, name):
+    rows = [
+        {"inputs": {"n": f"row {n}"}, "outputs": n, "expectations": {"expected_response": n}}
+        for n in range(500)
+    ]
+    app.open(f"runs/{evalog.evaluate(data=rows, scorers=[exact], experiment=name).id}")
+    expect(app.row("row 0")).to_be_visible()
+    field(app.page, "Lines").evaluate("grid => grid.scrollTo(0, grid.scrollHeight)")
+    expect(app.row("row 499")).to_be_visible()
+    app.filter("exakt = 1")
+    expect(app.page.get_by_role("alert")).to_contain_text("exakt")

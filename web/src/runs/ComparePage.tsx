@@ -1,0 +1,209 @@
+import { useQuery } from "@tanstack/react-query";
+import { ArrowLeftRight, GitCompareArrows } from "lucide-react";
+import { useState } from "react";
+import { Link } from "react-router";
+import { api, type Api } from "../api/client";
+import { exact } from "../json/exact";
+import { JsonView } from "../json/JsonView";
+import { useExperiment } from "../shell/ExperimentPage";
+import { runUrl } from "../shell/links";
+import { Badge, Button } from "../ui/controls";
+import { count, plural } from "../ui/format";
+import { useUrlState } from "../ui/hooks";
+import { Empty, Loaded } from "../ui/states";
+import { score, signed, Verdict } from "./parts";
+import { revisionOf, type Run, useRun } from "./queries";
+
+type Change = Api["ScoreComparison"];
+type Pair = { baseline: Run; candidate: Run };
+
+const PAGE = 25;
+const MOST_LINES = 1000;
+
+function Judgement({ change: { regressed, low, high } }: { change: Change }) {
+  if (regressed) return <Badge tone="danger">Regressed</Badge>;
+  if (low === null || high === null) return <Badge>Too few pairs</Badge>;
+  return low > 0 || high < 0 ? <Badge tone="success">Improved</Badge> : <Badge>No clear change</Badge>;
+}
+
+function WorseLines({ baseline, candidate, worse }: Pair & { worse: Api["WorseLine"][] }) {
+  const linesOf = async ({ run_id }: Run, numbers: number[]) => {
+    const query = { filter: `number IN (${numbers.join(",")})`, limit: PAGE };
+    const { lines } = await api.get("/runs/{run_id}/lines", { path: { run_id }, query });
+    return numbers.map((number) => lines.find((line) => line.number === number));
+  };
+  const sides = useQuery({
+    queryKey: ["worse lines", baseline.run_id, candidate.run_id, worse],
+    queryFn: () =>
+      Promise.all([
+        linesOf(
+          baseline,
+          worse.map((each) => each.baseline_number),
+        ),
+        linesOf(
+          candidate,
+          worse.map((each) => each.candidate_number),
+        ),
+      ]),
+  });
+  return (
+    <Loaded query={sides}>
+      {(both) =>
+        worse.map((each, index) => (
+          <li key={each.candidate_number} className="card fields">
+            {both.map((lines, side) => {
+              const line = lines[index];
+              return (
+                <div key={side} className="stack">
+                  <div className="row hint">
+                    {side ? "Candidate" : "Baseline"}, line {line?.number}
+                    <Badge tone={side ? "danger" : undefined}>{score(side ? each.candidate : each.baseline)}</Badge>
+                  </div>
+                  {line && <JsonView json={exact(line, "inputs")} />}
+                  {line && <Verdict line={line} />}
+                </div>
+              );
+            })}
+          </li>
+        ))
+      }
+    </Loaded>
+  );
+}
+
+function GotWorse({ name, change, ...pair }: Pair & { name: string; change: Change }) {
+  const [pages, setPages] = useState(1);
+  const lines = change.worse_lines;
+  return (
+    <section className="stack" aria-label="Records that got worse">
+      <h2>
+        {plural(change.worse, "record")} got worse on {name}
+      </h2>
+      {lines.length < change.worse && <p className="hint">The {count(lines.length)} worst are listed.</p>}
+      <ul className="stack">
+        {Array.from({ length: Math.min(pages, Math.ceil(lines.length / PAGE)) }, (_, page) => (
+          <WorseLines key={page} {...pair} worse={lines.slice(page * PAGE, (page + 1) * PAGE)} />
+        ))}
+      </ul>
+      {pages * PAGE < lines.length && (
+        <Button className="show-more" onClick={() => setPages(pages + 1)}>
+          Show more
+        </Button>
+      )}
+    </section>
+  );
+}
+
+function Differences({ comparison, ...pair }: Pair & { comparison: Api["Comparison"] }) {
+  const [params, setParams] = useUrlState();
+  const scores = Object.entries(comparison.scores);
+  const chosen =
+    scores.find(([name]) => name === params.get("score")) ?? scores.find(([, each]) => each.worse) ?? scores[0];
+  const pairing = `${plural(comparison.pairs, "pair")}. Left out: ${count(comparison.changed)} whose inputs or
+    expectations changed, ${count(comparison.only_baseline)} only in the baseline, ${count(comparison.only_candidate)}
+    only in the candidate.`;
+  if (!chosen) {
+    return (
+      <Empty icon={GitCompareArrows} title="These runs have no scores in common">
+        {pairing} If evaluations scored them, compare those.
+      </Empty>
+    );
+  }
+  return (
+    <div className="grow scrolls run-report">
+      <section className="stack" aria-label="Differences">
+        <table className="table boxed">
+          <thead>
+            <tr>
+              <th>Score</th>
+              {["Baseline", "Candidate", "Difference", "95% interval", "Better", "Worse"].map((title) => (
+                <th key={title} className="numeric">
+                  {title}
+                </th>
+              ))}
+              <th>Verdict</th>
+            </tr>
+          </thead>
+          <tbody>
+            {scores.map(([name, change]) => (
+              <tr key={name} aria-selected={name === chosen[0]}>
+                <td className="clip">
+                  <button type="button" className="link" onClick={() => setParams({ score: name })}>
+                    {name}
+                  </button>
+                </td>
+                <td className="numeric">{score(change.baseline_mean)}</td>
+                <td className="numeric">{score(change.candidate_mean)}</td>
+                <td className="numeric">
+                  <strong>{signed(change.difference)}</strong>
+                </td>
+                <td className="numeric">
+                  {change.low === null ? "—" : `${signed(change.low)} to ${signed(change.high)}`}
+                </td>
+                <td className="numeric">{count(change.better)}</td>
+                <td className="numeric">{count(change.worse)}</td>
+                <td>
+                  <Judgement change={change} />
+                </td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+        <p className="hint">{pairing}</p>
+      </section>
+      <GotWorse key={chosen[0]} name={chosen[0]} change={chosen[1]} {...pair} />
+    </div>
+  );
+}
+
+function Compared({ baseline, candidate }: Pair) {
+  const experiment = useExperiment();
+  const [, setParams] = useUrlState();
+  const ids = { baseline: baseline.run_id, candidate: candidate.run_id };
+  const comparison = useQuery({
+    queryKey: ["comparison", revisionOf(baseline), revisionOf(candidate)],
+    queryFn: () => api.get("/runs/compare", { query: { ...ids, limit: MOST_LINES } }),
+  });
+  const side = (role: string, run: Run) => (
+    <span className="clip muted">
+      {role} <Link to={runUrl(experiment, run.run_id)}>{run.name}</Link>
+    </span>
+  );
+  return (
+    <>
+      <div className="bar">
+        <Link to={runUrl(experiment)}>Runs</Link>
+        <span className="faint">/</span>
+        <h2 className="grow">Compare</h2>
+        <span className="row grow end">
+          {side("Baseline", baseline)}
+          <Button
+            variant="quiet"
+            icon={ArrowLeftRight}
+            onClick={() => setParams({ baseline: ids.candidate, candidate: ids.baseline })}
+          >
+            Swap
+          </Button>
+          {side("Candidate", candidate)}
+        </span>
+      </div>
+      {[baseline, candidate].some((run) => run.status !== "completed") && (
+        <p className="notice warning">One of these runs has not completed, so only some of its lines are compared.</p>
+      )}
+      <Loaded query={comparison}>
+        {(data) => <Differences comparison={data} baseline={baseline} candidate={candidate} />}
+      </Loaded>
+    </>
+  );
+}
+
+export function ComparePage() {
+  const [params] = useUrlState();
+  const baseline = useRun(params.get("baseline") ?? "none");
+  const candidate = useRun(params.get("candidate") ?? "none");
+  return (
+    <Loaded query={baseline}>
+      {(first) => <Loaded query={candidate}>{(second) => <Compared baseline={first} candidate={second} />}</Loaded>}
+    </Loaded>
+  );
+}

@@ -1,0 +1,115 @@
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { Columns3, Download, Rows3 } from "lucide-react";
+import { useState } from "react";
+import { api, send } from "../api/client";
+import { saveAs } from "../api/download";
+import { TOAST_ERRORS } from "../api/queries";
+import { Button } from "../ui/controls";
+import { ago, plural } from "../ui/format";
+import { Grid } from "../ui/Grid";
+import { useDebounced, useUrlState } from "../ui/hooks";
+import { Menu, MenuCheck, MenuItem } from "../ui/Menu";
+import { Empty, Loading, Problem } from "../ui/states";
+import { FilterBox } from "./FilterBox";
+import { type Line, lineColumns } from "./lineColumns";
+import { LineDialog } from "./LineDialog";
+import { revisionOf } from "./queries";
+import { useOpenRun } from "./RunPage";
+
+const FORMATS = { csv: "CSV", tsv: "TSV", jsonl: "JSON Lines" };
+// Two steps are loaded, starting a margin above the rows in view.
+const STEP = 100;
+const MARGIN = 30;
+
+export function OutputsView() {
+  const { run, evaluations } = useOpenRun();
+  const [params, setParams] = useUrlState();
+  const [wanted, setWanted] = useState(0);
+  const start = useDebounced(wanted, 40);
+  const appendedIds = params.get("with")?.split(",") ?? [];
+  const appended = evaluations.filter((each) => appendedIds.includes(each.run_id));
+  const path = { run_id: run.run_id };
+  const matching = { evaluation: appendedIds, filter: params.get("filter") };
+  // Only when sorted does `start` count rows rather than name a line, and line numbers may have gaps.
+  const sort = params.get("sort") ?? "number";
+  const page = useQuery({
+    queryKey: ["lines", [run, ...appended].map(revisionOf), matching, sort, start],
+    queryFn: async ({ signal }) => {
+      const [{ lines }, { count }] = await Promise.all([
+        api.get("/runs/{run_id}/lines", { path, query: { ...matching, sort, start, limit: 2 * STEP }, signal }),
+        api.get("/runs/{run_id}/lines/count", { path, query: matching, signal }),
+      ]);
+      return { lines, count, start };
+    },
+    placeholderData: keepPreviousData,
+    gcTime: 5000,
+  });
+  const download = useMutation({
+    mutationFn: (format: string) =>
+      saveAs(
+        send("get", "/runs/{run_id}/export", { path, query: { ...matching, sort, format } }),
+        `${run.name}.${format}`,
+      ),
+    ...TOAST_ERRORS,
+  });
+  const toggle = (id: string) => {
+    if (!appendedIds.includes(id)) return setParams({ with: [...appendedIds, id].join(",") });
+    setParams({ with: appendedIds.filter((each) => each !== id).join(","), sort: null });
+  };
+  const open = (line: Line) => setParams({ line: line.number });
+  const { data } = page;
+  return (
+    <>
+      <div className="bar">
+        <FilterBox example="status = 'failed' OR text CONTAINS 'refund'" />
+        <Menu
+          trigger={
+            <Button icon={Columns3} disabled={evaluations.length === 0}>
+              Append related results
+            </Button>
+          }
+        >
+          {evaluations.map(({ run_id, name, start_time }) => (
+            <MenuCheck key={run_id} stayOpen checked={appendedIds.includes(run_id)} onSelect={() => toggle(run_id)}>
+              <span className="grow">{name}</span> <span className="hint">{ago(start_time)}</span>
+            </MenuCheck>
+          ))}
+        </Menu>
+        <Menu
+          trigger={
+            <Button variant="quiet" icon={Download} aria-busy={download.isPending}>
+              Export
+            </Button>
+          }
+        >
+          {Object.entries(FORMATS).map(([format, title]) => (
+            <MenuItem key={format} onSelect={() => download.mutate(format)}>
+              {title}
+            </MenuItem>
+          ))}
+        </Menu>
+      </div>
+      <Problem error={page.error} />
+      {!data && !page.error && <Loading />}
+      {data && (
+        <>
+          <Grid
+            label="Lines"
+            columns={lineColumns(data.lines, appended, open)}
+            count={data.count}
+            rowHeight={52}
+            rowAt={(index) => data.lines[index - data.start]}
+            idOf={(line) => String(line.number)}
+            onWindow={(first) => setWanted(Math.max(Math.floor((first - MARGIN) / STEP), 0) * STEP)}
+            onOpen={open}
+            sort={params.get("sort") ?? ""}
+            onSort={(next) => setParams({ sort: next })}
+            empty={<Empty icon={Rows3} title={matching.filter ? "No line matches" : "No line has finished"} />}
+          />
+          <div className="bar status">{plural(data.count, "line")}</div>
+        </>
+      )}
+      {params.has("line") && <LineDialog number={Number(params.get("line"))} />}
+    </>
+  );
+}

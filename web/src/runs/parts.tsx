@@ -1,0 +1,65 @@
+// The small pieces that every page about runs shows.
+import type { Api } from "../api/client";
+import { exact } from "../json/exact";
+import { JsonView } from "../json/JsonView";
+import { Badge, type Tone } from "../ui/controls";
+import { count } from "../ui/format";
+import { countsOf, type Run } from "./queries";
+
+const TONES: Record<string, Tone> = { running: "accent", completed: "success", failed: "danger", cancelled: "warning" };
+const SCORE = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 2,
+  roundingPriority: "morePrecision",
+});
+
+export const score = (value: number | null | undefined) => (typeof value === "number" ? SCORE.format(value) : "—");
+export const signed = (value: number | null) => `${value && value > 0 ? "+" : ""}${score(value)}`;
+
+export function Status({ status = "running" }: { status?: string }) {
+  return <Badge tone={TONES[status]}>{status.charAt(0).toUpperCase() + status.slice(1)}</Badge>;
+}
+
+export function Progress({ run }: { run: Run }) {
+  const { completed, failed, skipped, finished, planned } = countsOf(run);
+  const shares = { success: completed, danger: failed, faint: skipped };
+  return (
+    <span className="row run-progress numeric">
+      <span role="progressbar" aria-label="Lines finished" aria-valuenow={finished} aria-valuemax={planned}>
+        {Object.entries(shares).map(([tone, lines]) => (
+          <span key={tone} className={tone} style={{ width: `${(100 * lines) / (planned || 1)}%` }} />
+        ))}
+      </span>
+      {count(finished)} of {count(planned)}
+      {failed > 0 && <span className="danger">{count(failed)} failed</span>}
+      {skipped > 0 && <span className="muted">{count(skipped)} skipped</span>}
+    </span>
+  );
+}
+
+export const dataOf = ({ dataset, data }: Run) =>
+  dataset
+    ? [dataset.name, dataset.version].filter((part) => part != null).join("@")
+    : data?.replace(/^file:(.*\/)?/, "");
+
+/** What a run, or an evaluation of it, made of a line. */
+export function Verdict({ line }: { line: Api["Line"] | Api["LineEvaluation"] }) {
+  return (
+    <div className="stack">
+      {line.error && <pre className={line.status === "failed" ? "code danger" : "code muted"}>{line.error}</pre>}
+      {line.outputs !== null && <JsonView json={exact(line, "outputs")} />}
+      <div className="row wraps">
+        {Object.entries(line.scores ?? {}).map(([name, value]) => (
+          <Badge key={name} tone="accent">
+            {name} {score(value)}
+          </Badge>
+        ))}
+      </div>
+      {Object.entries(line.notes ?? {}).map(([name, note]) => (
+        <p key={name} className={note.status === "failed" ? "prose danger" : "prose muted"}>
+          {name}: {note.error ?? note.rationale}
+        </p>
+      ))}
+    </div>
+  );
+}
