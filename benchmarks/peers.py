@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,6 +52,21 @@ def run_script(python, module, scratch, *arguments, **variables):
     return json.loads(result.stdout.splitlines()[-1])
 
 
+def _is_idle(process):
+    """Looks at the process and its children alone, since the machine may have other work."""
+
+    def cpu_seconds():
+        total = 0
+        for each in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                total += sum(each.cpu_times()[:2])
+        return total
+
+    before = cpu_seconds()
+    time.sleep(1)
+    return cpu_seconds() - before < 0.2
+
+
 @contextmanager
 def mlflow_server(scratch, light=False):
     """`mlflow server` with its default settings and SQLite. Gives its URL.
@@ -77,7 +93,7 @@ def mlflow_server(scratch, light=False):
             180,
         )
         # Its job workers go on starting after it answers; it is timed once they have.
-        eventually(lambda: light or psutil.cpu_percent(1) < 60, 120)
+        eventually(lambda: light or _is_idle(process), 300)
         yield url
     finally:
         for each in [*process.children(recursive=True), process]:

@@ -16,7 +16,7 @@ from evalog.server.bodies import decode_json
 from evalog.server.mlflow.dataset_schema import schema_text
 from evalog.server.mlflow.experiments import existing_names, id_of, names_of
 from evalog.server.mlflow.listing import Listing, ordered, parse_filter
-from evalog.server.mlflow.protocol import Search, claiming
+from evalog.server.mlflow.protocol import Pair, Search, claiming
 from evalog.server.routes.common import delete, get, patch, post
 from evalog.server.services.caller import Caller
 from evalog.server.services.datasets import OpenDataset
@@ -161,11 +161,21 @@ def set_tags(services: Services, caller: Caller, dataset_id: str, data: Tags) ->
     return {}
 
 
+def _delete_tag(services: Services, caller: Caller, dataset_id: str, key: str) -> JsonObject:
+    with suppress(NotFoundError):
+        services.datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={key: None}))
+    return {}
+
+
 @delete("/{dataset_id:str}/tags/{key:path}")
 def delete_tag(services: Services, caller: Caller, dataset_id: str, key: str) -> JsonObject:
-    with suppress(NotFoundError):
-        services.datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={key[1:]: None}))
-    return {}
+    return _delete_tag(services, caller, dataset_id, key.removeprefix("/"))
+
+
+@delete("/{dataset_id:str}/tags")
+def delete_odd_tag(services: Services, caller: Caller, dataset_id: str, data: Pair) -> JsonObject:
+    """From 3.19 on, a key that does not fit in a path comes in the body."""
+    return _delete_tag(services, caller, dataset_id, data.key)
 
 
 @get("/{dataset_id:str}/experiment-ids")
@@ -189,6 +199,6 @@ router = Router(
     PATH,
     route_handlers=[
         *(create_dataset, search_datasets, get_dataset, delete_dataset, set_tags, delete_tag),
-        *(get_experiment_ids, add_experiments, remove_experiments),
+        *(delete_odd_tag, get_experiment_ids, add_experiments, remove_experiments),
     ],
 )

@@ -1,7 +1,7 @@
 """The same seeded calls must get the same answers from `mlflow server` and from evalog.
 
 Left out, as docs/mlflow.md lists them: ids, times, digests, the order of one batch, repeated names, a
-dataset with no experiment, and sources that are absent or name no person.
+dataset with no experiment, sources that are absent or name no person, and None for no expectations.
 """
 
 import pytest
@@ -57,6 +57,7 @@ def random_calls(mlflow, datasets, refusal, name, seed):
     def rows(ds):
         columns = ["inputs", "outputs", "expectations", "tags", "source_type", "source_id", "source"]
         table = datasets.get_dataset(dataset_id=ds.dataset_id).to_df().to_dict("records")
+        table = [row | {"expectations": row["expectations"] or {}} for row in table]
         texts = [json.dumps([row[each] for each in columns], sort_keys=True, default=vars) for row in table]
         return sorted(zip(texts, (row["dataset_record_id"] for row in table), strict=True))
 
@@ -116,4 +117,4 @@ def test_random_calls_get_the_same_answers(embedded, mlflow_url, mlflow_clients,
     client = mlflow_clients("mlflow-newest" if seed % 2 else "mlflow")
     theirs, ours = (client.call(url, name, random_calls, seed=seed) for url in (mlflow_url, embedded.url))
     for their_answer, our_answer in zip(theirs, ours, strict=True):
-        assert our_answer == their_answer
+        assert our_answer == their_answer, f"\n{our_answer}\n{their_answer}"

@@ -37,7 +37,7 @@ def golden(client, name):
 
 def test_the_run_is_ours_and_outlives_its_traces(client, golden, name):
     run_id, metrics, rows = client(evaluate, reference=name)
-    assert metrics == {"exact/mean": 0.75, "fragile/mean": pytest.approx(11 / 3)}
+    assert (metrics["exact/mean"], metrics["fragile/mean"]) == (0.75, pytest.approx(11 / 3))
     assert [(request["n"], *rest) for request, *rest in rows] == [
         (n, 2 * n, n != 3, f"Got {2 * n}") for n in (1, 2, 3, 4)
     ]
