@@ -60,7 +60,9 @@ def _run_batch(job: BatchJob, on_start: flow_runs.OnStart) -> None:
         options = _options(job.flow, request)
         flow_runs.run(**options, name=request.name, evaluations=evaluations, on_start=on_start)
     elif request.run:
-        submissions = [flow_runs.Submission.of(**each, name=request.name) for each in evaluations]
+        for each in evaluations if request.name else ():
+            each["name"] = request.name if len(evaluations) == 1 else f"{request.name}: {each['flow'].name}"
+        submissions = [flow_runs.Submission.of(**each) for each in evaluations]
         flow_runs.run_evaluations(request.run, submissions, on_start)
 
 

@@ -49,7 +49,7 @@ def _batch_job(library: Library, batch: api.BatchRequest) -> BatchJob:
         tags = {api.FLOW_TAG: flow.info.flow_id, api.VERSION_TAG: str(flow.version)}
         return PinnedFlow(flow.info.name, flow.files, tags, choice)
 
-    return BatchJob(batch, batch.flow and pinned(batch.flow), list(map(pinned, batch.evaluations)))
+    return BatchJob(batch, pinned(batch.flow) if batch.flow else None, list(map(pinned, batch.evaluations)))
 
 
 @litestar.post(

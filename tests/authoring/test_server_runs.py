@@ -81,10 +81,10 @@ def test_flow_code_gets_no_token_and_ends_with_the_server(own_server, tmp_path, 
         f"Path({str(tmp_path / 'pids')!r}).write_text(f'{{os.getpid()}} {{os.getppid()}}'); time.sleep(600)"
     )
     flow_id = api.create("slow", content=answering(noted))
-    own_server.stop()
     with monkeypatch.context() as patch:
         patch.setenv("EVALOG_TOKEN", api.token)
-        own_server.start()
+        # The server comes back with the token in its environment, and with the flow replayed from the log.
+        own_server.rebuild()
     seen = answering("return [dict(os.environ), os.popen(f'ps -ww -o args= -p {os.getppid()}').read()]")
     environment, arguments = api.post("/flows/test", content=seen, inputs={"question": ""})["outputs"][
         "answer"

@@ -87,6 +87,26 @@ def test_two_runs_are_compared(app, name):
     expect(cells.last).to_have_text("Improved")
 
 
+def test_runs_without_scores_are_compared_by_their_evaluations(app, name):
+    for release, answer in (("one", "yes"), ("two", "no")):
+        rows = [
+            {"inputs": {"question": "?"}, "outputs": answer, "expectations": {"expected_response": "yes"}}
+        ]
+        base = evalog.evaluate(
+            data=rows, scorers=[evalog.scorer(name=release)(lambda: 1)], name=release, experiment=name
+        )
+        evalog.run(
+            "gallery/f1_score", run=base, column_mapping={"answer": "${run.outputs}", "ground_truth": "yes"}
+        )
+    app.open("runs")
+    field(app.page, "Select one").check()
+    field(app.page, "Select two").check()
+    app.click("Compare")
+    app.click("Compare by gallery/f1_score")
+    app.expect_text("Candidate gallery/f1_score of two")
+    app.expect_text("1 record got worse on f1_score")
+
+
 def test_a_long_run_scrolls_to_its_last_line_and_names_a_bad_filter(app, name):
     rows = [
         {"inputs": {"n": f"row {n}"}, "outputs": n, "expectations": {"expected_response": n}}

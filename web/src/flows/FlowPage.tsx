@@ -75,7 +75,9 @@ function EarlierVersionBar({ details: { flow, version, content } }: { details: D
       <span className="grow">
         Version {version} of {flow.version}, read-only.
       </span>
-      <Button onClick={() => restore.mutate(undefined, TOAST_ERRORS)}>Restore this version</Button>
+      {version < flow.version && (
+        <Button onClick={() => restore.mutate(undefined, TOAST_ERRORS)}>Restore this version</Button>
+      )}
       <Button onClick={() => setParams({ version: null })}>Back to editing</Button>
     </div>
   );
@@ -154,6 +156,9 @@ export function FlowPage() {
   const edited = useDraftBase(flowId);
   const details = useQuery({
     ...flowQuery(flowId, pinned ?? edited),
+    // An editor with the focus keeps its text, which must not come to pass for an edit of a newer version.
+    refetchOnWindowFocus: false,
+    refetchOnReconnect: false,
     // The first keystroke changes the query, and must not take the editor away.
     placeholderData: (previous) => (previous?.flow.flow_id === flowId ? previous : undefined),
   });

@@ -12,7 +12,7 @@ import { count, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Empty, Loaded } from "../ui/states";
 import { score, signed, Verdict } from "./parts";
-import { revisionOf, type Run, useRun } from "./queries";
+import { following, type Run, useRun, useRuns } from "./queries";
 
 type Change = Api["ScoreComparison"];
 type Pair = { baseline: Run; candidate: Run };
@@ -55,10 +55,9 @@ function WorseLines({ baseline, candidate, worse }: Pair & { worse: Api["WorseLi
               const line = lines[index];
               return (
                 <div key={side} className="stack">
-                  <div className="row hint">
+                  <h3>
                     {side ? "Candidate" : "Baseline"}, line {line?.number}
-                    <Badge tone={side ? "danger" : undefined}>{score(side ? each.candidate : each.baseline)}</Badge>
-                  </div>
+                  </h3>
                   {line && <JsonView json={exact(line, "inputs")} />}
                   {line && <Verdict line={line} />}
                 </div>
@@ -94,6 +93,36 @@ function GotWorse({ name, change, ...pair }: Pair & { name: string; change: Chan
   );
 }
 
+/** Runs of an app often have no scores of their own, but evaluations that can be compared. */
+function CommonEvaluations({ baseline, candidate }: Pair) {
+  const [, setParams] = useUrlState();
+  const [before, after] = [useRuns({ base: baseline.run_id }).data, useRuns({ base: candidate.run_id }).data];
+  const flows = new Set(before?.map((run) => run.flow?.name));
+  return [...flows].map((name) => {
+    const [first, second] = [before, after].map((runs) => runs?.find((run) => run.flow?.name === name)?.run_id);
+    return (
+      name &&
+      first &&
+      second && (
+        <Button key={name} icon={GitCompareArrows} onClick={() => setParams({ baseline: first, candidate: second })}>
+          Compare by {name}
+        </Button>
+      )
+    );
+  });
+}
+
+function Side({ role, run }: { role: string; run: Run }) {
+  // The evaluations of two runs usually have one name, so what tells them apart is the run evaluated.
+  const evaluated = useRun(run.base_run_id ?? run.run_id).data;
+  return (
+    <span className="clip muted">
+      {role} <Link to={runUrl(useExperiment(), run.run_id)}>{run.name}</Link>
+      {run.base_run_id && evaluated && ` of ${evaluated.name}`}
+    </span>
+  );
+}
+
 function Differences({ comparison, ...pair }: Pair & { comparison: Api["Comparison"] }) {
   const [params, setParams] = useUrlState();
   const scores = Object.entries(comparison.scores);
@@ -104,8 +133,12 @@ function Differences({ comparison, ...pair }: Pair & { comparison: Api["Comparis
     only in the candidate.`;
   if (!chosen) {
     return (
-      <Empty icon={GitCompareArrows} title="These runs have no scores in common">
-        {pairing} If evaluations scored them, compare those.
+      <Empty
+        icon={GitCompareArrows}
+        title="These runs have no scores of their own in common"
+        actions={<CommonEvaluations {...pair} />}
+      >
+        {pairing} Runs that were evaluated by the same flow can be compared by its scores.
       </Empty>
     );
   }
@@ -161,22 +194,17 @@ function Compared({ baseline, candidate }: Pair) {
   const [, setParams] = useUrlState();
   const ids = { baseline: baseline.run_id, candidate: candidate.run_id };
   const comparison = useQuery({
-    queryKey: ["comparison", revisionOf(baseline), revisionOf(candidate)],
+    ...following([baseline, candidate], "comparison"),
     queryFn: () => api.get("/runs/compare", { query: { ...ids, limit: MOST_LINES } }),
   });
-  const side = (role: string, run: Run) => (
-    <span className="clip muted">
-      {role} <Link to={runUrl(experiment, run.run_id)}>{run.name}</Link>
-    </span>
-  );
   return (
     <>
       <div className="bar">
         <Link to={runUrl(experiment)}>Runs</Link>
         <span className="faint">/</span>
-        <h2 className="grow">Compare</h2>
+        <h2>Compare</h2>
         <span className="row grow end">
-          {side("Baseline", baseline)}
+          <Side role="Baseline" run={baseline} />
           <Button
             variant="quiet"
             icon={ArrowLeftRight}
@@ -184,7 +212,7 @@ function Compared({ baseline, candidate }: Pair) {
           >
             Swap
           </Button>
-          {side("Candidate", candidate)}
+          <Side role="Candidate" run={candidate} />
         </span>
       </div>
       {[baseline, candidate].some((run) => run.status !== "completed") && (
@@ -203,7 +231,11 @@ export function ComparePage() {
   const candidate = useRun(params.get("candidate") ?? "none");
   return (
     <Loaded query={baseline}>
-      {(first) => <Loaded query={candidate}>{(second) => <Compared baseline={first} candidate={second} />}</Loaded>}
+      {(first) => (
+        <Loaded query={candidate}>
+          {(second) => <Compared key={first.run_id + second.run_id} baseline={first} candidate={second} />}
+        </Loaded>
+      )}
     </Loaded>
   );
 }

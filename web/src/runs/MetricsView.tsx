@@ -112,7 +112,7 @@ export function MetricsView() {
     );
   }
   return (
-    <div className="grow scrolls run-report">
+    <div className="grow scrolls run-metrics">
       {!hasNone && <RunMetrics run={run} />}
       {evaluations.map((each) => (
         <RunMetrics key={each.run_id} run={each} linked />

@@ -1,4 +1,4 @@
-import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { Columns3, Download, Rows3 } from "lucide-react";
 import { useState } from "react";
 import { api, send } from "../api/client";
@@ -13,7 +13,7 @@ import { Empty, Loading, Problem } from "../ui/states";
 import { FilterBox } from "./FilterBox";
 import { type Line, lineColumns } from "./lineColumns";
 import { LineDialog } from "./LineDialog";
-import { revisionOf } from "./queries";
+import { following } from "./queries";
 import { useOpenRun } from "./RunPage";
 
 const FORMATS = { csv: "CSV", tsv: "TSV", jsonl: "JSON Lines" };
@@ -33,7 +33,7 @@ export function OutputsView() {
   // Only when sorted does `start` count rows rather than name a line, and line numbers may have gaps.
   const sort = params.get("sort") ?? "number";
   const page = useQuery({
-    queryKey: ["lines", [run, ...appended].map(revisionOf), matching, sort, start],
+    ...following([run, ...appended], "lines", matching, sort, start),
     queryFn: async ({ signal }) => {
       const [{ lines }, { count }] = await Promise.all([
         api.get("/runs/{run_id}/lines", { path, query: { ...matching, sort, start, limit: 2 * STEP }, signal }),
@@ -41,7 +41,7 @@ export function OutputsView() {
       ]);
       return { lines, count, start };
     },
-    placeholderData: keepPreviousData,
+
     gcTime: 5000,
   });
   const download = useMutation({

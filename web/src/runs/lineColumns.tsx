@@ -65,11 +65,10 @@ export function lineColumns(lines: Line[], appended: Run[], open: (line: Line) =
   for (const { run_id, name: runName, directions } of appended) {
     const of = (line: Line) => line.evaluations?.[run_id];
     for (const name of distinct([...keysOf(directions), ...lines.flatMap((line) => keysOf(of(line)?.scores))])) {
-      const column = scoreColumn(name, name, of);
+      const column = scoreColumn(name, runName.includes(name) ? name : `${name} (${runName})`, of);
       // The server sorts by the first score of a name.
       const repeats = columns.some((each) => each.id === column.id);
-      const apart = () => ({ ...scoreColumn(name, `${name} (${runName})`, of), id: run_id + name, sortable: false });
-      columns.push(repeats ? apart() : column);
+      columns.push(repeats ? { ...column, id: run_id + name, sortable: false } : column);
     }
   }
   if (lines.some((line) => line.error)) {

@@ -2,6 +2,7 @@
 import type { Api } from "../api/client";
 import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
+import { members, objectOf } from "../json/text";
 import { Badge, type Tone } from "../ui/controls";
 import { count } from "../ui/format";
 import { countsOf, type Run } from "./queries";
@@ -44,10 +45,13 @@ export const dataOf = ({ dataset, data }: Run) =>
 
 /** What a run, or an evaluation of it, made of a line. */
 export function Verdict({ line }: { line: Api["Line"] | Api["LineEvaluation"] }) {
+  // Outputs that are scores have their badges.
+  const unscored = members(exact(line, "outputs"))?.filter(([name]) => line.scores?.[name] === undefined);
+  const hasMore = unscored ? unscored.length > 0 : line.outputs !== null;
   return (
     <div className="stack">
       {line.error && <pre className={line.status === "failed" ? "code danger" : "code muted"}>{line.error}</pre>}
-      {line.outputs !== null && <JsonView json={exact(line, "outputs")} />}
+      {hasMore && <JsonView json={unscored ? objectOf(unscored) : exact(line, "outputs")} />}
       <div className="row wraps">
         {Object.entries(line.scores ?? {}).map(([name, value]) => (
           <Badge key={name} tone="accent">

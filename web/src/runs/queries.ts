@@ -1,4 +1,4 @@
-import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
 
@@ -35,12 +35,18 @@ export function countsOf(run: Run) {
   return { completed, failed, skipped, finished, planned: run.planned_lines ?? finished };
 }
 
-/** Changes whenever the run's lines may have, so a query keyed by it need not poll. */
-export const revisionOf = (run: Run) => `${run.run_id} ${run.update_time} ${countsOf(run).finished}`;
+/** Options for a query about these runs' lines: it polls while one is running, and reads again when that ends. */
+export function following(runs: Run[], ...key: unknown[]) {
+  const isRunning = (run: Run) => run.status === "running";
+  return {
+    queryKey: [...key, runs.map((run) => [run.run_id, isRunning(run) || run.update_time])],
+    refetchInterval: runs.some(isRunning) && LIVE_MS,
+    placeholderData: keepPreviousData,
+  };
+}
 
 export const useStatistics = (run: Run) =>
   useQuery({
-    queryKey: ["run statistics", run.run_id, revisionOf(run)],
+    ...following([run], "run statistics"),
     queryFn: () => api.get("/runs/{run_id}/statistics", { path: { run_id: run.run_id } }),
-    placeholderData: (previous, query) => (query?.queryKey[1] === run.run_id ? previous : undefined),
   });

@@ -139,9 +139,7 @@ export function Editor({ draft }: { draft: Draft }) {
             ))}
           </div>
         ) : (
-          <div className="grow scrolls flow-canvas">
-            <Graph dag={dag} selected={part} onSelect={select} />
-          </div>
+          <Graph dag={dag} selected={part} onSelect={select} />
         )}
         <Problem error={problem ? { message: problem } : null} />
       </div>

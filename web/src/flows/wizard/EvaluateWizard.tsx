@@ -124,7 +124,7 @@ export function EvaluateWizard(props: WizardProps) {
               <BasicsStep basics={basics} usualName={flow?.flow.name ?? "The evaluation’s name"} onChange={setBasics} />
             )}
             {step === "batch" && base && <FlowSettings planned={base} onChange={setBatch} />}
-            {step === "select" && <SelectStep chosen={chosen} onChange={setChosen} />}
+            {step === "select" && <SelectStep subject={flow?.flow.flow_id} chosen={chosen} onChange={setChosen} />}
             {step === "configure" &&
               evaluations.map((planned) => {
                 const { flow_id, name } = planned.details.flow;

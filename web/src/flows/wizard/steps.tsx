@@ -41,7 +41,9 @@ export function BasicsStep(props: { basics: Basics; usualName: string; onChange:
   );
 }
 
-export function SelectStep({ chosen, onChange }: { chosen: string[]; onChange: (ids: string[]) => void }) {
+/** `subject` is the id of the flow that is being evaluated. */
+export function SelectStep(props: { subject?: string; chosen: string[]; onChange: (ids: string[]) => void }) {
+  const { subject, chosen, onChange } = props;
   const group = (title: string, flows: Flow[]) =>
     flows.length > 0 && (
       <Section title={title}>
@@ -69,7 +71,7 @@ export function SelectStep({ chosen, onChange }: { chosen: string[]; onChange: (
         <>
           {group(
             "Customised",
-            flows.filter((flow) => !isBuiltIn(flow)),
+            flows.filter((flow) => !isBuiltIn(flow) && flow.flow_id !== subject),
           )}
           {group("Built in", flows.filter(isBuiltIn))}
         </>
