@@ -101,7 +101,9 @@ def tour(link: str) -> None:
     say(f"\nOpen {link}\nThe Dashboard tab follows the bot, which keeps answering. Press Ctrl-C to stop.")
     for _ in range(_LATER_EVALUATIONS):
         _serve_until(time.monotonic() + _EVALUATE_SECONDS)
-        _evaluate(evalog.get_dataset(DATASET).at(), 2)
+        # A visitor may have emptied or deleted the dataset.
+        with suppress(evalog.NotFoundError, evalog.InvalidInputError):
+            _evaluate(evalog.get_dataset(DATASET).at(), 2)
     _serve_until(math.inf)
 
 

@@ -154,9 +154,9 @@ def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_cha
             return super().compute(view)
 
     async def traffic(viewer):
-        async for event in viewer:
-            if dashboard := json.loads(event).get("dashboard"):
-                return dashboard["panels"][0]["value"]
+        while "dashboard" not in (update := json.loads(await anext(viewer))):
+            pass
+        return update["dashboard"]["panels"][0]["value"]
 
     async def watch():
         live = LiveDashboards(installation, Counted(installation))
