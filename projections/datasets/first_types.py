@@ -5,7 +5,14 @@ from evalog.projections.datasets.records import _JSON_TYPES, _TYPED_KEYS
 from evalog.projections.datasets.revisions import Revisions
 from evalog.projections.datasets.rows import CommitRow
 
-_KEYS = ", ".join(_TYPED_KEYS.format(field=field) for field in ("inputs", "outputs", "expectations"))
+# Extracting 1.0 gives the text 1, so a float is told by its type where it stands.
+_WITH_FLOATS = """arrayMap(
+    typed -> (typed.1, typed.2, if(if(typed.2 = '', JSONType({field}), JSONType({field}, typed.2)) = 'Double',
+                                   'Double', typed.3)), {keys})"""
+_KEYS = ", ".join(
+    _WITH_FLOATS.format(field=field, keys=_TYPED_KEYS.format(field=field))
+    for field in ("inputs", "outputs", "expectations")
+)
 
 
 def first_types(database: Database, head: CommitRow, after: int, version: int) -> dict[tuple[str, str], str]:

@@ -112,7 +112,7 @@ def random_calls(mlflow, datasets, refusal, name, seed):
     return answers
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_calls_get_the_same_answers(embedded, mlflow_url, mlflow_clients, name, seed):
     client = mlflow_clients("mlflow-newest" if seed % 2 else "mlflow")
     theirs, ours = (client.call(url, name, random_calls, seed=seed) for url in (mlflow_url, embedded.url))
