@@ -1,7 +1,8 @@
 """evalog beside MLflow and prompt flow, on the same inputs in one run: `python -m benchmarks.side_by_side`."""
 
-import subprocess
+import json
 import sys
+import time
 
 import evalog
 from benchmarks import peers
@@ -48,6 +49,25 @@ def time_evalog(on_kafka):
         return times
 
 
+def time_promptflow(scratch):
+    # Written by hand, since `pf config set` would itself report its use.
+    (scratch / ".promptflow").mkdir()
+    (scratch / ".promptflow" / "pf.yaml").write_text(
+        "telemetry: {enabled: false}\ntrace: {destination: none}\n"
+    )
+    # It would also look for a newer release, unless it has just done so.
+    checked = {"last_check_time": time.strftime("%Y-%m-%d %H:%M:%S.0")}
+    (scratch / ".promptflow" / "pf_version_check.json").write_text(json.dumps(checked))
+    # Its exporter asks Azure for settings even with telemetry off.
+    quiet = {
+        f"APPLICATIONINSIGHTS_{switch}": "true"
+        for switch in ("CONTROLPLANE_DISABLED", "STATSBEAT_DISABLED_ALL")
+    }
+    return peers.run_script(
+        peers.program("promptflow", "python"), "run_client", scratch, "flow", "promptflow", LINES, **quiet
+    )
+
+
 def time_peers():
     with scratch_directory() as scratch:
         with peers.mlflow_server(scratch) as url:
@@ -58,16 +78,7 @@ def time_peers():
             times["scorer"] = peers.run_script(
                 python, "run_client", scratch, "scorer", "mlflow", LINES, **tracking
             )
-        quiet = [
-            peers.program("promptflow", "pf"),
-            "config",
-            "set",
-            "telemetry.enabled=false",
-            "trace.destination=none",
-        ]
-        subprocess.run(quiet, env=peers.environment(scratch), check=True, capture_output=True)
-        python = peers.program("promptflow", "python")
-        times["flow"] = peers.run_script(python, "run_client", scratch, "flow", "promptflow", LINES)
+        times["flow"] = time_promptflow(scratch)
         return times
 
 
