@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from litestar.testing import TestClient
 
 from evalog.server.app import create_app
