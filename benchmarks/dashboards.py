@@ -164,4 +164,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["fill"]:
         fill(sys.argv[2], int(sys.argv[3]))
     else:
-        main(float(sys.argv[1]) if sys.argv[1:] else 40)
+        main(float(sys.argv[1]) if sys.argv[1:] else 30)
