@@ -32,6 +32,11 @@ class TraceRecords:
         self._patterns = frozenset(every)
         self._redact = redact
 
+    @property
+    def redactor(self) -> Redactor:
+        """For text that a client has already taken out of a trace."""
+        return redactor_for(tuple(sorted(self._patterns)))
+
     def record(self, trace: Trace, mapping: RecordMapping) -> tuple[RecordInput, RecordChange]:
         """Raises InvalidInputError if the trace makes no valid record."""
         redaction = _Redacted(trace, self._patterns, self._redact)

@@ -61,6 +61,7 @@ def shared_servers(request, tmp_path_factory):
     yield server_for
     for each in started.values():
         each.kill()
+    for each in started.values():
         assert "Traceback" not in each.output.read_text(), each.output.read_text()
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.json_types import type_name, typed_keys
 from evalog.projections.datasets.revisions import NEWEST_OF_EACH, PAGE_CHARACTERS, Revisions, Sized, fit_page
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.filters.sql import Compiler, Field, Sql, json_escaped
@@ -33,13 +34,7 @@ _RECORD_JSON = """concat(
     ',"create_time":"', replaceOne(toString(create_time), ' ', 'T'), 'Z","created_by":', toJSONString(created_by),
     ',"last_update_time":"', replaceOne(toString(update_time), ' ', 'T'),
     'Z","last_updated_by":', toJSONString(updated_by), '},')"""
-# ClickHouse reads an integer past 64 bits as a string, whose quotes are then missing from the stored text.
-_TYPED_KEYS = """arrayMap(
-    pair -> ('{field}', pair.1, if(match(pair.2, '^"-?[0-9]{{19,}}"$') AND position({field}, pair.2) = 0,
-                                   'Int64', toString(JSONType(pair.2)))),
-    multiIf(startsWith({field}, '{{'), JSONExtractKeysAndValuesRaw({field}), {field} = 'null', [], [('', {field})]))"""
 _STRETCH = 1024
-_JSON_TYPES = {"Int64": "integer", "UInt64": "integer", "Double": "float", "Bool": "boolean"}
 
 
 class RecordQuery(NamedTuple):
@@ -159,12 +154,11 @@ class Snapshot:
         return list(self._database.query(f"SELECT seq, size FROM {source} {rest}", sql.parameters))
 
     def inferred_schema(self) -> InferredSchema:
-        typed = [_TYPED_KEYS.format(field=field) for field in CONTENT_FIELDS]
-        source = self._live(f"arrayConcat({', '.join(typed)}) AS keys")
+        source = self._live(f"{typed_keys(CONTENT_FIELDS)} AS keys")
         sql = f"SELECT DISTINCT arrayJoin(keys) AS key FROM {source} ORDER BY key LIMIT 10000"
         found: dict[str, dict[str, set[str]]] = {field: defaultdict(set) for field in CONTENT_FIELDS}
         for ((field, key, kind),) in self._database.query(sql, self._revisions.parameters):
-            found[field][key].add(_JSON_TYPES.get(kind, kind.lower()))
+            found[field][key].add(type_name(kind))
         return InferredSchema(
             *({key: sorted(kinds) for key, kinds in keys.items()} for keys in found.values())
         )

@@ -1,7 +1,6 @@
 """MLflow's feedback and expectations as our assessments."""
 
 import uuid
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -15,7 +14,6 @@ from evalog.server.mlflow.protocol import claiming
 from evalog.server.mlflow.trace_shapes import shown_assessment
 from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
-from evalog.server.services.traces import Traces
 
 # In an assessment's metadata: the evaluation that made it.
 SOURCE_RUN_KEY = "mlflow.assessment.sourceRunId"
@@ -83,11 +81,6 @@ class AssessmentUpdate(msgspec.Struct):
         return updated
 
 
-class _LogOnlyTraces(Traces):
-    def wait_until_visible(self, offsets: Mapping[int, int]) -> None:
-        """MLflow's reads catch up themselves, and `evaluate` logs several assessments a row."""
-
-
 def save_assessment(
     services: Services, caller: Caller, trace_id: str, new: NewMlflowAssessment
 ) -> JsonObject:
@@ -96,10 +89,12 @@ def save_assessment(
     # The client stamps the time, so a repeated request gets the same id and replaces itself.
     made_id = uuid.uuid5(uuid.NAMESPACE_OID, trace_id + dumps(new)) if new.create_time else uuid.uuid4()
     what = (new.kind(), new.assessment_name, given.plain(), new.rationale, new.span_id)
-    assessment = _LogOnlyTraces(services.installation, services.ingest).assess(
+    # MLflow's reads catch up themselves, and `evaluate` logs several assessments a row.
+    assessment = services.traces.assess(
         claiming(caller, new.source.source_id),
         trace_id,
         NewAssessment(*what, new.assessment_id or f"a-{made_id.hex}"),
+        wait=False,
     )
     details = {
         "source_type": new.source.source_type,

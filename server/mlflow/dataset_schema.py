@@ -1,6 +1,6 @@
 """MLflow's `schema` of a dataset: the first type seen for each key, and keys never leave."""
 
-from evalog.projections.datasets.first_types import first_types
+from evalog.projections.datasets.json_types import first_types
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.services.datasets import OpenDataset
 

@@ -27,7 +27,7 @@ from evalog.server.services.datasets import OpenDataset
 from evalog.server.services.everything import Services
 from evalog.server.services.history import record_page
 from evalog.streams.logs.base import DATASET_EDITS
-from evalog.streams.trace_records import TraceRecords, redactor_for
+from evalog.streams.trace_records import TraceRecords
 
 _NO_OUTPUTS, _EMPTY = msgspec.Raw(b"null"), msgspec.Raw(b"{}")
 
@@ -53,14 +53,6 @@ class _StoredRecord(msgspec.Struct, gc=False):
     created_by: str
     last_update_time: datetime
     last_updated_by: str
-
-
-class _DatasetRedaction(TraceRecords):
-    """The redaction that any trace gets on its way into the dataset."""
-
-    @property
-    def redactor(self) -> Redactor:
-        return redactor_for(tuple(sorted(self._patterns)))
 
 
 def _rows(text: str) -> list[Any]:
@@ -152,7 +144,7 @@ def read_page(handle: Handle, page: str | None, limit: int) -> tuple[bytes, str 
 @post("/")
 def merge_records(services: Services, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
     dataset = _caught_up(services, dataset_id)
-    redactor = _DatasetRedaction(services.catalog.state, dataset.entry.dataset_id, ()).redactor
+    redactor = TraceRecords(services.catalog.state, dataset.entry.dataset_id, ()).redactor
     edits = [_edit(index, row, redactor) for index, row in enumerate(_rows(data.records))]
     _keep_first_sources(dataset, edits)
     user = (edits[0].tags or {}).get(USER_TAG) if edits else None

@@ -69,8 +69,8 @@ class Traces:
         summaries, last = self.searcher().page(query, after, limit)
         return TracePage(summaries, page_token(*last) if last else None)
 
-    def assess(self, caller: Caller, trace_id: str, new: NewAssessment) -> Assessment:
-        """The trace need not have arrived yet."""
+    def assess(self, caller: Caller, trace_id: str, new: NewAssessment, *, wait: bool = True) -> Assessment:
+        """The trace need not have arrived yet. Without `wait`, this returns once the log has it."""
         if len(encode_exactly([new.value, new.rationale], "value")) > MAX_RECORD_BYTES:
             raise TooLargeError(
                 f"the value and rationale are over the limit of {MAX_RECORD_BYTES // MIB} MiB"
@@ -93,7 +93,10 @@ class Traces:
             new.rationale,
             new.span_id,
         )
-        self.wait_until_visible(self._ingest.assessments([assessment]))
+        offsets = self._ingest.assessments([assessment])
+        if not wait:
+            return assessment
+        self.wait_until_visible(offsets)
         with suppress(UnavailableError):
             if is_deleted(self._installation.store.tables, assessment.trace_id):
                 raise NotFoundError(f"the trace {assessment.trace_id} has been deleted")

@@ -130,4 +130,5 @@ def test_the_inferred_schema_is_that_of_the_version(ds):
         {"2024": ["string"], "a.b": ["boolean"], "team": ["string"]},
     )
     ds.restore(0)
-    assert ds.infer_schema().inputs == {}
+    ds.merge_records([{"inputs": {"whole": 1.0}}])
+    assert ds.infer_schema().inputs == {"whole": ["float"]}
