@@ -2,6 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import { type Api, send } from "../api/client";
 import { pathOf } from "../api/commits";
+import { saveAs } from "../api/download";
 import { TOAST_ERRORS } from "../api/queries";
 import { Button } from "../ui/controls";
 import { Menu, MenuItem } from "../ui/Menu";
@@ -9,14 +10,10 @@ import { Menu, MenuItem } from "../ui/Menu";
 const FORMATS = { xlsx: "Excel", csv: "CSV", tsv: "TSV", jsonl: "JSON Lines", json: "JSON", parquet: "Parquet" };
 
 export function ExportMenu({ dataset, version }: { dataset: Api["DatasetInfo"]; version: number }) {
-  // Fetched rather than linked, because a link cannot carry the token.
   const download = useMutation({
-    mutationFn: async (format: string) => {
+    mutationFn: (format: string) => {
       const call = { path: pathOf(dataset), query: { version, format } };
-      const file = await (await send("get", "/datasets/{dataset_id}/export", call)).blob();
-      const href = URL.createObjectURL(file);
-      Object.assign(document.createElement("a"), { href, download: `${dataset.name}@${version}.${format}` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      return saveAs(send("get", "/datasets/{dataset_id}/export", call), `${dataset.name}@${version}.${format}`);
     },
     ...TOAST_ERRORS,
   });
