@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 
 from evalog.cli.options import as_json, option, together
 from evalog.cli.output import print_json, print_table, say
+from evalog.schemas.api.traces import SetAsideEvent, Status
 
 _DEFAULT_PORT = 4318
 _DEFAULT_GRPC_PORT = 4317
@@ -96,6 +97,7 @@ def rebuild(**locations: Any) -> None:
     configure_process()
     with Installation(where) as installation:
         replayed = installation.rebuild()
+        _print_set_aside(installation.store.tables.checkpoints.events_set_aside())
     say(
         "Rebuilt the tables from "
         + ", ".join(f"{count} {topic}" for topic, count in replayed.items())
@@ -108,12 +110,16 @@ def rebuild(**locations: Any) -> None:
 def status(as_json: bool) -> None:
     """Show each topic's lag, and events that were set aside."""
     from evalog.client import current_client
-    from evalog.schemas.api.traces import Status
 
     found = current_client().get("/status", Status)
     if as_json:
         return print_json(found)
     print_table(("topic", "lag", "problem"), ((each.topic, each.lag, each.problem) for each in found.topics))
-    for event in found.set_aside:
+    for name, problem in found.problems.items():
+        say(f"{name} is retrying: {problem}")
+    return _print_set_aside(found.set_aside)
+
+
+def _print_set_aside(events: list[SetAsideEvent]) -> None:
+    for event in events:
         say(f"Set aside: {event.topic}[{event.log_partition}] offset {event.log_offset}: {event.reason}")
-    return None

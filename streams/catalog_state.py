@@ -6,6 +6,7 @@ from functools import singledispatchmethod
 import msgspec
 from msgspec.structs import replace
 
+from evalog.projections.traces.search import Periods
 from evalog.schemas.api.datasets import Action, Experiment, LogEntry
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, IntegrityError, NotFoundError
@@ -44,8 +45,8 @@ class RuleEntry(msgspec.Struct, frozen=True):
     settings: RuleSettings
     created: int
     created_by: str
-    # It takes the traces that change from this time on: its creation, or the end of its last pause.
-    active_since: int
+    # It takes the traces that changed while it was not paused, however late it gets to look at them.
+    active: Periods
     deleted: bool = False
 
 
@@ -172,9 +173,11 @@ class CatalogState:
             raise ConflictError(f"the rule {event.name!r} was changed meanwhile; read it again")
         if any(rule.name == event.name and rule is not old for rule in self.live_rules()):
             raise AlreadyExistsError(f"there is already a capture rule {event.name!r}")
-        since = old.active_since if old and not old.settings.paused else event.time
+        active = list(old.active) if old else []
+        if settings.paused != (old.settings.paused if old else True):
+            active.append((active.pop()[0], event.time) if settings.paused else (event.time, None))
         creation = (old.created, old.created_by) if old else (event.time, event.actor.name)
-        return lambda: self.rules.update({event.rule_id: RuleEntry(*saved, *creation, since)})
+        return lambda: self.rules.update({event.rule_id: RuleEntry(*saved, *creation, active)})
 
     @decide.register
     def _delete_rule(self, event: events.CaptureRuleDeleted) -> Effect:

@@ -71,6 +71,8 @@ class Installation:
         self.traces = self.runners[TRACES].topic
         self.datasets = DatasetLog(self.runners[DATASET_EDITS], self.store)
         self.capturer = Capturer(self.catalog, self.datasets, self.store)
+        # Whatever repeats in the background is listed here, so that its problems are shown.
+        self.loops: list[Loop] = []
         self._host: Host | None = None
         self._ends_at_start = {topic: self.log.ends(topic) for topic in self.runners}
         self._retention_applied = (0, 0.0)
@@ -114,6 +116,7 @@ class Installation:
             Loop("checkpoints", self._save_checkpoints, _SAVE_SECONDS, stopping),
         ):
             loop.start()
+            self.loops.append(loop)
             self._resources.callback(loop.join)
         self._resources.callback(stopping.set)
 

@@ -2,8 +2,8 @@
 
 from evalog.projections.clickhouse import Database
 
-# Summaries go first, so that no listed trace is without its spans.
-_EXPIRING_TABLES = ("traces", "trace_parts", "rule_outcomes")
+# Parts go first. Late feedback then finds none, and so cannot recompute a minute whose traces are gone.
+_EXPIRING_TABLES = ("trace_parts", "traces", "rule_outcomes")
 
 
 def drop_days_before(database: Database, day: int) -> None:
@@ -16,3 +16,15 @@ def drop_days_before(database: Database, day: int) -> None:
         )
         for (partition,) in expired:
             database.command(f"ALTER TABLE {table} DROP PARTITION '{partition}'")
+
+
+def straddling(database: Database, day: int) -> list[str]:
+    """The traces that began to arrive before the day and have spans from it on."""
+    expiring = f"FROM traces WHERE toUInt16(day) < {day} AND listed"
+    if not database.query(f"SELECT 1 {expiring} LIMIT 1"):
+        return []
+    rows = database.query(
+        f"""SELECT DISTINCT trace_id FROM trace_parts WHERE kind = 'span' AND toUInt16(toDate(time)) >= {day}
+            AND trace_id IN (SELECT trace_id {expiring} AND toUInt16(toDate(update_time)) >= {day})"""
+    )
+    return [trace_id for (trace_id,) in rows]

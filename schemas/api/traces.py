@@ -168,3 +168,5 @@ class TopicStatus(msgspec.Struct):
 class Status(msgspec.Struct):
     topics: list[TopicStatus]
     set_aside: list[SetAsideEvent]
+    # Why each reactor that is failing, such as capture, has to try again.
+    problems: dict[str, str]

@@ -153,6 +153,7 @@ def alerting(installation: Installation, vault: Vault) -> Iterator[None]:
     ]
     for loop in loops:
         loop.start()
+        installation.loops.append(loop)
     try:
         yield
     finally:

@@ -173,6 +173,7 @@ def scoring_online(installation: Installation, vault: Vault) -> Iterator[None]:
     reactor = ScoringReactor(installation, vault, stopping)
     loop = Loop("scoring", reactor.step, _STEP_SECONDS, stopping)
     loop.start()
+    installation.loops.append(loop)
     try:
         yield
     finally:

@@ -42,4 +42,5 @@ class Services:
             TopicStatus(name, installation.lag(name), runner.problem)
             for name, runner in installation.runners.items()
         ]
-        return Status(topics, installation.store.tables.checkpoints.events_set_aside())
+        problems = {loop.name: loop.problem for loop in installation.loops if loop.problem}
+        return Status(topics, installation.store.tables.checkpoints.events_set_aside(), problems)

@@ -47,11 +47,9 @@ class CaptureReactor:
             return False
         # Read after the windows, so that a rule saved before a trace was sent is known.
         catalog = self._catalog.current()
-        rules = [rule for rule in catalog.live_rules() if not rule.settings.paused]
+        rules = [rule for rule in catalog.live_rules() if rule.active]
         search = TraceSearch(tables, score_names=None)
-        changed = search.changed(
-            windows, [(rule_query(rule.settings), [(rule.active_since, None)]) for rule in rules]
-        )
+        changed = search.changed(windows, [(rule_query(rule.settings), rule.active) for rule in rules])
         matches = [
             (rule, [trace.trace_id for trace in changed if trace.matches[at]])
             for at, rule in enumerate(rules)
@@ -59,6 +57,7 @@ class CaptureReactor:
         report(self._topic, self._capturer.capture(matches))
         self._capturer.follow_up([trace.trace_id for trace in changed if trace.is_assessed])
         self._capturer.offer_expectations(
-            rules, [trace.trace_id for trace in changed if trace.has_expectations]
+            [rule for rule in rules if not rule.settings.paused],
+            [trace.trace_id for trace in changed if trace.has_expectations],
         )
         return self._windows.advance(windows, self._topic)

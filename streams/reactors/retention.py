@@ -2,7 +2,9 @@
 
 from evalog.projections.rollups import unsealed
 from evalog.projections.store import Tables
-from evalog.projections.traces.retention import drop_days_before
+from evalog.projections.traces.retention import drop_days_before, straddling
+from evalog.schemas.events.base import Actor
+from evalog.schemas.events.traces import TracesDeleted
 from evalog.schemas.names import DAY_MS
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import ROLLUPS, TRACES, Log
@@ -15,6 +17,13 @@ def seal_and_expire(log: Log, tables: Tables, retention_days: int, now: int) -> 
         for event in unsealed(tables, partition, today):
             topic.append(event.source, event)
     first_kept = today - retention_days
+    remnants = straddling(tables, first_kept)
     drop_days_before(tables, first_kept)
     tables.checkpoints.save()
     log.expire_traces(first_kept * DAY_MS)
+    # Their later spans would otherwise be counted again, as a trace of the next day.
+    traces = Topic(log, TRACES)
+    deletions = (
+        (each, TracesDeleted(Actor("retention", verified=True), [each], time=now)) for each in remnants
+    )
+    traces.append_each((traces.partition_of(trace_id), event) for trace_id, event in deletions)

@@ -200,6 +200,24 @@ def test_rollups_outlive_their_traces_also_across_a_rebuild(log, store, tables, 
             assert (series(each, "traces"), each.query("SELECT count() FROM trace_parts")) == (before, [(2,)])
 
 
+def test_a_trace_that_arrived_across_midnight_is_counted_once_after_it_expires(
+    log, store, tables, monkeypatch
+):
+    midnight = (now_ms() // DAY_MS - 30) * DAY_MS
+    for span, arrival in zip(
+        chat_trace("q", start=midnight / 1000 - 5), (midnight - 1000, midnight + 1000), strict=True
+    ):
+        monkeypatch.setattr("evalog.streams.logs.embedded.now_ms", lambda arrival=arrival: arrival)
+        append_span(log, span, arrival)
+    caught_up(TraceProcessor, log, tables)
+    seal_and_expire(log, tables, 30, now_ms())
+    with store.scratch() as rebuilt:
+        for each in (tables, rebuilt):
+            for processor in (SealedRollupProcessor, TraceProcessor):
+                caught_up(processor, log, each)
+            assert (list(series(each, "traces").values()), TraceSearch(each).count(TraceQuery())) == ([1], 0)
+
+
 def test_a_replay_of_many_days_fits_one_batch(log, tables):
     for age in range(120):
         append_span(log, chat_trace("q")[0], now_ms() - age * DAY_MS)

@@ -136,14 +136,16 @@ def test_sampling_caps_and_mapping_failures_are_counted(server, ds, name, rule_f
 
 def test_a_paused_rule_takes_nothing_and_run_traces_are_left_out(server, ds, name, rule_for):
     rule = rule_for()
+    send(server, name, chat_trace("before"))
+    time.sleep(0.005)
     rule.pause()
     send(server, name, chat_trace("while paused"))
     time.sleep(0.005)
     rule.resume()
     send(server, name, chat_trace("of a run", root={"evalog.run_id": "run-1"}), chat_trace("after"))
-    looked_at(rule, 1)
-    assert questions(ds) == ["after"]
-    assert (rule.backfill().matched, evalog.count_traces(experiment=name)) == (2, 3)
+    looked_at(rule, 2)
+    assert questions(ds) == ["before", "after"]
+    assert (rule.backfill().matched, evalog.count_traces(experiment=name)) == (3, 4)
 
 
 PERSONAL = (
