@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PARTS := cli flows formats projections schemas server streams
-BENCHMARKS ?= side_by_side mlflow_client dataset_scale trace_scale dashboards
+BENCHMARKS ?= side_by_side mlflow_client dataset_scale flow_scale trace_scale dashboards
 # Node is installed into .venv with the other development tools.
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix web
 WEB_MODULES := web/node_modules/.package-lock.json

@@ -1,16 +1,18 @@
 """Datasets at 10,000 and at 1,000,000 records: `python -m benchmarks.dataset_scale`."""
 
 import json
-import os
 import random
-import subprocess
-import time
-from contextlib import suppress
 
 import evalog
-from benchmarks.harness import evalog_server, median_ms, memory_mb, print_table, scratch_directory
+from benchmarks.harness import (
+    command_cost,
+    evalog_server,
+    median_ms,
+    memory_mb,
+    print_table,
+    scratch_directory,
+)
 from benchmarks.workloads import records, seconds
-from tests.support.processes import EVALOG
 
 # Records, and versions made by editing one record at random.
 SIZES = ((10_000, 100), (1_000_000, 10_000))
@@ -27,18 +29,7 @@ def import_with_cli(name, count):
         with (path := scratch / "data.jsonl").open("w") as file:
             for number, record in enumerate(records(0, count)):
                 file.write(json.dumps(record | {"dataset_record_id": record_id(number)}) + "\n")
-        process = subprocess.Popen([EVALOG, "dataset", "import", name, path], stdout=subprocess.DEVNULL)
-        peaks = []
-
-        def watch():
-            while os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
-                with suppress(ValueError):
-                    peaks.append(memory_mb(process.pid))
-                time.sleep(0.05)
-
-        taken = seconds(watch)
-        assert process.wait() == 0
-        return taken, max(peaks)
+        return command_cost("dataset", "import", name, path)
 
 
 def measure(count, versions):
