@@ -23,7 +23,7 @@ from evalog.flows.batch import try_flow
 from evalog.flows.flow import Flow, restore_flow
 from evalog.flows.plain import describe_error
 from evalog.flows.snapshot import Snapshot
-from evalog.resuming import resume_run
+from evalog.resuming import TEMPORARY_PREFIX, resume_run
 from evalog.runs import get_run
 from evalog.schemas.api.flows import PROBLEM_TAG, BatchRequest, FlowTestResult
 from evalog.schemas.errors import EvalogError, InvalidInputError
@@ -118,7 +118,7 @@ def _exit_with_the_server(scratch: str) -> None:
 
 def main() -> None:
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
-    scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="evalog-job-")
+    scratch = tempfile.tempdir = tempfile.mkdtemp(prefix=TEMPORARY_PREFIX)
     threading.Thread(target=_exit_with_the_server, args=(scratch,), daemon=True).start()
     try:
         _carry_out(order)

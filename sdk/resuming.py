@@ -16,6 +16,9 @@ from evalog.runs import Run, get_run, reference_to
 from evalog.schemas.api.runs import FlowFiles, FlowUse, RunInfo
 from evalog.schemas.errors import ConflictError, EvalogError, InvalidInputError
 
+# Starts the name of each folder that a flow's pinned files are restored into.
+TEMPORARY_PREFIX = "evalog-flow-"
+
 
 def resume_run(run: Run | str, **options: Any) -> Run:
     """Makes a new run that keeps the completed lines of this one and runs the others.
@@ -60,13 +63,15 @@ def _recorded_data(info: RunInfo) -> dict[str, Any]:
 
 def _pinned_flow(use: FlowUse, stack: ExitStack) -> Flow:
     """The original folder while it is unchanged, since only it has the .env files and the largest files."""
-    with suppress(EvalogError):
-        if (flow := load_flow(Path(use.path), use.variant)).snapshot().digest == use.digest:
-            return flow
+    # Another process's temporary copy may vanish at any moment.
+    if not any(part.startswith(TEMPORARY_PREFIX) for part in Path(use.path).parts):
+        with suppress(EvalogError):
+            if (flow := load_flow(Path(use.path), use.variant)).snapshot().digest == use.digest:
+                return flow
     pinned = current_client().get(f"/flow-snapshots/{use.digest}", FlowFiles)
     if pinned.omitted:
         raise ConflictError(
             f"{use.path} has changed, and the run did not keep its {', '.join(pinned.omitted)}"
         )
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalog-flow-")))
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX)))
     return replace(restore_flow(Snapshot(pinned.files), folder, use.variant), name=use.name)

@@ -131,3 +131,14 @@ def test_an_export_keeps_text_from_becoming_a_formula(server):
     ]
     [line] = api.send("GET", f"/runs/{run.id}/export?filter=number=0").data.splitlines()
     assert json.loads(line)["outputs"] == "@SUM(A1)"
+
+
+def test_a_resume_does_not_use_the_cancelled_runs_temporary_folder(server, ds, name, tmp_path):
+    api, gate = FlowApi(server), tmp_path / "gate"
+    flow = {"flow_id": api.create(name, content=waiting_for(gate)), "dataset": add_questions(ds).name}
+    first = api.post("/batches", flow=flow)
+    api.post(f"/runs/{first['run_id']}/cancel")
+    second = api.post(f"/runs/{first['run_id']}/resume")
+    gate.touch()
+    assert second["flow"]["path"] != first["flow"]["path"]
+    assert ended(evalog.get_run(second["run_id"])).counts.completed == 3

@@ -39,7 +39,12 @@ def test_the_page_is_locked_down_and_its_files_are_cached(server):
 )
 def test_paths_for_programs_never_get_the_page(server, request_line):
     response = server.request(*request_line.split())
-    assert (response.status, response.json()["code"]) == (404, "not_found")
+    # MLflow's paths answer in its own form.
+    error = response.json()
+    assert (response.status, error.get("code") or error["error_code"]) in (
+        (404, "not_found"),
+        (404, "ENDPOINT_NOT_FOUND"),
+    )
 
 
 @pytest.mark.parametrize("format", FORMATS)
