@@ -1,8 +1,10 @@
 """OTLP requests of 512 spans: four spans a trace, about 700 bytes a span."""
 
+import itertools
 import os
 import time
 
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from benchmarks.workloads import prose
@@ -66,3 +68,16 @@ def request_body(number):
     first, now = number * TRACES_PER_REQUEST, time.time_ns()
     spans = [span for each in range(first, first + TRACES_PER_REQUEST) for span in rag_trace(each, now)]
     return body_of(spans, "bench"), spans[-1].trace_id.hex()
+
+
+def repeated_bodies():
+    """Requests without end, and quickly: 200 different ones, in turn, with new trace ids and times."""
+    templates = [ExportTraceServiceRequest.FromString(request_body(number)[0]) for number in range(200)]
+    for request in itertools.cycle(templates):
+        spans = request.resource_spans[0].scope_spans[0].spans
+        shift = time.time_ns() - spans[0].end_time_unix_nano
+        for number, span in enumerate(spans):
+            span.trace_id = spans[number - 1].trace_id if number % 4 else os.urandom(16)
+            span.start_time_unix_nano += shift
+            span.end_time_unix_nano += shift
+        yield request.SerializeToString(), spans[-1].trace_id.hex()

@@ -1,6 +1,5 @@
 """Traces under steady load, and at 50,000 and 5,000,000 spans: `python -m benchmarks.trace_scale [MINUTES]`."""
 
-import itertools
 import random
 import statistics
 import sys
@@ -9,7 +8,7 @@ import time
 
 import evalog
 from benchmarks.harness import evalog_server, median_ms, memory_mb, print_table
-from benchmarks.span_bodies import SPANS_PER_REQUEST, request_body
+from benchmarks.span_bodies import SPANS_PER_REQUEST, repeated_bodies, request_body
 from tests.support.processes import eventually
 from tests.support.spans import post_body
 
@@ -91,13 +90,13 @@ def steady_load(minutes):
 
 def reads_by_size():
     with evalog_server() as server:
-        trace_ids, numbers, results = [], itertools.count(), []
+        trace_ids, bodies, results = [], repeated_bodies(), []
         for size in SIZES:
             while len(trace_ids) * SPANS_PER_REQUEST < size:
-                body, trace_id = request_body(next(numbers))
+                body, trace_id = next(bodies)
                 post_body(server, body)
                 trace_ids.append(trace_id)
-            server.wait_for_processors()
+            eventually(lambda: evalog.count_traces() * 4 == len(trace_ids) * SPANS_PER_REQUEST, 600)
             # Parts written at full speed go on merging for a while.
             time.sleep(10)
             results.append(read_times(trace_ids))

@@ -13,6 +13,7 @@ from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.content import content_of
 from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.editing import Editor, stale_records
+from evalog.projections.datasets.recent import RecentRevisions
 from evalog.projections.datasets.revisions import RecordIndex, Revisions, keys_of, live
 from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision, TraceCopy
 from evalog.projections.seen import SeenKeys, text_key
@@ -35,6 +36,7 @@ ReadPart = Callable[[PartRef], list[RecordChange]]
 _ACTIONS = {RecordsEdited: "edit", VersionRestored: "restore", LabelMoved: "label", SchemaSet: "schema"}
 _DATASETS_REMEMBERED = 1024
 _BUFFER_CHARACTERS = 16 * MIB
+_RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
 _KEYS = """
     SELECT arrayJoin([inputs_key, id_key]) FROM revisions WHERE dataset_id = {dataset:String}
@@ -44,6 +46,7 @@ _KEYS = """
 class _Dataset(msgspec.Struct):
     head: CommitRow
     seen: SeenKeys
+    recent: RecentRevisions = msgspec.field(default_factory=RecentRevisions)
 
 
 class DatasetFold:
@@ -58,7 +61,7 @@ class DatasetFold:
         self._revisions: list[Revision] = []
         self._copies: list[TraceCopy] = []
         self._commits: list[CommitRow] = []
-        self._buffered = 0
+        self._buffered = self._remembered = 0
 
     def apply(self, offset: int, commit: Commit, read_part: ReadPart) -> None:
         dataset = self._dataset(commit.dataset_id, offset)
@@ -75,6 +78,7 @@ class DatasetFold:
             row.error = dumps({"code": error.code, "message": str(error), "details": error.details})
         if (attempt.wrote_revisions and not row.made_version) or (attempt.wrote_copies and row.error):
             state.abandoned.append(offset)
+            dataset.recent = RecentRevisions()
         if row.changed:
             state.changed_at, state.changed_by = row.time, row.actor
         row.state = dumps(state)
@@ -96,13 +100,22 @@ class DatasetFold:
 
     def keep(self, draft: Draft) -> None:
         """Takes over the draft's rows, to be written with the next flush."""
+        size = sum([row.size for row in draft.revisions]) + _ROW_OVERHEAD * len(draft.revisions)
+        self._remember(draft, size)
         self._revisions += draft.revisions
         self._copies += draft.copies
-        self._buffered += sum([row.size for row in draft.revisions]) + _ROW_OVERHEAD * len(draft.revisions)
-        self._buffered += sum(len(row.copy) for row in draft.copies)
+        self._buffered += size + sum(len(row.copy) for row in draft.copies)
         draft.revisions, draft.copies = [], []
         if self._buffered > _BUFFER_CHARACTERS:
             self.flush()
+
+    def _remember(self, draft: Draft, size: int) -> None:
+        if self._remembered + size > _RECENT_CHARACTERS:
+            self._remembered = 0
+            for dataset in self._datasets.values():
+                dataset.recent = RecentRevisions()
+        self._remembered += size
+        self._datasets[draft.row.dataset_id].recent.add(draft.revisions)
 
     def revisions_before(self, row: CommitRow, position: int, abandoned: list[int]) -> Revisions:
         if self._revisions:
@@ -147,6 +160,7 @@ class _Attempt:
 
     def __init__(self, fold: DatasetFold, dataset: _Dataset, row: CommitRow, state: DatasetState) -> None:
         self._fold = fold
+        self._dataset = dataset
         self._seen = dataset.seen
         self._row = row
         self._state = state
@@ -205,7 +219,7 @@ class _Attempt:
             self._hand_over()
             editor.apply(
                 changes,
-                self._look_up(changes),
+                self._look_up(changes, commit.base_version),
                 lambda seqs: self._revisions().newest(seqs, commit.base_version),
             )
         self._finish()
@@ -214,9 +228,16 @@ class _Attempt:
                 tally, total=tally.total + added, today=tally.today + added
             )
 
-    def _look_up(self, changes: list[RecordChange]) -> RecordIndex:
+    def _look_up(self, changes: list[RecordChange], base_version: int | None) -> RecordIndex:
         inputs_keys, id_keys = map(self._seen.among, keys_of(changes))
-        return self._revisions().with_keys(inputs_keys, id_keys) if inputs_keys or id_keys else RecordIndex()
+        if not (inputs_keys or id_keys):
+            return RecordIndex()
+        # An older base also needs the records that had the inputs then.
+        if base_version in (None, self._row.version) and (
+            index := self._dataset.recent.index_for(changes, self._seen)
+        ):
+            return index
+        return self._revisions().with_keys(inputs_keys, id_keys)
 
     def _restore(self, commit: VersionRestored) -> None:
         self._require_version(commit.version)

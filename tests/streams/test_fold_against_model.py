@@ -205,7 +205,7 @@ def process_erratically(chance, tables, topic, messages):
             position, processor = max(0, position - chance.randrange(15)), DatasetProcessor(tables, topic)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_fold_agrees_with_the_model(seed, log, store, tables):
     chance, model, topic = random.Random(seed), Model(), Topic(log, DATASET_EDITS)
     outcomes = write_history(chance, topic, model)
