@@ -70,9 +70,10 @@ def test_a_trace_waits_for_its_root_and_is_captured_once(server, ds, name, rule_
 
 def test_the_same_inputs_make_one_record_and_any_of_their_expectations_reach_it(server, ds, name, rule_for):
     rule = rule_for()
-    first, _ = send(server, name, chat_trace("same", "one"), chat_trace("same", "two"))
-    looked_at(rule, 2)
-    [third] = send(server, name, chat_trace("same", "three"))
+    # Traces of one request may settle in any order, so the one that makes the record goes alone.
+    [first] = send(server, name, chat_trace("same", "one"))
+    looked_at(rule, 1)
+    _, third = send(server, name, chat_trace("same", "two"), chat_trace("same", "three"))
     counts = looked_at(rule, 3)
     assert (counts.captured, counts.duplicate, ds.version, ds.records()[0].outputs) == (1, 2, 1, "one")
     evalog.log_expectation(first, "count", 3)
