@@ -41,6 +41,11 @@ def format_digest(total: int) -> str:
     return f"{total % DIGEST_MODULUS:032x}"
 
 
+def user_hash(trace_id: str, user_id: str) -> bytes:
+    """Differs from trace to trace, so that it does not tell which records are of one user."""
+    return hash_of("user", trace_id, user_id)
+
+
 def first_chain(dataset_id: str) -> str:
     return hash_of("chain", HASH_FORMAT, dataset_id).hex()
 

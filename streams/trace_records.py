@@ -8,7 +8,7 @@ from evalog.formats.traces.redaction import Redactor
 from evalog.projections.datasets.copies import TraceLink
 from evalog.schemas.changes import to_change
 from evalog.schemas.events.datasets import RecordChange, TraceEvidence
-from evalog.schemas.hashes import hash_of
+from evalog.schemas.hashes import hash_of, user_hash
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import RecordInput, check_record
 from evalog.schemas.traces import RecordMapping, Trace
@@ -67,6 +67,7 @@ class _Redacted:
     def __init__(self, trace: Trace, patterns: frozenset[str], redact: bool) -> None:
         self._patterns = sorted(patterns)
         self._redact = redact
+        self._user = user_hash(trace.trace_id, trace.user_id) if trace.user_id else b""
         self._copy = redactor_for(tuple(self._patterns)).trace(trace)
         self.source = self._copy if redact else trace
 
@@ -80,6 +81,6 @@ class _Redacted:
         check_record(record, partial=True)
         change = to_change(record, "capture")
         change.evidence = TraceEvidence(
-            trace.trace_id, copy, hash_of("copy", copy), times, self._redact, self._patterns
+            trace.trace_id, copy, hash_of("copy", copy), times, self._redact, self._patterns, self._user
         )
         return record, change

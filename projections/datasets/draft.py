@@ -26,8 +26,9 @@ def _kind(before: bytes, after: bytes) -> str:
 class Draft:
     """`row` is the commit's row, which still has the previous version's number and hashes."""
 
-    def __init__(self, row: CommitRow, next_seq: int) -> None:
+    def __init__(self, row: CommitRow, next_seq: int, message_hash: bytes = b"") -> None:
         self.row = row
+        self._message_hash = message_hash or hash_of("message", row.message)
         self.next_seq = next_seq
         # Counts every change of the commit, so that a row's key does not depend on how it was split.
         self.position = 0
@@ -121,8 +122,7 @@ class Draft:
         row.version += 1
         row.records += row.added - row.removed
         row.digest = format_digest(self._digest)
-        # Hashed on their own, so that an erasure can one day keep the hashes in their place.
-        actor, message = hash_of("actor", row.actor).hex(), hash_of("message", row.message).hex()
+        actor, message = hash_of("actor", row.actor).hex(), self._message_hash.hex()
         commit = (row.version, row.commit_id, row.action, row.target, row.time, actor, row.actor_verified)
         effect = (row.added, row.updated, row.removed, row.digest, self._revision_hashes.hexdigest())
         row.chain = hash_of(

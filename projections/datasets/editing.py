@@ -119,7 +119,9 @@ class Editor:
         assert evidence is not None
         place = (evidence.trace_id, row.dataset_id, row.log_offset, self._draft.position, record_id)
         copy = (evidence.redact, evidence.redact_patterns, evidence.copy_hash, evidence.copy)
-        self._draft.copies.append(TraceCopy(*place, self._rule_id, added, row.time, *copy))
+        self._draft.copies.append(
+            TraceCopy(*place, self._rule_id, added, row.time, *copy, evidence.user_hash)
+        )
 
     def _write(
         self, old: Revision | None, change: RecordChange, content: Content, held: bytes = b""

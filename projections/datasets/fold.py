@@ -21,6 +21,7 @@ from evalog.schemas.errors import ConflictError, NotFoundError
 from evalog.schemas.events.base import PartRef
 from evalog.schemas.events.datasets import (
     Commit,
+    ContentErased,
     LabelMoved,
     RecordChange,
     RecordsEdited,
@@ -33,7 +34,13 @@ from evalog.schemas.values import dumps
 
 ReadPart = Callable[[PartRef], list[RecordChange]]
 
-_ACTIONS = {RecordsEdited: "edit", VersionRestored: "restore", LabelMoved: "label", SchemaSet: "schema"}
+_ACTIONS = {
+    RecordsEdited: "edit",
+    VersionRestored: "restore",
+    LabelMoved: "label",
+    SchemaSet: "schema",
+    ContentErased: "erase",
+}
 _DATASETS_REMEMBERED = 1024
 _BUFFER_CHARACTERS = 16 * MIB
 _RECENT_CHARACTERS = 48 * MIB
@@ -71,7 +78,7 @@ class DatasetFold:
                 return
         state = dataset.head.read_state()
         row = _row_for(commit, offset, dataset.head, state)
-        attempt = _Attempt(self, dataset, row, state)
+        attempt = _Attempt(self, dataset, Draft(row, state.next_seq, commit.message_hash), state)
         try:
             attempt.run(commit, read_part)
         except (ConflictError, NotFoundError) as error:
@@ -158,13 +165,13 @@ def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) 
 class _Attempt:
     """One commit. What a reader sees of `row` and `state` changes only once it can no longer be rejected."""
 
-    def __init__(self, fold: DatasetFold, dataset: _Dataset, row: CommitRow, state: DatasetState) -> None:
+    def __init__(self, fold: DatasetFold, dataset: _Dataset, draft: Draft, state: DatasetState) -> None:
         self._fold = fold
         self._dataset = dataset
         self._seen = dataset.seen
-        self._row = row
+        self._row = draft.row
         self._state = state
-        self._draft = Draft(row, state.next_seq)
+        self._draft = draft
         self.wrote_revisions = self.wrote_copies = False
 
     def run(self, commit: Commit, read_part: ReadPart) -> None:
@@ -175,6 +182,9 @@ class _Attempt:
             )
         if isinstance(commit, LabelMoved):
             return self._move_label(commit)
+        if isinstance(commit, ContentErased):
+            self._row.changed, self._state.erased_until = True, self._row.version
+            return None
         if commit.schema_revision != self._state.schema_revision:
             raise ConflictError("the dataset's JSON Schema changed during this write; send it again")
         if isinstance(commit, SchemaSet):
@@ -241,11 +251,13 @@ class _Attempt:
 
     def _restore(self, commit: VersionRestored) -> None:
         self._require_version(commit.version)
-        self._row.target = commit.version
+        self._row.target, erased = commit.version, set(commit.erased)
         for pairs in self._revisions().differences(self._row.version, commit.version):
             self._hand_over()
             for current, wanted in pairs:
                 assert current is not None
+                if current.record_id in erased:
+                    continue
                 if commit.base_version is not None and current.version > commit.base_version:
                     raise stale_records([(self._draft.position, current)], commit.base_version)
                 before = content_of(current)

@@ -78,6 +78,7 @@ class TraceCopy(msgspec.Struct, gc=False):
     redact_patterns: list[str]
     copy_hash: bytes
     copy: str
+    user_hash: bytes
 
 
 class CaptureTally(msgspec.Struct, frozen=True):
@@ -110,6 +111,8 @@ class DatasetState(msgspec.Struct, omit_defaults=True):
     captured: dict[str, CaptureTally] = {}
     # Offsets of large commits that wrote revisions and then made no version.
     abandoned: list[int] = []
+    # The newest version that an erasure may have blanked records in.
+    erased_until: int = 0
 
     def json_schemas(self) -> JsonSchemas:
         return JsonSchemas(loads(self.inputs_schema or "null"), loads(self.expectations_schema or "null"))

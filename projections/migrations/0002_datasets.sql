@@ -68,7 +68,8 @@ CREATE TABLE IF NOT EXISTS trace_copies (
     redact Bool,
     redact_patterns Array(String),
     copy_hash String,
-    copy String
+    copy String,
+    user_hash String
 ) ENGINE = ReplacingMergeTree
 ORDER BY (trace_id, dataset_id, log_offset, position)
 SETTINGS index_granularity = 256, {durability};

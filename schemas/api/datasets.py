@@ -12,7 +12,7 @@ from evalog.schemas.values import JsonObject
 
 VersionNumber = Annotated[int, Meta(ge=0, lt=1 << 32)]
 ChangeKind = Literal["added", "updated", "removed"]
-Action = Literal["create", "edit", "restore", "label", "schema", "describe", "delete", "undelete"]
+Action = Literal["create", "edit", "restore", "label", "schema", "describe", "delete", "undelete", "erase"]
 
 
 class Version(msgspec.Struct):

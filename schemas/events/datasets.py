@@ -21,6 +21,8 @@ class TraceEvidence(msgspec.Struct, gc=False):
     # How the trace was redacted, which also holds for whatever comes from it later.
     redact: bool
     redact_patterns: list[str]
+    # Lets an erasure find the trace by its user once it has expired. Empty if it has no user.
+    user_hash: bytes = b""
 
 
 class Lineage(msgspec.Struct, gc=False):
@@ -82,6 +84,8 @@ class Commit(Event, kw_only=True):
     actor: Actor
     origin: str
     message: str = ""
+    # Takes the place of a message that has been erased.
+    message_hash: bytes = b""
     expected_version: int | None = None
     # The revision of the dataset's JSON Schema that the content was checked against.
     schema_revision: int = 0
@@ -97,10 +101,11 @@ class RecordsEdited(Commit, kw_only=True):
 
 
 class VersionRestored(Commit, kw_only=True):
-    """Makes a new version whose records are those of an earlier one."""
+    """Makes a new version whose records are those of an earlier one, but for the `erased` ones."""
 
     version: int
     base_version: int | None = None
+    erased: list[str] = []
 
 
 class LabelMoved(Commit, kw_only=True):
@@ -115,3 +120,11 @@ class SchemaSet(Commit, kw_only=True):
 
     inputs: str
     expectations: str
+
+
+class ContentErased(Commit, kw_only=True):
+    """Accounts for text that has been blanked in the dataset's earlier events: all of it, or else that of
+    the changes which have one of `keys` as their record id, inputs hash or trace id.
+    """
+
+    keys: list[str] | None

@@ -36,6 +36,7 @@ function describe({ action, detail, target, version }: Entry): string {
     describe: "Changed the details",
     delete: "Deleted the dataset",
     undelete: "Brought the dataset back",
+    erase: "Erased content from every version",
   }[action];
 }
 
