@@ -1,74 +1,98 @@
-"""A single Apache Kafka broker on loopback, in KRaft mode. `make kafka` runs it, and so do the tests."""
+"""An Apache Kafka broker on loopback, in KRaft mode. `make kafka` runs one; tests also run three together."""
 
 import argparse
-import base64
 import socket
 import subprocess
 import time
-import uuid
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
 START_SECONDS = 90
+_CLUSTER_ID = "ZXZhbG9nLWxvY2FsLS0tLQ"
 
-PROPERTIES = """
-process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller_port}
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
-controller.listener.names=CONTROLLER
-log.dirs={logs}
-auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-group.initial.rebalance.delay.ms=0
-log.cleaner.dedupe.buffer.size=8388608
-"""
+_SETTINGS = {
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "group.initial.rebalance.delay.ms": "0",
+    "log.cleaner.dedupe.buffer.size": "8388608",
+}
+# The optimising compiler costs more than it saves in a JVM that lives for seconds.
+QUICK_START = ("-Xmx384m", "-XX:TieredStopAtLevel=1")
 
 
 class Broker:
-    def __init__(self, directory: Path, port: int, controller_port: int) -> None:
+    """`voters` has the controller port of each node of a cluster, this one's among them."""
+
+    def __init__(
+        self,
+        directory: Path,
+        port: int,
+        controller_port: int,
+        voters: Sequence[int] = (),
+        settings: Mapping[str, str] = {},
+        java_options: Sequence[str] = ("-Xmx768m",),
+    ) -> None:
         self.address = f"127.0.0.1:{port}"
         self._port = port
+        self._java_options = java_options
         self._directory = directory.resolve()
         self._directory.mkdir(parents=True, exist_ok=True)
         self._properties = self._directory / "server.properties"
-        logs = self._directory / "logs"
-        self._properties.write_text(PROPERTIES.format(port=port, controller_port=controller_port, logs=logs))
+        self.output = self._directory / "broker.log"
+        nodes = {each: node for node, each in enumerate(voters or [controller_port], 1)}
+        self.node = nodes[controller_port]
+        properties = _SETTINGS | {
+            "node.id": self.node,
+            "controller.quorum.voters": ",".join(f"{node}@127.0.0.1:{each}" for each, node in nodes.items()),
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{controller_port}",
+            "log.dirs": self._directory / "logs",
+            "offsets.topic.replication.factor": len(nodes),
+            **settings,
+        }
+        self._properties.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
 
     def _java(self, *arguments: str | Path) -> list[str | Path]:
         if not any(HERE.glob("libs/kafka_*.jar")):
             raise RuntimeError("Kafka's jars are missing; `make test` or `make kafka` fetches them")
-        level = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        return ["java", "-Xmx768m", "-XX:+UseSerialGC", level, "-cp", HERE / "libs" / "*", *arguments]
+        options = [*self._java_options, "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+        return ["java", *options, "-cp", HERE / "libs" / "*", *arguments]
 
-    def _is_listening(self) -> bool:
+    def is_listening(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
-    def start(self) -> None:
-        if self._is_listening():
+    def launch(self) -> None:
+        """Does not wait: a node of a cluster listens only once most of the others run."""
+        if self.is_listening():
             raise RuntimeError(f"{self.address} is in use")
-        output_path = self._directory / "broker.log"
-        with output_path.open("ab") as output:
+        with self.output.open("ab") as output:
             if not (self._directory / "logs" / "meta.properties").exists():
-                cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
                 command = self._java(
-                    "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", self._properties
+                    "kafka.tools.StorageTool", "format", f"--cluster-id={_CLUSTER_ID}", "-c", self._properties
                 )
                 subprocess.run(command, check=True, stdout=output, stderr=output)
             self.process = subprocess.Popen(
                 self._java("kafka.Kafka", self._properties), stdout=output, stderr=output
             )
+
+    def start(self) -> None:
+        self.launch()
         deadline = time.monotonic() + START_SECONDS
-        while not self._is_listening():
+        while not self.is_listening():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                self.process.kill()
-                raise RuntimeError(f"Kafka did not start; see {output_path}")
+                self.kill()
+                raise RuntimeError(f"Kafka did not start; see {self.output}")
             time.sleep(0.1)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
     def stop(self) -> None:
         self.process.terminate()

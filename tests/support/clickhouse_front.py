@@ -1,11 +1,10 @@
-"""ClickHouse's HTTP interface in front of chDB, so that the server code path runs on the real engine.
+"""ClickHouse's HTTP interface in front of chDB, so that the server code path runs on the real engine."""
 
-Usage: python clickhouse_front.py DIRECTORY PORT
-"""
-
+import argparse
 import re
-import sys
+import ssl
 import tempfile
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from urllib.parse import parse_qsl, urlsplit
@@ -25,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def setup(self):
         super().setup()
-        self.engine = chdb.connect(sys.argv[1])
+        self.engine = chdb.connect(arguments.directory)
         self.session = {}
 
     def finish(self):
@@ -54,11 +53,18 @@ class Handler(BaseHTTPRequestHandler):
         except RuntimeError as error:
             status, reply = 500, str(error).encode()
         self.send_response(status)
+        if code := status == 500 and re.match(rb"Code: (\d+)", reply):
+            self.send_header("X-ClickHouse-Exception-Code", code[1].decode())
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply)
 
     def run(self, fields, statement):
+        if (
+            arguments.login
+            and self.headers["Authorization"] != f"Basic {b64encode(arguments.login).decode()}"
+        ):
+            raise RuntimeError("Code: 516. DB::Exception: Authentication failed. (AUTHENTICATION_FAILED)")
         wanted = [f"SET {key} = {int(value)}" for key, value in fields.items() if SETTINGS.fullmatch(key)]
         for command in (f"USE {fields.get('database', 'default')}", *wanted):
             if self.session.get(key := re.match(r"USE|SET \w+", command)[0]) != command:
@@ -78,7 +84,7 @@ class Handler(BaseHTTPRequestHandler):
             statement.decode(), output[1].decode() if output else "TSV", params=parameters
         ).bytes()
 
-    def log_message(self, *arguments):
+    def log_message(self, *_):
         pass
 
 
@@ -87,5 +93,16 @@ class Server(ThreadingHTTPServer):
 
 
 if __name__ == "__main__":
-    keeps_the_engine_open = chdb.connect(sys.argv[1])
-    Server(("127.0.0.1", int(sys.argv[2])), Handler).serve_forever()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory")
+    parser.add_argument("port", type=int)
+    parser.add_argument("--login", type=str.encode, metavar="USER:PASSWORD")
+    parser.add_argument("--certificate", help="a PEM file with the certificate and its key, to speak https")
+    arguments = parser.parse_args()
+    keeps_the_engine_open = chdb.connect(arguments.directory)
+    server = Server(("127.0.0.1", arguments.port), Handler)
+    if arguments.certificate:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(arguments.certificate)
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+    server.serve_forever()

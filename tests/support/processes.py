@@ -38,24 +38,61 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-class ClickHouseFront:
-    def __init__(self, directory):
+class Process:
+    """A program that can be started again. What it prints is added to the file `output`."""
+
+    process = None
+
+    def run(self, command):
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        with self.output.open("ab") as output:
+            self._printed_before = output.tell()
+            self.process = subprocess.Popen(command, stdout=output, stderr=output)
+        return self
+
+    def has_printed(self, text):
+        """Since it was last started."""
+        return text.encode() in self.output.read_bytes()[self._printed_before :]
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class ClickHouseFront(Process):
+    def __init__(self, directory, *options):
         self.directory = directory
+        self.output = directory.with_suffix(".log")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self._options = options
+
+    def launch(self):
+        script = Path(__file__).with_name("clickhouse_front.py")
+        return self.run([sys.executable, script, self.directory, str(self.port), *self._options])
 
     def start(self):
-        script = Path(__file__).with_name("clickhouse_front.py")
-        self.process = subprocess.Popen([sys.executable, script, self.directory, str(self.port)])
+        self.launch()
         eventually(lambda: is_listening(self.port))
         return self
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+
+class Worker(Process):
+    """`evalog worker` on a server's topics and database."""
+
+    def __init__(self, output, server):
+        self.output = output
+        self._locations = server.locations
+
+    def launch(self):
+        return self.run([EVALOG, "worker", *self._locations])
+
+    def has_started(self):
+        return self.has_printed("The worker has started")
 
 
-class Server:
+class Server(Process):
     """`evalog serve` with data of its own, which stays across restarts."""
 
     def __init__(self, directory, kafka=None, clickhouse=None, name=None):
@@ -70,15 +107,10 @@ class Server:
         self.locations = ["--data-dir", str(self.data_dir), "--topic-prefix", self.name]
         self.locations += ["--kafka", kafka] if kafka else []
         self.locations += ["--clickhouse", self.clickhouse] if clickhouse else []
-        self.process = None
 
     def launch(self, *arguments):
         command = [EVALOG, "serve", "--port", str(self.port), "--grpc-port", str(self.grpc_port)]
-        with self.output.open("ab") as output:
-            self.process = subprocess.Popen(
-                [*command, *self.locations, *arguments], stdout=output, stderr=output
-            )
-        return self
+        return self.run([*command, *self.locations, *arguments])
 
     def start(self, *arguments):
         self.launch(*arguments)
@@ -97,11 +129,6 @@ class Server:
             finally:
                 self.kill()
 
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-
     def request(self, method, path, **arguments):
         return http.request(method, self.url + path, **arguments)
 
@@ -118,7 +145,9 @@ class Server:
         self.cli("rebuild", *self.locations)
         self.start()
 
-    def wait_for_processors(self):
-        eventually(
-            lambda: all(topic["lag"] == 0 for topic in self.request("GET", "/api/v1/status").json()["topics"])
-        )
+    def wait_for_processors(self, seconds=30):
+        def caught_up():
+            response = self.request("GET", "/api/v1/status")
+            return response.status != 503 and all(topic["lag"] == 0 for topic in response.json()["topics"])
+
+        eventually(caught_up, seconds)
