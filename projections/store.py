@@ -1,5 +1,6 @@
 """The tables as a whole: which database holds them, its migrations, and the switch to a rebuilt one."""
 
+import re
 import secrets
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from importlib.resources import files
 from evalog.projections.checkpoints import Checkpoints
 from evalog.projections.clickhouse import Database, Engine
 from evalog.schemas.errors import IntegrityError
+from evalog.schemas.generations import FIRST_GENERATION, GENERATION_PATTERN, is_obsolete
 
 # A checkpoint is only as durable as the rows behind it; Checkpoints explains the two cases.
 _SERVER_DURABILITY = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
@@ -21,7 +23,7 @@ _EMBEDDED_LAYOUT = """write_marks_for_substreams_in_compact_parts = 0, string_se
 
 
 class Tables(Database):
-    """One generation of the tables, brought up to date."""
+    """One whole set of the tables, brought up to date."""
 
     def __init__(self, engine: Engine, name: str) -> None:
         super().__init__(engine, name)
@@ -55,12 +57,24 @@ class Tables(Database):
         Database(self.engine, "default").command(f"DROP DATABASE IF EXISTS {self.name} SYNC")
 
 
-class Store:
-    """Finds the current generation. Nothing connects until the tables are first needed."""
+@contextmanager
+def _kept_if_filled(tables: Tables) -> Iterator[Tables]:
+    try:
+        yield tables
+        tables.checkpoints.save()
+    except BaseException:
+        tables.drop()
+        raise
 
-    def __init__(self, engine: Engine) -> None:
+
+class Store:
+    """Finds the tables of one generation of the log. Nothing connects until they are first needed."""
+
+    def __init__(self, engine: Engine, generation: str = FIRST_GENERATION) -> None:
         self.engine = engine
+        self._generation = generation
         self._home = Database(engine, engine.database)
+        self._base_name = f"{engine.database}_{generation}"
         self._tables: Tables | None = None
         self._lock = threading.Lock()
 
@@ -69,10 +83,11 @@ class Store:
         return self._tables or self.refresh()
 
     def refresh(self) -> Tables:
-        """The current generation, which a rebuild in another process may have changed."""
+        """The current tables, which a rebuild in another process may have changed."""
         with self._lock:
             if self._tables is None:
                 self._create_home()
+                self._drop_obsolete()
             elif self.engine.embedded:
                 return self._tables
             name = self._current_name()
@@ -83,16 +98,33 @@ class Store:
     def _create_home(self) -> None:
         Database(self.engine, "default").command(f"CREATE DATABASE IF NOT EXISTS {self._home.name}")
         self._home.command(
-            "CREATE TABLE IF NOT EXISTS generations (number UInt32, database String) "
+            "CREATE TABLE IF NOT EXISTS rebuilds (number UInt32, database String) "
             "ENGINE = MergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsync_part_directory = 1"
         )
 
+    def _drop_obsolete(self) -> None:
+        """Those of other generations still hold what was erased."""
+        for (name,) in self._home.query("SHOW DATABASES"):
+            ours = re.fullmatch(rf"{self._home.name}_({GENERATION_PATTERN})(?:_[0-9a-f]{{8}})?", name)
+            if ours and is_obsolete(ours[1], self._generation):
+                self._home.command(f"DROP DATABASE IF EXISTS {name} SYNC")
+
     def _current_name(self) -> str:
-        newest = self._home.query("SELECT database FROM generations ORDER BY number DESC, database LIMIT 1")
-        return str(newest[0][0]) if newest else f"{self._home.name}_0"
+        newest = self._home.query(
+            "SELECT database FROM rebuilds WHERE startsWith(database, {base:String}) "
+            "ORDER BY number DESC, database LIMIT 1",
+            {"base": self._base_name},
+        )
+        return str(newest[0][0]) if newest else self._base_name
 
     def _new_tables(self) -> Tables:
-        return Tables(self.engine, f"{self._home.name}_{secrets.token_hex(4)}")
+        return Tables(self.engine, f"{self._base_name}_{secrets.token_hex(4)}")
+
+    @contextmanager
+    def of_successor(self, generation: str) -> Iterator[Tables]:
+        """Empty tables for the log's next generation, which are kept if the block succeeds."""
+        with _kept_if_filled(Tables(self.engine, f"{self._home.name}_{generation}")) as tables:
+            yield tables
 
     @contextmanager
     def scratch(self) -> Iterator[Tables]:
@@ -104,18 +136,14 @@ class Store:
             tables.drop()
 
     @contextmanager
-    def next_generation(self) -> Iterator[Tables]:
+    def replacement(self) -> Iterator[Tables]:
         """Empty tables that replace the current ones if the block succeeds. The old ones are not opened."""
         self._create_home()
-        old, tables = self._current_name(), self._new_tables()
-        try:
+        old = self._current_name()
+        with _kept_if_filled(self._new_tables()) as tables:
             yield tables
-            tables.checkpoints.save()
-        except BaseException:
-            tables.drop()
-            raise
         self._home.command(
-            "INSERT INTO generations SELECT max(number) + 1, {name:String} FROM generations",
+            "INSERT INTO rebuilds SELECT max(number) + 1, {name:String} FROM rebuilds",
             {"name": tables.name},
         )
         self._tables = tables

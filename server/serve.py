@@ -6,8 +6,7 @@ import os
 import signal
 import socket
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 import uvicorn
@@ -68,10 +67,43 @@ def serve(locations: Locations, host: str, port: int, grpc_port: int, while_read
     if not is_loopback(host):
         raise InvalidInputError(f"evalog has no logins yet, so it listens only on loopback, not on {host}")
     configure_process()
+    stop, ready = threading.Event(), threading.Event()
+    with ExitStack() as stack:
+        listener = None
+        for installation in _installations(locations, stop, stack):
+            if listener is None:
+                # It stays open from one generation to the next, so that clients wait rather than fail.
+                listener = stack.enter_context(_listen(host, port, "--port"))
+                url = f"http://{_address(host, listener.getsockname()[1])}"
+                announcer = threading.Thread(
+                    target=_announce, args=(ready, stop, while_ready(url)), daemon=True
+                )
+                announcer.start()
+            _serve_generation(installation, listener, host, grpc_port, stop, ready)
+            if stop.is_set():
+                announcer.join(_STOP_SECONDS)
+
+
+def _installations(locations: Locations, stop: threading.Event, stack: ExitStack) -> Iterator[Installation]:
+    """One for each generation of the log, until a signal sets `stop`. `stack` closes the last after an error."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    generation = stack.enter_context(ExitStack())
+    while not stop.is_set():
+        yield generation.enter_context(Installation(locations))
+        generation.close()
+
+
+def _serve_generation(
+    installation: Installation,
+    listener: socket.socket,
+    host: str,
+    grpc_port: int,
+    stop: threading.Event,
+    ready: threading.Event,
+) -> None:
     capacity = Capacity()
     with ExitStack() as stack:
-        installation = stack.enter_context(Installation(locations))
-        listener = stack.enter_context(_listen(host, port, "--port"))
         services = Services(installation)
         if grpc_port:
             from evalog.server.otlp_grpc import grpc_receiver
@@ -95,40 +127,42 @@ def serve(locations: Locations, host: str, port: int, grpc_port: int, while_read
             proxy_headers=False,
         )
         server = _Server(config, services.live_dashboards.close)
-        url = f"http://{_address(host, listener.getsockname()[1])}"
-        announcer = threading.Thread(
-            target=_announce, args=(server, installation, while_ready(url)), daemon=True
-        )
-        announcer.start()
-        # uvicorn raises the signal again when it is done, which must not cut the clean stop short.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        threading.Thread(target=_watch, args=(server, installation, stop, ready), daemon=True).start()
         gc.freeze()
-        server.run([listener])
-        announcer.join(_STOP_SECONDS)
+        # uvicorn closes the socket that it is given, and raises a signal again when it is done.
+        server.run([listener.dup()])
+
+
+def _watch(
+    server: uvicorn.Server, installation: Installation, stop: threading.Event, ready: threading.Event
+) -> None:
+    while not (server.should_exit or stop.is_set() or installation.superseded.wait(0.02)):
+        with suppress(UnavailableError):
+            if not ready.is_set() and server.started and installation.why_unready() is None:
+                ready.set()
+    if not installation.superseded.is_set():
+        stop.set()
+    server.should_exit = True
 
 
 def _announce(
-    server: uvicorn.Server, installation: Installation, ready: AbstractContextManager[None]
+    ready: threading.Event, stop: threading.Event, while_ready: AbstractContextManager[None]
 ) -> None:
-    while not server.should_exit:
-        with suppress(UnavailableError):
-            if server.started and installation.why_unready() is None:
-                with ready:
-                    while not server.should_exit:
-                        time.sleep(0.05)
-        time.sleep(0.02)
+    while not stop.is_set():
+        if ready.wait(0.1):
+            with while_ready:
+                stop.wait()
 
 
 def work(locations: Locations, on_ready: Callable[[], None]) -> None:
     """Runs the processors and reactors without an API."""
     configure_process()
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    with Installation(locations) as installation:
-        installation.start()
-        vault = Vault(locations.data_dir, installation.catalog)
-        with scoring_online(installation, vault), alerting(installation, vault):
-            on_ready()
-            stop.wait()
+    with ExitStack() as stack:
+        for installation in _installations(locations, stop, stack):
+            installation.start()
+            vault = Vault(locations.data_dir, installation.catalog)
+            with scoring_online(installation, vault), alerting(installation, vault):
+                on_ready()
+                while not (installation.superseded.is_set() or stop.wait(0.1)):
+                    pass

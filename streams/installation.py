@@ -19,23 +19,13 @@ from evalog.streams.capturing import Capturer
 from evalog.streams.catalog import Catalog
 from evalog.streams.datasets import DatasetLog
 from evalog.streams.logs.base import DATASET_EDITS, TRACES, Log
-from evalog.streams.logs.embedded import EmbeddedLog
-from evalog.streams.processors.base import Processor
-from evalog.streams.processors.datasets import DatasetProcessor
+from evalog.streams.logs.embedded import LOG_FILE, EmbeddedLog
 from evalog.streams.processors.hosts import EmbeddedHost, Host
+from evalog.streams.processors.replay import PROCESSORS, replay
 from evalog.streams.processors.runner import Runner
-from evalog.streams.processors.runs import RunProcessor
-from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
 from evalog.streams.reactors.base import Loop
 from evalog.streams.reactors.capture import CaptureReactor
 from evalog.streams.reactors.retention import seal_and_expire
-
-PROCESSORS: tuple[type[Processor], ...] = (
-    DatasetProcessor,
-    TraceProcessor,
-    RunProcessor,
-    SealedRollupProcessor,
-)
 
 _CAPTURE_SECONDS = 0.3
 _SAVE_SECONDS = 10
@@ -61,10 +51,11 @@ class Installation:
         with ExitStack() as self._resources:
             if not (locations.kafka and locations.clickhouse):
                 self._lock(locations.data_dir)
-            self.store = Store(Engine(locations.clickhouse or locations.data_dir / "tables"))
-            self._resources.callback(self.store.engine.close)
-            self.log = _open_log(locations)
+            engine = Engine(locations.clickhouse or locations.data_dir / "tables")
+            self._resources.callback(engine.close)
+            self.log = open_log(locations)
             self._resources.callback(self.log.close)
+            self.store = Store(engine, self.log.generation)
             self.catalog = Catalog(self.log)
             self._resources = self._resources.pop_all()
         self.runners = {each.topic_name: Runner(each, self.log, self.store.refresh) for each in PROCESSORS}
@@ -73,6 +64,8 @@ class Installation:
         self.capturer = Capturer(self.catalog, self.datasets, self.store)
         # Whatever repeats in the background is listed here, so that its problems are shown.
         self.loops: list[Loop] = []
+        # Set once an erasure has replaced the log. The installation must then be closed and opened again.
+        self.superseded = threading.Event()
         self._host: Host | None = None
         self._ends_at_start = {topic: self.log.ends(topic) for topic in self.runners}
         self._retention_applied = (0, 0.0)
@@ -113,6 +106,7 @@ class Installation:
             Loop("capture", lambda: capture.step(self.reacting_partitions()), _CAPTURE_SECONDS, stopping),
             Loop("catalog", self._follow_catalog, 1, stopping),
             Loop("rollup tiers", lambda: self._merge_rollups(stopping), _MERGE_SECONDS, stopping),
+            Loop("generations", self._watch_generation, 1, stopping),
             Loop("checkpoints", self._save_checkpoints, _SAVE_SECONDS, stopping),
         ):
             loop.start()
@@ -128,6 +122,10 @@ class Installation:
 
         assert isinstance(self.log, KafkaLog)
         return FaustHost(list(self.runners.values()), self.log, self.store.refresh)
+
+    def _watch_generation(self) -> None:
+        if self.log.is_superseded():
+            self.superseded.set()
 
     def _save_checkpoints(self) -> None:
         with suppress(UnavailableError):
@@ -201,25 +199,21 @@ class Installation:
 
     def rebuild(self) -> dict[str, int]:
         """Replays the log into new tables and switches to them. Returns each topic's number of events."""
-        with self.store.next_generation() as tables:
+        with self.store.replacement() as tables:
             self._replay(tables)
-            list(merge_finished(tables, now_ms() // 60_000))
         # Running workers may have written a little more to the old tables meanwhile.
         self._replay(tables)
         tables.checkpoints.save()
         return {topic: sum(self.log.ends(topic)) - sum(self.log.starts(topic)) for topic in self.runners}
 
     def _replay(self, tables: Tables) -> None:
-        runners = [Runner(processor, self.log, lambda: tables) for processor in PROCESSORS]
-        for runner in runners * 2:
-            runner.catch_up()
-            if runner.problem:
-                raise IntegrityError(runner.problem)
+        if problems := replay(self.log, tables):
+            raise IntegrityError(problems[0])
 
 
-def _open_log(locations: Locations) -> Log:
+def open_log(locations: Locations) -> Log:
     if not locations.kafka:
-        return EmbeddedLog(locations.data_dir / "log.sqlite")
+        return EmbeddedLog(locations.data_dir / LOG_FILE)
     # Kafka's libraries are slow to import, and the default set-up never needs them.
     from evalog.streams.logs.kafka import KafkaLog
 

@@ -1,4 +1,4 @@
-"""What all events share, and the two that carry any event too large for one message."""
+"""What all events share, and those that concern the log itself."""
 
 import msgspec
 
@@ -31,3 +31,9 @@ class Assembly(Event):
     """Stands, at its own position, for the event that its fragments add up to."""
 
     fragments: list[PartRef]
+
+
+class GenerationStarted(Event):
+    """The log on Kafka is now the topics of this generation, unless an earlier event took its number."""
+
+    generation: str

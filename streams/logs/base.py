@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 from zlib import crc32
 
@@ -14,6 +15,7 @@ RESULTS = "results"
 ROLLUPS = "rollups"
 # How many partitions a new topic gets. An existing one keeps what it has.
 TOPIC_PARTITIONS = {CATALOG: 1, DATASET_EDITS: 4, TRACES: 4, RESULTS: 4, ROLLUPS: 1}
+WRITES_PAUSED = "writes are paused for an erasure"
 
 
 class Message(NamedTuple):
@@ -21,16 +23,22 @@ class Message(NamedTuple):
     offset: int
     key: str
     value: bytes
+    # When it was appended, in Unix milliseconds.
+    time: int = 0
 
 
 class Outgoing(NamedTuple):
     partition: int
     key: str
     value: bytes
+    # A copy keeps the time of its original, which retention counts from.
+    time: int | None = None
 
 
 class Log(ABC):
     """Any method may raise UnavailableError. An append that raises it may still have happened."""
+
+    generation: str
 
     @abstractmethod
     def partitions(self, topic: str) -> int: ...
@@ -58,6 +66,14 @@ class Log(ABC):
     @abstractmethod
     def expire_traces(self, before_ms: int) -> None:
         """Lets go of trace messages appended before the time."""
+
+    @abstractmethod
+    def successor(self) -> AbstractContextManager["Log"]:
+        """Stops all appends and gives an empty log, which supersedes this one if the block succeeds."""
+
+    @abstractmethod
+    def is_superseded(self) -> bool:
+        """If so, close it. Opening it again gives the successor, and deletes what this one held."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -4,14 +4,18 @@ import sqlite3
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from evalog.schemas.errors import UnavailableError
+from evalog.schemas.generations import FIRST_GENERATION, generation_after
 from evalog.schemas.names import now_ms
-from evalog.streams.logs.base import TOPIC_PARTITIONS, TRACES, Log, Message, Outgoing
+from evalog.streams.disk import sync
+from evalog.streams.logs.base import TOPIC_PARTITIONS, TRACES, WRITES_PAUSED, Log, Message, Outgoing
 
+LOG_FILE = "log.sqlite"
 _SCHEMA = """
+    CREATE TABLE IF NOT EXISTS generation (name TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS topics (name TEXT PRIMARY KEY, id TEXT NOT NULL, partitions INTEGER NOT NULL);
     CREATE TABLE IF NOT EXISTS messages (
         topic TEXT NOT NULL, partition INTEGER NOT NULL, offset INTEGER NOT NULL,
@@ -25,16 +29,35 @@ _PARTITION = "topic = ? AND partition = ?"
 _EXPIRED_PER_TRANSACTION = 200
 
 
+def _remove(database: Path) -> None:
+    for ending in ("-wal", "-shm", ""):
+        database.with_name(database.name + ending).unlink(missing_ok=True)
+
+
+def _rename(old: Path, new: Path) -> None:
+    old.replace(new)
+    sync(new.parent)
+
+
 class EmbeddedLog(Log):
     """For one process at a time; the caller holds the data directory's lock."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, generation: str = FIRST_GENERATION) -> None:
+        """`generation` is for a log that does not exist yet."""
         self._path = path
+        self._draft, self._finished = (path.with_name(f"{stage}-{path.name}") for stage in ("draft", "next"))
+        _remove(self._draft)
+        if self._finished.exists():
+            _remove(path)
+            _rename(self._finished, path)
+        self._paused = False
         self._readers: list[sqlite3.Connection] = []
         self._write_lock = threading.Lock()
         self._writer = self._connect()
         self._writer.executescript(f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; {_SCHEMA}")
         with self._writing() as connection:
+            connection.execute("INSERT OR IGNORE INTO generation (rowid, name) VALUES (1, ?)", [generation])
+            [self.generation] = connection.execute("SELECT name FROM generation").fetchone()
             topics = [(name, uuid.uuid4().hex, count) for name, count in TOPIC_PARTITIONS.items()]
             connection.executemany("INSERT OR IGNORE INTO topics VALUES (?, ?, ?)", topics)
             self._topics = {
@@ -76,12 +99,14 @@ class EmbeddedLog(Log):
         return "{}/{}".format(*self._topics[topic])
 
     def append(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
-        time = now_ms()
+        now = now_ms()
         rows = []
         with self._write_lock:
+            if self._paused:
+                raise UnavailableError(WRITES_PAUSED)
             ends = self.ends(topic)
-            for partition, key, value in messages:
-                rows.append((topic, partition, ends[partition], time, key, value))
+            for partition, key, value, time in messages:
+                rows.append((topic, partition, ends[partition], time or now, key, value))
                 ends[partition] += 1
             with self._writing() as connection:
                 connection.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)", rows)
@@ -91,7 +116,7 @@ class EmbeddedLog(Log):
 
     def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[Message]:
         end = self._ends[topic][partition]
-        sql = f"""SELECT partition, offset, key, value FROM messages
+        sql = f"""SELECT partition, offset, key, value, time FROM messages
                   WHERE {_PARTITION} AND offset BETWEEN ? AND ? ORDER BY offset"""
         messages = []
         with self._reading() as connection:
@@ -145,6 +170,24 @@ class EmbeddedLog(Log):
                 )
             self._starts[TRACES][partition] = new_start
         return True
+
+    @contextmanager
+    def successor(self) -> Iterator[Log]:
+        with self._write_lock:
+            self._paused = True
+        try:
+            with closing(EmbeddedLog(self._draft, generation_after(self.generation))) as draft:
+                yield draft
+                with draft._writing() as connection:
+                    # Closing does this too, but hides a failure.
+                    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            _rename(self._draft, self._finished)
+        finally:
+            _remove(self._draft)
+            self._paused = self.is_superseded()
+
+    def is_superseded(self) -> bool:
+        return self._finished.exists()
 
     def close(self) -> None:
         with self._write_lock:

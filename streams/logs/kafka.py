@@ -1,17 +1,26 @@
 """The log on Apache Kafka, through kafka-python."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import KafkaError, OffsetOutOfRangeError, TopicAlreadyExistsError
 
 from evalog.schemas.errors import IntegrityError, UnavailableError
-from evalog.schemas.limits import MIB
+from evalog.schemas.generations import FIRST_GENERATION, generation_after
 from evalog.streams.logs.base import TOPIC_PARTITIONS, TRACES, Log, Message, Outgoing
+from evalog.streams.logs.kafka_generations import (
+    GENERATIONS,
+    current_generation,
+    delete_obsolete_topics,
+    fence,
+    start_generation,
+)
+from evalog.streams.logs.kafka_producer import Producer
 
 _TIMEOUT_MS = 5000
 # evalog itself expires traces, once their rollups are sealed.
@@ -24,8 +33,8 @@ class KafkaLog(Log):
 
     def __init__(self, servers: str, prefix: str) -> None:
         self.servers = servers.split(",")
-        self._prefix = prefix
-        self._options = {
+        self.prefix = prefix
+        self.options = {
             "bootstrap_servers": self.servers,
             "bootstrap_timeout_ms": _TIMEOUT_MS,
             "request_timeout_ms": _TIMEOUT_MS,
@@ -33,39 +42,41 @@ class KafkaLog(Log):
         }
         self._consumers: list[Any] = []
         self._admin_lock = threading.Lock()
-        with self._reaching():
-            self._admin = KafkaAdminClient(**self._options)
-            self._create_topics()
-            self._check_topics()
-            self._partitions = {topic: len(self._describe(topic)["partitions"]) for topic in TOPIC_PARTITIONS}
-            self._producer = KafkaProducer(
-                **self._options,
-                acks="all",
-                enable_idempotence=True,
-                allow_auto_create_topics=False,
-                compression_type="lz4",
-                batch_size=MIB // 2,
-                delivery_timeout_ms=2 * _TIMEOUT_MS,
-                max_block_ms=_TIMEOUT_MS,
-                metrics_enabled=False,
-            )
+        with self.reaching():
+            self._admin = KafkaAdminClient(**self.options)
+            self._partitions = self._open_topics({GENERATIONS: 1})
+            self.generation = ""
+            # An erasure may finish meanwhile, and the topics of the generation before would be made anew.
+            while self.generation != (current := current_generation(self)):
+                self.generation = current
+                self._partitions |= self._open_topics(TOPIC_PARTITIONS)
+            delete_obsolete_topics(self)
+            self._producer = Producer(self.options)
 
     def name(self, topic: str) -> str:
-        return f"{self._prefix}.{topic}"
+        if topic == GENERATIONS or self.generation == FIRST_GENERATION:
+            return f"{self.prefix}.{topic}"
+        return f"{self.prefix}.{self.generation}.{topic}"
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def reaching(self) -> Iterator[None]:
         try:
             yield
         except (KafkaError, OSError) as error:
             raise UnavailableError(f"Kafka at {','.join(self.servers)} is unavailable: {error}") from error
 
-    def _create_topics(self) -> None:
+    def _open_topics(self, partitions: dict[str, int]) -> dict[str, int]:
+        """Returns how many partitions each really has."""
+        self._create_topics(partitions)
+        self._check_topics(partitions)
+        return {topic: len(self._describe(topic)["partitions"]) for topic in partitions}
+
+    def _create_topics(self, partitions: dict[str, int]) -> None:
         replicas = min(_REPLICAS, len(self._admin.describe_cluster()["brokers"]))
         # Without a second copy in sync, only an fsync makes a write durable.
         durability = {"min.insync.replicas": "2"} if replicas == _REPLICAS else {"flush.messages": "1"}
         existing = set(self._admin.list_topics())
-        for topic, count in TOPIC_PARTITIONS.items():
+        for topic, count in partitions.items():
             if self.name(topic) not in existing:
                 settings = {
                     "num_partitions": count,
@@ -77,8 +88,8 @@ class KafkaLog(Log):
                 except TopicAlreadyExistsError:
                     self._admin.wait_for_topics([self.name(topic)])
 
-    def _check_topics(self) -> None:
-        resources = [ConfigResource("TOPIC", self.name(topic)) for topic in TOPIC_PARTITIONS]
+    def _check_topics(self, topics: Iterable[str]) -> None:
+        resources = [ConfigResource("TOPIC", self.name(topic)) for topic in topics]
         for name, configs in self._admin.describe_configs(resources, config_filter="all")["topic"].items():
             values = {key: config["value"] for key, config in configs.items()}
             wrong = [f"{key}={value}" for key, value in _KEEP_EVERYTHING.items() if values[key] != value]
@@ -92,13 +103,13 @@ class KafkaLog(Log):
         return described
 
     @contextmanager
-    def _administering(self) -> Iterator[None]:
+    def administering(self) -> Iterator[Any]:
         # Callers must not queue up for ever behind a request to a broker that is down.
         if not self._admin_lock.acquire(timeout=_TIMEOUT_MS / 1000):
             raise UnavailableError(f"Kafka at {','.join(self.servers)} is not answering")
         try:
-            with self._reaching():
-                yield
+            with self.reaching():
+                yield self._admin
         finally:
             self._admin_lock.release()
 
@@ -106,23 +117,19 @@ class KafkaLog(Log):
         return self._partitions[topic]
 
     def identity(self, topic: str) -> str:
-        with self._administering():
+        with self.administering():
             described = self._describe(topic)
         if described["error_code"]:
             raise UnavailableError(f"Kafka has no topic {self.name(topic)} (error {described['error_code']})")
         return f"{described['topic_id']}/{len(described['partitions'])}"
 
     def append(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
-        with self._reaching():
-            name = self.name(topic)
-            sent = [
-                self._producer.send(name, value, key.encode(), partition=at) for at, key, value in messages
-            ]
-            return [future.get(timeout=3 * _TIMEOUT_MS / 1000).offset for future in sent]
+        with self.reaching():
+            return self._producer.send(self.name(topic), messages)
 
     def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[Message]:
         where = TopicPartition(self.name(topic), partition)
-        with self._reaching():
+        with self.reaching():
             try:
                 consumer = self._consumers.pop()
             except IndexError:
@@ -139,13 +146,19 @@ class KafkaLog(Log):
         if not records:
             raise UnavailableError(f"Kafka at {','.join(self.servers)} sent nothing from {where.topic}")
         return [
-            Message(partition, each.offset, (each.key or b"").decode(errors="replace"), each.value or b"")
+            Message(
+                partition,
+                each.offset,
+                (each.key or b"").decode(errors="replace"),
+                each.value or b"",
+                each.timestamp,
+            )
             for each in records
         ]
 
     def _new_consumer(self) -> Any:
         return KafkaConsumer(
-            **self._options,
+            **self.options,
             enable_auto_commit=False,
             auto_offset_reset="none",
             allow_auto_create_topics=False,
@@ -156,7 +169,7 @@ class KafkaLog(Log):
 
     def _offsets(self, topic: str, position: Any) -> list[int | None]:
         wanted = [TopicPartition(self.name(topic), partition) for partition in range(self.partitions(topic))]
-        with self._administering():
+        with self.administering():
             found = self._admin.list_partition_offsets(dict.fromkeys(wanted, position))
         return [
             found[each].offset if found.get(each) and found[each].offset >= 0 else None for each in wanted
@@ -174,10 +187,23 @@ class KafkaLog(Log):
             TopicPartition(self.name(TRACES), partition): ends[partition] if offset is None else offset
             for partition, offset in enumerate(self._offsets(TRACES, before_ms))
         }
-        with self._administering():
+        with self.administering():
             self._admin.delete_records(kept)
 
+    @contextmanager
+    def successor(self) -> Iterator[Log]:
+        """After a failure appends stay stopped, since another process may be making its own attempt."""
+        fence(self)
+        draft = copy(self)
+        draft.generation = generation_after(self.generation)
+        with self.administering():
+            draft._open_topics({topic: self.partitions(topic) for topic in TOPIC_PARTITIONS})
+        yield draft
+        start_generation(draft)
+
+    def is_superseded(self) -> bool:
+        return current_generation(self) != self.generation
+
     def close(self) -> None:
-        self._producer.close(timeout=_TIMEOUT_MS / 1000)
-        for client in (*self._consumers, self._admin):
+        for client in (self._producer, *self._consumers, self._admin):
             client.close()

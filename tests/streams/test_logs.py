@@ -5,10 +5,13 @@ import time
 
 import pytest
 
-from evalog.schemas.errors import IntegrityError
+from evalog.schemas import codec
+from evalog.schemas.errors import IntegrityError, UnavailableError
+from evalog.schemas.events.base import Actor
+from evalog.schemas.events.catalog import RetentionSet
 from evalog.schemas.names import now_ms
 from evalog.streams.events import MESSAGE_BYTES
-from evalog.streams.logs.base import RESULTS, TRACES, Message, Outgoing
+from evalog.streams.logs.base import CATALOG, RESULTS, TRACES, Message, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka import KafkaLog
 
@@ -41,7 +44,10 @@ def test_messages_read_back_in_order_from_any_offset_after_reopening(open_log):
     ) == [0, 0, 1]
     reopened = open_log()
     assert (reopened.ends(RESULTS), reopened.identity(RESULTS)) == ([0, 2, 1, 0], log.identity(RESULTS))
-    assert everything(reopened, RESULTS, 1) == [Message(1, 0, "é", b"a"), Message(1, 1, "k", largest)]
+    assert [each[:4] for each in everything(reopened, RESULTS, 1)] == [
+        (1, 0, "é", b"a"),
+        (1, 1, "k", largest),
+    ]
     assert [reopened.read(RESULTS, 1, offset, 1)[0].key for offset in (1, 0)] == ["k", "é"]
 
 
@@ -58,3 +64,20 @@ def test_expiry_drops_only_older_traces_and_never_reuses_an_offset(open_log):
     assert reopened.append(TRACES, [Outgoing(1, "", b"next")]) == [1]
     with pytest.raises(IntegrityError, match="no message at traces"):
         next(reopened.batches(TRACES, 0, 0, 2, 1000))
+
+
+def test_a_successor_stops_every_writer_and_takes_over_only_if_it_is_finished(open_log):
+    log = open_log()
+    log.append(RESULTS, [Outgoing(0, "", b"old" * 9)])
+    with pytest.raises(RuntimeError), log.successor() as draft:
+        draft.append(RESULTS, [Outgoing(0, "", b"abandoned")])
+        raise RuntimeError
+    assert not log.is_superseded()
+    with log.successor() as draft:
+        with pytest.raises(UnavailableError, match="paused for an erasure"):
+            log.append(CATALOG, [Outgoing(0, "", codec.encode(RetentionSet(1, time=0, actor=Actor(""))))])
+        draft.append(RESULTS, [Outgoing(0, "", b"new", time=1234)])
+    assert log.is_superseded()
+    reopened = open_log()
+    assert (reopened.generation, reopened.is_superseded()) == (draft.generation, False)
+    assert everything(reopened, RESULTS, 0) == [Message(0, 0, "", b"new", 1234)]

@@ -1,0 +1,28 @@
+"""Every processor, and running them all over a log without a host."""
+
+from evalog.projections.rollup_tiers import merge_finished
+from evalog.projections.store import Tables
+from evalog.schemas.names import now_ms
+from evalog.streams.logs.base import Log
+from evalog.streams.processors.base import Processor
+from evalog.streams.processors.datasets import DatasetProcessor
+from evalog.streams.processors.runner import Runner
+from evalog.streams.processors.runs import RunProcessor
+from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
+
+PROCESSORS: tuple[type[Processor], ...] = (
+    DatasetProcessor,
+    TraceProcessor,
+    RunProcessor,
+    SealedRollupProcessor,
+)
+
+
+def replay(log: Log, tables: Tables) -> list[str]:
+    """Brings the tables up to the log's end. Returns why partitions have stopped, if any have."""
+    runners = [Runner(processor, log, lambda: tables) for processor in PROCESSORS]
+    # The second round takes what was appended during the first.
+    for runner in runners * 2:
+        runner.catch_up()
+    list(merge_finished(tables, now_ms() // 60_000))
+    return [runner.problem for runner in runners if runner.problem]
