@@ -27,6 +27,3 @@ class SeenKeys:
 
     def __contains__(self, key: int) -> bool:
         return key in self._keys
-
-    def among(self, keys: Iterable[int]) -> list[int]:
-        return list(filter(self._keys.__contains__, keys))

@@ -1,8 +1,8 @@
 """The dataset fold: commits in log order to rows. It uses no clock, no randomness and no other topic."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.content import content_of
 from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.editing import Editor, stale_records
-from evalog.projections.datasets.recent import RecentRevisions
+from evalog.projections.datasets.keys import RecordKeys
 from evalog.projections.datasets.revisions import RecordIndex, Revisions, keys_of, live
 from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision, TraceCopy
 from evalog.projections.seen import SeenKeys, text_key
@@ -45,15 +45,16 @@ _DATASETS_REMEMBERED = 1024
 _BUFFER_CHARACTERS = 16 * MIB
 _RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
-_KEYS = """
-    SELECT arrayJoin([inputs_key, id_key]) FROM revisions WHERE dataset_id = {dataset:String}
-    UNION ALL SELECT CRC32(commit_id) FROM commits WHERE dataset_id = {dataset:String}"""
+_COMMIT_KEYS = """
+    SELECT CRC32(commit_id) FROM commits WHERE dataset_id = {dataset:String} AND log_offset < {before:UInt64}"""
 
 
 class _Dataset(msgspec.Struct):
     head: CommitRow
-    seen: SeenKeys
-    recent: RecentRevisions = msgspec.field(default_factory=RecentRevisions)
+    commit_keys: SeenKeys
+    record_keys: RecordKeys
+    # By seq, the newest revision of the records last read or written. It has all that are not flushed yet.
+    recent: dict[int, Revision | None] = {}
 
 
 class DatasetFold:
@@ -69,28 +70,37 @@ class DatasetFold:
         self._copies: list[TraceCopy] = []
         self._commits: list[CommitRow] = []
         self._buffered = self._remembered = 0
+        self._expected: dict[str, Iterator[RecordChange]] = {}
+
+    def expect(self, commits: Iterable[Commit]) -> None:
+        """Names the commits that come next, so that one query can fetch the records of many."""
+        changes = defaultdict[str, list[RecordChange]](list)
+        for commit in commits:
+            if isinstance(commit, RecordsEdited):
+                changes[commit.dataset_id] += commit.changes
+        self._expected = {dataset_id: iter(each) for dataset_id, each in changes.items()}
 
     def apply(self, offset: int, commit: Commit, read_part: ReadPart) -> None:
         dataset = self._dataset(commit.dataset_id, offset)
-        if text_key(commit.commit_id) in dataset.seen:
+        if text_key(commit.commit_id) in dataset.commit_keys:
             self.flush()
             if Commits(self._database, commit.dataset_id, offset).with_id(commit.commit_id):
                 return
         state = dataset.head.read_state()
         row = _row_for(commit, offset, dataset.head, state)
-        attempt = _Attempt(self, dataset, Draft(row, state.next_seq, commit.message_hash), state)
+        attempt = _Attempt(self, Draft(row, state.next_seq, commit.message_hash), state)
         try:
             attempt.run(commit, read_part)
         except (ConflictError, NotFoundError) as error:
             row.error = dumps({"code": error.code, "message": str(error), "details": error.details})
         if (attempt.wrote_revisions and not row.made_version) or (attempt.wrote_copies and row.error):
             state.abandoned.append(offset)
-            dataset.recent = RecentRevisions()
+            self._forget([dataset])
         if row.changed:
             state.changed_at, state.changed_by = row.time, row.actor
         row.state = dumps(state)
         dataset.head = row
-        dataset.seen.add([text_key(commit.commit_id)])
+        dataset.commit_keys.add([text_key(commit.commit_id)])
         self._commits.append(row)
 
     def flush(self) -> None:
@@ -107,8 +117,14 @@ class DatasetFold:
 
     def keep(self, draft: Draft) -> None:
         """Takes over the draft's rows, to be written with the next flush."""
-        size = sum([row.size for row in draft.revisions]) + _ROW_OVERHEAD * len(draft.revisions)
-        self._remember(draft, size)
+        dataset, size = self._datasets[draft.row.dataset_id], _size(draft.revisions)
+        if self._remembered + size > _RECENT_CHARACTERS:
+            self._forget(self._datasets.values())
+            self._remembered = 0
+        if draft.revisions:
+            dataset.record_keys.add(draft.revisions)
+            dataset.recent.update({row.seq: row for row in draft.revisions})
+        self._remembered += size
         self._revisions += draft.revisions
         self._copies += draft.copies
         self._buffered += size + sum(len(row.copy) for row in draft.copies)
@@ -116,30 +132,50 @@ class DatasetFold:
         if self._buffered > _BUFFER_CHARACTERS:
             self.flush()
 
-    def _remember(self, draft: Draft, size: int) -> None:
-        if self._remembered + size > _RECENT_CHARACTERS:
-            self._remembered = 0
-            for dataset in self._datasets.values():
-                dataset.recent = RecentRevisions()
-        self._remembered += size
-        self._datasets[draft.row.dataset_id].recent.add(draft.revisions)
+    def _forget(self, datasets: Iterable[_Dataset]) -> None:
+        self.flush()
+        for dataset in datasets:
+            dataset.recent = {}
 
-    def revisions_before(self, row: CommitRow, position: int, abandoned: list[int]) -> Revisions:
+    def look_up(self, changes: list[RecordChange], draft: Draft, state: DatasetState) -> RecordIndex:
+        """At least the records that the changes could touch or collide with."""
+        dataset_id = draft.row.dataset_id
+        keys, recent = self._datasets[dataset_id].record_keys, self._datasets[dataset_id].recent
+        seqs = keys.seqs(keys_of(changes))
+        if seqs.difference(recent):
+            room = _BUFFER_CHARACTERS // (state.largest + _ROW_OVERHEAD)
+            ahead = list(islice(self._expected.get(dataset_id, ()), room))
+            missing = (seqs | keys.seqs(keys_of(ahead))).difference(recent)
+            found = self._stored_before(draft, state).newest(missing)
+            recent.update({seq: found.get(seq) for seq in missing})
+            self._remembered += _size(found.values())
+        return RecordIndex(filter(None, map(recent.get, seqs)))
+
+    def revisions_before(self, draft: Draft, state: DatasetState) -> Revisions:
         if self._revisions:
             self.flush()
-        return Revisions(self._database, row.dataset_id, abandoned, row.log_offset, position)
+        return self._stored_before(draft, state)
+
+    def _stored_before(self, draft: Draft, state: DatasetState) -> Revisions:
+        row = draft.row
+        return Revisions(self._database, row.dataset_id, state.abandoned, row.log_offset, draft.position)
 
     def _dataset(self, dataset_id: str, offset: int) -> _Dataset:
         if dataset_id not in self._datasets:
             if len(self._datasets) >= _DATASETS_REMEMBERED:
                 self.flush()
                 self._datasets.popitem(last=False)
-            head = Commits(self._database, dataset_id, offset).head()
             self._datasets[dataset_id] = _Dataset(
-                head, SeenKeys(self._database, _KEYS, {"dataset": dataset_id})
+                Commits(self._database, dataset_id, offset).head(),
+                SeenKeys(self._database, _COMMIT_KEYS, {"dataset": dataset_id, "before": offset}),
+                RecordKeys(self._database, dataset_id, offset),
             )
         self._datasets.move_to_end(dataset_id)
         return self._datasets[dataset_id]
+
+
+def _size(revisions: Iterable[Revision]) -> int:
+    return sum([row.size + _ROW_OVERHEAD for row in revisions])
 
 
 def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) -> CommitRow:
@@ -165,10 +201,8 @@ def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) 
 class _Attempt:
     """One commit. What a reader sees of `row` and `state` changes only once it can no longer be rejected."""
 
-    def __init__(self, fold: DatasetFold, dataset: _Dataset, draft: Draft, state: DatasetState) -> None:
+    def __init__(self, fold: DatasetFold, draft: Draft, state: DatasetState) -> None:
         self._fold = fold
-        self._dataset = dataset
-        self._seen = dataset.seen
         self._row = draft.row
         self._state = state
         self._draft = draft
@@ -229,7 +263,7 @@ class _Attempt:
             self._hand_over()
             editor.apply(
                 changes,
-                self._look_up(changes, commit.base_version),
+                self._fold.look_up(changes, self._draft, self._state),
                 lambda seqs: self._revisions().newest(seqs, commit.base_version),
             )
         self._finish()
@@ -237,17 +271,6 @@ class _Attempt:
             self._state.captured[rule.rule_id] = replace(
                 tally, total=tally.total + added, today=tally.today + added
             )
-
-    def _look_up(self, changes: list[RecordChange], base_version: int | None) -> RecordIndex:
-        inputs_keys, id_keys = map(self._seen.among, keys_of(changes))
-        if not (inputs_keys or id_keys):
-            return RecordIndex()
-        # An older base also needs the records that had the inputs then.
-        if base_version in (None, self._row.version) and (
-            index := self._dataset.recent.index_for(changes, self._seen)
-        ):
-            return index
-        return self._revisions().with_keys(inputs_keys, id_keys)
 
     def _restore(self, commit: VersionRestored) -> None:
         self._require_version(commit.version)
@@ -271,14 +294,13 @@ class _Attempt:
         self._finish()
 
     def _revisions(self) -> Revisions:
-        return self._fold.revisions_before(self._row, self._draft.position, self._state.abandoned)
+        return self._fold.revisions_before(self._draft, self._state)
 
     def _hand_over(self) -> None:
         """Lets go of the rows so far, so that memory does not grow with the commit."""
         if revisions := self._draft.revisions:
             self.wrote_revisions = True
             self._state.largest = max(self._state.largest, *[row.size for row in revisions])
-            self._seen.add([row.inputs_key for row in revisions] + [row.id_key for row in revisions])
         self.wrote_copies |= bool(self._draft.copies)
         self._fold.keep(self._draft)
 

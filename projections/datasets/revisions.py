@@ -31,10 +31,14 @@ def fit_page(sized: Iterable[Sized]) -> list[int]:
     return seqs
 
 
-def keys_of(changes: Sequence[RecordChange]) -> tuple[list[int], list[int]]:
+def keys_of(changes: Sequence[RecordChange]) -> list[int]:
     """The keys of the inputs and of the ids that the changes name."""
     inputs_keys = [crc32(change.inputs_hash) for change in changes if change.inputs_hash]
-    return inputs_keys, [text_key(change.record_id) for change in changes if change.record_id]
+    return inputs_keys + [text_key(change.record_id) for change in changes if change.record_id]
+
+
+def _in_queries(numbers: list[int]) -> list[list[int]]:
+    return [numbers[start : start + _KEYS_PER_QUERY] for start in range(0, len(numbers), _KEYS_PER_QUERY)]
 
 
 def live(revision: Revision | None) -> Revision | None:
@@ -63,41 +67,27 @@ class Revisions:
         rest = f"FROM revisions WHERE {self.where} AND {condition} {order}"
         return self.database.select(Revision, rest, {**self.parameters, **parameters})
 
-    def _seqs_with_keys(self, inputs_keys: list[int], id_keys: list[int]) -> list[int]:
-        wanted = {"inputs_key": inputs_keys, "id_key": id_keys}
-        tests = " OR ".join(
-            f"{column} IN {{{column}:Array(UInt32)}}" for column, keys in wanted.items() if keys
-        )
-        if not tests:
-            return []
+    def _seqs_with_keys(
+        self, keys: list[int], columns: Iterable[str] = ("inputs_key", "id_key")
+    ) -> list[int]:
+        tests = " OR ".join(f"{column} IN {{keys:Array(UInt32)}}" for column in columns)
         sql = f"SELECT DISTINCT seq FROM revisions PREWHERE {tests} WHERE dataset_id = {{dataset:String}}"
-        return [seq for (seq,) in self.database.query(sql, {**self.parameters, **wanted})]
+        return [seq for (seq,) in self.database.query(sql, {**self.parameters, "keys": keys})]
 
     def newest(self, seqs: Collection[int], version: int | None = None) -> dict[int, Revision]:
         """The last revision of each record, up to `version` if one is given. It may be a removal."""
-        if not seqs:
-            return {}
         condition = "seq IN {seqs:Array(UInt64)}" + ("" if version is None else f" AND version <= {version}")
-        return {row.seq: row for row in self._select(condition, NEWEST_OF_EACH, seqs=list(seqs))}
-
-    def with_keys(self, inputs_keys: list[int], id_keys: list[int]) -> "RecordIndex":
-        """At least the records that have, or ever had, one of the keys."""
-        return RecordIndex(self.newest(self._seqs_with_keys(inputs_keys, id_keys)).values())
+        batches = (self._select(condition, NEWEST_OF_EACH, seqs=some) for some in _in_queries(sorted(seqs)))
+        return {row.seq: row for rows in batches for row in rows}
 
     def matching(self, changes: Sequence[RecordChange]) -> "RecordIndex":
         """At least the records that the changes could touch or collide with."""
-        seqs: set[int] = set()
-        for start in range(0, len(changes), _KEYS_PER_QUERY):
-            seqs.update(self._seqs_with_keys(*keys_of(changes[start : start + _KEYS_PER_QUERY])))
-        ordered = sorted(seqs)
-        batches = (
-            ordered[start : start + _KEYS_PER_QUERY] for start in range(0, len(ordered), _KEYS_PER_QUERY)
-        )
-        return RecordIndex(revision for some in batches for revision in self.newest(some).values())
+        seqs = {seq for keys in _in_queries(keys_of(changes)) for seq in self._seqs_with_keys(keys)}
+        return RecordIndex(self.newest(seqs).values())
 
     def of_record(self, record_id: str) -> list[Revision]:
         """The record's last revision in each version that touched it, oldest first."""
-        seqs = self._seqs_with_keys([], [text_key(record_id)])
+        seqs = self._seqs_with_keys([text_key(record_id)], ["id_key"])
         order = "ORDER BY version, position DESC LIMIT 1 BY version"
         return self._select(
             "seq IN {seqs:Array(UInt64)} AND record_id = {id:String}", order, seqs=seqs, id=record_id

@@ -6,7 +6,7 @@ from evalog.projections.datasets.fold import DatasetFold
 from evalog.projections.store import Tables
 from evalog.schemas import codec
 from evalog.schemas.errors import IntegrityError
-from evalog.schemas.events.base import PartRef
+from evalog.schemas.events.base import Event, PartRef
 from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import DATASET_EDITS, Message
@@ -26,15 +26,23 @@ class DatasetProcessor(Processor):
         self.fold = DatasetFold(tables)
 
     def process(self, messages: list[Message]) -> None:
-        for partition, offset, commit in self.topic.entries(messages, skipping=CommitPart):
-            if not isinstance(commit, Commit):
-                raise IntegrityError(f"a {type(commit).__name__} event does not belong in this topic")
-            if partition != self.topic.partition_of(commit.dataset_id):
-                raise IntegrityError(
-                    "a commit is not in its dataset's partition; was the topic repartitioned?"
-                )
-            self.apply(partition, offset, commit)
+        commits: list[tuple[int, int, Commit]] = []
+        try:
+            for partition, offset, event in self.topic.entries(messages, skipping=CommitPart):
+                commits.append((partition, offset, self._as_commit(partition, event)))
+        finally:
+            # Even after damage, so that verify can tell how far the log is sound.
+            self.fold.expect(commit for _, _, commit in commits)
+            for each in commits:
+                self.apply(*each)
         self.fold.flush()
+
+    def _as_commit(self, partition: int, event: Event) -> Commit:
+        if not isinstance(event, Commit):
+            raise IntegrityError(f"a {type(event).__name__} event does not belong in this topic")
+        if partition != self.topic.partition_of(event.dataset_id):
+            raise IntegrityError("a commit is not in its dataset's partition; was the topic repartitioned?")
+        return event
 
     def apply(self, partition: int, offset: int, commit: Commit) -> None:
         self.fold.apply(offset, commit, partial(self.read_part, partition, commit))

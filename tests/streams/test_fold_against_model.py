@@ -3,9 +3,11 @@
 import json
 import random
 from copy import deepcopy
+from unittest.mock import Mock
 
 import pytest
 
+from evalog.projections.datasets import fold, keys
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.comparison import first_difference
 from evalog.projections.datasets.records import Cursor, RecordQuery, Snapshot
@@ -206,7 +208,10 @@ def process_erratically(chance, tables, topic, messages):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_fold_agrees_with_the_model(seed, log, store, tables):
+def test_the_fold_agrees_with_the_model(seed, log, store, tables, monkeypatch):
+    if seed % 3 == 0:
+        monkeypatch.setattr(fold, "_RECENT_CHARACTERS", 4000)
+        monkeypatch.setattr(keys, "_NEWER_ENTRIES", 8)
     chance, model, topic = random.Random(seed), Model(), Topic(log, DATASET_EDITS)
     outcomes = write_history(chance, topic, model)
     messages = log.read(DATASET_EDITS, topic.partition_of(DATASET), 0, 1 << 30)
@@ -235,3 +240,26 @@ def test_the_fold_agrees_with_the_model(seed, log, store, tables):
     with store.scratch() as clean:
         DatasetProcessor(clean, topic).process(messages)
         assert first_difference(tables, clean, DATASET, len(messages)) is None
+
+
+def test_a_replay_takes_a_few_statements_however_many_commits_it_has(log, tables, monkeypatch):
+    def commit(commit_id, numbers, value):
+        changes = [to_change(RecordInput({"q": number}, {"a": value}), "upsert") for number in numbers]
+        header = {"dataset_id": DATASET, "commit_id": commit_id, "request_hash": "", "origin": "sdk"}
+        topic.append(DATASET, RecordsEdited(**header, time=0, actor=Actor("tester"), changes=changes))
+
+    topic = Topic(log, DATASET_EDITS)
+    commit("import", range(100), "old")
+    for number in range(100):
+        commit(f"edit {number}", [number], "new")
+    first, *edits = log.read(DATASET_EDITS, topic.partition_of(DATASET), 0, 1 << 30)
+    DatasetProcessor(tables, topic).process([first])
+
+    monkeypatch.setattr(tables.engine, "client", statements := Mock(wraps=tables.engine.client))
+    # The second time, as after a crash, the rows are there already.
+    for _ in range(2):
+        statements.reset_mock()
+        DatasetProcessor(tables, topic).process(edits)
+        assert statements.call_count <= 6
+    head = Commits(tables, DATASET, 101).head()
+    assert (head.version, head.records) == (101, 100)
