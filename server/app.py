@@ -3,8 +3,9 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
+from typing import Any
 
-from litestar import Litestar, Router
+from litestar import Litestar, Request, Router
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
@@ -13,6 +14,7 @@ from litestar.openapi.plugins import JsonRenderPlugin
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server import authoring, mlflow, web
+from evalog.server.access.guard import Access, caller_of, enforce, with_every_rule_declared
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
 from evalog.server.monitoring import routes as monitoring
@@ -27,7 +29,7 @@ from evalog.server.routes import (
     settings,
     traces,
 )
-from evalog.server.routes.common import caller_of, get, refuse_wrong_token
+from evalog.server.routes.common import get
 from evalog.server.services.everything import Services
 
 API_ROUTERS = (
@@ -46,7 +48,7 @@ API_ROUTERS = (
 _THREADS = 128
 
 
-@get("/healthz", include_in_schema=False)
+@get("/healthz", access=Access.PUBLIC, include_in_schema=False)
 def health(services: Services) -> str:
     if cause := services.installation.why_unready():
         raise UnavailableError(cause)
@@ -58,19 +60,23 @@ async def _use_many_threads() -> None:
 
 
 def create_app(services: Services) -> Litestar:
-    return Litestar(
+    def services_of(request: Request[Any, Any, Any]) -> Services:
+        return services.limited_to(caller_of(request).rights)
+
+    app = Litestar(
         [
-            Router("/api/v1", route_handlers=API_ROUTERS, guards=[refuse_wrong_token]),
+            Router("/api/v1", route_handlers=API_ROUTERS),
             receivers.router,
             health,
             *mlflow.ROUTES,
             *web.ROUTES,
         ],
         dependencies={
-            "services": Provide(lambda: services, sync_to_thread=False),
+            "services": Provide(services_of, sync_to_thread=False),
             "caller": Provide(caller_of, sync_to_thread=False),
         },
-        state=State({"owner_token": services.owner_token}),
+        guards=[enforce],
+        state=State({"logins": services.logins}),
         request_class=TypedRequest,
         request_max_body_size=MAX_REQUEST_BYTES,
         exception_handlers={Exception: error_response, 404: error_response, 405: error_response},
@@ -80,8 +86,11 @@ def create_app(services: Services) -> Litestar:
         openapi_config=OpenAPIConfig(
             "evalog",
             version("evalog"),
-            path="/api/v1/openapi",
+            openapi_router=Router(
+                "/api/v1/openapi", route_handlers=[], include_in_schema=False, opt={"access": Access.DATA}
+            ),
             render_plugins=[JsonRenderPlugin()],
             operation_id_creator=lambda handler, *_: handler.handler_name,
         ),
     )
+    return with_every_rule_declared(app)

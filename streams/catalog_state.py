@@ -6,20 +6,24 @@ from functools import singledispatchmethod
 import msgspec
 from msgspec.structs import replace
 
+from evalog.projections.sight import Sight
 from evalog.projections.traces.search import Periods
 from evalog.schemas.api.datasets import Action, Experiment, LogEntry
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, IntegrityError, NotFoundError
 from evalog.schemas.events import catalog as events
+from evalog.schemas.events.access import AccessEvent
 from evalog.schemas.events.flows import FlowEvent
 from evalog.schemas.events.monitoring import AlertEvent, PanelEvent
-from evalog.schemas.names import DEFAULT_EXPERIMENT, to_datetime
+from evalog.schemas.names import DEFAULT_EXPERIMENT, namespace_of, to_datetime
 from evalog.schemas.values import dumps
+from evalog.streams.catalog_access import AccessCatalog
 from evalog.streams.catalog_connections import ConnectionCatalog
 from evalog.streams.catalog_flows import FlowCatalog
 from evalog.streams.catalog_monitoring import AlertCatalog, PanelCatalog
 from evalog.streams.catalog_scoring import ScoringCatalog
 from evalog.streams.prices import DEFAULT_PRICES
+from evalog.streams.rights import ANY, Rights
 
 Effect = Callable[[], object]
 DEFAULT_RETENTION_DAYS = 30
@@ -35,6 +39,9 @@ class DatasetEntry(msgspec.Struct, frozen=True):
     # What has happened to it in the catalog, starting with its creation.
     log: list[LogEntry]
     deleted: bool = False
+
+    def is_readable_with(self, rights: Rights) -> bool:
+        return rights.in_namespace("read", namespace_of(self.name))
 
 
 class RuleEntry(msgspec.Struct, frozen=True):
@@ -59,6 +66,7 @@ class CatalogState:
         self.experiments = {DEFAULT_EXPERIMENT: Experiment("0", DEFAULT_EXPERIMENT, to_datetime(0))}
         self.datasets: dict[str, DatasetEntry] = {}
         self.rules: dict[str, RuleEntry] = {}
+        self.access = AccessCatalog()
         self.connections = ConnectionCatalog()
         self.scoring = ScoringCatalog()
         self.flows = FlowCatalog()
@@ -94,6 +102,13 @@ class CatalogState:
         if entry.deleted:
             raise NotFoundError(f"the dataset {entry.name!r} has been deleted; undelete it to change it")
         return entry
+
+    def sight_of(self, rights: Rights) -> Sight:
+        datasets = None
+        if ANY not in rights.namespaces:
+            entries = list(self.datasets.values())
+            datasets = frozenset(each.dataset_id for each in entries if each.is_readable_with(rights))
+        return Sight(rights.experiments_with("read"), datasets)
 
     def live_rules(self) -> list[RuleEntry]:
         return [rule for rule in list(self.rules.values()) if not rule.deleted]
@@ -197,6 +212,10 @@ class CatalogState:
     @decide.register
     def _change_connection(self, event: events.ConnectionSaved | events.ConnectionDeleted) -> Effect:
         return self.connections.decide(event)
+
+    @decide.register
+    def _change_access(self, event: AccessEvent) -> Effect:
+        return self.access.decide(event)
 
     @decide.register
     def _change_flow(self, event: FlowEvent) -> Effect:

@@ -9,6 +9,7 @@ from evalog.formats.traces.conventions.mlflow import apply_metadata
 from evalog.formats.traces.summary import summarize
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.copies import trace_copies
+from evalog.projections.sight import EVERYTHING, Sight
 from evalog.projections.traces.parts import Part, in_batches, stored_parts
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
 from evalog.schemas.values import loads
@@ -84,16 +85,16 @@ def assemble(parts: list[Part]) -> Trace | None:
     return trace
 
 
-def load_traces(database: Database, trace_ids: Sequence[str]) -> dict[str, Trace]:
+def load_traces(database: Database, trace_ids: Sequence[str], sight: Sight = EVERYTHING) -> dict[str, Trace]:
     """The traces that have spans. For one that has expired or been deleted, the copy that a dataset keeps."""
     traces = {trace_id: assemble(parts) for trace_id, parts in stored_parts(database, trace_ids).items()}
     found = {trace_id: trace for trace_id, trace in traces.items() if trace and trace.spans}
     for some in in_batches([trace_id for trace_id in trace_ids if trace_id not in found]):
-        for trace_id, copy in trace_copies(database, some).items():
+        for trace_id, copy in trace_copies(database, some, sight).items():
             later = traces.get(trace_id)
             by_id = {
                 each.assessment_id: each
                 for each in (*copy.assessments, *(later.assessments if later else ()))
             }
             found[trace_id] = msgspec.structs.replace(copy, assessments=list(by_id.values()))
-    return found
+    return {trace.trace_id: trace for trace in sight.seen(database, found.values())}

@@ -6,6 +6,8 @@ import msgspec
 
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.filters.sql import Sql
+from evalog.projections.sight import Sight
 from evalog.schemas.traces import Trace
 
 
@@ -44,11 +46,15 @@ def trace_links(database: Database, trace_ids: Collection[str]) -> list[TraceLin
     return database.select(TraceLink, rest, {"ids": list(trace_ids)})
 
 
-def trace_copies(database: Database, trace_ids: Collection[str]) -> dict[str, Trace]:
-    """The newest copy of each trace that has one."""
+def trace_copies(database: Database, trace_ids: Collection[str], sight: Sight) -> dict[str, Trace]:
+    """The newest copy of each trace that has one in a dataset in sight."""
     if not trace_ids:
         return {}
-    sql = """SELECT trace_id, argMax(copy, (time, log_offset)) FROM trace_copies
-             WHERE trace_id IN {ids:Array(String)} AND copy != '' GROUP BY trace_id"""
-    rows = database.query(sql, {"ids": list(trace_ids)})
+    sql = Sql(ids=list(trace_ids))
+    rows = database.query(
+        f"""SELECT trace_id, argMax(copy, (time, log_offset)) FROM trace_copies
+            WHERE trace_id IN {{ids:Array(String)}} AND copy != '' AND {sight.in_datasets(sql)}
+            GROUP BY trace_id""",
+        sql.parameters,
+    )
     return {trace_id: msgspec.json.decode(copy, type=Trace) for trace_id, copy in rows}

@@ -1,11 +1,12 @@
-"""The owner's token and connections as the API shows them."""
+"""Tokens, grants and connections as the API shows them."""
 
-from datetime import datetime
-from typing import Annotated
+from datetime import UTC, datetime
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
+from evalog.schemas.events.access import Right, TokenKind
 from evalog.schemas.values import JsonObject
 
 
@@ -14,6 +15,43 @@ class Ownership(msgspec.Struct):
 
     data_dir: str
     proof: str
+
+
+class Grant(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A right on a namespace, on an experiment or, with neither, on the server. `*` names them all."""
+
+    principal: str
+    right: Right
+    namespace: str | None = None
+    experiment: str | None = None
+
+
+class TokenInfo(msgspec.Struct, frozen=True):
+    """`experiments` are where an ingest token sends."""
+
+    token_id: str
+    principal: str
+    kind: TokenKind
+    description: str
+    experiments: list[str]
+    create_time: datetime
+    created_by: str
+    expire_time: datetime | None
+    revoke_time: datetime | None = None
+
+    @property
+    def status(self) -> Literal["active", "expired", "revoked"]:
+        if self.revoke_time:
+            return "revoked"
+        return "expired" if self.expire_time and self.expire_time <= datetime.now(UTC) else "active"
+
+
+class AuditEntry(msgspec.Struct, frozen=True):
+    time: datetime
+    actor: str
+    action: Literal["create_token", "revoke_token", "add_grant", "remove_grant"]
+    token: TokenInfo | None = None
+    grant: Grant | None = None
 
 
 class Identity(msgspec.Struct):

@@ -1,9 +1,10 @@
-"""Routes for the flows that the server keeps. Every write needs the owner's token."""
+"""Routes for the flows that the server keeps."""
 
 from litestar import Response, Router
 
 from evalog.flows.outline import outline_of
 from evalog.schemas.api import flows as api
+from evalog.server.access.guard import Access
 from evalog.server.authoring import folders
 from evalog.server.authoring.library import Library
 from evalog.server.routes.common import delete, get, patch, post
@@ -11,43 +12,46 @@ from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
 
 
-@get("/", description="The caller's own and shared flows, last saved first, and then the gallery.")
+@get(
+    "/",
+    access=Access.DATA,
+    description="The caller's own and shared flows, last saved first, and then the gallery.",
+)
 def list_flows(services: Services, caller: Caller) -> list[api.FlowInfo]:
     return Library(services, caller).all()
 
 
-@post("/")
+@post("/", access=Access.RUN_CODE)
 def create_flow(services: Services, caller: Caller, data: api.NewFlow) -> api.FlowInfo:
     return Library(services, caller).create(data)
 
 
-@post("/outline", description="Needs the owner's token. Checks a folder's graph; runs and stores nothing.")
-def outline_flow(caller: Caller, data: api.FlowContent) -> api.FlowOutline:
-    caller.require_owner("checking a flow")
+@post("/outline", access=Access.RUN_CODE, description="Checks a folder's graph; runs and stores nothing.")
+def outline_flow(data: api.FlowContent) -> api.FlowOutline:
     return outline_of(folders.checked(folders.files_of(data)))
 
 
-@get("/{flow_id:str}")
+@get("/{flow_id:str}", access=Access.DATA)
 def get_flow(services: Services, caller: Caller, flow_id: str, version: int | None = None) -> api.FlowDetails:
     return Library(services, caller).details(flow_id, version)
 
 
-@post("/{flow_id:str}/versions")
+@post("/{flow_id:str}/versions", access=Access.RUN_CODE)
 def save_flow(services: Services, caller: Caller, flow_id: str, data: api.FlowSave) -> api.FlowInfo:
     return Library(services, caller).save(flow_id, data)
 
 
-@patch("/{flow_id:str}")
+@patch("/{flow_id:str}", access=Access.RUN_CODE)
 def share_flow(services: Services, caller: Caller, flow_id: str, data: api.FlowSharing) -> api.FlowInfo:
     return Library(services, caller).share(flow_id, data.shared)
 
 
-@delete("/{flow_id:str}")
+@delete("/{flow_id:str}", access=Access.RUN_CODE)
 def delete_flow(services: Services, caller: Caller, flow_id: str) -> None:
     Library(services, caller).delete(flow_id)
 
 
-@get("/{flow_id:str}/archive", media_type="application/zip")
+@get("/{flow_id:str}/archive", access=Access.DATA, media_type="application/zip")
 def download_flow(
     services: Services, caller: Caller, flow_id: str, version: int | None = None
 ) -> Response[bytes]:

@@ -79,7 +79,6 @@ class Library:
         return api.FlowDetails(flow.info, flow.version, versions, content, outline_of(flow.files))
 
     def create(self, new: api.NewFlow) -> api.FlowInfo:
-        self._caller.require_owner("saving a flow")
         check_name(new.name, "the flow's name")
         if sum(each is not None for each in (new.source, new.content, new.archive)) > 1:
             raise InvalidInputError("give only one of source, content and archive")
@@ -96,20 +95,19 @@ class Library:
 
     def save(self, flow_id: str, save: api.FlowSave) -> api.FlowInfo:
         """A flow that cannot run is saved too, since it may be work in progress."""
-        name = self._own(flow_id, "saving a flow").name
+        name = self._own(flow_id).name
         message = check_text(save.message, "the message")
         return self._store(flow_id, save.base_version + 1, name, folders.files_of(save.content), message)
 
     def share(self, flow_id: str, shared: bool) -> api.FlowInfo:
-        self._own(flow_id, "sharing a flow")
+        self._own(flow_id)
         return self._submit(FlowShared(shared, flow_id=flow_id, time=now_ms(), actor=self._actor))
 
     def delete(self, flow_id: str) -> None:
-        self._own(flow_id, "deleting a flow")
+        self._own(flow_id)
         self._catalog.submit(FlowDeleted(flow_id=flow_id, time=now_ms(), actor=self._actor))
 
-    def _own(self, flow_id: str, action: str) -> api.FlowInfo:
-        self._caller.require_owner(action)
+    def _own(self, flow_id: str) -> api.FlowInfo:
         entry = None if flow_id in _gallery() else self._catalog.current().flows.find(flow_id, self._actor)
         if entry is None or entry.owner != self._actor:
             raise PermissionDeniedError("this flow is not yours to change; clone it")

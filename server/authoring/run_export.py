@@ -14,6 +14,7 @@ from evalog.projections.runs.lines import LineQuery
 from evalog.schemas.api.runs import line_columns
 from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
 from evalog.schemas.values import JsonObject, dumps
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import get
 from evalog.server.services.everything import Services
 from evalog.server.services.runs import Runs
@@ -52,6 +53,7 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 @get(
     "/runs/{run_id:str}/export",
+    access=Access.DATA,
     media_type="application/octet-stream",
     description="`evaluation`, `filter` and `sort` are as for the run's lines.",
 )

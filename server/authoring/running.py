@@ -14,6 +14,7 @@ from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.errors import InvalidInputError, PermissionDeniedError
 from evalog.schemas.jobs import BatchJob, Job, LineJob, Order, PinnedFlow, ResumeJob
 from evalog.schemas.records import Record
+from evalog.server.access.guard import Access
 from evalog.server.authoring import folders
 from evalog.server.authoring.library import Library
 from evalog.server.authoring.processes import carry_out
@@ -54,36 +55,35 @@ def _batch_job(library: Library, batch: api.BatchRequest) -> BatchJob:
 
 @litestar.post(
     "/batches",
+    access=Access.RUN_CODE,
     status_code=200,
-    description="""Needs the owner's token. Answers with the first run once it has started, or with why the batch
+    description="""Answers with the first run once it has started, or with why the batch
     cannot work, and then no line has run.""",
 )
 async def start_batch(
     services: Services, caller: Caller, request: AnyRequest, data: api.BatchRequest
 ) -> RunInfo:
-    caller.require_owner("running a flow on the server")
     job = await asyncio.to_thread(_batch_job, Library(services, caller), data)
     return await _run_info(services, await _answer(services, caller, request, job))
 
 
-@litestar.post("/flows/test", status_code=200, description="Needs the owner's token. Stores nothing.")
+@litestar.post("/flows/test", access=Access.RUN_CODE, status_code=200, description="Stores nothing.")
 async def try_line(
     services: Services, caller: Caller, request: AnyRequest, data: api.FlowTest
 ) -> api.FlowTestResult:
-    caller.require_owner("testing a flow on the server")
     job = LineJob(data, folders.checked(folders.files_of(data.content)))
     return msgspec.convert(await _answer(services, caller, request, job), api.FlowTestResult)
 
 
 @litestar.post(
     "/runs/{run_id:str}/resume",
+    access=Access.RUN_CODE,
     status_code=200,
-    description="Needs the owner's token. Answers with the new run.",
+    description="Answers with the new run.",
 )
 async def resume_run(
     services: Services, caller: Caller, request: AnyRequest, run_id: str, data: api.ResumeRequest
 ) -> RunInfo:
-    caller.require_owner("resuming a run on the server")
     earlier = await _run_info(services, run_id)
     if not (earlier.created_by_verified or data.trust):
         raise PermissionDeniedError(
@@ -92,7 +92,11 @@ async def resume_run(
     return await _run_info(services, await _answer(services, caller, request, ResumeJob(run_id)))
 
 
-@get("/batches/references", description="What a column mapping can read, going by the first rows.")
+@get(
+    "/batches/references",
+    access=Access.DATA,
+    description="What a column mapping can read, going by the first rows.",
+)
 def list_references(services: Services, dataset: str | None = None, run: str | None = None) -> list[str]:
     columns: dict[str, set[str]] = {}
     if run:

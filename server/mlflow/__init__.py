@@ -6,9 +6,10 @@ from litestar import HttpMethod, Request, Response, Router, route
 from litestar.types import ControllerRouterHandler
 
 from evalog.schemas.values import JsonObject
+from evalog.server.access.guard import Access
 from evalog.server.mlflow import datasets, experiments, records, runs, traces
 from evalog.server.mlflow.protocol import mlflow_error
-from evalog.server.routes.common import get, refuse_wrong_token
+from evalog.server.routes.common import get
 
 # The release whose protocol this speaks. The client sends spans only to 3.4 or later.
 PROTOCOL_VERSION = "3.18.0"
@@ -16,12 +17,16 @@ PROTOCOL_VERSION = "3.18.0"
 _BRANCHES = ("2.0", "2.0/mlflow", "2.0/mlflow/experiments", "2.0/mlflow/runs", "3.0", "3.0/mlflow")
 
 
-@get("/version")
+@get("/version", access=Access.INGEST)
 def version() -> str:
     return PROTOCOL_VERSION
 
 
-@route([f"/api/{branch}/{{rest:path}}" for branch in _BRANCHES], http_method=list(HttpMethod))
+@route(
+    [f"/api/{branch}/{{rest:path}}" for branch in _BRANCHES],
+    access=Access.INGEST,
+    http_method=list(HttpMethod),
+)
 async def not_served(request: Request[Any, Any, Any]) -> Response[JsonObject]:
     message = (
         f"this is evalog, which does not serve {request.scope['path']}: it has MLflow's evaluation datasets, "
@@ -39,7 +44,6 @@ ROUTES: list[ControllerRouterHandler] = [
             *(each.router for each in (experiments, datasets, records, traces, runs)),
         ],
         exception_handlers={Exception: mlflow_error},
-        guards=[refuse_wrong_token],
         include_in_schema=False,
     )
 ]

@@ -12,6 +12,7 @@ from evalog.schemas.api.datasets import DatasetUpdate, NewDataset
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject, dumps
+from evalog.server.access.guard import Access
 from evalog.server.bodies import decode_json
 from evalog.server.mlflow.dataset_schema import schema_text
 from evalog.server.mlflow.experiments import existing_names, id_of, names_of
@@ -89,7 +90,7 @@ def open_handle(services: Services, reference: str) -> Handle:
     """To this client a deleted dataset is gone, though a version of it stays readable by id."""
     name, at, version = reference.partition("@")
     if not at:
-        return Handle(services.datasets.open_for_writing(name))
+        return Handle(services.datasets.open_live(name, "read"))
     dataset = services.datasets.open(name)
     return Handle(dataset, dataset.resolve(version))
 
@@ -113,7 +114,7 @@ def _candidates(services: Services, search: DatasetSearch) -> tuple[list[Handle]
             return [open_handle(services, str(test.value))], ""
         return [], ""
     installation = services.installation
-    entries = [each for each in list(services.catalog.current().datasets.values()) if not each.deleted]
+    entries = [each for each in services.datasets.entries() if not each.deleted]
     tables = installation.readable(DATASET_EDITS)
     heads = installation.datasets.heads(each.dataset_id for each in entries)
     return [
@@ -121,7 +122,7 @@ def _candidates(services: Services, search: DatasetSearch) -> tuple[list[Handle]
     ], search.filter_string
 
 
-@post("/create")
+@post("/create", access=Access.DATA)
 def create_dataset(services: Services, caller: Caller, data: Creation) -> JsonObject:
     tags = data.texts()
     new = NewDataset(data.name, experiments=names_of(services, data.experiment_ids), tags=tags)
@@ -129,7 +130,7 @@ def create_dataset(services: Services, caller: Caller, data: Creation) -> JsonOb
     return {"dataset": open_handle(services, info.dataset_id).shown(services)}
 
 
-@post("/search")
+@post("/search", access=Access.DATA)
 def search_datasets(services: Services, data: DatasetSearch) -> JsonObject:
     handles, text = _candidates(services, data)
     if data.experiment_ids:
@@ -143,19 +144,19 @@ def search_datasets(services: Services, data: DatasetSearch) -> JsonObject:
     return {"datasets": page, **data.next_page(len(found))}
 
 
-@get("/{dataset_id:str}")
+@get("/{dataset_id:str}", access=Access.DATA)
 def get_dataset(services: Services, dataset_id: str) -> JsonObject:
     return {"dataset": open_handle(services, dataset_id).shown(services)}
 
 
-@delete("/{dataset_id:str}")
+@delete("/{dataset_id:str}", access=Access.DATA)
 def delete_dataset(services: Services, caller: Caller, dataset_id: str) -> JsonObject:
     with suppress(NotFoundError):
         services.datasets.delete(caller, writable(dataset_id))
     return {}
 
 
-@patch("/{dataset_id:str}/tags")
+@patch("/{dataset_id:str}/tags", access=Access.DATA)
 def set_tags(services: Services, caller: Caller, dataset_id: str, data: Tags) -> JsonObject:
     services.datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={**data.texts()}))
     return {}
@@ -167,29 +168,29 @@ def _delete_tag(services: Services, caller: Caller, dataset_id: str, key: str) -
     return {}
 
 
-@delete("/{dataset_id:str}/tags/{key:path}")
+@delete("/{dataset_id:str}/tags/{key:path}", access=Access.DATA)
 def delete_tag(services: Services, caller: Caller, dataset_id: str, key: str) -> JsonObject:
     return _delete_tag(services, caller, dataset_id, key.removeprefix("/"))
 
 
-@delete("/{dataset_id:str}/tags")
+@delete("/{dataset_id:str}/tags", access=Access.DATA)
 def delete_odd_tag(services: Services, caller: Caller, dataset_id: str, data: Pair) -> JsonObject:
     """From 3.19 on, a key that does not fit in a path comes in the body."""
     return _delete_tag(services, caller, dataset_id, data.key)
 
 
-@get("/{dataset_id:str}/experiment-ids")
+@get("/{dataset_id:str}/experiment-ids", access=Access.DATA)
 def get_experiment_ids(services: Services, dataset_id: str) -> JsonObject:
     return {"experiment_ids": open_handle(services, dataset_id).experiment_ids(services)}
 
 
-@post("/{dataset_id:str}/add-experiments")
+@post("/{dataset_id:str}/add-experiments", access=Access.DATA)
 def add_experiments(services: Services, caller: Caller, dataset_id: str, data: Links) -> JsonObject:
     update = DatasetUpdate(link_experiments=names_of(services, data.experiment_ids))
     return _describe(services, caller, dataset_id, update)
 
 
-@post("/{dataset_id:str}/remove-experiments")
+@post("/{dataset_id:str}/remove-experiments", access=Access.DATA)
 def remove_experiments(services: Services, caller: Caller, dataset_id: str, data: Links) -> JsonObject:
     update = DatasetUpdate(unlink_experiments=existing_names(services, data.experiment_ids))
     return _describe(services, caller, dataset_id, update)

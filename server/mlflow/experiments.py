@@ -9,6 +9,7 @@ from evalog.schemas.api.datasets import Experiment
 from evalog.schemas.errors import AlreadyExistsError, NotFoundError
 from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject
+from evalog.server.access.guard import Access
 from evalog.server.mlflow.listing import Listing, ordered, parse_filter
 from evalog.server.mlflow.protocol import Search
 from evalog.server.routes.common import get, post
@@ -63,7 +64,7 @@ def _shown(experiment: Experiment) -> JsonObject:
     }
 
 
-@post("/create")
+@post("/create", access=Access.INGEST)
 def create_experiment(services: Services, caller: Caller, data: NewExperiment) -> JsonObject:
     if data.name in services.catalog.current().experiments:
         raise AlreadyExistsError(f"there is already an experiment {data.name!r}")
@@ -71,19 +72,19 @@ def create_experiment(services: Services, caller: Caller, data: NewExperiment) -
     return {"experiment_id": id_of(services, data.name)}
 
 
-@get("/get")
+@get("/get", access=Access.INGEST)
 def get_experiment(services: Services, experiment_id: str) -> JsonObject:
     return {"experiment": _shown(experiment_with_id(services, experiment_id))}
 
 
-@get("/get-by-name")
+@get("/get-by-name", access=Access.INGEST)
 def get_experiment_by_name(services: Services, experiment_name: str) -> JsonObject:
     if found := services.catalog.current().experiments.get(experiment_name):
         return {"experiment": _shown(found)}
     raise NotFoundError(f"there is no experiment {experiment_name!r}")
 
 
-@post("/search")
+@post("/search", access=Access.DATA)
 def search_experiments(services: Services, data: ExperimentSearch) -> JsonObject:
     matches = parse_filter(data.filter, _LISTING)
     known = [] if data.view_type == "DELETED_ONLY" else list(services.catalog.current().experiments.values())

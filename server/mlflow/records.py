@@ -19,6 +19,7 @@ from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import in_record, shape_error
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
+from evalog.server.access.guard import Access
 from evalog.server.mlflow.datasets import PATH, Handle, open_handle, writable
 from evalog.server.mlflow.protocol import catch_up, claiming
 from evalog.server.routes.common import Limit, delete, get, post
@@ -105,7 +106,7 @@ def _keep_first_sources(dataset: OpenDataset, edits: list[Edit]) -> None:
 def _caught_up(services: Services, dataset_id: str) -> OpenDataset:
     """The client has no commit id, so a write that it repeats while we lag must not be appended again."""
     catch_up(services, DATASET_EDITS, [writable(dataset_id)])
-    return services.datasets.open_for_writing(dataset_id)
+    return services.datasets.open_live(dataset_id, "write")
 
 
 def _commit(services: Services, caller: Caller, dataset_id: str, edits: list[Edit]) -> Version:
@@ -141,7 +142,7 @@ def read_page(handle: Handle, page: str | None, limit: int) -> tuple[bytes, str 
     return cast(bytes, found.records), found.next_page
 
 
-@post("/")
+@post("/", access=Access.DATA)
 def merge_records(services: Services, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
     dataset = _caught_up(services, dataset_id)
     redactor = TraceRecords(services.catalog.state, dataset.entry.dataset_id, ()).redactor
@@ -152,7 +153,7 @@ def merge_records(services: Services, caller: Caller, dataset_id: str, data: Mer
     return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
 
 
-@delete("/")
+@delete("/", access=Access.DATA)
 def delete_records(services: Services, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
     dataset, wanted = _caught_up(services, dataset_id), data.dataset_record_ids
     probes = [RecordChange("delete", each) for each in wanted]
@@ -162,7 +163,7 @@ def delete_records(services: Services, caller: Caller, dataset_id: str, data: De
     return {"deleted_count": _commit(services, claiming(caller), dataset_id, edits).removed if edits else 0}
 
 
-@get("/")
+@get("/", access=Access.DATA)
 def get_records(
     services: Services, dataset_id: str, max_results: Limit = 1000, page_token: str | None = None
 ) -> JsonObject:

@@ -13,6 +13,7 @@ from evalog.schemas.errors import NotFoundError
 from evalog.schemas.lines import EndStatus, LineCounts, LineResult
 from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject, dumps
+from evalog.server.access.guard import Access
 from evalog.server.bodies import decode_json
 from evalog.server.mlflow.experiments import experiment_with_id, id_of
 from evalog.server.mlflow.protocol import Pair, claiming
@@ -152,7 +153,7 @@ def _count_scorers(counts: dict[str, LineCounts], lines: list[LineResult]) -> No
             counts[name].add("completed" if name in line.scores else line.notes[name].status)
 
 
-@post("/create")
+@post("/create", access=Access.DATA)
 def create_run(services: Services, caller: Caller, data: Creation) -> JsonObject:
     tags, run_id = {tag.key: tag.value for tag in data.tags}, uuid.uuid4().hex
     new = api.NewRun(
@@ -166,12 +167,12 @@ def create_run(services: Services, caller: Caller, data: Creation) -> JsonObject
     return {"run": _shown(services, services.run_writes.start(claiming(caller, data.user_id), new))}
 
 
-@get("/get")
+@get("/get", access=Access.DATA)
 def get_run(services: Services, run_id: str) -> JsonObject:
     return {"run": _shown(services, services.runs.state(run_id).info)}
 
 
-@post("/log-inputs")
+@post("/log-inputs", access=Access.DATA)
 def log_inputs(services: Services, caller: Caller, data: Inputs) -> JsonObject:
     for given in data.datasets:
         if given.dataset.source_type == _DATASET_SOURCE and (use := _use_of(services, given.dataset)):
@@ -179,27 +180,27 @@ def log_inputs(services: Services, caller: Caller, data: Inputs) -> JsonObject:
     return {}
 
 
-@post("/set-tag")
+@post("/set-tag", access=Access.DATA)
 def set_tag(services: Services, caller: Caller, data: RunPair) -> JsonObject:
     return _report(services, caller, data.run_id, api.RunReport(tags={data.key: data.value}))
 
 
-@post("/delete-tag")
+@post("/delete-tag", access=Access.DATA)
 def delete_tag(services: Services, caller: Caller, data: RunPair) -> JsonObject:
     return _report(services, caller, data.run_id, api.RunReport(tags={data.key: None}))
 
 
-@post("/log-parameter")
+@post("/log-parameter", access=Access.DATA)
 def log_parameter(services: Services, caller: Caller, data: RunPair) -> JsonObject:
     return _report(services, caller, data.run_id, api.RunReport(tags={_PARAMETER + data.key: data.value}))
 
 
-@post("/log-metric")
+@post("/log-metric", access=Access.DATA)
 def log_metric(services: Services, caller: Caller, data: Metric) -> JsonObject:
     return _report(services, caller, data.run_id, api.RunReport(metrics={data.key: data.finite()}))
 
 
-@post("/log-batch")
+@post("/log-batch", access=Access.DATA)
 def log_batch(services: Services, caller: Caller, data: Batch) -> JsonObject:
     tags: dict[str, str | None] = {tag.key: tag.value for tag in data.tags}
     tags |= {_PARAMETER + each.key: each.value for each in data.params}
@@ -207,7 +208,7 @@ def log_batch(services: Services, caller: Caller, data: Batch) -> JsonObject:
     return _report(services, caller, data.run_id, api.RunReport(tags, metrics))
 
 
-@post("/update")
+@post("/update", access=Access.DATA)
 def update_run(services: Services, caller: Caller, data: Update) -> JsonObject:
     caller, run = claiming(caller), services.runs.state(data.run_id).info
     report, end = api.RunReport(tags={_NAME_TAG: data.run_name} if data.run_name else {}), None

@@ -11,6 +11,7 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.names import check_name
 from evalog.schemas.traces import Annotation, parse_trace_id
 from evalog.schemas.values import JsonObject
+from evalog.server.access.guard import Access
 from evalog.server.mlflow.assessments import AssessmentUpdate, NewMlflowAssessment, save_assessment
 from evalog.server.mlflow.experiments import existing_names, experiment_with_id, id_of
 from evalog.server.mlflow.protocol import Pair, Search, catch_up
@@ -101,7 +102,7 @@ def _annotate(services: Services, caller: Caller, trace_ids: list[str], annotati
     return {}
 
 
-@post(PATH)
+@post(PATH, access=Access.INGEST)
 def start_trace(services: Services, caller: Caller, data: dict[str, dict[str, JsonObject]]) -> JsonObject:
     try:
         given = data["trace"]["trace_info"]
@@ -116,22 +117,22 @@ def start_trace(services: Services, caller: Caller, data: dict[str, dict[str, Js
     return {"trace": {"trace_info": given | {"tags": info.tags | SPANS_LOCATION, "assessments": logged}}}
 
 
-@get(f"{PATH}/{{trace_id:str}}")
+@get(f"{PATH}/{{trace_id:str}}", access=Access.DATA)
 def get_trace_info(services: Services, trace_id: str) -> JsonObject:
     return {"trace": {"trace_info": _info(services, load_one(services, trace_id))}}
 
 
-@get(f"{PATH}/get")
+@get(f"{PATH}/get", access=Access.DATA)
 def get_trace(services: Services, trace_id: str) -> JsonObject:
     return {"trace": _whole(services, load_one(services, trace_id))}
 
 
-@get(f"{PATH}/batchGet")
+@get(f"{PATH}/batchGet", access=Access.DATA)
 def get_traces(services: Services, trace_ids: list[str]) -> JsonObject:
     return {"traces": [_whole(services, each) for each in load(services, trace_ids)]}
 
 
-@post(f"{PATH}/search")
+@post(f"{PATH}/search", access=Access.DATA)
 def search_traces(services: Services, data: TraceSearch) -> JsonObject:
     experiments = existing_names(services, [each.mlflow_experiment.experiment_id for each in data.locations])
     catch_up(services, TRACES)
@@ -141,24 +142,24 @@ def search_traces(services: Services, data: TraceSearch) -> JsonObject:
     return {"traces": page, **data.next_page(len(ids))}
 
 
-@patch(f"{_OLD_PATH}/{{trace_id:str}}/tags")
+@patch(f"{_OLD_PATH}/{{trace_id:str}}/tags", access=Access.INGEST)
 def set_trace_tag(services: Services, caller: Caller, trace_id: str, data: Pair) -> JsonObject:
     return _annotate(
         services, caller, [trace_id], Annotation({check_name(data.key, "a tag's key"): data.value})
     )
 
 
-@delete(f"{_OLD_PATH}/{{trace_id:str}}/tags")
+@delete(f"{_OLD_PATH}/{{trace_id:str}}/tags", access=Access.DATA)
 def delete_trace_tag(services: Services, caller: Caller, trace_id: str, data: Pair) -> JsonObject:
     return _annotate(services, caller, [trace_id], Annotation({data.key: None}))
 
 
-@post(f"{_OLD_PATH}/link-to-run")
+@post(f"{_OLD_PATH}/link-to-run", access=Access.DATA)
 def link_to_run(services: Services, caller: Caller, data: RunLinks) -> JsonObject:
     return _annotate(services, caller, data.trace_ids, Annotation(linked_runs=[data.run_id]))
 
 
-@post(f"{_OLD_PATH}/delete-traces")
+@post(f"{_OLD_PATH}/delete-traces", access=Access.DATA)
 def delete_traces(services: Services, caller: Caller, data: Deletion) -> JsonObject:
     experiment = experiment_with_id(services, data.experiment_id).name
     if data.request_ids:
@@ -174,7 +175,7 @@ def delete_traces(services: Services, caller: Caller, data: Deletion) -> JsonObj
     return {"traces_deleted": len(ids)}
 
 
-@post(f"{PATH}/{{trace_id:str}}/assessments")
+@post(f"{PATH}/{{trace_id:str}}/assessments", access=Access.INGEST)
 def log_assessment(
     services: Services, caller: Caller, trace_id: str, data: dict[str, NewMlflowAssessment]
 ) -> JsonObject:
@@ -190,12 +191,12 @@ def _assessment(services: Services, trace_id: str, assessment_id: str) -> JsonOb
     raise NotFoundError(f"the trace {trace_id} has no assessment {assessment_id}")
 
 
-@get(_ASSESSMENT)
+@get(_ASSESSMENT, access=Access.DATA)
 def get_assessment(services: Services, trace_id: str, assessment_id: str) -> JsonObject:
     return {"assessment": _assessment(services, trace_id, assessment_id)}
 
 
-@patch(_ASSESSMENT)
+@patch(_ASSESSMENT, access=Access.DATA)
 def update_assessment(
     services: Services, caller: Caller, trace_id: str, assessment_id: str, data: AssessmentUpdate
 ) -> JsonObject:
@@ -203,7 +204,7 @@ def update_assessment(
     return {"assessment": save_assessment(services, caller, trace_id, new)}
 
 
-@delete(_ASSESSMENT)
+@delete(_ASSESSMENT, access=Access.DATA)
 def delete_assessment(services: Services, caller: Caller, trace_id: str, assessment_id: str) -> JsonObject:
     return _annotate(services, caller, [trace_id], Annotation(assessments={assessment_id: None}))
 

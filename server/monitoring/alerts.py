@@ -56,7 +56,7 @@ class Alerts:
         old = self._catalog.current().alerts.with_id(alert_id)
         webhook = old.webhook if old else None
         if request.webhook or webhook:
-            caller.require_owner("saving an alert with a webhook")
+            caller.rights.require("run_code")
         check_name(request.name, "the alert's name")
         settings = encode_exactly(self._checked(request.settings), "settings").decode()
         if request.webhook is not None:
@@ -86,5 +86,5 @@ class Alerts:
 
     def delete(self, caller: Caller, alert_id: str) -> None:
         if (entry := self._catalog.current().alerts.with_id(alert_id)) and entry.webhook:
-            caller.require_owner("deleting an alert with a webhook")
+            caller.rights.require("run_code")
         self._catalog.submit(AlertDeleted(alert_id=alert_id, time=now_ms(), actor=caller.actor))

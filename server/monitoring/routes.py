@@ -9,6 +9,7 @@ from litestar.openapi import ResponseSpec
 from litestar.response import ServerSentEvent
 
 from evalog.schemas.api import monitoring as api
+from evalog.server.access.guard import Access
 from evalog.server.monitoring.dashboards import View, tidy
 from evalog.server.routes.common import delete, get, post
 from evalog.server.services.caller import Caller
@@ -25,13 +26,14 @@ def view_of(
     return View(experiment, *map(tidy, (since, until, filter, group_by)))
 
 
-@get("/dashboard")
+@get("/dashboard", access=Access.DATA)
 def get_dashboard(services: Services, view: View) -> api.Dashboard:
     return services.dashboards.compute(view)
 
 
 @litestar.get(
     "/dashboard/live",
+    access=Access.DATA,
     description="Server-sent events: one whenever the dashboard changes, and at least one a second.",
     responses={200: ResponseSpec(api.DashboardUpdate, False, "Each event's data", "text/event-stream")},
 )
@@ -40,52 +42,52 @@ async def watch_dashboard(services: Services, view: View) -> ServerSentEvent:
     return ServerSentEvent(services.live_dashboards.events(view))
 
 
-@get("/dashboard/metrics", description="The metrics that a panel or an alert can name.")
+@get("/dashboard/metrics", access=Access.DATA, description="The metrics that a panel or an alert can name.")
 def list_dashboard_metrics(services: Services) -> list[str]:
     return services.dashboards.meter().names()
 
 
-@get("/dashboard/panels")
+@get("/dashboard/panels", access=Access.DATA)
 def list_panels(services: Services, experiment: str) -> list[api.SavedPanel]:
     return services.dashboards.saved_panels(experiment)
 
 
-@post("/dashboard/panels")
+@post("/dashboard/panels", access=Access.DATA)
 def save_panel(services: Services, caller: Caller, data: api.SavePanel) -> api.SavedPanel:
     return services.dashboards.save_panel(caller, data)
 
 
-@delete("/dashboard/panels/{panel_id:str}")
+@delete("/dashboard/panels/{panel_id:str}", access=Access.DATA)
 def delete_panel(services: Services, caller: Caller, panel_id: str) -> None:
     services.dashboards.delete_panel(caller, panel_id)
 
 
-@get("/alerts")
+@get("/alerts", access=Access.DATA)
 def list_alerts(services: Services) -> list[api.AlertInfo]:
     return services.alerts.all()
 
 
-@post("/alerts")
+@post("/alerts", access=Access.DATA)
 def save_alert(services: Services, caller: Caller, data: api.SaveAlert) -> api.AlertInfo:
     return services.alerts.save(caller, data)
 
 
-@get("/alerts/find", description="`name` is a name or an id.")
+@get("/alerts/find", access=Access.DATA, description="`name` is a name or an id.")
 def find_alert(services: Services, name: str) -> api.AlertInfo:
     return services.alerts.find(name).info
 
 
-@delete("/alerts/{alert_id:str}")
+@delete("/alerts/{alert_id:str}", access=Access.DATA)
 def delete_alert(services: Services, caller: Caller, alert_id: str) -> None:
     services.alerts.delete(caller, alert_id)
 
 
-@get("/alerts/{alert_id:str}/history", description="Newest first.")
+@get("/alerts/{alert_id:str}/history", access=Access.DATA, description="Newest first.")
 def get_alert_history(services: Services, alert_id: str) -> list[api.AlertChange]:
     return services.alerts.find(alert_id).history[::-1]
 
 
-@get("/alerts/{alert_id:str}/reading")
+@get("/alerts/{alert_id:str}/reading", access=Access.DATA)
 def read_alert(services: Services, alert_id: str) -> api.AlertReading:
     return services.alerts.reading(alert_id)
 

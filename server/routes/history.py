@@ -5,6 +5,7 @@ from litestar import Router
 from evalog.projections.datasets.history import History
 from evalog.projections.datasets.records import RecordQuery
 from evalog.schemas.api import datasets as api
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import Limit, Offset, get, post
 from evalog.server.services import history
 from evalog.server.services.everything import Services
@@ -12,7 +13,7 @@ from evalog.streams.logs.base import DATASET_EDITS
 from evalog.streams.verification import verify
 
 
-@get("/records")
+@get("/records", access=Access.DATA)
 def list_records(
     services: Services,
     dataset_id: str,
@@ -28,7 +29,7 @@ def list_records(
     return history.record_page(services.datasets.open(dataset_id), version, query, page, offset, limit)
 
 
-@get("/records/count")
+@get("/records/count", access=Access.DATA)
 def count_records(
     services: Services,
     dataset_id: str,
@@ -41,12 +42,12 @@ def count_records(
     )
 
 
-@get("/schema")
+@get("/schema", access=Access.DATA)
 def infer_schema(services: Services, dataset_id: str, version: str | None = None) -> api.InferredSchema:
     return history.snapshot(services.datasets.open(dataset_id), version).inferred_schema()
 
 
-@get("/versions", description="Oldest first, from version `first`.")
+@get("/versions", access=Access.DATA, description="Oldest first, from version `first`.")
 def list_versions(
     services: Services, dataset_id: str, first: Offset = 1, limit: Limit = 1000
 ) -> list[api.Version]:
@@ -54,7 +55,7 @@ def list_versions(
     return [row.to_version() for row in rows]
 
 
-@get("/log", description="Newest first; with `version`, from the commit that made it.")
+@get("/log", access=Access.DATA, description="Newest first; with `version`, from the commit that made it.")
 def read_log(
     services: Services,
     dataset_id: str,
@@ -65,7 +66,7 @@ def read_log(
     return history.log_page(services.datasets.open(dataset_id), version, page, limit)
 
 
-@get("/diff", description="A page may be empty and still have a next one.")
+@get("/diff", access=Access.DATA, description="A page may be empty and still have a next one.")
 def diff_versions(
     services: Services,
     dataset_id: str,
@@ -77,7 +78,7 @@ def diff_versions(
     return history.diff_page(services.datasets.open(dataset_id), old, new, page, limit)
 
 
-@get("/record-history")
+@get("/record-history", access=Access.DATA)
 def record_history(
     services: Services, dataset_id: str, record_id: str, version: str | None = None
 ) -> list[api.RecordEvent]:
@@ -85,7 +86,7 @@ def record_history(
     return History(dataset.tables, dataset.head).of_record(record_id, dataset.resolve(version))
 
 
-@get("/blame")
+@get("/blame", access=Access.DATA)
 def blame_record(
     services: Services, dataset_id: str, record_id: str, version: str | None = None
 ) -> list[api.FieldBlame]:
@@ -93,9 +94,9 @@ def blame_record(
     return History(dataset.tables, dataset.head).blame(record_id, dataset.resolve(version))
 
 
-@post("/verify")
+@post("/verify", access=Access.DATA)
 def verify_dataset(services: Services, dataset_id: str, data: api.VerifyRequest) -> api.Verification:
-    installation, entry = services.installation, services.catalog.current().dataset(dataset_id)
+    installation, entry = services.installation, services.datasets.entry(dataset_id)
     installation.readable(DATASET_EDITS, entry.dataset_id)
     return verify(installation.log, installation.store, entry.dataset_id, data.expect)
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from evalog.formats.traces.langfuse_scores import decode_scores
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.names import now_ms, to_datetime
+from evalog.server.access.guard import Access
 from evalog.server.bodies import decompressed
 from evalog.server.failures import PROTOBUF
 from evalog.server.otlp import Export, export_logs, export_spans
@@ -65,5 +66,7 @@ _PATHS: dict[str, Any] = {
 }
 # One handler a path: given several paths, Litestar wraps a threaded handler twice.
 router = Router(
-    "/", include_in_schema=False, route_handlers=[post(path)(each) for path, each in _PATHS.items()]
+    "/",
+    include_in_schema=False,
+    route_handlers=[post(path, access=Access.INGEST)(each) for path, each in _PATHS.items()],
 )

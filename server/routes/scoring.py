@@ -1,41 +1,42 @@
-"""Routes for scoring rules. Those that change one need the owner's token."""
+"""Routes for scoring rules."""
 
 from litestar import Router
 
 from evalog.schemas.api import scoring as api
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import delete, get, patch, post
 from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
 
 
-@get("/")
+@get("/", access=Access.DATA)
 def list_scoring_rules(services: Services) -> list[api.ScoringRuleInfo]:
     return services.catalog.current().scoring.all()
 
 
-@post("/")
+@post("/", access=Access.RUN_CODE)
 def create_scoring_rule(services: Services, caller: Caller, data: api.NewScoringRule) -> api.ScoringRuleInfo:
     return services.scoring_rules.create(caller, data)
 
 
-@get("/find", description="`name` is a name or an id.")
+@get("/find", access=Access.DATA, description="`name` is a name or an id.")
 def find_scoring_rule(services: Services, name: str) -> api.ScoringRuleInfo:
     return services.catalog.current().scoring.find(name)
 
 
-@patch("/{rule_id:str}")
+@patch("/{rule_id:str}", access=Access.RUN_CODE)
 def pause_scoring_rule(
     services: Services, caller: Caller, rule_id: str, data: api.Pause
 ) -> api.ScoringRuleInfo:
     return services.scoring_rules.pause(caller, rule_id, data.paused)
 
 
-@delete("/{rule_id:str}")
+@delete("/{rule_id:str}", access=Access.RUN_CODE)
 def delete_scoring_rule(services: Services, caller: Caller, rule_id: str) -> None:
     services.scoring_rules.delete(caller, rule_id)
 
 
-@get("/{rule_id:str}/counts")
+@get("/{rule_id:str}/counts", access=Access.DATA)
 def count_scoring_outcomes(services: Services, rule_id: str) -> api.ScoringCounts:
     return services.scoring_rules.counts(rule_id)
 

@@ -8,6 +8,7 @@ from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.events.catalog import PriceSet, RetentionSet
 from evalog.schemas.names import check_name, now_ms
 from evalog.schemas.traces import Price
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import get, post, put
 from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
@@ -15,23 +16,27 @@ from evalog.server.services.everything import Services
 _MAX_PRICE = 10**9
 
 
-@get("/experiments")
+@get("/experiments", access=Access.DATA)
 def list_experiments(services: Services) -> list[Experiment]:
     return list(services.catalog.current().experiments.values())
 
 
-@post("/experiments", description="Gives the experiment of this name, creating it if need be.")
+@post(
+    "/experiments",
+    access=Access.DATA,
+    description="Gives the experiment of this name, creating it if need be.",
+)
 def create_experiment(services: Services, caller: Caller, data: NewExperiment) -> Experiment:
     services.catalog.ensure_experiments([data.name], caller.actor)
     return services.catalog.state.experiments[data.name]
 
 
-@get("/prices")
+@get("/prices", access=Access.DATA)
 def list_prices(services: Services) -> dict[str, Price]:
     return services.catalog.current().prices
 
 
-@post("/prices")
+@post("/prices", access=Access.CONFIGURE)
 def set_price(services: Services, caller: Caller, data: ModelPrice) -> dict[str, Price]:
     if data.price and not (0 <= data.price.input <= _MAX_PRICE and 0 <= data.price.output <= _MAX_PRICE):
         raise InvalidInputError(f"a price must be between 0 and {_MAX_PRICE}")
@@ -39,19 +44,19 @@ def set_price(services: Services, caller: Caller, data: ModelPrice) -> dict[str,
     return services.catalog.submit(event).prices
 
 
-@get("/retention")
+@get("/retention", access=Access.DATA)
 def get_retention(services: Services) -> Retention:
     return Retention(services.catalog.current().retention_days)
 
 
-@put("/retention")
+@put("/retention", access=Access.CONFIGURE)
 def set_retention(services: Services, caller: Caller, data: Retention) -> Retention:
     return Retention(
         services.catalog.submit(RetentionSet(data.days, time=now_ms(), actor=caller.actor)).retention_days
     )
 
 
-@get("/status")
+@get("/status", access=Access.MONITOR)
 def get_status(services: Services) -> Status:
     return services.status()
 

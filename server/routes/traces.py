@@ -7,45 +7,46 @@ from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api import traces as api
 from evalog.schemas.api.datasets import Count
 from evalog.schemas.traces import Assessment, Trace
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import Limit, get, post
 from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
 from evalog.server.services.traces import trace_query
 
 
-@get("/traces", description="Newest first.")
+@get("/traces", access=Access.DATA, description="Newest first.")
 def search_traces(
     services: Services, traces: TraceQuery, page: str | None = None, limit: Limit = 100
 ) -> api.TracePage:
     return services.traces.page(traces, page, limit)
 
 
-@get("/traces/count")
+@get("/traces/count", access=Access.DATA)
 def count_traces(services: Services, traces: TraceQuery) -> Count:
     return Count(services.traces.searcher().count(traces))
 
 
-@post("/traces/get", description="Whole traces, without those that do not exist.")
+@post("/traces/get", access=Access.DATA, description="Whole traces, without those that do not exist.")
 def get_traces(services: Services, data: api.TraceIds) -> list[Trace]:
     return services.traces.get_many(data.trace_ids)
 
 
-@post("/traces/delete")
+@post("/traces/delete", access=Access.DATA)
 def delete_traces(services: Services, caller: Caller, data: api.TraceIds) -> None:
     services.traces.delete(caller, data.trace_ids)
 
 
-@get("/traces/{trace_id:str}")
+@get("/traces/{trace_id:str}", access=Access.DATA)
 def get_trace(services: Services, trace_id: str) -> Trace:
     return services.traces.get(trace_id)
 
 
-@post("/traces/{trace_id:str}/assessments")
+@post("/traces/{trace_id:str}/assessments", access=Access.INGEST)
 def assess_trace(services: Services, caller: Caller, trace_id: str, data: api.NewAssessment) -> Assessment:
     return services.traces.assess(caller, trace_id, data)
 
 
-@get("/metrics")
+@get("/metrics", access=Access.DATA)
 def query_metric(
     services: Services,
     traces: TraceQuery,
@@ -57,7 +58,7 @@ def query_metric(
     return services.traces.metric(metric, aggregate, every, group_by, traces)
 
 
-@get("/metrics/names")
+@get("/metrics/names", access=Access.DATA)
 def list_metrics(services: Services) -> list[str]:
     return services.traces.metric_names()
 

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from evalog.schemas.errors import PermissionDeniedError
 from evalog.schemas.events.base import Actor
-from evalog.schemas.owner import TOKEN_FILE
+from evalog.streams.rights import Rights
 
 
 @dataclass(frozen=True)
@@ -13,12 +12,7 @@ class Caller:
 
     actor: Actor
     origin: str
-    is_owner: bool = False
-
-    def require_owner(self, action: str) -> None:
-        """For whatever runs code, uses a secret or makes the server call a URL."""
-        if not self.is_owner:
-            raise PermissionDeniedError(
-                f"{action} needs the owner's token: open the link that the server printed, or set EVALOG_TOKEN "
-                f"to the content of the file {TOKEN_FILE} in its data directory"
-            )
+    rights: Rights
+    token_hash: bytes | None = None
+    # A process that the server started for the actor.
+    is_job: bool = False

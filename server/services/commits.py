@@ -68,8 +68,10 @@ class Writes:
         return self._datasets.find(info.dataset_id)
 
     def upload(self, dataset_id: str, upload: api.PartsUpload) -> list[PartRef]:
-        dataset = self._datasets.open_for_writing(dataset_id)
-        changes = prepare_changes(self._installation, dataset, upload.edits, upload.first_index)
+        dataset = self._datasets.open_live(dataset_id, "write")
+        changes = prepare_changes(
+            self._installation, self._datasets.rights, dataset, upload.edits, upload.first_index
+        )
         check_results(dataset, changes, upload.first_index, None)
         parts = split_changes(changes)
         return self._log.append_parts(
@@ -80,7 +82,9 @@ class Writes:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
             scope = (dataset.entry.dataset_id, header["schema_revision"])
             self._log.check_parts(*scope, request.parts)
-            changes = prepare_changes(self._installation, dataset, request.edits, request.first_index)
+            changes = prepare_changes(
+                self._installation, self._datasets.rights, dataset, request.edits, request.first_index
+            )
             base_version = request.base_version
             if check_results(dataset, changes, request.first_index, base_version) and base_version is None:
                 base_version = dataset.head.version
@@ -127,7 +131,7 @@ class Writes:
     def _commit(
         self, caller: Caller, dataset_id: str, request: api.CommitOptions, build: Build
     ) -> api.CommitReply:
-        dataset, request_hash = self._datasets.open(dataset_id), _request_hash(request)
+        dataset, request_hash = self._datasets.open(dataset_id, "write"), _request_hash(request)
         header = {
             "dataset_id": dataset.entry.dataset_id,
             "commit_id": request.commit_id or uuid.uuid4().hex,

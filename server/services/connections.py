@@ -1,4 +1,4 @@
-"""Connections. Secrets come in clear from the owner, and leave only encrypted."""
+"""Connections. Secrets come in clear from an admin, and leave only encrypted."""
 
 import re
 import uuid
@@ -41,13 +41,11 @@ class Connections:
         return _info(self._catalog.current().connections.named(name))
 
     def create(self, caller: Caller, new: api.NewConnection) -> api.ConnectionInfo:
-        caller.require_owner("saving a connection")
         self._catalog.current()
         check_name(new.name, "the connection's name")
         return self._save(caller, new.connection_id or uuid.uuid4().hex, 1, new)
 
     def update(self, caller: Caller, update: api.ConnectionUpdate) -> api.ConnectionInfo:
-        caller.require_owner("saving a connection")
         old = self._catalog.current().connections.named(update.name)
         secrets = {**self._vault.secrets_of(old), **update.secrets}
         configs = loads(old.configs) | update.configs
@@ -96,13 +94,11 @@ class Connections:
         return _info(self._catalog.submit(event).connections.named(given.name))
 
     def delete(self, caller: Caller, name: str) -> None:
-        caller.require_owner("deleting a connection")
         connection_id = self._catalog.current().connections.named(name).connection_id
         self._catalog.submit(ConnectionDeleted(connection_id, time=now_ms(), actor=caller.actor))
 
-    def sealed(self, caller: Caller, request: api.SecretsRequest) -> api.SealedConnection:
+    def sealed(self, request: api.SecretsRequest) -> api.SealedConnection:
         """For a flow that the caller runs. Whatever records or relays the reply cannot read the secrets."""
-        caller.require_owner("using a stored connection")
         event = self._catalog.current().connections.named(request.name)
         secrets = dumps(self._vault.secrets_of(event)).encode()
         try:

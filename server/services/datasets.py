@@ -10,6 +10,7 @@ from evalog.projections.store import Tables
 from evalog.schemas.api.datasets import DatasetInfo, DatasetUpdate, NewDataset, Version
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events import catalog as events
+from evalog.schemas.events.access import Level
 from evalog.schemas.names import (
     DEFAULT_EXPERIMENT,
     check_dataset_name,
@@ -25,6 +26,7 @@ from evalog.server.services.caller import Caller
 from evalog.streams.catalog_state import DatasetEntry
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import DATASET_EDITS
+from evalog.streams.rights import Rights
 
 
 class OpenDataset(NamedTuple):
@@ -127,15 +129,31 @@ def _check_tags(tags: Mapping[str, str | None]) -> None:
 
 
 class Datasets:
-    def __init__(self, installation: Installation) -> None:
+    def __init__(self, installation: Installation, rights: Rights) -> None:
         self._installation = installation
         self._catalog = installation.catalog
+        self.rights = rights
 
-    def open(self, name_or_id: str) -> OpenDataset:
-        return self._opened(self._catalog.current().dataset(name_or_id))
+    def entry(self, name_or_id: str, level: Level = "read") -> DatasetEntry:
+        return self._allowed(self._catalog.current().dataset(name_or_id), name_or_id, level)
 
-    def open_for_writing(self, name_or_id: str) -> OpenDataset:
-        return self._opened(self._catalog.current().live_dataset(name_or_id))
+    def _allowed(self, entry: DatasetEntry, name_or_id: str, level: Level = "read") -> DatasetEntry:
+        """One that may not be read is refused in the same words as one that does not exist."""
+        if not entry.is_readable_with(self.rights):
+            raise NotFoundError(f"there is no dataset {name_or_id!r}")
+        self.rights.require_namespace(level, namespace_of(entry.name))
+        return entry
+
+    def entries(self) -> list[DatasetEntry]:
+        """Those that may be read, oldest first, deleted ones too."""
+        every = list(self._catalog.current().datasets.values())
+        return [entry for entry in every if entry.is_readable_with(self.rights)]
+
+    def open(self, name_or_id: str, level: Level = "read") -> OpenDataset:
+        return self._opened(self.entry(name_or_id, level))
+
+    def open_live(self, name_or_id: str, level: Level) -> OpenDataset:
+        return self._opened(self._catalog.state.live_dataset(self.entry(name_or_id, level).dataset_id))
 
     def _opened(self, entry: DatasetEntry) -> OpenDataset:
         tables = self._installation.readable(DATASET_EDITS, entry.dataset_id)
@@ -151,9 +169,7 @@ class Datasets:
 
     def search(self, search: DatasetSearch) -> list[DatasetInfo]:
         """Last updated first."""
-        entries = [
-            entry for entry in list(self._catalog.current().datasets.values()) if search.matches(entry)
-        ]
+        entries = [entry for entry in self.entries() if search.matches(entry)]
         tables = self._installation.readable(DATASET_EDITS)
         heads = self._installation.datasets.heads(entry.dataset_id for entry in entries)
         found = [OpenDataset(entry, heads[entry.dataset_id], tables).info() for entry in reversed(entries)]
@@ -161,7 +177,8 @@ class Datasets:
 
     def create(self, caller: Caller, new: NewDataset) -> DatasetInfo:
         """Experiments that do not exist yet are created."""
-        check_dataset_name(new.name)
+        self.rights.require_namespace("create", namespace_of(check_dataset_name(new.name)))
+        self._check_links(new.experiments)
         _check_tags(new.tags)
         event = events.DatasetCreated(
             new.dataset_id or f"d-{uuid.uuid4().hex}",
@@ -178,6 +195,8 @@ class Datasets:
         return self._submit(event, event.dataset_id)
 
     def describe(self, caller: Caller, dataset_id: str, update: DatasetUpdate) -> DatasetInfo:
+        self.entry(dataset_id, "write")
+        self._check_links(update.link_experiments)
         _check_tags(update.tags)
         check_text(update.description or "", "the description")
         changes = (update.description, update.tags, update.link_experiments, update.unlink_experiments)
@@ -186,13 +205,22 @@ class Datasets:
         )
 
     def delete(self, caller: Caller, dataset_id: str) -> DatasetInfo:
+        self.entry(dataset_id, "manage")
         return self._submit(events.DatasetDeleted(dataset_id, time=now_ms(), actor=caller.actor), dataset_id)
 
     def undelete(self, caller: Caller, dataset_id: str, name: str | None) -> DatasetInfo:
-        name = self._catalog.current().dataset(dataset_id).name if name is None else check_dataset_name(name)
+        entry = self.entry(dataset_id, "manage")
+        name = entry.name if name is None else check_dataset_name(name)
+        self.rights.require_namespace("create", namespace_of(name))
         return self._submit(
             events.DatasetUndeleted(dataset_id, name, time=now_ms(), actor=caller.actor), dataset_id
         )
 
+    def _check_links(self, experiments: list[str]) -> None:
+        for name in experiments:
+            self.rights.require_experiment("read", name)
+            if name not in self._catalog.state.experiments:
+                self.rights.require_experiment("write", name)
+
     def _submit(self, event: events.CatalogEvent, dataset_id: str) -> DatasetInfo:
-        return self._opened(self._catalog.submit(event).dataset(dataset_id)).info()
+        return self._opened(self._allowed(self._catalog.submit(event).dataset(dataset_id), dataset_id)).info()

@@ -24,6 +24,7 @@ from evalog.server.services.datasets import OpenDataset
 from evalog.streams.installation import Installation
 from evalog.streams.json_schemas import check_against
 from evalog.streams.logs.base import TRACES
+from evalog.streams.rights import Rights
 from evalog.streams.trace_records import TraceRecords
 from evalog.streams.traces import load_traces
 
@@ -43,7 +44,7 @@ _ClaimedLineage = tuple[_Time, _Name, _Time, _Name]
 
 
 def prepare_changes(
-    installation: Installation, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
+    installation: Installation, rights: Rights, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
 ) -> list[RecordChange]:
     """An error names the record, counting from `first_index`."""
     changes: list[RecordChange] = []
@@ -55,7 +56,10 @@ def prepare_changes(
             for index, edit in enumerate(some, first_index + start):
                 if edit.op == "trace":
                     trace_ids[index] = _source_trace_id(edit)
-            traces = load_traces(installation.readable(TRACES), list(trace_ids.values())) if trace_ids else {}
+            traces = {}
+            if trace_ids:
+                sight = installation.catalog.state.sight_of(rights)
+                traces = load_traces(installation.readable(TRACES), list(trace_ids.values()), sight)
             for index, edit in enumerate(some, first_index + start):
                 if edit.op == "trace":
                     changes.append(_from_trace(installation, dataset, edit, trace_ids[index], traces))

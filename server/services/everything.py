@@ -1,6 +1,10 @@
 """The services of one server, wired together."""
 
+from copy import copy
+from typing import Self
+
 from evalog.schemas.api.traces import Status, TopicStatus
+from evalog.server.access.logins import Logins
 from evalog.server.keys import Vault, owner_token
 from evalog.server.monitoring.alerts import Alerts
 from evalog.server.monitoring.dashboards import Dashboards
@@ -15,25 +19,38 @@ from evalog.server.services.runs import Runs
 from evalog.server.services.scoring_rules import ScoringRules
 from evalog.server.services.traces import Traces
 from evalog.streams.installation import Installation
+from evalog.streams.rights import NO_RIGHTS, Rights
 
 
 class Services:
-    def __init__(self, installation: Installation) -> None:
+    """They read and write only what `rights` allows, which is nothing until `limited_to` gives a caller's."""
+
+    def __init__(self, installation: Installation, login_required: bool = False) -> None:
         self.installation = installation
         self.catalog = installation.catalog
-        self.datasets = Datasets(installation)
+        self.owner_token = owner_token(installation.data_dir)
+        self.logins = Logins(self.catalog, self.owner_token, login_required)
+        self.vault = Vault(installation.data_dir, self.catalog)
+        self.connections = Connections(self.catalog, self.vault)
+        self._wire(NO_RIGHTS)
+        self.live_dashboards = LiveDashboards(installation, self.dashboards)
+
+    def limited_to(self, rights: Rights) -> Self:
+        limited = copy(self)
+        limited._wire(rights)
+        return limited
+
+    def _wire(self, rights: Rights) -> None:
+        installation, self.rights = self.installation, rights
+        self.datasets = Datasets(installation, rights)
         self.writes = Writes(installation, self.datasets)
         self.ingest = Ingest(installation)
         self.traces = Traces(installation, self.ingest)
         self.rules = Rules(installation, self.datasets, self.traces)
         self.runs = Runs(installation, self.datasets)
         self.run_writes = RunWrites(installation, self.runs, self.datasets, self.ingest, self.traces)
-        self.owner_token = owner_token(installation.data_dir)
-        self.vault = Vault(installation.data_dir, self.catalog)
-        self.connections = Connections(self.catalog, self.vault)
         self.scoring_rules = ScoringRules(installation, self.vault, self.traces, self.run_writes)
         self.dashboards = Dashboards(installation)
-        self.live_dashboards = LiveDashboards(installation, self.dashboards)
         self.alerts = Alerts(installation, self.vault)
 
     def status(self) -> Status:

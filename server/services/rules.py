@@ -85,7 +85,7 @@ class Rules:
     def backfill(self, rule_id: str, request: api.BackfillRequest) -> api.RuleCounts:
         """Applies the rule to the traces that started in the range, oldest first. Repeating it is harmless."""
         rule = self._catalog.current().rule(rule_id)
-        self._datasets.open_for_writing(rule.dataset_id)
+        self._datasets.open_live(rule.dataset_id, "write")
         bounds = trace_query(since=request.since, until=request.until)
         query, search = rule_query(rule.settings, bounds.since, bounds.until), self._traces.searcher()
         found: list[Position] = []

@@ -47,7 +47,6 @@ class ScoringRules:
 
     def create(self, caller: Caller, new: api.NewScoringRule) -> api.ScoringRuleInfo:
         """The flow is loaded in a worker first, so that a rule that could never score is refused now."""
-        caller.require_owner("creating a scoring rule")
         check_name(new.name, "the rule's name")
         settings, snapshot = new.settings, _snapshot(new)
         self._traces.searcher().try_out(TraceQuery(settings.filter, settings.experiment))
@@ -61,12 +60,10 @@ class ScoringRules:
         return self._catalog.submit(event).scoring.find(rule_id)
 
     def pause(self, caller: Caller, rule_id: str, paused: bool) -> api.ScoringRuleInfo:
-        caller.require_owner("changing a scoring rule")
         event = ScoringRulePaused(rule_id, paused, time=now_ms(), actor=caller.actor)
         return self._catalog.submit(event).scoring.find(rule_id)
 
     def delete(self, caller: Caller, rule_id: str) -> None:
-        caller.require_owner("deleting a scoring rule")
         self._catalog.submit(ScoringRuleDeleted(rule_id, time=now_ms(), actor=caller.actor))
 
     def counts(self, rule_id: str) -> api.ScoringCounts:

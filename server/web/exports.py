@@ -13,6 +13,7 @@ from evalog.formats.files.kinds import choose_format
 from evalog.projections.datasets.records import Cursor, RecordQuery
 from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
 from evalog.schemas.records import Record
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import get
 from evalog.server.services.everything import Services
 from evalog.server.services.history import snapshot
@@ -34,7 +35,7 @@ def _chunks(write: Callable[[BinaryIO], None]) -> Iterator[bytes]:
         outcome.result()
 
 
-@get("/datasets/{dataset_id:str}/export", media_type="application/octet-stream")
+@get("/datasets/{dataset_id:str}/export", access=Access.DATA, media_type="application/octet-stream")
 def export_dataset(
     services: Services, dataset_id: str, version: str | None = None, format: str = "jsonl"
 ) -> Stream:

@@ -9,6 +9,7 @@ from litestar import MediaType, Request, Response, route
 from litestar.exceptions import NotFoundException
 
 from evalog.schemas.errors import UnavailableError
+from evalog.server.access.guard import Access
 
 _BUILT = Path(__file__).with_name("static")
 # Programs probe these, and must get a 404 rather than a page where nothing answers.
@@ -49,6 +50,7 @@ def _page() -> Response[bytes]:
 # It takes every method, so that a write to an unknown path is still a 404 and not a 405.
 @route(
     ["/", "/{path:path}"],
+    access=Access.PUBLIC,
     http_method=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
     include_in_schema=False,
     # Litestar cannot put a handler of several paths on a thread, and these files are small.

@@ -11,6 +11,7 @@ from evalog.formats.traces.messages import Message
 from evalog.formats.traces.tree import Tree
 from evalog.schemas.traces import Document, Trace
 from evalog.schemas.values import JsonObject
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import get
 from evalog.server.services.everything import Services
 
@@ -80,7 +81,7 @@ def _span_view(step: Step, depth: int, origin_ns: int) -> SpanView:
     )
 
 
-@get("/traces/{trace_id:str}/view")
+@get("/traces/{trace_id:str}/view", access=Access.DATA)
 def view_trace(services: Services, trace_id: str) -> TraceView:
     trace = services.traces.get(trace_id)
     steps = _depth_first(Tree(trace.spans, trace.logs))

@@ -16,6 +16,7 @@ from evalog.schemas.api import datasets as api
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.events.base import PartRef
 from evalog.schemas.values import JsonObject
+from evalog.server.access.guard import Access
 from evalog.server.routes.common import post
 from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
@@ -53,7 +54,7 @@ def _saved(name: str, content: bytes) -> Iterator[Path]:
         yield path
 
 
-@post("/files/preview", description="Reads the whole file and stores nothing.")
+@post("/files/preview", access=Access.DATA, description="Reads the whole file and stores nothing.")
 def preview_file(body: bytes, name: str, columns: ColumnChoice) -> FilePreview:
     with _saved(name, body) as path:
         # Even when no mapping works, the person needs the columns to choose another.
@@ -71,7 +72,7 @@ def preview_file(body: bytes, name: str, columns: ColumnChoice) -> FilePreview:
         return preview
 
 
-@post("/datasets/{dataset_id:str}/import", description="Merges the file as one version.")
+@post("/datasets/{dataset_id:str}/import", access=Access.DATA, description="Merges the file as one version.")
 def import_file(
     services: Services, caller: Caller, dataset_id: str, body: bytes, name: str, columns: ColumnChoice
 ) -> Response[api.CommitReply]:

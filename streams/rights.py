@@ -1,0 +1,100 @@
+"""What somebody may do."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Self, get_args
+
+from evalog.schemas.api.access import Grant
+from evalog.schemas.errors import PermissionDeniedError
+from evalog.schemas.events.access import Level, Right, ServerRight
+
+ANY = "*"
+OWNER = "owner"
+_RANKS: dict[Right, int] = {level: rank for rank, level in enumerate(get_args(Level), 1)}
+
+
+@dataclass(frozen=True)
+class Rights:
+    """`principal` is None for a caller with no token. The mappings hold the rank of the highest level granted."""
+
+    principal: str | None = None
+    namespaces: Mapping[str, int] = field(default_factory=dict)
+    experiments: Mapping[str, int] = field(default_factory=dict)
+    on_server: frozenset[Right] = frozenset()
+    # Where an ingest token sends. It has no other right.
+    ingest: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, principal: str | None, grants: Iterable[Grant]) -> Self:
+        namespaces: dict[str, int] = {}
+        experiments: dict[str, int] = {}
+        on_server: set[Right] = set()
+        for grant in grants:
+            if name := grant.namespace or grant.experiment:
+                ranks = namespaces if grant.namespace else experiments
+                ranks[name] = max(ranks.get(name, 0), _RANKS[grant.right])
+            else:
+                on_server.add(grant.right)
+        if "admin" in on_server:
+            namespaces = experiments = {ANY: _RANKS["manage"]}
+            on_server.update(get_args(ServerRight))
+        return cls(principal, namespaces, experiments, frozenset(on_server))
+
+    def in_namespace(self, level: Level, namespace: str) -> bool:
+        covering = (namespace, f"{namespace.partition('.')[0]}.{ANY}", ANY)
+        return any(self.namespaces.get(each, 0) >= _RANKS[level] for each in covering)
+
+    def in_experiment(self, level: Level, experiment: str) -> bool:
+        return any(self.experiments.get(each, 0) >= _RANKS[level] for each in (experiment, ANY))
+
+    def experiments_with(self, level: Level) -> frozenset[str] | None:
+        """None is all of them."""
+        names = frozenset(name for name, rank in self.experiments.items() if rank >= _RANKS[level])
+        return None if ANY in names else names
+
+    def sends_to(self) -> list[str] | None:
+        """The experiments whose traces they may add to. None is all of them."""
+        names = self.ingest or self.experiments_with("write")
+        return None if names is None or ANY in names else sorted(names)
+
+    def covers(self, level: Level, experiment: str | None, owner: str | None) -> bool:
+        """For a rule or an alert. One with no experiment spans all of its owner's, which may be any."""
+        if experiment is None and owner is not None and owner == self.principal:
+            return True
+        return self.in_experiment(level, experiment or ANY)
+
+    def require_namespace(self, level: Level, namespace: str) -> None:
+        if not self.in_namespace(level, namespace):
+            raise self.refusal(f"{level} on the namespace {namespace!r}")
+
+    def require_experiment(self, level: Level, experiment: str) -> None:
+        if not self.in_experiment(level, experiment):
+            raise self.refusal(f"{level} on the experiment {experiment!r}")
+
+    def require_sending(self, experiment: str) -> None:
+        if (allowed := self.sends_to()) is None or experiment in allowed:
+            return
+        if self.ingest:
+            raise PermissionDeniedError(
+                f"this token sends to {', '.join(map(repr, allowed))}, not to the experiment {experiment!r}"
+            )
+        raise self.refusal(f"write on the experiment {experiment!r}")
+
+    def require(self, right: ServerRight) -> None:
+        if right not in self.on_server:
+            raise self.refusal(f"the right {right}")
+
+    def refusal(self, lacking: str) -> PermissionDeniedError:
+        if self.principal is None:
+            return PermissionDeniedError(
+                f"this needs the owner's token, or one with {lacking}: sign in, or set EVALOG_TOKEN"
+            )
+        return PermissionDeniedError(f"{self.principal} lacks {lacking}")
+
+
+NO_RIGHTS = Rights()
+OWNERS_RIGHTS = Rights.of(OWNER, [Grant(OWNER, "admin")])
+# Those of a caller with no token, where the server asks for no login.
+LOCAL_RIGHTS = Rights(
+    None, OWNERS_RIGHTS.namespaces, OWNERS_RIGHTS.experiments, frozenset(("monitor", "configure"))
+)
