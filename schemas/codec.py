@@ -13,11 +13,14 @@ import msgspec
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from evalog.schemas import events
+from evalog.schemas.columns import from_columns, to_columns
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.base import Event
+from evalog.schemas.events.datasets import CommitPart, RecordChange, RecordsEdited
 
 _MARKER = b"\xc3\x01"
 _HEADER_SIZE = 10
+_CHANGES_IN_COLUMNS = (CommitPart, RecordsEdited)
 
 
 class UndecodableEvent(IntegrityError):
@@ -59,8 +62,15 @@ def encode(event: Event) -> bytes:
     schema = _newest()[type(event)]
     buffer = io.BytesIO()
     buffer.write(schema.header)
-    fastavro.schemaless_writer(buffer, schema.parsed, msgspec.to_builtins(event, builtin_types=(bytes,)))
+    fastavro.schemaless_writer(buffer, schema.parsed, _fields(event))
     return buffer.getvalue()
+
+
+def _fields(event: Event) -> Any:
+    if not isinstance(event, _CHANGES_IN_COLUMNS):
+        return msgspec.to_builtins(event, builtin_types=(bytes,))
+    others = msgspec.to_builtins(msgspec.structs.replace(event, changes=[]), builtin_types=(bytes,))
+    return others | {"changes": to_columns(RecordChange, event.changes)}
 
 
 def type_of(data: bytes) -> type[Event]:
@@ -75,9 +85,11 @@ def decode(data: bytes) -> Event:
     buffer.seek(_HEADER_SIZE)
     try:
         # Resolving one schema against another is slow, so it is done only for old events.
-        fields = fastavro.schemaless_reader(
+        fields: Any = fastavro.schemaless_reader(
             buffer, writer.parsed, None if writer is reader else reader.parsed
         )
+        if issubclass(writer.event_type, _CHANGES_IN_COLUMNS):
+            fields["changes"] = from_columns(fields["changes"])
         event = msgspec.convert(fields, writer.event_type)
     except Exception as error:  # Damaged bytes make fastavro raise nearly anything.
         raise UndecodableEvent(f"damaged {writer.event_type.__name__} event: {error!r}") from error

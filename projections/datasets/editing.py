@@ -11,6 +11,7 @@ from evalog.schemas.errors import ConflictError, NotFoundError
 from evalog.schemas.events.datasets import RecordChange
 
 _CONFLICTS_NAMED = 20
+_REMOVALS = ("delete", "discard")
 
 
 def stale_records(stale: list[tuple[int, Revision]], base_version: int) -> ConflictError:
@@ -94,7 +95,7 @@ class Editor:
                 self._write(old, change, after, before.ledger.inputs_hash)
         elif change.operation == "upsert":
             self._write(old, change, contents.created(change))
-        elif old is None or change.operation == "edit":
+        elif change.operation == "edit" or (change.operation == "delete" and old is None):
             what = "has been deleted" if old else "does not exist"
             raise NotFoundError(f"record {change.record_id} {what}", index=self._draft.position)
 
@@ -133,11 +134,11 @@ class Editor:
 
 
 def _changed(before: Content, change: RecordChange) -> Content:
-    return contents.removed(before) if change.operation == "delete" else contents.edited(before, change)
+    return contents.removed(before) if change.operation in _REMOVALS else contents.edited(before, change)
 
 
 def _would_change(revision: Revision | None, change: RecordChange) -> bool:
     if live(revision) is None:
-        return change.operation != "delete"
+        return change.operation not in _REMOVALS
     before = content_of(revision)
     return _changed(before, change).hash != before.hash

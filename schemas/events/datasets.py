@@ -7,7 +7,8 @@ import msgspec
 from evalog.schemas.events.base import Actor, Event, PartRef
 
 # upsert: match by id, else by inputs, else add. edit: the id must exist. capture: see TraceEvidence.
-Operation = Literal["upsert", "edit", "delete", "capture"]
+# discard: delete, but an unknown id is no error.
+Operation = Literal["upsert", "edit", "delete", "discard", "capture"]
 
 
 class TraceEvidence(msgspec.Struct, gc=False):

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+from importlib.resources import files
 from pathlib import Path
 
 import fastavro
@@ -14,8 +15,9 @@ from fastavro.utils import generate_many
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.records import Cursor, RecordQuery, Snapshot
 from evalog.schemas import codec
-from evalog.schemas.changes import altered_field
-from evalog.schemas.events.datasets import RecordsEdited
+from evalog.schemas.changes import altered_field, to_change
+from evalog.schemas.events.datasets import CommitPart, RecordChange, RecordsEdited
+from evalog.schemas.records import RecordInput
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import DATASET_EDITS, Outgoing
 from evalog.streams.processors.datasets import DatasetProcessor
@@ -36,6 +38,27 @@ def test_whatever_a_schema_can_hold_is_read_by_this_release(schema):
 def test_each_events_newest_schema_has_exactly_its_fields():
     for event_type, schema in {schema.event_type: schema for schema in codec.event_schemas()}.items():
         assert {field["name"] for field in schema.parsed["fields"]} == set(event_type.__struct_fields__)
+
+
+def test_changes_are_plain_avro_columns_and_ragged_ones_are_refused():
+    changes = [to_change(RecordInput({"q": 1}, tags={"t": 2}), "upsert"), RecordChange("delete", "gone")]
+    data = codec.encode(CommitPart(changes))
+    assert codec.decode(data).changes == changes
+    assert codec.decode(codec.encode(CommitPart([]))).changes == []
+
+    schema = json.loads(files("evalog.schemas").joinpath("avro/CommitPart.v1.avsc").read_bytes())
+    columns = fastavro.schemaless_reader(io.BytesIO(data[10:]), schema)["changes"]
+    assert list(columns) == list(RecordChange.__struct_fields__)
+    assert (columns["record_id"], columns["inputs"], columns["outputs"]) == (
+        ["", "gone"],
+        ['{"q":1}', ""],
+        [],
+    )
+
+    ragged = io.BytesIO()
+    fastavro.schemaless_writer(ragged, schema, {"changes": columns | {"record_id": ["gone"]}})
+    with pytest.raises(codec.UndecodableEvent):
+        codec.decode(data[:10] + ragged.getvalue())
 
 
 def replayed(log, tables, values):
