@@ -2,35 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import click
-from platformdirs import user_data_path
 
-from evalog.cli.options import as_json, option, together
+from evalog.cli.locations import located, locations
+from evalog.cli.options import as_json, option
 from evalog.cli.output import print_json, print_table, say
 from evalog.schemas.api.traces import SetAsideEvent, Status
 
 _DEFAULT_PORT = 4318
 _DEFAULT_GRPC_PORT = 4317
-
-_locations = together(
-    option(
-        "--data-dir",
-        type=click.Path(file_okay=False, path_type=Path),
-        help=f"[default: {user_data_path('evalog')}]",
-    ),
-    option("--kafka", metavar="HOST:PORT", help="Keep the log on Kafka rather than in the data directory."),
-    option("--clickhouse", metavar="URL", help="Keep the tables on a ClickHouse server."),
-    option("--topic-prefix", default="evalog", help="What Kafka topic names start with."),
-)
-
-
-def _located(data_dir: Path | None, **servers: Any) -> Any:
-    from evalog.streams.installation import Locations
-
-    return Locations(data_dir or user_data_path("evalog"), **servers)
 
 
 @click.command()
@@ -41,21 +23,21 @@ def _located(data_dir: Path | None, **servers: Any) -> Any:
     type=click.IntRange(0, 65535),
     help="For OTLP/gRPC; 0 for none.  [default: 4317 with the default --port]",
 )
-@_locations
+@locations
 @option(
     "--demo",
     is_flag=True,
     help="Also run a sample app. It uses DATA_DIR/demo, and no Kafka or ClickHouse server.",
 )
-def serve(host: str, port: int, grpc_port: int | None, demo: bool, **locations: Any) -> None:
+def serve(host: str, port: int, grpc_port: int | None, demo: bool, **places: Any) -> None:
     """Run the server."""
     from evalog.cli.demo import demo_tour
     from evalog.server.keys import owner_token
     from evalog.server.serve import serve as run
 
-    where = _located(**locations)
+    where = located(**places)
     if demo:
-        where = _located(where.data_dir / "demo")
+        where = located(where.data_dir / "demo")
         say(f"The demo keeps all its data in {where.data_dir}")
     if grpc_port is None:
         grpc_port = _DEFAULT_GRPC_PORT if port == _DEFAULT_PORT else 0
@@ -71,29 +53,30 @@ def serve(host: str, port: int, grpc_port: int | None, demo: bool, **locations: 
 
 
 @click.command()
-@_locations
-def worker(**locations: Any) -> None:
+@locations
+def worker(**places: Any) -> None:
     """Run only the processors and reactors. Workers share the work through Kafka."""
-    if not (locations["kafka"] and locations["clickhouse"]):
+    if not (places["kafka"] and places["clickhouse"]):
         raise click.UsageError("a worker needs both --kafka and --clickhouse")
     from evalog.server.serve import work
 
-    work(_located(**locations), lambda: say("The worker has started"))
+    work(located(**places), lambda: say("The worker has started"))
 
 
 @click.command()
-@_locations
-def rebuild(**locations: Any) -> None:
+@locations
+def rebuild(**places: Any) -> None:
     """Replay the log into new tables, then switch to them.
 
     Stop the server first, unless both the log and the tables are on servers.
     """
     from evalog.server.serve import configure_process
+    from evalog.streams.backups import require_log
     from evalog.streams.installation import Installation
 
-    where = _located(**locations)
-    if not where.kafka and not (where.data_dir / "log.sqlite").exists():
-        raise click.ClickException(f"there is no log in {where.data_dir}")
+    where = located(**places)
+    if not where.kafka:
+        require_log(where.data_dir)
     configure_process()
     with Installation(where) as installation:
         replayed = installation.rebuild()

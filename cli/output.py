@@ -32,8 +32,8 @@ def shown(value: Any) -> str:
     return printable(value if isinstance(value, str) else dumps(value))
 
 
-def say(text: str) -> None:
-    click.echo(printable(text))
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
 
 
 def print_json(value: Any) -> None:

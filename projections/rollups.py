@@ -98,9 +98,13 @@ class _RollupRow(msgspec.Struct):
     cells: list[Any]
 
 
+def trace_source(partition: int) -> str:
+    return f"traces/{partition}"
+
+
 def unsealed(database: Database, partition: int, before_day: int) -> Iterator[RollupsSealed]:
     """The events that would seal what has changed in a traces partition's finished days."""
-    source = f"traces/{partition}"
+    source = trace_source(partition)
     rest = (
         f"FROM rollups FINAL WHERE source = '{source}' AND toUInt16(day) < {before_day} AND version % 2 = 0"
     )

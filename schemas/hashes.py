@@ -52,4 +52,8 @@ def first_chain(dataset_id: str) -> str:
 
 def part_hash(data: bytes, scope: str = "") -> str:
     """Binds a part to the `scope` it was checked for, so that it cannot be claimed for another."""
-    return sha256(scope.encode() + b"\0" + sha256(data).digest()).hexdigest()
+    return scoped_hash(sha256(data).digest(), scope)
+
+
+def scoped_hash(digest: bytes, scope: str) -> str:
+    return sha256(scope.encode() + b"\0" + digest).hexdigest()

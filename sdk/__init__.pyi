@@ -19,6 +19,9 @@ from .datasets import describe_datasets as describe_datasets
 from .datasets import get_dataset as get_dataset
 from .datasets import search_datasets as search_datasets
 from .datasets import undelete_dataset as undelete_dataset
+from .erasure import erase as erase
+from .erasure import list_erasures as list_erasures
+from .erasure import preview_erasure as preview_erasure
 from .evaluation import evaluate as evaluate
 from .flow_runs import run as run
 from .flows.connections import AzureOpenAIConnection as AzureOpenAIConnection

@@ -21,7 +21,9 @@ from evalog.server.monitoring import routes as monitoring
 from evalog.server.routes import (
     connections,
     datasets,
+    erasures,
     history,
+    log,
     receivers,
     rules,
     runs,
@@ -41,6 +43,8 @@ API_ROUTERS = (
     scoring.router,
     connections.router,
     settings.router,
+    erasures.router,
+    log.router,
     monitoring.router,
     *authoring.ROUTERS,
 )

@@ -16,8 +16,9 @@ from evalog.schemas.hashes import hash_of
 from evalog.schemas.owner import TOKEN_FILE
 from evalog.schemas.values import dumps, loads
 from evalog.streams.catalog import Catalog
+from evalog.streams.disk import sync
 
-_KEY_FILE = "secret-key"
+KEY_FILE = "secret-key"
 _KEY_VARIABLE = "EVALOG_SECRET_KEY"
 _SHORTEST_SECRET = 32
 
@@ -33,9 +34,7 @@ def _kept_secret(path: Path) -> str:
                 os.fsync(draft.fileno())
                 with suppress(FileExistsError):
                     os.link(draft.name, path)
-            folder = os.open(path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)
+            sync(path.parent)
         return _long_enough(path.read_text("utf-8"), str(path))
     except OSError as error:
         raise InvalidInputError(f"cannot use {path}: {error.strerror}") from None
@@ -64,7 +63,7 @@ class Vault:
     """Encrypts connections' secrets for the log. All the servers and workers of one log need the same key."""
 
     def __init__(self, data_dir: Path, catalog: Catalog) -> None:
-        self._path = data_dir / _KEY_FILE
+        self._path = data_dir / KEY_FILE
         self._catalog = catalog
         given = os.environ.get(_KEY_VARIABLE)
         self._given = given and _long_enough(given, _KEY_VARIABLE)
@@ -78,7 +77,7 @@ class Vault:
             if event.key_id != _key_id(key):
                 raise ConflictError(
                     f"the connection {event.name!r} was saved with a key that this server lacks; copy the file "
-                    f"{_KEY_FILE} from the data directory of the server that saved it, or set {_KEY_VARIABLE} to "
+                    f"{KEY_FILE} from the data directory of the server that saved it, or set {_KEY_VARIABLE} to "
                     "its content; if that key is lost, delete the connection and create it again"
                 )
         return key

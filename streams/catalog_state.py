@@ -13,12 +13,14 @@ from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, IntegrityError, NotFoundError
 from evalog.schemas.events import catalog as events
 from evalog.schemas.events.access import AccessEvent
+from evalog.schemas.events.erasure import ErasureEvent, ErasureRequested
 from evalog.schemas.events.flows import FlowEvent
 from evalog.schemas.events.monitoring import AlertEvent, PanelEvent
 from evalog.schemas.names import DEFAULT_EXPERIMENT, namespace_of, to_datetime
 from evalog.schemas.values import dumps
 from evalog.streams.catalog_access import AccessCatalog
 from evalog.streams.catalog_connections import ConnectionCatalog
+from evalog.streams.catalog_erasures import ErasureCatalog
 from evalog.streams.catalog_flows import FlowCatalog
 from evalog.streams.catalog_monitoring import AlertCatalog, PanelCatalog
 from evalog.streams.catalog_scoring import ScoringCatalog
@@ -69,6 +71,7 @@ class CatalogState:
         self.access = AccessCatalog()
         self.connections = ConnectionCatalog()
         self.scoring = ScoringCatalog()
+        self.erasures = ErasureCatalog()
         self.flows = FlowCatalog()
         self.panels = PanelCatalog()
         self.alerts = AlertCatalog()
@@ -174,6 +177,8 @@ class CatalogState:
             if entry.name != event.name:
                 raise ConflictError(f"the dataset {entry.name!r} is not deleted")
             return _nothing
+        if self.erasures.covers_dataset(entry.dataset_id):
+            raise ConflictError(f"the dataset {entry.name!r} has been erased, so it cannot be undeleted")
         self._require_free(event.name)
         return self._put(replace(entry, name=event.name, deleted=False), event, "undelete", event.name)
 
@@ -216,6 +221,16 @@ class CatalogState:
     @decide.register
     def _change_access(self, event: AccessEvent) -> Effect:
         return self.access.decide(event)
+
+    @decide.register
+    def _erase(self, event: ErasureEvent) -> Effect:
+        if (
+            isinstance(event, ErasureRequested)
+            and event.kind == "dataset"
+            and not self._with_id(event.dataset_id).deleted
+        ):
+            raise ConflictError("the dataset has been undeleted meanwhile")
+        return self.erasures.decide(event)
 
     @decide.register
     def _change_flow(self, event: FlowEvent) -> Effect:

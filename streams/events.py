@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from evalog.schemas import codec
@@ -40,6 +41,18 @@ def in_messages(
         yield group
 
 
+def fitted(message: Outgoing, append: Callable[[list[Outgoing]], list[int]]) -> Outgoing:
+    """The message itself or, if it is too large, an Assembly of the fragments that this appends."""
+    data = message.value
+    if len(data) <= MESSAGE_BYTES:
+        return message
+    slices = [data[start : start + MESSAGE_BYTES] for start in range(0, len(data), MESSAGE_BYTES)]
+    fragments = [codec.encode(Fragment(each)) for each in slices]
+    offsets = append([message._replace(value=each) for each in fragments])
+    refs = [PartRef(offset, part_hash(each)) for offset, each in zip(offsets, fragments, strict=True)]
+    return message._replace(value=codec.encode(Assembly(refs)))
+
+
 class Topic:
     """One topic of a log, as events. An event must not be changed once it has been appended."""
 
@@ -75,17 +88,8 @@ class Topic:
         )
 
     def append_encoded(self, messages: Sequence[Outgoing]) -> list[int]:
-        return self.log.append(self.name, [self._fitted(message) for message in messages]) if messages else []
-
-    def _fitted(self, message: Outgoing) -> Outgoing:
-        data = message.value
-        if len(data) <= MESSAGE_BYTES:
-            return message
-        slices = [data[start : start + MESSAGE_BYTES] for start in range(0, len(data), MESSAGE_BYTES)]
-        fragments = [codec.encode(Fragment(each)) for each in slices]
-        offsets = self.log.append(self.name, [message._replace(value=each) for each in fragments])
-        refs = [PartRef(offset, part_hash(each)) for offset, each in zip(offsets, fragments, strict=True)]
-        return message._replace(value=codec.encode(Assembly(refs)))
+        append = partial(self.log.append, self.name)
+        return append([fitted(message, append) for message in messages]) if messages else []
 
     def encoded(self, message: Message) -> bytes:
         """The bytes of the event that a message stands for."""
@@ -96,12 +100,15 @@ class Topic:
         fragments = [codec.decode(self.part(message.partition, ref)) for ref in assembly.fragments]
         return b"".join(fragment.data for fragment in fragments if isinstance(fragment, Fragment))
 
+    def encoded_at(self, partition: int, offset: int) -> bytes:
+        """Empty if the log has no such message."""
+        found = [each for each in self.log.read(self.name, partition, offset, 1) if each.offset == offset]
+        return self.encoded(found[0]) if found else b""
+
     def part(self, partition: int, ref: PartRef, scope: str = "") -> bytes:
         """The bytes of an earlier event, proved by its hash."""
-        found = [
-            each for each in self.log.read(self.name, partition, ref.offset, 1) if each.offset == ref.offset
-        ]
-        if not found or part_hash(data := self.encoded(found[0]), scope) != ref.sha256:
+        data = self.encoded_at(partition, ref.offset)
+        if not data or part_hash(data, scope) != ref.sha256:
             raise UndecodableEvent(f"the part at offset {ref.offset} is missing or does not match its hash")
         return data
 

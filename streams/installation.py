@@ -18,6 +18,7 @@ from evalog.schemas.names import now_ms
 from evalog.streams.capturing import Capturer
 from evalog.streams.catalog import Catalog
 from evalog.streams.datasets import DatasetLog
+from evalog.streams.erasure.eraser import Eraser
 from evalog.streams.logs.base import DATASET_EDITS, TRACES, Log
 from evalog.streams.logs.embedded import LOG_FILE, EmbeddedLog
 from evalog.streams.processors.hosts import EmbeddedHost, Host
@@ -102,10 +103,12 @@ class Installation:
         self._resources.callback(self._host.stop)
         stopping = threading.Event()
         capture = CaptureReactor(self.catalog, self.capturer, self.store, self.traces)
+        eraser = Eraser(self.log, self.store, self.catalog, stopping)
         for loop in (
             Loop("capture", lambda: capture.step(self.reacting_partitions()), _CAPTURE_SECONDS, stopping),
             Loop("catalog", self._follow_catalog, 1, stopping),
             Loop("rollup tiers", lambda: self._merge_rollups(stopping), _MERGE_SECONDS, stopping),
+            Loop("erasure", lambda: eraser.step(self.leads), 1, stopping),
             Loop("generations", self._watch_generation, 1, stopping),
             Loop("checkpoints", self._save_checkpoints, _SAVE_SECONDS, stopping),
         ):

@@ -16,6 +16,8 @@ from evalog.streams.rights import LOCAL_RIGHTS, OWNERS_RIGHTS, Rights
 
 _PREFIX = "evalog_"
 _ORIGINS = ("sdk", "cli", "web")
+# By the hash of each job's token, that of the token which started the job. Jobs outlive the log's generations.
+_jobs: dict[bytes, bytes] = {}
 
 
 class UnknownTokenError(WrongTokenError):
@@ -36,8 +38,6 @@ class Logins:
         self.required = required
         self._catalog = catalog
         self._owners_hash = hash_token(owner_token)
-        # By the hash of each job's token, that of the token which started the job.
-        self._jobs: dict[bytes, bytes] = {}
 
     def known_caller(self, headers: Mapping[str, str]) -> Caller:
         """Never blocks. Without a token, the user's name is only a claim, so it is recorded as unverified."""
@@ -46,7 +46,7 @@ class Logins:
         if (token := self._presented(headers.get("authorization", ""))) is not None:
             rights = self.rights_now(token_hash := hash_token(token))
             actor = Actor(rights.principal or "", verified=True)
-            return Caller(actor, origin, rights, token_hash, token_hash in self._jobs)
+            return Caller(actor, origin, rights, token_hash, token_hash in _jobs)
         name = unquote(headers.get("x-evalog-user", "")).strip()[:MAX_NAME_LENGTH]
         return Caller(Actor(name or "anonymous"), origin, self.rights_now(None))
 
@@ -63,7 +63,7 @@ class Logins:
             if self.required:
                 raise WrongTokenError("this server needs a token: sign in, or set EVALOG_TOKEN")
             return LOCAL_RIGHTS
-        token_hash = self._jobs.get(token_hash, token_hash)
+        token_hash = _jobs.get(token_hash, token_hash)
         if token_hash == self._owners_hash:
             return OWNERS_RIGHTS
         access = self._catalog.state.access
@@ -92,8 +92,8 @@ class Logins:
         """Stands for the caller's token, on this server alone and while both the job and that token last."""
         assert caller.token_hash
         token_hash = hash_token(token := new_token())
-        self._jobs[token_hash] = self._jobs.get(caller.token_hash, caller.token_hash)
+        _jobs[token_hash] = _jobs.get(caller.token_hash, caller.token_hash)
         try:
             yield token
         finally:
-            del self._jobs[token_hash]
+            del _jobs[token_hash]

@@ -1,13 +1,14 @@
 """Writes to a dataset: check, append, wait until readable."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from evalog.projections.datasets.erased import erased_records
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, DatasetState
 from evalog.schemas.api import datasets as api
@@ -36,13 +37,15 @@ def _request_hash(request: api.CommitOptions) -> str:
     return sha256(type(request).__name__.encode() + msgspec.json.encode(request)).hexdigest()
 
 
-def _check_version(dataset: OpenDataset, state: DatasetState, since: int, version: int) -> None:
+def _check_version(
+    dataset: OpenDataset, state: DatasetState, since: int, version: int, erased: Collection[str] = ()
+) -> None:
     """Checks the records of `version` that differ from those of `since`."""
     if not (state.inputs_schema or state.expectations_schema):
         return
     for pairs in Revisions.at_head(dataset.tables, dataset.head).differences(since, version):
         for _, revision in pairs:
-            if row := live(revision):
+            if (row := live(revision)) and row.record_id not in erased:
                 try:
                     check_against(state, loads(row.inputs), loads(row.expectations))
                 except SchemaViolation as error:
@@ -97,8 +100,11 @@ class Writes:
     def restore(self, caller: Caller, dataset_id: str, request: api.RestoreRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
             version = dataset.resolve(request.version)
-            _check_version(dataset, dataset.head.read_state(), dataset.head.version, version)
-            return VersionRestored(**header, version=version, base_version=request.base_version)
+            erased = erased_records(dataset.tables, dataset.head, version)
+            _check_version(dataset, dataset.head.read_state(), dataset.head.version, version, set(erased))
+            return VersionRestored(
+                **header, version=version, base_version=request.base_version, erased=erased
+            )
 
         return self._commit(caller, dataset_id, request, build)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import NamedTuple
 from zlib import crc32
 
@@ -91,3 +92,8 @@ class Log(ABC):
                 raise IntegrityError(f"the log has no message at {topic}[{partition}] offset {start}")
             yield messages
             start = messages[-1].offset + 1
+
+    def messages(self, topic: str, partition: int, max_bytes: int) -> Iterator[Message]:
+        """All that the partition holds now."""
+        bounds = (self.starts(topic)[partition], self.ends(topic)[partition])
+        return chain.from_iterable(self.batches(topic, partition, *bounds, max_bytes))

@@ -1,5 +1,7 @@
 """Every processor, and running them all over a log without a host."""
 
+import threading
+
 from evalog.projections.rollup_tiers import merge_finished
 from evalog.projections.store import Tables
 from evalog.schemas.names import now_ms
@@ -18,11 +20,12 @@ PROCESSORS: tuple[type[Processor], ...] = (
 )
 
 
-def replay(log: Log, tables: Tables) -> list[str]:
+def replay(log: Log, tables: Tables, stopping: threading.Event | None = None) -> list[str]:
     """Brings the tables up to the log's end. Returns why partitions have stopped, if any have."""
     runners = [Runner(processor, log, lambda: tables) for processor in PROCESSORS]
     # The second round takes what was appended during the first.
     for runner in runners * 2:
+        runner.stopping = stopping or runner.stopping
         runner.catch_up()
     list(merge_finished(tables, now_ms() // 60_000))
     return [runner.problem for runner in runners if runner.problem]

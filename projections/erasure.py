@@ -1,0 +1,144 @@
+"""Queries that find everything which holds a record's, a trace's or a user's text. The tables must be at rest."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from evalog.projections.clickhouse import Database
+from evalog.projections.datasets.revisions import Revisions
+from evalog.projections.datasets.rows import Revision
+from evalog.projections.traces.parts import in_batches
+from evalog.schemas.values import dumps
+
+_IDS = "{ids:Array(String)}"
+_OF_DATASET = "dataset_id = {dataset:String}"
+# The traces that a revision names as the source of its record, and of its own change.
+_SOURCES = (
+    "arrayJoin(arrayMap(text -> JSONExtractString(text, 'trace', 'trace_id'), [source, change_source]))"
+)
+_PLAIN_ID = "lower(replaceRegexpOne({}, '^tr-', ''))"
+
+
+class Link(msgspec.Struct, frozen=True):
+    """A trace that a record `is_made` from, or that only gave it expectations."""
+
+    trace_id: str
+    dataset_id: str
+    record_id: str
+    is_made: bool
+
+
+_LINKS = f"""(
+    SELECT trace_id, dataset_id, record_id, added AS is_made FROM trace_copies
+    UNION ALL SELECT {_PLAIN_ID.format(_SOURCES)} AS trace_id, dataset_id, record_id,
+        trace_id = {_PLAIN_ID.format("JSONExtractString(source, 'trace', 'trace_id')")} FROM revisions)"""
+
+
+def _each(database: Database, sql: str, ids: Collection[str], **parameters: Any) -> Iterator[Sequence[Any]]:
+    for some in in_batches(list(ids)):
+        yield from database.query(sql, {"ids": some, **parameters})
+
+
+def links_of_traces(database: Database, trace_ids: Collection[str]) -> set[Link]:
+    sql = f"SELECT DISTINCT trace_id, dataset_id, record_id, is_made FROM {_LINKS} WHERE trace_id IN {_IDS}"
+    return {Link(*row) for row in _each(database, sql, trace_ids)}
+
+
+def source_traces(database: Database, dataset_id: str, record_id: str | None) -> set[str]:
+    """Of one record, or of all that the dataset has had."""
+    of_record = "1" if record_id is None else "record_id = {record:String}"
+    sql = f"SELECT DISTINCT trace_id FROM {_LINKS} WHERE {_OF_DATASET} AND {of_record} AND trace_id != ''"
+    return {
+        trace_id for (trace_id,) in database.query(sql, {"dataset": dataset_id, "record": record_id or ""})
+    }
+
+
+def traces_of_user(database: Database, user_id: str) -> set[str]:
+    """Those that are listed, those that were deleted, and those of which only a dataset's copy is left."""
+    rows = database.query(
+        """SELECT trace_id FROM traces WHERE user_id = {user:String}
+           UNION DISTINCT SELECT trace_id FROM trace_copies
+           WHERE user_hash = SHA256(concat('["user","', trace_id, '",', {quoted:String}, ']'))""",
+        {"user": user_id, "quoted": dumps(user_id)},
+    )
+    return {trace_id for (trace_id,) in rows}
+
+
+def deleted_traces_naming(database: Database, text: str) -> list[str]:
+    """A deleted trace has no summary, so only its parts can tell whose it was."""
+    rows = database.query(
+        """SELECT DISTINCT trace_id FROM trace_parts
+           WHERE trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'deletion')
+             AND position(concat(attributes, resource, details), {text:String}) > 0""",
+        {"text": dumps(text)[1:-1]},
+    )
+    return [trace_id for (trace_id,) in rows]
+
+
+def traces_of_runs(database: Database, run_ids: Collection[str]) -> set[str]:
+    sql = f"SELECT DISTINCT trace_id FROM traces WHERE run_id IN {_IDS}"
+    return {trace_id for (trace_id,) in _each(database, sql, run_ids)}
+
+
+def known_traces(database: Database, trace_ids: Collection[str]) -> set[str]:
+    sql = f"""SELECT trace_id FROM trace_parts WHERE trace_id IN {_IDS}
+              UNION DISTINCT SELECT trace_id FROM trace_copies WHERE trace_id IN {_IDS}"""
+    return {trace_id for (trace_id,) in _each(database, sql, trace_ids)}
+
+
+class Line(msgspec.Struct, frozen=True):
+    run_id: str
+    number: int
+    trace_id: str
+
+
+_LINES = "SELECT DISTINCT run_id, number, trace_id FROM run_lines WHERE"
+
+
+def lines_of_runs(database: Database, run_ids: Collection[str]) -> set[Line]:
+    return {Line(*row) for row in _each(database, f"{_LINES} run_id IN {_IDS}", run_ids)}
+
+
+def lines_of_traces(database: Database, trace_ids: Collection[str]) -> set[Line]:
+    return {Line(*row) for row in _each(database, f"{_LINES} trace_id IN {_IDS}", trace_ids)}
+
+
+def lines_of_records(database: Database, dataset_id: str, record_ids: Collection[str] | None) -> set[Line]:
+    """In runs on the dataset; and, for ids that evalog made, in runs on rows that were read out of it."""
+    used = "JSONExtractString(state, 'dataset', 'dataset_id')"
+    runs = f"SELECT run_id FROM runs GROUP BY run_id HAVING argMax({used}, log_offset) ="
+    sql = f"""{_LINES} (run_id IN ({runs} {{dataset:String}})
+                        OR startsWith(record_id, 'dr-') AND run_id IN ({runs} '')) AND record_id IN"""
+    if record_ids is None:
+        rows = database.query(
+            f"{sql} (SELECT record_id FROM revisions WHERE {_OF_DATASET})", {"dataset": dataset_id}
+        )
+        return {Line(*row) for row in rows}
+    return {Line(*row) for row in _each(database, f"{sql} {_IDS}", record_ids, dataset=dataset_id)}
+
+
+def paired_inputs(database: Database, run_id: str) -> Iterator[tuple[Line, str]]:
+    """Each line of an evaluation, with the inputs of the record that it was paired with, as JSON."""
+    rows = database.query(
+        """SELECT number, trace_id, JSONExtractRaw(details, 'data', 'inputs') AS paired FROM run_lines
+           WHERE run_id = {run:String} AND paired != ''""",
+        {"run": run_id},
+    )
+    return ((Line(run_id, number, trace_id), inputs) for number, trace_id, inputs in rows)
+
+
+def revisions_of_records(revisions: Revisions, record_ids: Collection[str]) -> Iterator[Revision]:
+    """Each record's are oldest first."""
+    rest = (
+        f"FROM revisions WHERE {revisions.where} AND record_id IN {_IDS} ORDER BY seq, log_offset, position"
+    )
+    for some in in_batches(list(record_ids)):
+        yield from revisions.database.select(Revision, rest, {**revisions.parameters, "ids": some})
+
+
+def holders(revisions: Revisions, inputs_keys: list[int]) -> Iterator[Sequence[Any]]:
+    """The record id, offset and position of each revision that has one of the keys."""
+    sql = f"""SELECT record_id, log_offset, position FROM revisions
+              WHERE {revisions.where} AND toString(inputs_key) IN {_IDS}"""
+    return _each(revisions.database, sql, list(map(str, inputs_keys)), **revisions.parameters)

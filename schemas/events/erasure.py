@@ -1,0 +1,29 @@
+"""Events of the `catalog` topic about erasures."""
+
+from typing import Literal
+
+from evalog.schemas.events.catalog import CatalogEvent
+
+ErasureKind = Literal["record", "dataset", "trace", "user"]
+
+
+class ErasureEvent(CatalogEvent, kw_only=True):
+    erasure_id: str
+
+
+class ErasureRequested(ErasureEvent):
+    """`target` is the id of the record, dataset, trace or user. A user's is blank in the next generation."""
+
+    kind: ErasureKind
+    target: str
+    # Empty for a trace or a user.
+    dataset_id: str
+    reason: str
+
+
+class ErasureCompleted(ErasureEvent):
+    """It is only ever in a generation that lacks what was erased."""
+
+    records: int
+    traces: int
+    lines: int
