@@ -9,6 +9,7 @@ from importlib.resources import files
 
 from evalog.projections.checkpoints import Checkpoints
 from evalog.projections.clickhouse import Database, Engine
+from evalog.projections.views import point_views_at
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.generations import FIRST_GENERATION, GENERATION_PATTERN, is_obsolete
 
@@ -92,7 +93,9 @@ class Store:
                 return self._tables
             name = self._current_name()
             if self._tables is None or self._tables.name != name:
-                self._tables = Tables(self.engine, name)
+                tables = Tables(self.engine, name)
+                point_views_at(self._home, name)
+                self._tables = tables
             return self._tables
 
     def _create_home(self) -> None:
@@ -147,4 +150,5 @@ class Store:
             {"name": tables.name},
         )
         self._tables = tables
+        point_views_at(self._home, tables.name)
         self._home.command(f"DROP DATABASE IF EXISTS {old} SYNC")
