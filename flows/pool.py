@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -50,6 +51,7 @@ class FlowPool:
         concurrency: int | None = None,
         workers: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        quiet: bool = False,
     ) -> None:
         check_limits(concurrency, workers, timeout)
         self.flow = flow
@@ -59,6 +61,7 @@ class FlowPool:
             workers = min(os.cpu_count() or 1, _DEFAULT_WORKERS)
         self._workers = min(workers or self.concurrency, self.concurrency)
         self._timeout = timeout
+        self._quiet = quiet
         self._keyring = Keyring(connections)
         self._environment = flow.definition.environment_variables | dict(environment or {})
         self._resources = ExitStack()
@@ -66,6 +69,8 @@ class FlowPool:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             launch = _prepare(self.flow, self._keyring, self._environment, stack)
+            if self._quiet:
+                launch = launch._replace(output=subprocess.DEVNULL)
             self._group = WorkerGroup(launch, self._workers, math.ceil(self.concurrency / self._workers))
             # For lines whose shared process died: alone in one, only the guilty line fails again.
             self._isolation = WorkerGroup(launch, _MOST_UNSHARED, 1)

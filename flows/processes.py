@@ -33,6 +33,8 @@ class Launch(NamedTuple):
     folder: Path
     environment: dict[str, str]
     connect: Callable[[list[str]], dict[str, Connection]]
+    # Where prints go: by default to standard error, since the caller's standard output may be data.
+    output: int = 2
 
 
 class WorkerLost(Exception):
@@ -97,8 +99,8 @@ class Worker:
                 env=launch.environment,
                 pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,
-                # Prints go to standard error, since the caller's standard output may be data.
-                stdout=2,
+                stdout=launch.output,
+                stderr=launch.output,
                 # In its own group, a tool's children end with it and Ctrl-C reaches only the caller.
                 start_new_session=True,
             )

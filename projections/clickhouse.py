@@ -104,7 +104,9 @@ class Engine:
         except (ClickHouseError, OSError) as error:
             if getattr(error, "code", None) in _OUR_FAULT_CODES:
                 raise
-            raise UnavailableError(f"ClickHouse is unavailable: {str(error)[:500]}") from error
+            # The text of an error that the engine raised may quote a statement or a row.
+            cause = getattr(error, "name", None) or str(error)[:500]
+            raise UnavailableError(f"ClickHouse is unavailable: {cause}") from error
         finally:
             if client is not None:
                 self._idle.append(client)

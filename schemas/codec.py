@@ -92,7 +92,9 @@ def decode(data: bytes) -> Event:
             fields["changes"] = from_columns(fields["changes"])
         event = msgspec.convert(fields, writer.event_type)
     except Exception as error:  # Damaged bytes make fastavro raise nearly anything.
-        raise UndecodableEvent(f"damaged {writer.event_type.__name__} event: {error!r}") from error
+        raise UndecodableEvent(
+            f"damaged {writer.event_type.__name__} event: {type(error).__name__}"
+        ) from error
     if buffer.tell() != len(data):
         raise UndecodableEvent(f"damaged {writer.event_type.__name__} event: bytes are left over")
     return event

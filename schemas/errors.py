@@ -76,5 +76,10 @@ class UnavailableError(EvalogError):
     status = 503
 
 
+def cause_of(error: Exception) -> str:
+    """What may be logged or stored about an error. A library's message may quote a record or a secret."""
+    return str(error) if isinstance(error, EvalogError) else f"an unexpected {type(error).__name__}"
+
+
 _ERRORS: list[type[EvalogError]] = [EvalogError, TooLargeError, *EvalogError.__subclasses__()]
 ERRORS_BY_CODE = {error.code: error for error in _ERRORS}

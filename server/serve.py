@@ -1,7 +1,6 @@
 """Running the server until it is told to stop."""
 
 import gc
-import logging
 import os
 import signal
 import socket
@@ -17,6 +16,7 @@ from evalog.server.gate import Capacity, gated, is_loopback
 from evalog.server.keys import Vault
 from evalog.server.monitoring.reactor import alerting
 from evalog.server.online.reactor import scoring_online
+from evalog.server.operating.log_lines import configure_logging
 from evalog.server.services.everything import Services
 from evalog.streams.installation import Installation, Locations
 
@@ -37,11 +37,8 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def configure_process() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    # These report every retry of an outage, which evalog itself reports once.
-    for library in ("kafka", "aiokafka", "faust", "mode", "clickhouse_connect", "urllib3"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+def configure_process(log_level: str = "warning") -> None:
+    configure_logging(log_level)
     # A batch makes many short-lived objects with no cycles; collecting every 700 of them is a large cost.
     gc.set_threshold(50_000, 20, 20)
 

@@ -46,6 +46,8 @@ def _attend(order: Order, environment: dict[str, str], reply: Future[bytes]) -> 
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            # What a flow prints may quote a record, so it stays out of the server's log.
+            stderr=subprocess.DEVNULL,
             # Ctrl-C is for the server. The process ends when its standard input closes, even after a crash.
             start_new_session=True,
         ) as process:

@@ -78,6 +78,8 @@ class Judge:
                     concurrency=settings.concurrency,
                     workers=workers,
                     timeout=settings.timeout,
+                    # What a flow prints may quote a trace, so it stays out of the server's log.
+                    quiet=True,
                 )
             )
             self._resources = stack.pop_all()

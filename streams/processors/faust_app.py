@@ -15,7 +15,7 @@ from faust.transport.drivers import aiokafka
 from faust.types import TP, StreamT
 
 from evalog.projections.store import Tables
-from evalog.schemas.errors import EvalogError
+from evalog.schemas.errors import EvalogError, cause_of
 from evalog.schemas.limits import MIB
 from evalog.streams.logs.base import Message
 from evalog.streams.logs.kafka import KafkaLog
@@ -96,7 +96,7 @@ class FaustHost(Host):
             except Exception as error:
                 logger.warning(
                     "the Kafka consumer will start again: %s",
-                    error,
+                    cause_of(error),
                     exc_info=not isinstance(error, EvalogError),
                 )
             self._assigned = None

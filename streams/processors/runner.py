@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 from evalog.projections.store import Tables
 from evalog.schemas.api.traces import SetAsideEvent
-from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError
+from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
+from evalog.streams.counters import PROCESSED_MESSAGES
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import TRACES, Log, Message
 from evalog.streams.processors.base import Processor
@@ -95,10 +96,10 @@ class Runner:
                     logger.warning(
                         "%s is waiting: %s",
                         self.topic.name,
-                        error,
+                        cause_of(error),
                         exc_info=not isinstance(error, EvalogError),
                     )
-                self._outage, self._processor = str(error), None
+                self._outage, self._processor = cause_of(error), None
                 self.stopping.wait(_RETRY_SECONDS)
                 continue
             self._outage = None
@@ -166,12 +167,13 @@ class Runner:
         for partition, position in positions.items():
             self._positions[partition] = position
         processor.tables.checkpoints.advance(self.topic.name, positions, self._log_id)
+        PROCESSED_MESSAGES.labels(self.topic.name).inc(len(messages))
         if sum(len(message.value) for message in messages) < BATCH_BYTES // 4:
             self.stopping.wait(processor.rest_seconds)
 
     def _set_aside(self, processor: Processor, message: Message, error: Exception) -> bool:
         name, partition, offset = self.topic.name, message.partition, message.offset
-        cause = str(error) if isinstance(error, EvalogError) else repr(error)
+        cause = cause_of(error)
         if not isinstance(error, EvalogError):
             logger.error("%s[%d] failed at offset %d", name, partition, offset, exc_info=error)
         if not processor.may_set_aside:

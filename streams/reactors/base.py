@@ -9,7 +9,7 @@ from collections.abc import Callable
 from evalog.projections.store import Tables
 from evalog.projections.traces.outcomes import cursors
 from evalog.projections.traces.search import REMOTE_ROOT_SECONDS, Window
-from evalog.schemas.errors import EvalogError
+from evalog.schemas.errors import EvalogError, cause_of
 from evalog.schemas.events.traces import ReactorProgressed
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import now_ms
@@ -52,9 +52,12 @@ class Loop(threading.Thread):
             except Exception as error:
                 if self.problem is None and not self._stopping.is_set():
                     logger.warning(
-                        "%s will try again: %s", self.name, error, exc_info=not isinstance(error, EvalogError)
+                        "%s will try again: %s",
+                        self.name,
+                        cause_of(error),
+                        exc_info=not isinstance(error, EvalogError),
                     )
-                more, self.problem = False, str(error)
+                more, self.problem = False, cause_of(error)
 
 
 class SettledWindows:

@@ -1,0 +1,9 @@
+"""Prometheus counters of what this process writes to the log and reads from it."""
+
+from prometheus_client import Counter, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+APPENDED_MESSAGES = Counter("evalog_appended_messages", "Messages appended to the log.", ["topic"])
+APPENDED_BYTES = Counter("evalog_appended_bytes", "Bytes appended, before compression.", ["topic"])
+PROCESSED_MESSAGES = Counter("evalog_processed_messages", "Messages turned into rows.", ["topic"])
