@@ -58,6 +58,8 @@ class App:
 
     def edit(self, row, column, text):
         button(row, f"Edit {column}").click()
+        if column == "expectations":
+            button(self.dialog, "JSON").click()
         retype(field(self.page, f"{column.title()} JSON"), text)
         self.submit("Done")
 

@@ -107,6 +107,21 @@ def test_experts_write_expectations_as_plain_text(app, ds):
     )
 
 
+def test_a_wrong_answer_is_in_view_while_it_is_corrected(app, ds):
+    ds.update_record(ds.records()[1].dataset_record_id, outputs="I do not know.")
+    app.open_dataset(ds)
+    button(app.row("pay later"), "Edit expectations").click()
+    expect(field(app.dialog, "The app answered")).to_contain_text("I do not know.")
+
+
+def test_a_record_is_added_on_a_page_that_is_no_secure_context(app, ds):
+    app.page.add_init_script("delete Crypto.prototype.randomUUID")
+    app.open_dataset(ds)
+    app.click("Add record")
+    app.save()
+    assert len(ds) == 4
+
+
 def test_tags_are_edited_added_and_removed(app, ds):
     ds.patch_records(ds.records()[0].dataset_record_id, tags={"rank": 1, "x/y": "old"})
     app.open_dataset(ds)
@@ -208,11 +223,10 @@ def test_a_record_is_edited_by_keyboard_alone(app, ds):
     keys = app.page.keyboard
     for key in ("ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
         keys.press(key)
-    expect(field(app.page, "Expectations JSON")).to_be_focused()
-    keys.press("ArrowRight")
-    keys.type('"score": 5')
+    expect(field(app.page, "Expected response")).to_be_focused()
+    keys.type("In three parts.")
     keys.press("Escape")
     expect(button(app.rows.nth(1), "Edit expectations")).to_be_focused()
     keys.press("ControlOrMeta+s")
     app.expect_saved()
-    assert ds.records()[1].expectations == {"score": 5}
+    assert ds.records()[1].expectations == {"expected_response": "In three parts."}

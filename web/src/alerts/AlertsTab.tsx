@@ -5,10 +5,11 @@ import { api, type Api } from "../api/client";
 import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
 import { figure } from "../dashboard/values";
 import { Badge, Button, IconButton, Time } from "../ui/controls";
-import { FormDialog } from "../ui/Dialog";
+import { DeleteDialog } from "../ui/Dialog";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Empty, Loaded, Problem } from "../ui/states";
+import { Table } from "../ui/Table";
 import { AlertDialog } from "./AlertDialog";
 import { HistoryDialog } from "./HistoryDialog";
 import { useAlerts } from "./queries";
@@ -17,15 +18,11 @@ type Alert = Api["AlertInfo"];
 type AlertDialogProps = { alert: Alert; onClose: () => void };
 
 function DeleteAlertDialog({ alert: { alert_id, name }, onClose }: AlertDialogProps) {
-  const remove = async () => {
-    await api.delete("/alerts/{alert_id}", { path: { alert_id } });
-    onClose();
-    return `Deleted ${name}`;
-  };
+  const remove = () => api.delete("/alerts/{alert_id}", { path: { alert_id } });
   return (
-    <FormDialog title={`Delete ${name}?`} submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
-      <p className="muted">Its history goes with it, and so does any notification that is still being retried.</p>
-    </FormDialog>
+    <DeleteDialog name={name} remove={remove} onClose={onClose}>
+      Its history goes with it, and so does any notification that is still being retried.
+    </DeleteDialog>
   );
 }
 
@@ -102,24 +99,11 @@ function AlertsTable({ alerts }: { alerts: Alert[] }) {
     );
   }
   return (
-    <div className="grow scrolls">
-      <table className="table">
-        <thead>
-          <tr>
-            <th>Alert</th>
-            <th className="numeric">Value now</th>
-            <th>Last change</th>
-            <th>Notifies</th>
-            <th aria-label="Actions" />
-          </tr>
-        </thead>
-        <tbody>
-          {alerts.map((alert) => (
-            <AlertRow key={alert.alert_id} alert={alert} />
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <Table headings={["Alert", "Value now", "Last change", "Notifies", ""]} numeric={["Value now"]}>
+      {alerts.map((alert) => (
+        <AlertRow key={alert.alert_id} alert={alert} />
+      ))}
+    </Table>
   );
 }
 

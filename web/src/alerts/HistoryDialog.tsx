@@ -7,6 +7,7 @@ import { Badge } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { moment, plural, sentence } from "../ui/format";
 import { Empty, Loaded } from "../ui/states";
+import { Table } from "../ui/Table";
 
 const DELIVERIES = { none: "No webhook", pending: "Sending", delivered: "Delivered", failed: "Not delivered" };
 
@@ -52,24 +53,11 @@ export function HistoryDialog({
           changes.length === 0 ? (
             <Empty icon={Bell} title="It has never fired" />
           ) : (
-            <div className="scrolls">
-              <table className="table">
-                <thead>
-                  <tr>
-                    <th>Time</th>
-                    <th>Change</th>
-                    <th className="numeric">Value</th>
-                    <th>Condition</th>
-                    <th>Notification</th>
-                  </tr>
-                </thead>
-                <tbody>
-                  {changes.map((change) => (
-                    <ChangeRow key={change.number} change={change} />
-                  ))}
-                </tbody>
-              </table>
-            </div>
+            <Table headings={["Time", "Change", "Value", "Condition", "Notification"]} numeric={["Value"]}>
+              {changes.map((change) => (
+                <ChangeRow key={change.number} change={change} />
+              ))}
+            </Table>
           )
         }
       </Loaded>

@@ -2,22 +2,18 @@ import { Pencil, Plug, Plus, Trash2 } from "lucide-react";
 import { api } from "../api/client";
 import { TokenNotice } from "../shell/TokenNotice";
 import { Button, IconButton, Time } from "../ui/controls";
-import { FormDialog } from "../ui/Dialog";
+import { DeleteDialog } from "../ui/Dialog";
 import { useUrlState } from "../ui/hooks";
 import { Empty, Loaded } from "../ui/states";
 import { Table } from "../ui/Table";
 import { CONNECTION_TYPES, ConnectionDialog, settingText, useConnections } from "./ConnectionDialog";
 
 function DeleteConnectionDialog({ name, onClose }: { name: string; onClose: () => void }) {
-  const remove = async () => {
-    await api.delete("/connections", { query: { name } });
-    onClose();
-    return `Deleted ${name}`;
-  };
+  const remove = () => api.delete("/connections", { query: { name } });
   return (
-    <FormDialog title={`Delete ${name}?`} submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
-      <p className="muted">Flows and scoring rules that name it stop working until another has its name.</p>
-    </FormDialog>
+    <DeleteDialog name={name} remove={remove} onClose={onClose}>
+      Flows and scoring rules that name it stop working until another has its name.
+    </DeleteDialog>
   );
 }
 

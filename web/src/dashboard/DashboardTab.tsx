@@ -1,5 +1,5 @@
 import { Hourglass, Plus, Unplug } from "lucide-react";
-import { useEffect, useState } from "react";
+import { useEffect } from "react";
 import { Link } from "react-router";
 import { useAlerts } from "../alerts/queries";
 import { useExperiment } from "../shell/ExperimentPage";
@@ -8,7 +8,7 @@ import { FilterInput } from "../traces/FilterInput";
 import { TimeRange, useTimeRange } from "../traces/TimeRange";
 import { Badge, Button } from "../ui/controls";
 import { moment, plural, sentence } from "../ui/format";
-import { useUrlState } from "../ui/hooks";
+import { useUrlFilter, useUrlState } from "../ui/hooks";
 import { Loading, Problem } from "../ui/states";
 import "./dashboard.css";
 import { GroupSelect } from "./fields";
@@ -52,9 +52,8 @@ function stepText(seconds: number): string {
 function Dashboard() {
   const { name: experiment } = useExperiment();
   const [params, setParams] = useUrlState();
-  const [filter, group] = [params.get("filter") ?? "", params.get("group") ?? ""];
-  const [typed, setTyped] = useState(filter);
-  useEffect(() => setTyped(filter), [filter]);
+  const [filter, typing] = useUrlFilter();
+  const group = params.get("group") ?? "";
   const live = useLiveDashboard({ experiment, filter, group_by: group, ...useTimeRange().bounds });
   const { dashboard, refusal } = live;
   const state = live.lost ? "lost" : (live.freshness?.state ?? "checking");
@@ -64,11 +63,7 @@ function Dashboard() {
   return (
     <>
       <div className="bar wraps">
-        <FilterInput
-          value={typed}
-          onChange={setTyped}
-          onApply={(next) => setParams({ filter: next.trim() }, { replace: true })}
-        />
+        <FilterInput {...typing} />
         <GroupSelect none="No grouping" value={group} onChange={(next) => setParams({ group: next })} />
         <TimeRange />
         <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "panel" })}>

@@ -2,7 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { api } from "../api/client";
 import { useExperiment } from "../shell/ExperimentPage";
-import { FilterInput } from "../traces/FilterInput";
+import { FilterInput, traceFieldsQuery } from "../traces/FilterInput";
 import { bind, Field } from "../ui/controls";
 
 const AGGREGATES = ["mean", "p50", "p90", "p95", "p99", "min", "max", "sum", "count"];
@@ -62,11 +62,7 @@ export function MeasureFields({ value, onChange }: { value: Measure; onChange: (
 
 export function GroupSelect(props: { id?: string; none: string; value: string; onChange: (field: string) => void }) {
   const { name: experiment } = useExperiment();
-  const { data: fields = {} } = useQuery({
-    queryKey: ["trace fields", experiment],
-    queryFn: () => api.get("/trace-fields", { query: { experiment } }),
-    staleTime: 30_000,
-  });
+  const { data: fields = {} } = useQuery(traceFieldsQuery(experiment));
   const keyed = Object.keys(fields).filter((name) => /^(attributes|resource|feedback|scores)\../.test(name));
   return (
     <select id={props.id} className="group-select" aria-label="Group by" {...bind(props.value, props.onChange)}>

@@ -3,6 +3,7 @@ import { FileUp } from "lucide-react";
 import { useState } from "react";
 import { api, type Api } from "../api/client";
 import { describeCommit, settled } from "../api/commits";
+import { randomId } from "../api/ids";
 import { IMMUTABLE } from "../api/queries";
 import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
@@ -46,7 +47,7 @@ export function useUpload() {
     setChoice,
     ready: preview.isSuccess && !preview.isPlaceholderData && !preview.data.problem,
     choose: (next: File) => {
-      setChosen({ file: next, id: crypto.randomUUID() });
+      setChosen({ file: next, id: randomId() });
       setChoice({});
     },
     importInto: (dataset_id: string) =>

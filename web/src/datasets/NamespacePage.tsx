@@ -6,6 +6,7 @@ import { datasetUrl } from "../shell/links";
 import { Badge, Time } from "../ui/controls";
 import { count } from "../ui/format";
 import { Empty, Loaded } from "../ui/states";
+import { Table } from "../ui/Table";
 
 function DatasetRow({ dataset }: { dataset: Api["DatasetInfo"] }) {
   const experiments = useExperiments().data ?? [];
@@ -36,23 +37,11 @@ export function NamespacePage() {
           datasets.length === 0 ? (
             <Empty icon={Database} title="No datasets in this namespace" />
           ) : (
-            <div className="grow scrolls">
-              <table className="table">
-                <thead>
-                  <tr>
-                    <th>Dataset</th>
-                    <th>Experiments</th>
-                    <th className="numeric">Records</th>
-                    <th>Last updated</th>
-                  </tr>
-                </thead>
-                <tbody>
-                  {datasets.map((dataset) => (
-                    <DatasetRow key={dataset.dataset_id} dataset={dataset} />
-                  ))}
-                </tbody>
-              </table>
-            </div>
+            <Table headings={["Dataset", "Experiments", "Records", "Last updated"]} numeric={["Records"]}>
+              {datasets.map((dataset) => (
+                <DatasetRow key={dataset.dataset_id} dataset={dataset} />
+              ))}
+            </Table>
           )
         }
       </Loaded>

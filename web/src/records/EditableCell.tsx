@@ -3,10 +3,10 @@ import { useState } from "react";
 import { JsonEditor } from "../json/JsonEditor";
 import { JsonView } from "../json/JsonView";
 import { objectProblem, pretty } from "../json/text";
-import { Button, Segmented } from "../ui/controls";
+import { Button, Section, Segmented } from "../ui/controls";
 import { useStored } from "../ui/stored";
 import { type Draft, type Drafts, EDITABLE, textOf } from "./drafts";
-import { PlainExpectations } from "./PlainExpectations";
+import { isAllReserved, PlainExpectations } from "./PlainExpectations";
 
 const MODES = { json: "JSON", plain: "Plain text" };
 
@@ -14,14 +14,18 @@ interface CellProps {
   draft: Draft;
   field: "inputs" | "expectations";
   drafts: Drafts;
+  /** What the app answered, as JSON, to show to whoever writes what it should have. */
+  outputs?: string;
 }
 
-function Editor({ draft, field, drafts }: CellProps) {
+function Editor({ draft, field, drafts, outputs = "null" }: CellProps) {
   const [seen] = useState(draft);
   const [text, setText] = useState(() => draft.typed[field] ?? pretty(draft.base[field]));
-  const [preferred, setPreferred] = useStored<keyof typeof MODES>("expectations mode", "json");
+  const [preferred, setPreferred] = useStored<keyof typeof MODES | null>("expectations mode", null);
   // Chosen when it opens, so that repairing the JSON does not swap the editor away mid-word.
-  const [mode, setMode] = useState(field === "expectations" && !objectProblem(text) ? preferred : "json");
+  const [mode, setMode] = useState<keyof typeof MODES>(() =>
+    field === "expectations" && !objectProblem(text) ? (preferred ?? (isAllReserved(text) ? "plain" : "json")) : "json",
+  );
   const change = (next: string) => {
     setText(next);
     drafts.type(seen, field, next);
@@ -37,6 +41,13 @@ function Editor({ draft, field, drafts }: CellProps) {
         <strong className="grow">{EDITABLE[field]}</strong>
         {field === "expectations" && <Segmented label="Edit as" choices={MODES} value={mode} onChange={choose} />}
       </div>
+      {field === "expectations" && outputs !== "null" && (
+        <Section title="The app answered">
+          <div className="card scrolls answered">
+            <JsonView json={outputs} />
+          </div>
+        </Section>
+      )}
       {mode === "plain" ? (
         <PlainExpectations value={text} onChange={(next) => change(pretty(next))} />
       ) : (

@@ -37,6 +37,11 @@ export const RESERVED: Record<string, Reserved> = {
   },
 };
 
+const otherKeys = (json: string) =>
+  (members(json) ?? []).map(([key]) => key).filter((key) => !Object.hasOwn(RESERVED, key));
+
+export const isAllReserved = (json: string) => otherKeys(json).length === 0;
+
 function PlainField(props: { reserved: Reserved; json?: string; onChange: (json: string | undefined) => void }) {
   const { label, hint, toText, toValue } = props.reserved;
   const { json = "null" } = props;
@@ -52,7 +57,7 @@ function PlainField(props: { reserved: Reserved; json?: string; onChange: (json:
     </Field>
   ) : (
     <Field label={label}>
-      <textarea placeholder={hint} {...bind(text, change)} />
+      <textarea autoFocus={props.reserved === RESERVED.expected_response} placeholder={hint} {...bind(text, change)} />
     </Field>
   );
 }
@@ -60,7 +65,7 @@ function PlainField(props: { reserved: Reserved; json?: string; onChange: (json:
 /** The reserved expectations as plain text. Every other key stays exactly as it is. */
 export function PlainExpectations({ value, onChange }: { value: string; onChange: (value: string) => void }) {
   const present = new Map(members(value));
-  const others = [...present.keys()].filter((key) => !Object.hasOwn(RESERVED, key));
+  const others = otherKeys(value);
   return (
     <div className="stack">
       {Object.entries(RESERVED).map(([key, reserved]) => (

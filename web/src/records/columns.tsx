@@ -25,10 +25,10 @@ export function recordColumns(drafts: Drafts | undefined): Column<Row>[] {
     width,
     grow,
     sortable: true,
-    cell: ({ draft }) => {
+    cell: ({ draft, record }) => {
       if (!drafts) return <ReadOnlyCell title={EDITABLE[field]} json={draft.base[field]} />;
       if (field === "tags") return <TagsCell draft={draft} drafts={drafts} />;
-      return <EditableCell draft={draft} field={field} drafts={drafts} />;
+      return <EditableCell draft={draft} field={field} drafts={drafts} outputs={record && exact(record, "outputs")} />;
     },
   });
   return [

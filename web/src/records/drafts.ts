@@ -1,6 +1,7 @@
 // Edits that are not saved yet. They are kept as typed, valid or not, and survive a reload.
 import type { Api } from "../api/client";
-import { userName } from "../api/identity";
+import { ANONYMOUS, userName } from "../api/identity";
+import { randomId } from "../api/ids";
 import { exact, verbatim } from "../json/exact";
 import { compact, members, objectOf, objectProblem } from "../json/text";
 import { readStored, useStored } from "../ui/stored";
@@ -46,7 +47,7 @@ export function newDraft(version: number, like?: Texts): Draft {
   const keys = members(like?.inputs ?? '{"question":""}') ?? [];
   const inputs = objectOf(keys.map(([key, json]) => [key, BLANKS[json.charAt(0)] ?? "null"]));
   // With an id of its own, it cannot merge unnoticed into a record that has the same inputs.
-  const id = `dr-${crypto.randomUUID().replaceAll("-", "")}`;
+  const id = `dr-${randomId()}`;
   return { id, base: { inputs, expectations: "{}", tags: "{}" }, version, typed: {}, isNew: true };
 }
 
@@ -55,7 +56,8 @@ export function editOf(draft: Draft): Api["Edit"] {
   return {
     op: draft.isNew ? "put" : "update",
     dataset_record_id: draft.id,
-    source: { human: { user_name: userName() } },
+    // Without a source the server names the actor, who may be known by a token.
+    source: userName() === ANONYMOUS ? undefined : { human: { user_name: userName() } },
     ...Object.fromEntries(sent.map(([field, text]) => [field, verbatim(text)])),
   };
 }

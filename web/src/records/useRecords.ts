@@ -1,15 +1,9 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useState } from "react";
 import { api, type Api } from "../api/client";
 import { pathOf } from "../api/commits";
 import { IMMUTABLE } from "../api/queries";
-import { useDebounced } from "../ui/hooks";
+import { useLoadedRange } from "../ui/useLoadedRange";
 import { type Row, textsOf } from "./drafts";
-
-// One request covers the rows in view and a margin on both sides, and the next is made before the margin runs out.
-const STEP = 100;
-const MARGIN = 30;
-const LOADED = 2 * STEP;
 
 export interface RecordQuery {
   version: string;
@@ -43,16 +37,14 @@ export async function fetchRows(
 
 /** The records that match, loaded around the row given to `scrolledTo`. `dataset` is at the version to show. */
 export function useRecords(dataset: Api["DatasetInfo"], { filter, search, sort }: Omit<RecordQuery, "version">) {
-  const [wanted, setWanted] = useState(0);
-  // Dragging the scrollbar passes many places that nobody wants loaded.
-  const offset = useDebounced(wanted, 40);
+  const { offset, limit, scrolledTo } = useLoadedRange();
   const matching = { version: String(dataset.version), filter, search };
   const narrowed = Boolean(filter || search);
   const page = useQuery({
     queryKey: ["records", dataset.dataset_id, matching, sort, offset],
     queryFn: async ({ signal }) => ({
       offset,
-      rows: await fetchRows(dataset, { ...matching, sort, offset, limit: LOADED }, signal),
+      rows: await fetchRows(dataset, { ...matching, sort, offset, limit }, signal),
     }),
     placeholderData: keepPreviousData,
     ...IMMUTABLE,
@@ -72,6 +64,6 @@ export function useRecords(dataset: Api["DatasetInfo"], { filter, search, sort }
     total: narrowed ? (matches.data?.count ?? dataset.records) : dataset.records,
     sample: page.data?.rows[0],
     rowAt: (index: number) => page.data?.rows[index - page.data.offset],
-    scrolledTo: (index: number) => setWanted(Math.max(Math.floor((index - MARGIN) / STEP), 0) * STEP),
+    scrolledTo,
   };
 }

@@ -8,11 +8,12 @@ import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl } from "../shell/links";
 import { sinceOf, TIME_RANGES } from "../traces/timeRanges";
 import { Badge, bind, Button, Field, IconButton, options } from "../ui/controls";
-import { FormDialog } from "../ui/Dialog";
+import { DeleteDialog, FormDialog } from "../ui/Dialog";
 import { count, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Empty, Loaded } from "../ui/states";
+import { Table } from "../ui/Table";
 import { RuleDialog } from "./RuleDialog";
 import { OUTCOMES } from "./RulePreview";
 
@@ -20,6 +21,7 @@ type Rule = Api["RuleInfo"];
 type RuleDialogProps = { rule: Rule; onClose: () => void };
 
 const COUNTS = Object.entries({ matched: "Matched", ...OUTCOMES }) as ["matched" | keyof typeof OUTCOMES, string][];
+const COUNT_TITLES = COUNTS.map(([, title]) => title);
 
 function BackfillDialog({ rule: { rule_id, name, dataset }, onClose }: RuleDialogProps) {
   const [range, setRange] = useState("7d");
@@ -40,15 +42,11 @@ function BackfillDialog({ rule: { rule_id, name, dataset }, onClose }: RuleDialo
 }
 
 function DeleteRuleDialog({ rule: { rule_id, name, dataset }, onClose }: RuleDialogProps) {
-  const remove = async () => {
-    await api.delete("/rules/{rule_id}", { path: { rule_id } });
-    onClose();
-    return `Deleted ${name}`;
-  };
+  const remove = () => api.delete("/rules/{rule_id}", { path: { rule_id } });
   return (
-    <FormDialog title={`Delete ${name}?`} submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
-      <p className="muted">The records that it has captured stay in {dataset}.</p>
-    </FormDialog>
+    <DeleteDialog name={name} remove={remove} onClose={onClose}>
+      The records that it has captured stay in {dataset}.
+    </DeleteDialog>
   );
 }
 
@@ -131,27 +129,11 @@ function RulesTable({ rules }: { rules: Rule[] }) {
     );
   }
   return (
-    <div className="grow scrolls">
-      <table className="table">
-        <thead>
-          <tr>
-            <th>Rule</th>
-            <th>Dataset</th>
-            {COUNTS.map(([outcome, title]) => (
-              <th key={outcome} className="numeric">
-                {title}
-              </th>
-            ))}
-            <th aria-label="Actions" />
-          </tr>
-        </thead>
-        <tbody>
-          {rules.map((rule) => (
-            <RuleRow key={rule.rule_id} rule={rule} />
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <Table headings={["Rule", "Dataset", ...COUNT_TITLES, ""]} numeric={COUNT_TITLES}>
+      {rules.map((rule) => (
+        <RuleRow key={rule.rule_id} rule={rule} />
+      ))}
+    </Table>
   );
 }
 

@@ -1,14 +1,10 @@
 import { ListFilter } from "lucide-react";
-import { useEffect, useState } from "react";
 import { bind } from "../ui/controls";
-import { useUrlState } from "../ui/hooks";
+import { useUrlFilter } from "../ui/hooks";
 
 /** Puts a filter in the URL on Enter. */
 export function FilterBox({ example }: { example: string }) {
-  const [params, setParams] = useUrlState();
-  const applied = params.get("filter") ?? "";
-  const [typed, setTyped] = useState(applied);
-  useEffect(() => setTyped(applied), [applied]);
+  const [, { value, onChange, onApply }] = useUrlFilter();
   return (
     <div className="filter">
       <ListFilter />
@@ -17,8 +13,8 @@ export function FilterBox({ example }: { example: string }) {
         className="mono"
         spellCheck={false}
         placeholder={example}
-        onKeyDown={({ key }) => key === "Enter" && setParams({ filter: typed.trim() })}
-        {...bind(typed, setTyped)}
+        onKeyDown={({ key }) => key === "Enter" && onApply(value)}
+        {...bind(value, onChange)}
       />
       <kbd>Enter</kbd>
     </div>

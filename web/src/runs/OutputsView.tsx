@@ -1,15 +1,14 @@
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { Columns3, Download, Rows3 } from "lucide-react";
-import { useState } from "react";
+import { useQuery } from "@tanstack/react-query";
+import { Columns3, Rows3 } from "lucide-react";
 import { api, send } from "../api/client";
-import { saveAs } from "../api/download";
-import { TOAST_ERRORS } from "../api/queries";
 import { Button } from "../ui/controls";
+import { DownloadMenu } from "../ui/DownloadMenu";
 import { ago, plural } from "../ui/format";
 import { Grid } from "../ui/Grid";
-import { useDebounced, useUrlState } from "../ui/hooks";
-import { Menu, MenuCheck, MenuItem } from "../ui/Menu";
+import { useUrlState } from "../ui/hooks";
+import { Menu, MenuCheck } from "../ui/Menu";
 import { Empty, Loading, Problem } from "../ui/states";
+import { useLoadedRange } from "../ui/useLoadedRange";
 import { FilterBox } from "./FilterBox";
 import { type Line, lineColumns } from "./lineColumns";
 import { LineDialog } from "./LineDialog";
@@ -17,15 +16,11 @@ import { following } from "./queries";
 import { useOpenRun } from "./RunPage";
 
 const FORMATS = { csv: "CSV", tsv: "TSV", jsonl: "JSON Lines" };
-// Two steps are loaded, starting a margin above the rows in view.
-const STEP = 100;
-const MARGIN = 30;
 
 export function OutputsView() {
   const { run, evaluations } = useOpenRun();
   const [params, setParams] = useUrlState();
-  const [wanted, setWanted] = useState(0);
-  const start = useDebounced(wanted, 40);
+  const { offset: start, limit, scrolledTo } = useLoadedRange();
   const appendedIds = params.get("with")?.split(",") ?? [];
   const appended = evaluations.filter((each) => appendedIds.includes(each.run_id));
   const path = { run_id: run.run_id };
@@ -36,7 +31,7 @@ export function OutputsView() {
     ...following([run, ...appended], "lines", matching, sort, start),
     queryFn: async ({ signal }) => {
       const [{ lines }, { count }] = await Promise.all([
-        api.get("/runs/{run_id}/lines", { path, query: { ...matching, sort, start, limit: 2 * STEP }, signal }),
+        api.get("/runs/{run_id}/lines", { path, query: { ...matching, sort, start, limit }, signal }),
         api.get("/runs/{run_id}/lines/count", { path, query: matching, signal }),
       ]);
       return { lines, count, start };
@@ -44,14 +39,8 @@ export function OutputsView() {
 
     gcTime: 5000,
   });
-  const download = useMutation({
-    mutationFn: (format: string) =>
-      saveAs(
-        send("get", "/runs/{run_id}/export", { path, query: { ...matching, sort, format } }),
-        `${run.name}.${format}`,
-      ),
-    ...TOAST_ERRORS,
-  });
+  const exported = (format: string) =>
+    send("get", "/runs/{run_id}/export", { path, query: { ...matching, sort, format } });
   const toggle = (id: string) => {
     if (!appendedIds.includes(id)) return setParams({ with: [...appendedIds, id].join(",") });
     setParams({ with: appendedIds.filter((each) => each !== id).join(","), sort: null });
@@ -75,19 +64,7 @@ export function OutputsView() {
             </MenuCheck>
           ))}
         </Menu>
-        <Menu
-          trigger={
-            <Button variant="quiet" icon={Download} aria-busy={download.isPending}>
-              Export
-            </Button>
-          }
-        >
-          {Object.entries(FORMATS).map(([format, title]) => (
-            <MenuItem key={format} onSelect={() => download.mutate(format)}>
-              {title}
-            </MenuItem>
-          ))}
-        </Menu>
+        <DownloadMenu formats={FORMATS} name={run.name} request={exported} />
       </div>
       <Problem error={page.error} />
       {!data && !page.error && <Loading />}
@@ -100,7 +77,7 @@ export function OutputsView() {
             rowHeight={52}
             rowAt={(index) => data.lines[index - data.start]}
             idOf={(line) => String(line.number)}
-            onWindow={(first) => setWanted(Math.max(Math.floor((first - MARGIN) / STEP), 0) * STEP)}
+            onWindow={scrolledTo}
             onOpen={open}
             sort={params.get("sort") ?? ""}
             onSort={(next) => setParams({ sort: next })}

@@ -1,6 +1,7 @@
 import { acceptCompletion, autocompletion, type CompletionContext } from "@codemirror/autocomplete";
 import { EditorState } from "@codemirror/state";
 import { EditorView, keymap, placeholder } from "@codemirror/view";
+import { queryOptions } from "@tanstack/react-query";
 import { ListFilter } from "lucide-react";
 import { api } from "../api/client";
 import { queryClient } from "../api/queries";
@@ -9,6 +10,13 @@ import { CodeEditor } from "../ui/CodeEditor";
 
 const AFTER_VALUE = ["AND", "OR"];
 const AFTER_FIELD = ["=", "!=", ">", "<", "CONTAINS", "LIKE", "IN", "IS NULL", "IS NOT NULL"];
+
+export const traceFieldsQuery = (experiment: string) =>
+  queryOptions({
+    queryKey: ["trace fields", experiment],
+    queryFn: () => api.get("/trace-fields", { query: { experiment } }),
+    staleTime: 30_000,
+  });
 
 async function complete(experiment: string, context: CompletionContext) {
   const word = context.matchBefore(/[\w.`-]*/);
@@ -24,11 +32,7 @@ async function complete(experiment: string, context: CompletionContext) {
     const keywords = /[\s=<>]/.test(clause) ? AFTER_VALUE : AFTER_FIELD;
     return { from: word.from, options: keywords.map((label) => ({ label, apply: `${label} ` })) };
   }
-  const fields = await queryClient.fetchQuery({
-    queryKey: ["trace fields", experiment],
-    queryFn: () => api.get("/trace-fields", { query: { experiment } }),
-    staleTime: 30_000,
-  });
+  const fields = await queryClient.fetchQuery(traceFieldsQuery(experiment));
   const options = Object.entries(fields).map(([label, kind]) => ({
     label,
     detail: kind === "json" || kind === "keyed" ? undefined : kind,

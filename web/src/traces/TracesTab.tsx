@@ -1,6 +1,6 @@
 import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { DatabaseZap, ListTree, Magnet } from "lucide-react";
-import { useEffect, useState } from "react";
+import { useState } from "react";
 import { api, type Api } from "../api/client";
 import { commit, describeCommit } from "../api/commits";
 import { POLL_MS } from "../api/queries";
@@ -13,7 +13,7 @@ import { Badge, Button, Time } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { cost, count, duration, plural } from "../ui/format";
 import { type Column, Grid } from "../ui/Grid";
-import { useUrlState } from "../ui/hooks";
+import { useUrlFilter, useUrlState } from "../ui/hooks";
 import { type Selection, useSelection } from "../ui/selection";
 import { Empty, Loading, Problem } from "../ui/states";
 import { FilterInput } from "./FilterInput";
@@ -103,9 +103,7 @@ function AddTracesDialog({ selection, onClose }: { selection: Selection<Summary>
 export function TracesTab() {
   const experiment = useExperiment();
   const [params, setParams] = useUrlState();
-  const filter = params.get("filter") ?? "";
-  const [typed, setTyped] = useState(filter);
-  useEffect(() => setTyped(filter), [filter]);
+  const [filter, typing] = useUrlFilter();
   const query = { experiment: experiment.name, filter, ...useTimeRange().bounds };
   const selection = useSelection(idOf, JSON.stringify(query));
   const [scrolled, setScrolled] = useState(false);
@@ -144,11 +142,7 @@ export function TracesTab() {
   return (
     <>
       <div className="bar wraps">
-        <FilterInput
-          value={typed}
-          onChange={setTyped}
-          onApply={(next) => setParams({ filter: next.trim() }, { replace: true })}
-        />
+        <FilterInput {...typing} />
         <TimeRange />
         <Button icon={Magnet} onClick={() => setParams({ dialog: "rule" })}>
           Create rule
@@ -183,7 +177,9 @@ export function TracesTab() {
         )}
       </footer>
       {adding && <AddTracesDialog selection={selection} onClose={() => setAdding(false)} />}
-      {params.get("dialog") === "rule" && <RuleDialog filter={typed} onClose={() => setParams({ dialog: null })} />}
+      {params.get("dialog") === "rule" && (
+        <RuleDialog filter={typing.value} onClose={() => setParams({ dialog: null })} />
+      )}
     </>
   );
 }

@@ -98,3 +98,24 @@ export function FormDialog(props: FormDialogProps) {
     </Dialog>
   );
 }
+
+/** `children` say what else goes, or stays. */
+export function DeleteDialog(props: {
+  name: string;
+  remove: () => Promise<unknown>;
+  onClose: () => void;
+  children: ReactNode;
+}) {
+  const { name, onClose } = props;
+  const remove = async () => {
+    await props.remove();
+    // Now, because the refresh that follows takes away the row that holds this dialog.
+    onClose();
+    return `Deleted ${name}`;
+  };
+  return (
+    <FormDialog title={`Delete ${name}?`} submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
+      <p className="muted">{props.children}</p>
+    </FormDialog>
+  );
+}

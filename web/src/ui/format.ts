@@ -9,7 +9,9 @@ export const moment = (time: string | number) => MOMENT.format(new Date(time));
 export const cost = (dollars: number) => `$${dollars.toFixed(dollars < 1 ? 4 : 2)}`;
 
 export const duration = (milliseconds: number) =>
-  milliseconds < 1000 ? `${Number(milliseconds.toPrecision(3))} ms` : `${(milliseconds / 1000).toFixed(2)} s`;
+  milliseconds < 1000
+    ? `${Number(milliseconds.toPrecision(milliseconds < 1 ? 2 : 3))} ms`
+    : `${(milliseconds / 1000).toFixed(2)} s`;
 
 export function ago(time: string): string {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);

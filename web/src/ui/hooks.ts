@@ -44,3 +44,13 @@ export function useShortcut(shortcut: string | undefined, action: () => void) {
     return () => removeEventListener("keydown", listener);
   }, []);
 }
+
+/** The filter in the query string, and its text while it is being typed. */
+export function useUrlFilter() {
+  const [params, setParams] = useUrlState();
+  const applied = params.get("filter") ?? "";
+  const [value, onChange] = useState(applied);
+  useEffect(() => onChange(applied), [applied]);
+  const onApply = (next: string) => setParams({ filter: next.trim() }, { replace: true });
+  return [applied, { value, onChange, onApply }] as const;
+}

@@ -38,7 +38,7 @@ export function Loading() {
 
 type Query<T> = Pick<UseQueryResult<T>, "data" | "error"> & { refetch: () => unknown };
 
-export function Failed({ query }: { query: Query<unknown> }) {
+function Failed({ query }: { query: Query<unknown> }) {
   const retry = <Button onClick={() => query.refetch()}>Try again</Button>;
   return (
     <Empty icon={CircleAlert} title="This could not be loaded" actions={retry}>

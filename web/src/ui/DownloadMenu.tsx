@@ -1,0 +1,35 @@
+import { useMutation } from "@tanstack/react-query";
+import { Download } from "lucide-react";
+import { saveAs } from "../api/download";
+import { TOAST_ERRORS } from "../api/queries";
+import { Button } from "./controls";
+import { Menu, MenuItem } from "./Menu";
+
+interface DownloadProps {
+  /** Titles, by extension. */
+  formats: Record<string, string>;
+  /** The file's name, without its extension. */
+  name: string;
+  request: (format: string) => Promise<Response>;
+}
+
+export function DownloadMenu({ formats, name, request }: DownloadProps) {
+  const download = useMutation({
+    mutationFn: (format: string) => saveAs(request(format), `${name}.${format}`),
+    ...TOAST_ERRORS,
+  });
+  const trigger = (
+    <Button variant="quiet" icon={Download} aria-busy={download.isPending}>
+      {download.isPending ? "Exporting…" : "Export"}
+    </Button>
+  );
+  return (
+    <Menu trigger={trigger}>
+      {Object.entries(formats).map(([format, title]) => (
+        <MenuItem key={format} onSelect={() => download.mutate(format)}>
+          {title}
+        </MenuItem>
+      ))}
+    </Menu>
+  );
+}
