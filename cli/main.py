@@ -13,7 +13,7 @@ _COMMANDS = {
     "serve": ("operate:serve", "Run the server."),
     "worker": ("operate:worker", "Run only the processors, on Kafka and ClickHouse."),
     "rebuild": ("operate:rebuild", "Rebuild the tables from the log."),
-    "status": ("operate:status", "Show each topic's lag, and events that were set aside."),
+    "status": ("status:status", "Show whether a server or worker is well."),
     "log": ("log:log", "Read the log's events, and move it to Kafka."),
     "backup": ("log:backup", "Back up an embedded installation, also while it runs."),
     "restore": ("log:restore", "Fill an empty data directory from a backup."),

@@ -7,16 +7,24 @@ from typing import Any
 import click
 
 from evalog.cli.locations import located, locations
-from evalog.cli.options import as_json, option
-from evalog.cli.output import print_json, print_table, say
-from evalog.schemas.api.traces import SetAsideEvent, Status
+from evalog.cli.options import option
+from evalog.cli.output import say
+from evalog.cli.status import print_set_aside
 
 _DEFAULT_PORT = 4318
 _DEFAULT_GRPC_PORT = 4317
 
+_host = option("--host", default="127.0.0.1", help="A loopback address.")
+_log_level = option(
+    "--log-level",
+    type=click.Choice(["error", "warning", "info", "debug"]),
+    default="warning",
+    help="At debug, the log may quote data.",
+)
+
 
 @click.command()
-@option("--host", default="127.0.0.1", help="A loopback address.")
+@_host
 @option("--port", type=click.IntRange(0, 65535), default=_DEFAULT_PORT, help="For the API and OTLP/HTTP.")
 @option(
     "--grpc-port",
@@ -24,17 +32,20 @@ _DEFAULT_GRPC_PORT = 4317
     help="For OTLP/gRPC; 0 for none.  [default: 4317 with the default --port]",
 )
 @locations
+@_log_level
 @option(
     "--demo",
     is_flag=True,
     help="Also run a sample app. It uses DATA_DIR/demo, and no Kafka or ClickHouse server.",
 )
-def serve(host: str, port: int, grpc_port: int | None, demo: bool, **places: Any) -> None:
+def serve(host: str, port: int, grpc_port: int | None, demo: bool, log_level: str, **places: Any) -> None:
     """Run the server."""
     from evalog.cli.demo import demo_tour
     from evalog.server.keys import owner_token
+    from evalog.server.serve import configure_process
     from evalog.server.serve import serve as run
 
+    configure_process(log_level)
     where = located(**places)
     if demo:
         where = located(where.data_dir / "demo")
@@ -53,14 +64,28 @@ def serve(host: str, port: int, grpc_port: int | None, demo: bool, **places: Any
 
 
 @click.command()
+@_host
+@option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help="For /healthz, /metrics and `evalog status`.  [default: none]",
+)
 @locations
-def worker(**places: Any) -> None:
+@_log_level
+def worker(host: str, port: int | None, log_level: str, **places: Any) -> None:
     """Run only the processors and reactors. Workers share the work through Kafka."""
     if not (places["kafka"] and places["clickhouse"]):
         raise click.UsageError("a worker needs both --kafka and --clickhouse")
-    from evalog.server.serve import work
+    from evalog.server.serve import configure_process
+    from evalog.server.serve import serve as run
 
-    work(located(**places), lambda: say("The worker has started"))
+    @contextmanager
+    def while_ready(_url: str) -> Iterator[None]:
+        say("The worker has started")
+        yield
+
+    configure_process(log_level)
+    run(located(**places), host, port, 0, while_ready, api=False)
 
 
 @click.command()
@@ -80,29 +105,9 @@ def rebuild(**places: Any) -> None:
     configure_process()
     with Installation(where) as installation:
         replayed = installation.rebuild()
-        _print_set_aside(installation.store.tables.checkpoints.events_set_aside())
+        print_set_aside(installation.store.tables.checkpoints.events_set_aside())
     say(
         "Rebuilt the tables from "
         + ", ".join(f"{count} {topic}" for topic, count in replayed.items())
         + " messages"
     )
-
-
-@click.command()
-@as_json
-def status(as_json: bool) -> None:
-    """Show each topic's lag, and events that were set aside."""
-    from evalog.client import current_client
-
-    found = current_client().get("/status", Status)
-    if as_json:
-        return print_json(found)
-    print_table(("topic", "lag", "problem"), ((each.topic, each.lag, each.problem) for each in found.topics))
-    for name, problem in found.problems.items():
-        say(f"{name} is retrying: {problem}")
-    return _print_set_aside(found.set_aside)
-
-
-def _print_set_aside(events: list[SetAsideEvent]) -> None:
-    for event in events:
-        say(f"Set aside: {event.topic}[{event.log_partition}] offset {event.log_offset}: {event.reason}")

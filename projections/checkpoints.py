@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from evalog.projections.clickhouse import Database
-from evalog.schemas.api.traces import SetAsideEvent
+from evalog.schemas.api.status import SetAsideEvent
 
 # How often a waiter asks a ClickHouse server about the progress of other workers.
 _POLL_SECONDS = 0.02
@@ -92,6 +92,9 @@ class Checkpoints:
 
     def set_aside(self, event: SetAsideEvent) -> None:
         self._database.insert("set_aside", [event])
+
+    def count_set_aside(self) -> int:
+        return int(self._database.query("SELECT count() FROM set_aside FINAL")[0][0])
 
     def events_set_aside(self) -> list[SetAsideEvent]:
         return self._database.select(SetAsideEvent, "FROM set_aside FINAL ORDER BY log_offset DESC LIMIT 100")

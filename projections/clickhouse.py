@@ -56,7 +56,7 @@ class Engine:
     def __init__(self, location: Path | str) -> None:
         """`location` is a directory for the embedded engine, or a server's URL.
 
-        Processes that use the same tables have the same `identity`.
+        Processes that use the same tables have the same `identity`. The attribute `location` has no password.
         """
         self.embedded = isinstance(location, Path)
         self.database = "evalog"
@@ -69,7 +69,8 @@ class Engine:
                 "chdb_options": _EMBEDDED_CACHES,
                 "settings": _EMBEDDED_SETTINGS,
             }
-            self.identity = hash_of(socket.gethostname(), str(location.resolve())).hex()[:12]
+            self.location = str(location.resolve())
+            self.identity = hash_of(socket.gethostname(), self.location).hex()[:12]
             return
         url = urlsplit(location)
         if url.scheme not in ("http", "https") or not url.hostname:
@@ -78,6 +79,7 @@ class Engine:
         if not (self.database.isascii() and self.database.isidentifier()):
             raise InvalidInputError("the ClickHouse database name may have only letters, digits and '_'")
         self.identity = self.database
+        self.location = f"{url.scheme}://{url.netloc.rpartition('@')[2]}/{self.database}"
         self._options = {
             "interface": url.scheme,
             "host": url.hostname,

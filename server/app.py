@@ -11,13 +11,13 @@ from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 
-from evalog.schemas.errors import UnavailableError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server import authoring, mlflow, web
 from evalog.server.access.guard import Access, caller_of, enforce, with_every_rule_declared
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
 from evalog.server.monitoring import routes as monitoring
+from evalog.server.operating import routes as operating
 from evalog.server.routes import (
     connections,
     datasets,
@@ -31,7 +31,6 @@ from evalog.server.routes import (
     settings,
     traces,
 )
-from evalog.server.routes.common import get
 from evalog.server.services.everything import Services
 
 API_ROUTERS = (
@@ -52,29 +51,19 @@ API_ROUTERS = (
 _THREADS = 128
 
 
-@get("/healthz", access=Access.PUBLIC, include_in_schema=False)
-def health(services: Services) -> str:
-    if cause := services.installation.why_unready():
-        raise UnavailableError(cause)
-    return "ok"
-
-
 async def _use_many_threads() -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS, "request"))
 
 
-def create_app(services: Services) -> Litestar:
+def create_app(services: Services, api: bool = True) -> Litestar:
+    """Without the `api`, as in a worker, it shows only how the process is."""
+
     def services_of(request: Request[Any, Any, Any]) -> Services:
         return services.limited_to(caller_of(request).rights)
 
+    routes = [Router("/api/v1", route_handlers=API_ROUTERS), receivers.router, *mlflow.ROUTES, *web.ROUTES]
     app = Litestar(
-        [
-            Router("/api/v1", route_handlers=API_ROUTERS),
-            receivers.router,
-            health,
-            *mlflow.ROUTES,
-            *web.ROUTES,
-        ],
+        [operating.router, *(routes if api else ())],
         dependencies={
             "services": Provide(services_of, sync_to_thread=False),
             "caller": Provide(caller_of, sync_to_thread=False),

@@ -16,6 +16,7 @@ from evalog.schemas.errors import (
 )
 from evalog.schemas.values import dumps
 from evalog.server.bodies import TOO_LARGE
+from evalog.server.operating.metrics import count_refusal, named
 
 PROTOBUF = "application/x-protobuf"
 RETRY_SECONDS = 1
@@ -43,12 +44,13 @@ def _as_evalog_error(request: Request[Any, Any, Any], error: Exception) -> Evalo
         return TooLargeError(TOO_LARGE) if error.status_code == 413 else InvalidInputError(error.detail)
     if isinstance(error, HTTPException) and "client disconnected" in error.detail:
         return InvalidInputError("the request ended before its body did")
-    logger.error("%s %s failed", request.method, request.scope["path"], exc_info=error)
+    logger.error("a request failed", exc_info=error, extra=named(request.scope))
     return EvalogError("the server met an unexpected error; its log has the details")
 
 
 def error_response(request: Request[Any, Any, Any], exception: Exception) -> Response[bytes]:
     error = _as_evalog_error(request, exception)
+    count_refusal(error)
     status = exception.status_code if isinstance(exception, HTTPException) else error.status
     headers = {"Retry-After": str(RETRY_SECONDS)} if isinstance(error, UnavailableError) else {}
     # A message may quote the very half surrogate pair that it complains of.

@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from evalog.formats.traces.otlp import decode_logs, decode_spans
 from evalog.schemas.errors import NotFoundError
 from evalog.schemas.events.base import Actor
+from evalog.server.operating.metrics import REJECTED_ITEMS
 from evalog.server.services.everything import Services
 
 # Takes the body, the headers, and whether the body is JSON.
@@ -38,6 +39,7 @@ def export_spans(services: Services, body: bytes, headers: Mapping[str, str], js
     services.ingest.spans(decoded.items, _named_experiment(services, headers), _EXPORTER)
     response = ExportTraceServiceResponse()
     if decoded.rejected:
+        REJECTED_ITEMS.labels("spans").inc(decoded.rejected)
         response.partial_success.rejected_spans = decoded.rejected
         response.partial_success.error_message = decoded.problem
     return response
@@ -48,6 +50,7 @@ def export_logs(services: Services, body: bytes, headers: Mapping[str, str], jso
     services.ingest.logs(decoded.items)
     response = ExportLogsServiceResponse()
     if decoded.rejected:
+        REJECTED_ITEMS.labels("log_records").inc(decoded.rejected)
         response.partial_success.rejected_log_records = decoded.rejected
         response.partial_success.error_message = decoded.problem
     return response

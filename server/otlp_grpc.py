@@ -9,6 +9,7 @@ import grpc
 from evalog.schemas.errors import ConflictError, EvalogError, UnavailableError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server.gate import Capacity
+from evalog.server.operating.metrics import count_refusal
 from evalog.server.otlp import Export, export_logs, export_spans
 from evalog.server.services.everything import Services
 
@@ -26,6 +27,7 @@ def _method(export: Export, services: Services, capacity: Capacity) -> "grpc.Rpc
             with capacity.share(len(body)):
                 return export(services, body, headers, False).SerializeToString()
         except EvalogError as error:
+            count_refusal(error)
             retry = isinstance(error, UnavailableError)
             context.abort(
                 grpc.StatusCode.UNAVAILABLE if retry else grpc.StatusCode.INVALID_ARGUMENT, str(error)

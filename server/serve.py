@@ -1,6 +1,7 @@
 """Running the server until it is told to stop."""
 
 import gc
+import logging
 import os
 import signal
 import socket
@@ -13,16 +14,18 @@ import uvicorn
 from evalog.schemas.errors import ConflictError, InvalidInputError, UnavailableError
 from evalog.server.app import create_app
 from evalog.server.gate import Capacity, gated, is_loopback
-from evalog.server.keys import Vault
 from evalog.server.monitoring.reactor import alerting
 from evalog.server.online.reactor import scoring_online
 from evalog.server.operating.log_lines import configure_logging
+from evalog.server.operating.metrics import measured
 from evalog.server.services.everything import Services
 from evalog.streams.installation import Installation, Locations
 
 WhileReady = Callable[[str], AbstractContextManager[None]]
 
 _STOP_SECONDS = 15
+
+logger = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
@@ -59,26 +62,38 @@ def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def serve(locations: Locations, host: str, port: int, grpc_port: int, while_ready: WhileReady) -> None:
-    """`while_ready(url)` is open from when reads and writes work until the stop. A `grpc_port` of 0 is none."""
+def serve(
+    locations: Locations,
+    host: str,
+    port: int | None,
+    grpc_port: int,
+    while_ready: WhileReady,
+    api: bool = True,
+) -> None:
+    """`while_ready(url)` is open from when reads and writes work until the stop. A `grpc_port` of 0 is none.
+
+    A worker is a server without the `api`, and may have no `port`.
+    """
     if not is_loopback(host):
         raise InvalidInputError(f"evalog has no logins yet, so it listens only on loopback, not on {host}")
-    configure_process()
     stop, ready = threading.Event(), threading.Event()
     with ExitStack() as stack:
-        listener = None
+        listeners: list[socket.socket] = []
+        announcer = None
         for installation in _installations(locations, stop, stack):
-            if listener is None:
-                # It stays open from one generation to the next, so that clients wait rather than fail.
-                listener = stack.enter_context(_listen(host, port, "--port"))
-                url = f"http://{_address(host, listener.getsockname()[1])}"
+            if announcer is None:
+                if port is not None:
+                    # It stays open from one generation to the next, so that clients wait rather than fail.
+                    listeners.append(stack.enter_context(_listen(host, port, "--port")))
+                url = "".join(f"http://{_address(host, each.getsockname()[1])}" for each in listeners)
                 announcer = threading.Thread(
                     target=_announce, args=(ready, stop, while_ready(url)), daemon=True
                 )
                 announcer.start()
-            _serve_generation(installation, listener, host, grpc_port, stop, ready)
+            _serve_generation(installation, listeners, host, grpc_port, api, stop, ready)
             if stop.is_set():
                 announcer.join(_STOP_SECONDS)
+    logger.info("stopped")
 
 
 def _installations(locations: Locations, stop: threading.Event, stack: ExitStack) -> Iterator[Installation]:
@@ -93,9 +108,10 @@ def _installations(locations: Locations, stop: threading.Event, stack: ExitStack
 
 def _serve_generation(
     installation: Installation,
-    listener: socket.socket,
+    listeners: list[socket.socket],
     host: str,
     grpc_port: int,
+    api: bool,
     stop: threading.Event,
     ready: threading.Event,
 ) -> None:
@@ -112,7 +128,7 @@ def _serve_generation(
         stack.enter_context(alerting(installation, services.vault))
         if grpc_port:
             stack.enter_context(grpc_receiver(services, capacity, _address(host, grpc_port)))
-        app = gated(create_app(services), capacity)
+        app = measured(gated(create_app(services, api), capacity))
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -127,7 +143,7 @@ def _serve_generation(
         threading.Thread(target=_watch, args=(server, installation, stop, ready), daemon=True).start()
         gc.freeze()
         # uvicorn closes the socket that it is given, and raises a signal again when it is done.
-        server.run([listener.dup()])
+        server.run([each.dup() for each in listeners])
 
 
 def _watch(
@@ -136,8 +152,10 @@ def _watch(
     while not (server.should_exit or stop.is_set() or installation.superseded.wait(0.02)):
         with suppress(UnavailableError):
             if not ready.is_set() and server.started and installation.why_unready() is None:
+                logger.info("ready")
                 ready.set()
     if not installation.superseded.is_set():
+        logger.info("stopping")
         stop.set()
     server.should_exit = True
 
@@ -149,17 +167,3 @@ def _announce(
         if ready.wait(0.1):
             with while_ready:
                 stop.wait()
-
-
-def work(locations: Locations, on_ready: Callable[[], None]) -> None:
-    """Runs the processors and reactors without an API."""
-    configure_process()
-    stop = threading.Event()
-    with ExitStack() as stack:
-        for installation in _installations(locations, stop, stack):
-            installation.start()
-            vault = Vault(locations.data_dir, installation.catalog)
-            with scoring_online(installation, vault), alerting(installation, vault):
-                on_ready()
-                while not (installation.superseded.is_set() or stop.wait(0.1)):
-                    pass

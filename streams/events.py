@@ -2,13 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 from evalog.schemas import codec
 from evalog.schemas.codec import UndecodableEvent
 from evalog.schemas.events.base import Assembly, Event, Fragment, PartRef
 from evalog.schemas.hashes import part_hash
+from evalog.streams.counters import APPENDED_BYTES, APPENDED_MESSAGES
 from evalog.streams.logs.base import Log, Message, Outgoing
 
 # Under Kafka's default limit, with room for framing.
@@ -88,8 +88,13 @@ class Topic:
         )
 
     def append_encoded(self, messages: Sequence[Outgoing]) -> list[int]:
-        append = partial(self.log.append, self.name)
-        return append([fitted(message, append) for message in messages]) if messages else []
+        return self._append([fitted(message, self._append) for message in messages]) if messages else []
+
+    def _append(self, messages: Sequence[Outgoing]) -> list[int]:
+        offsets = self.log.append(self.name, messages)
+        APPENDED_MESSAGES.labels(self.name).inc(len(messages))
+        APPENDED_BYTES.labels(self.name).inc(sum(len(message.value) for message in messages))
+        return offsets
 
     def encoded(self, message: Message) -> bytes:
         """The bytes of the event that a message stands for."""

@@ -146,27 +146,3 @@ class MetricPoint(msgspec.Struct, gc=False):
     time: datetime
     group: str | None
     value: float
-
-
-class SetAsideEvent(msgspec.Struct):
-    """A message of the traces topic that could not be read. It is still in the log."""
-
-    topic: str
-    log_partition: int
-    log_offset: int
-    reason: str
-
-
-class TopicStatus(msgspec.Struct):
-    """`problem` says why the processor is retrying or has stopped."""
-
-    topic: str
-    lag: int
-    problem: str | None
-
-
-class Status(msgspec.Struct):
-    topics: list[TopicStatus]
-    set_aside: list[SetAsideEvent]
-    # Why each reactor that is failing, such as capture, has to try again.
-    problems: dict[str, str]

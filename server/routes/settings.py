@@ -1,9 +1,9 @@
-"""Routes for experiments, prices, retention and the server's own state."""
+"""Routes for experiments, prices and retention."""
 
 from litestar import Router
 
 from evalog.schemas.api.datasets import Experiment, NewExperiment
-from evalog.schemas.api.traces import ModelPrice, Retention, Status
+from evalog.schemas.api.traces import ModelPrice, Retention
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.events.catalog import PriceSet, RetentionSet
 from evalog.schemas.names import check_name, now_ms
@@ -56,11 +56,6 @@ def set_retention(services: Services, caller: Caller, data: Retention) -> Retent
     )
 
 
-@get("/status", access=Access.MONITOR)
-def get_status(services: Services) -> Status:
-    return services.status()
-
-
 router = Router(
     "/",
     tags=["settings"],
@@ -71,6 +66,5 @@ router = Router(
         set_price,
         get_retention,
         set_retention,
-        get_status,
     ],
 )

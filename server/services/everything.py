@@ -3,12 +3,12 @@
 from copy import copy
 from typing import Self
 
-from evalog.schemas.api.traces import Status, TopicStatus
 from evalog.server.access.logins import Logins
 from evalog.server.keys import Vault, owner_token
 from evalog.server.monitoring.alerts import Alerts
 from evalog.server.monitoring.dashboards import Dashboards
 from evalog.server.monitoring.live import LiveDashboards
+from evalog.server.operating.health import Health
 from evalog.server.services.commits import Writes
 from evalog.server.services.connections import Connections
 from evalog.server.services.datasets import Datasets
@@ -32,6 +32,7 @@ class Services:
         self.logins = Logins(self.catalog, self.owner_token, login_required)
         self.vault = Vault(installation.data_dir, self.catalog)
         self.connections = Connections(self.catalog, self.vault)
+        self.health = Health(installation)
         self._wire(NO_RIGHTS)
         self.live_dashboards = LiveDashboards(installation, self.dashboards)
 
@@ -52,12 +53,3 @@ class Services:
         self.scoring_rules = ScoringRules(installation, self.vault, self.traces, self.run_writes)
         self.dashboards = Dashboards(installation)
         self.alerts = Alerts(installation, self.vault)
-
-    def status(self) -> Status:
-        installation = self.installation
-        topics = [
-            TopicStatus(name, installation.lag(name), runner.problem)
-            for name, runner in installation.runners.items()
-        ]
-        problems = {loop.name: loop.problem for loop in installation.loops if loop.problem}
-        return Status(topics, installation.store.tables.checkpoints.events_set_aside(), problems)

@@ -18,6 +18,7 @@ from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import DEFAULT_EXPERIMENT, now_ms
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps
+from evalog.server.operating.metrics import ACCEPTED_SPANS
 from evalog.streams.events import in_messages
 from evalog.streams.installation import Installation
 from evalog.streams.prices import price_of
@@ -92,11 +93,13 @@ class Ingest:
         prices = {
             model: price for model in set(map(model_of, spans)) if model and (price := price_of(model, table))
         }
-        return self.append(
+        offsets = self.append(
             (partition, SpansReceived(prices, _grouped(some), time=time))
             for partition, placed in by_partition.items()
             for some in in_messages(placed, _size)
         )
+        ACCEPTED_SPANS.inc(len(spans))
+        return offsets
 
     def logs(self, records: list[LogRecord]) -> dict[int, int]:
         by_partition: dict[int, list[EncodedLog]] = defaultdict(list)

@@ -40,6 +40,8 @@ class Log(ABC):
     """Any method may raise UnavailableError. An append that raises it may still have happened."""
 
     generation: str
+    # Where it is, for people to read, so with no credentials.
+    location: str
 
     @abstractmethod
     def partitions(self, topic: str) -> int: ...

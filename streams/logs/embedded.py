@@ -45,6 +45,7 @@ class EmbeddedLog(Log):
     def __init__(self, path: Path, generation: str = FIRST_GENERATION) -> None:
         """`generation` is for a log that does not exist yet."""
         self._path = path
+        self.location = str(path.resolve())
         self._draft, self._finished = (path.with_name(f"{stage}-{path.name}") for stage in ("draft", "next"))
         _remove(self._draft)
         if self._finished.exists():

@@ -34,6 +34,7 @@ class KafkaLog(Log):
     def __init__(self, servers: str, prefix: str) -> None:
         self.servers = servers.split(",")
         self.prefix = prefix
+        self.location = f"Kafka at {','.join(self.servers)}, topics {prefix}.*"
         self.options = {
             "bootstrap_servers": self.servers,
             "bootstrap_timeout_ms": _TIMEOUT_MS,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from evalog.projections.store import Tables
-from evalog.schemas.api.traces import SetAsideEvent
+from evalog.schemas.api.status import SetAsideEvent
 from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
 from evalog.streams.counters import PROCESSED_MESSAGES

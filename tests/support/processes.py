@@ -147,7 +147,6 @@ class Server(Process):
 
     def wait_for_processors(self, seconds=30):
         def caught_up():
-            response = self.request("GET", "/api/v1/status")
-            return response.status != 503 and all(topic["lag"] == 0 for topic in response.json()["topics"])
+            return all(topic["lag"] == 0 for topic in self.request("GET", "/api/v1/status").json()["topics"])
 
         eventually(caught_up, seconds)
