@@ -1,14 +1,13 @@
 """`evalog alert`: thresholds on metrics."""
 
-from operator import attrgetter
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 import evalog
 from evalog.cli.options import as_json, given, option, together
-from evalog.cli.output import print_facts, print_json, print_list, say
+from evalog.cli.output import facts_of, fields, print_facts, print_list, say
+from evalog.cli.standing import standing_commands
 
 _OPERATORS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 _ONE_THRESHOLD = "give one of --above, --at-least, --below and --at-most"
@@ -35,7 +34,16 @@ def _settings(options: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-@click.group()
+_STANDING = standing_commands(
+    "alert",
+    evalog.get_alert,
+    pause="Stop evaluating an alert for now.",
+    resume="Evaluate an alert again.",
+    delete="Delete an alert and its history.",
+)
+
+
+@click.group(commands=_STANDING)
 def alert() -> None:
     """Watch a metric, and call a webhook when it crosses a threshold."""
 
@@ -66,16 +74,9 @@ def edit(name: str, **options: Any) -> None:
 @as_json
 def list_(as_json: bool) -> None:
     """List the alerts."""
-    paths = (
-        "name",
-        "settings.experiment",
-        "condition",
-        "firing",
-        "change_time",
-        "settings.paused",
-        "has_webhook",
+    columns = fields(
+        "name", "settings.experiment", "condition", "firing", "change_time", "settings.paused", "has_webhook"
     )
-    columns = {path.removeprefix("settings."): attrgetter(path) for path in paths}
     print_list([each.info for each in evalog.list_alerts()], as_json, columns, "No alerts")
 
 
@@ -85,9 +86,7 @@ def list_(as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     """Show an alert, and its metric's value now."""
     found = evalog.get_alert(name)
-    facts = asdict(found.info) | asdict(found.settings) | {"value": found.value()}
-    del facts["settings"]
-    (print_json if as_json else print_facts)(facts)
+    print_facts(facts_of(found.info) | {"value": found.value()}, as_json)
 
 
 @alert.command()
@@ -95,29 +94,5 @@ def show(name: str, as_json: bool) -> None:
 @as_json
 def history(name: str, as_json: bool) -> None:
     """List an alert's firings and recoveries, newest first."""
-    columns = {each: attrgetter(each) for each in ("time", "state", "value", "delivery", "attempts", "error")}
+    columns = fields("time", "state", "value", "delivery", "attempts", "error")
     print_list(evalog.get_alert(name).history(), as_json, columns, "It has never fired")
-
-
-@alert.command()
-@click.argument("name")
-def pause(name: str) -> None:
-    """Stop evaluating an alert for now."""
-    evalog.get_alert(name).pause()
-    say(f"Paused the alert {name}")
-
-
-@alert.command()
-@click.argument("name")
-def resume(name: str) -> None:
-    """Evaluate an alert again."""
-    evalog.get_alert(name).resume()
-    say(f"Resumed the alert {name}")
-
-
-@alert.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete an alert and its history."""
-    evalog.get_alert(name).delete()
-    say(f"Deleted the alert {name}")

@@ -1,17 +1,15 @@
 """`evalog connection`: where models and other services are, and the keys to them."""
 
 import sys
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 import evalog
 from evalog.cli.declarations import PairsCommand, pairs, read_declaration
 from evalog.cli.options import as_json, option, together
-from evalog.cli.output import print_facts, print_json, print_list, printable, say
+from evalog.cli.output import facts_of, fields, print_facts, print_list, printable, say
 
 _values = together(
     click.argument("name", required=False),
@@ -70,9 +68,8 @@ def connection() -> None:
 def create(kind: str | None, **given: Any) -> None:
     """Create a connection."""
     name, declared_kind, values = _declared(**given)
-    say(
-        f"Created the connection {evalog.create_connection(name, kind or declared_kind or 'open_ai', **values).name}"
-    )
+    made = evalog.create_connection(name, kind or declared_kind or "open_ai", **values)
+    say(f"Created the connection {made.name}")
 
 
 @connection.command(cls=PairsCommand)
@@ -87,7 +84,7 @@ def update(**given: Any) -> None:
 @as_json
 def list_(as_json: bool) -> None:
     """List the connections."""
-    columns = {name: attrgetter(name) for name in ("name", "type", "configs", "secrets")}
+    columns = fields("name", "type", "configs", "secrets")
     print_list(evalog.list_connections(), as_json, columns, "No connections")
 
 
@@ -96,8 +93,7 @@ def list_(as_json: bool) -> None:
 @as_json
 def show(name: str, as_json: bool) -> None:
     """Show a connection's settings, and the names of its secrets."""
-    found = evalog.get_connection(name)
-    print_json(found) if as_json else print_facts(msgspec.structs.asdict(found))
+    print_facts(facts_of(evalog.get_connection(name)), as_json)
 
 
 @connection.command()

@@ -1,13 +1,12 @@
 """`evalog dashboard`: an experiment's panels."""
 
-from operator import attrgetter
 from typing import Any
 
 import click
 
 import evalog
 from evalog.cli.options import as_json, given, option, since_until, together
-from evalog.cli.output import print_json, print_list, print_table, say
+from evalog.cli.output import fields, print_json, print_list, print_table, say
 
 _panel_options = together(
     option("--aggregate", help="mean, sum, count, min, max, or a percentile such as p95."),
@@ -47,7 +46,7 @@ def show(experiment: str, as_json: bool, **view: Any) -> None:
 def panels(experiment: str, as_json: bool) -> None:
     """List the saved panels."""
     names = ("title", "metric", "aggregate", "filter", "group_by", "chart")
-    columns = {name: attrgetter(f"settings.{name}") for name in names}
+    columns = fields(*(f"settings.{name}" for name in names))
     print_list(evalog.list_panels(experiment), as_json, columns, "No saved panels")
 
 

@@ -4,19 +4,18 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 import evalog
 from evalog.cli import history
 from evalog.cli.options import as_json, json_text, key_value, option, write_options
 from evalog.cli.output import (
+    facts_of,
+    fields,
     print_facts,
-    print_json,
     print_list,
     print_table,
     print_version,
@@ -61,9 +60,9 @@ def create(name: str, experiment: tuple[str, ...], tags: tuple[tuple[str, str], 
 @as_json
 def list_(name: str | None, tags: tuple[tuple[str, str], ...], as_json: bool, **where: Any) -> None:
     """List the datasets whose names contain NAME, last updated first."""
-    columns = ("name", "version", "records", "last_update_time", "last_updated_by", "dataset_id")
+    columns = fields("name", "version", "records", "last_update_time", "last_updated_by", "dataset_id")
     found = evalog.describe_datasets(name, dict(tags), **where)
-    print_list(found, as_json, {column: attrgetter(column) for column in columns}, "No datasets")
+    print_list(found, as_json, columns, "No datasets")
 
 
 @dataset.command()
@@ -72,8 +71,7 @@ def list_(name: str | None, tags: tuple[tuple[str, str], ...], as_json: bool, **
 def show(name: str, as_json: bool) -> None:
     """Show a dataset's facts and inferred schema."""
     version = evalog.get_dataset(name).at()
-    facts = msgspec.structs.asdict(version.info()) | {"schema": version.infer_schema()}
-    print_json(facts) if as_json else print_facts(facts)
+    print_facts(facts_of(version.info()) | {"schema": version.infer_schema()}, as_json)
 
 
 @dataset.command()

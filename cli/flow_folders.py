@@ -1,14 +1,13 @@
 """`evalog flow`: flow folders. Only a stored connection needs the server."""
 
 import sys
-from operator import itemgetter
 from typing import Any
 
 import click
 
 from evalog.cli.declarations import PairsCommand, pairs
 from evalog.cli.options import as_json, given, option, together
-from evalog.cli.output import print_facts, print_json, print_list, say
+from evalog.cli.output import fields, print_facts, print_list, say
 from evalog.cli.run_creation import execution_options
 from evalog.connections import connection_lookup
 from evalog.flows.batch import try_flow
@@ -69,7 +68,7 @@ def test(folder: str | None, flow: str | None, inputs: dict[str, str], as_json: 
         "metrics": run.metrics,
         "error": line.error or run.error,
     }
-    print_json(facts) if as_json else print_facts(facts)
+    print_facts(facts, as_json)
     sys.exit(run.status != "completed")
 
 
@@ -93,6 +92,4 @@ def list_(as_json: bool) -> None:
         }
         for each in map(load_flow, gallery_names())
     )
-    print_list(
-        flows, as_json, {name: itemgetter(name) for name in ("name", "inputs", "description")}, "No flows"
-    )
+    print_list(flows, as_json, fields("name", "inputs", "description"), "No flows")

@@ -1,14 +1,22 @@
 """The commands of `evalog dataset` that read and use its history."""
 
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
 import click
 
 import evalog
 from evalog.cli.options import as_json, message, option, write_options
-from evalog.cli.output import counts_of, print_json, print_list, print_version, printable, say, shown
+from evalog.cli.output import (
+    counts_of,
+    fields,
+    print_json,
+    print_list,
+    print_version,
+    printable,
+    say,
+    shown,
+)
 from evalog.schemas.api.datasets import Change, FieldBlame, LogEntry, RecordEvent, Version
 from evalog.schemas.records import flatten
 from evalog.schemas.values import dumps
@@ -131,7 +139,7 @@ def label(
     dataset = evalog.get_dataset(name)
     if label is None:
         labels = [{"label": key, "version": number} for key, number in dataset.labels.items()]
-        print_list(labels, as_json, {key: itemgetter(key) for key in ("label", "version")}, "No labels")
+        print_list(labels, as_json, fields("label", "version"), "No labels")
     elif delete:
         dataset.delete_label(label, message=message)
         say(f"Removed the label {label}")

@@ -26,11 +26,11 @@ _COMMANDS = {
     "run": ("runs:run", "Run flows, and read, compare and gate the results."),
     "scoring": ("scoring_rules:scoring", "Score a sample of live traces with a flow."),
     "connection": ("connections:connection", "Store the addresses and keys that flows use."),
-    "metric": ("traces:metric", "Show a metric over time, or list the metrics."),
+    "metric": ("metrics:metric", "Show a metric over time, or list the metrics."),
     "dashboard": ("dashboards:dashboard", "Show an experiment's dashboard, and save panels on it."),
     "alert": ("alerts:alert", "Watch a metric, and call a webhook when it crosses a threshold."),
     "import-mlflow": ("mlflow_import:import_mlflow", "Copy experiments and datasets from an MLflow server."),
-    "price": ("traces:price", "Show and edit what models cost."),
+    "price": ("prices:price", "Show and edit what models cost."),
 }
 
 

@@ -11,6 +11,7 @@ from evalog.cli.options import option, redact_patterns
 from evalog.cli.output import say
 from evalog.client import current_client
 from evalog.commits import Committer
+from evalog.experiments import create_experiment
 from evalog.formats.mlflow_records import from_mlflow_record
 from evalog.formats.traces.redaction import Redactor
 from evalog.schemas.api.datasets import DatasetInfo
@@ -20,7 +21,6 @@ from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_datetime
 from evalog.schemas.records import parse_record
 from evalog.schemas.values import JsonObject, encode_exactly
-from evalog.traces import create_experiment
 
 
 def _target(source: MlflowSource, dataset: JsonObject, experiments: dict[str, str]) -> DatasetInfo:

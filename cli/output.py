@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +17,8 @@ from evalog.schemas.values import dumps
 
 Item = TypeVar("Item")
 
+_WRAPPED_WIDTH = 20
+_ID = re.compile(r"([a-z]+-)?[0-9a-f]{32}")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -41,17 +45,37 @@ def print_json(value: Any) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Fitted to a terminal; anywhere else nothing is cut."""
+    """Long text wraps to fit a terminal. If that is not enough, each row is printed as a block of facts."""
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
     from rich.text import Text
 
-    table = Table(
-        *(Column(Text(printable(name)), overflow="fold") for name in columns), box=None, pad_edge=False
-    )
-    for row in rows:
-        table.add_row(*(Text(shown(value)) for value in row))
-    Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    cells = [[shown(value) for value in row] for row in rows]
+    table, needed = Table(box=None, pad_edge=False), 0
+    for name, *texts in zip(map(printable, columns), *cells, strict=True):
+        width = max(map(len, (name, *texts)))
+        # An id is there to be copied.
+        whole = width <= _WRAPPED_WIDTH or any(map(_ID.fullmatch, texts))
+        needed += 2 + (width if whole else _WRAPPED_WIDTH)
+        table.add_column(Text(name), overflow="fold", no_wrap=whole)
+    if needed - 2 > console.width:
+        for row in cells:
+            print_facts(dict(zip(columns, row, strict=True)))
+            say("")
+        return
+    for row in cells:
+        table.add_row(*map(Text, row))
+    console.print(table)
+
+
+def fields(*paths: str) -> dict[str, Callable[[Any], Any]]:
+    """Columns that read a key of a dict or an attribute. "settings.title" is headed "title"."""
+    return {path.rpartition(".")[2]: partial(_field, path) for path in paths}
+
+
+def _field(path: str, item: Any) -> Any:
+    return item[path] if isinstance(item, dict) else attrgetter(path)(item)
 
 
 def print_list(
@@ -66,7 +90,19 @@ def print_list(
         click.echo(empty, err=True)
 
 
-def print_facts(facts: Mapping[str, Any]) -> None:
+def facts_of(*parts: msgspec.Struct) -> dict[str, Any]:
+    """The fields of the parts side by side, with those of any `settings` in their place."""
+    facts: dict[str, Any] = {}
+    for part in parts:
+        for name, value in msgspec.structs.asdict(part).items():
+            facts |= facts_of(value) if name == "settings" else {name: value}
+    return facts
+
+
+def print_facts(facts: Mapping[str, Any], as_json: bool = False) -> None:
+    if as_json:
+        print_json(facts)
+        return
     width = max(map(len, facts))
     for name, value in facts.items():
         if text := shown(value):

@@ -1,6 +1,5 @@
 """`evalog record`: single records of a dataset."""
 
-from operator import attrgetter
 from typing import Any
 
 import click
@@ -16,9 +15,9 @@ from evalog.cli.options import (
     together,
     write_options,
 )
-from evalog.cli.output import print_list, print_version
+from evalog.cli.output import fields, print_list, print_version
 
-_fields = together(
+_content = together(
     option("--inputs", type=json_text, metavar="JSON"),
     option("--expectations", type=json_text, metavar="JSON"),
     option("--outputs", type=json_or_text, metavar="VALUE"),
@@ -41,33 +40,31 @@ def record() -> None:
 @as_json
 def list_(dataset: str, filter: str | None, as_json: bool, **query: Any) -> None:
     """List the records of DATASET or DATASET@VERSION."""
-    columns = {
-        name: attrgetter(name) for name in ("dataset_record_id", "inputs", "expectations", "outputs", "tags")
-    }
+    columns = fields("dataset_record_id", "inputs", "expectations", "outputs", "tags")
     print_list(evalog.get_dataset(dataset).records(filter, **query), as_json, columns, "No records")
 
 
 @record.command()
 @click.argument("dataset")
-@_fields
+@_content
 @option("--id", "dataset_record_id", help="[default: generated]")
 @write_options
 def add(
-    dataset: str, message: str | None, expected_version: int | None, base_version: int | None, **fields: Any
+    dataset: str, message: str | None, expected_version: int | None, base_version: int | None, **content: Any
 ) -> None:
     """Add a record, or merge into the one that has its inputs."""
     options: Any = {"message": message, "expected_version": expected_version, "base_version": base_version}
-    print_version(evalog.get_dataset(dataset).merge_records([given(**fields)], **options))
+    print_version(evalog.get_dataset(dataset).merge_records([given(**content)], **options))
 
 
 @record.command()
 @click.argument("dataset")
 @click.argument("record_id")
-@_fields
+@_content
 @write_options
-def update(dataset: str, record_id: str, **fields: Any) -> None:
+def update(dataset: str, record_id: str, **content: Any) -> None:
     """Replace the fields given."""
-    print_version(evalog.get_dataset(dataset).update_record(record_id, **given(**fields)))
+    print_version(evalog.get_dataset(dataset).update_record(record_id, **given(**content)))
 
 
 @record.command()

@@ -1,7 +1,6 @@
 """`evalog rule`: capture rules."""
 
 from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
 import click
@@ -9,8 +8,9 @@ import msgspec
 
 import evalog
 from evalog.cli.options import as_json, given, mapping, option, redact_patterns, since_until, together
-from evalog.cli.output import print_facts, print_json, print_list, say
-from evalog.schemas.api.traces import PreviewItem, RuleCounts
+from evalog.cli.output import facts_of, fields, print_facts, print_list, say
+from evalog.cli.standing import standing_commands
+from evalog.schemas.api.traces import PreviewItem
 
 _settings = together(
     option("--filter", help="Which traces to take.  [default: all]"),
@@ -24,7 +24,16 @@ _settings = together(
 )
 
 
-@click.group()
+_STANDING = standing_commands(
+    "rule",
+    evalog.get_capture_rule,
+    pause="Stop a rule for now.",
+    resume="Let a paused rule take traces again, from now on.",
+    delete="Delete a rule. Its records stay.",
+)
+
+
+@click.group(commands=_STANDING)
 def rule() -> None:
     """Capture traces into datasets."""
 
@@ -53,32 +62,16 @@ def edit(name: str, new_name: str | None, clear: tuple[str, ...], **settings: An
 
 
 def _described(found: "evalog.CaptureRule") -> dict[str, Any]:
-    facts = msgspec.structs.asdict(found.info)
-    return facts | msgspec.structs.asdict(facts.pop("settings")) | msgspec.structs.asdict(found.counts())
+    return facts_of(found.info, found.counts())
 
 
 @rule.command("list")
 @as_json
 def list_(as_json: bool) -> None:
     """List the rules, with what became of the traces that each matched."""
-    columns = (
-        "name",
-        "dataset",
-        "filter",
-        "paused",
-        "matched",
-        "captured",
-        "duplicate",
-        "sampled_out",
-        "capped",
-        "unmappable",
-    )
-    print_list(
-        map(_described, evalog.list_capture_rules()),
-        as_json,
-        {name: itemgetter(name) for name in columns},
-        "No rules",
-    )
+    counts = ("matched", "captured", "duplicate", "sampled_out", "capped", "unmappable")
+    columns = fields("name", "dataset", "filter", "paused", *counts)
+    print_list(map(_described, evalog.list_capture_rules()), as_json, columns, "No rules")
 
 
 @rule.command()
@@ -86,8 +79,7 @@ def list_(as_json: bool) -> None:
 @as_json
 def show(name: str, as_json: bool) -> None:
     """Show a rule's settings and counts."""
-    facts = _described(evalog.get_capture_rule(name))
-    print_json(facts) if as_json else print_facts(facts)
+    print_facts(_described(evalog.get_capture_rule(name)), as_json)
 
 
 @rule.command()
@@ -121,29 +113,4 @@ def preview(name: str | None, since: str | None, limit: int, as_json: bool, **se
 @as_json
 def backfill(name: str, since: str | None, until: str | None, as_json: bool) -> None:
     """Apply a rule to earlier traces."""
-    counts: RuleCounts = evalog.get_capture_rule(name).backfill(since, until)
-    print_json(counts) if as_json else print_facts(msgspec.structs.asdict(counts))
-
-
-@rule.command()
-@click.argument("name")
-def pause(name: str) -> None:
-    """Stop a rule for now."""
-    evalog.get_capture_rule(name).pause()
-    say(f"Paused the rule {name}")
-
-
-@rule.command()
-@click.argument("name")
-def resume(name: str) -> None:
-    """Let a paused rule take traces again, from now on."""
-    evalog.get_capture_rule(name).resume()
-    say(f"Resumed the rule {name}")
-
-
-@rule.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete a rule. Its records stay."""
-    evalog.get_capture_rule(name).delete()
-    say(f"Deleted the rule {name}")
+    print_facts(facts_of(evalog.get_capture_rule(name).backfill(since, until)), as_json)

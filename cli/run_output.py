@@ -1,8 +1,10 @@
 """Printing runs. A metric is never shown without how many lines stand behind it."""
 
+from msgspec.structs import astuple
+
 import evalog
 from evalog.cli.output import print_facts, print_table, say, shown
-from evalog.schemas.api.runs import RunInfo
+from evalog.schemas.api.runs import Comparison, RunInfo
 
 
 def data_of(info: RunInfo) -> str | None:
@@ -13,7 +15,7 @@ def data_of(info: RunInfo) -> str | None:
     )
 
 
-def interval(low: float | None, high: float | None) -> str:
+def _interval(low: float | None, high: float | None) -> str:
     return "" if low is None or high is None else f"{low:.4g} to {high:.4g}"
 
 
@@ -60,17 +62,30 @@ def print_run(run: "evalog.Run") -> None:
 
 
 def print_statistics(run: "evalog.Run") -> None:
-    if rows := [
-        (
-            name,
-            each.count,
-            each.mean,
-            interval(each.low, each.high),
-            each.median,
-            each.stddev,
-            each.min,
-            each.max,
-        )
-        for name, each in run.statistics().items()
-    ]:
+    rows = [
+        (name, s.count, s.mean, _interval(s.low, s.high), s.median, s.stddev, s.min, s.max)
+        for name, s in run.statistics().items()
+    ]
+    if rows:
         print_table(("score", "count", "mean", "95% interval", "median", "stddev", "min", "max"), rows)
+
+
+def print_comparison(found: Comparison) -> None:
+    say(
+        f"{found.pairs} pairs; left out: {found.changed} changed, {found.only_baseline} only in the baseline, "
+        f"{found.only_candidate} only in the candidate"
+    )
+    means = ("score", "pairs", "baseline", "candidate", "difference")
+    rows = (
+        (
+            *(name, each.pairs, each.baseline_mean, each.candidate_mean, each.difference),
+            *(_interval(each.low, each.high), each.better, each.worse, "regressed" if each.regressed else ""),
+        )
+        for name, each in found.scores.items()
+    )
+    print_table((*means, "95% interval", "better", "worse", "verdict"), rows)
+    if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
+        say(f"Higher is taken as better in {', '.join(assumed)}; if it is not, use --lower NAME")
+    if worse := [(name, *astuple(line)) for name, each in found.scores.items() for line in each.worse_lines]:
+        say("")
+        print_table(("worse in", "record", "baseline line", "candidate line", "baseline", "candidate"), worse)

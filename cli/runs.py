@@ -6,15 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 import click
-import msgspec
 
 import evalog
 from evalog.cli import run_creation
 from evalog.cli.options import as_json, key_value, option
 from evalog.cli.output import print_json, print_list, print_table, say
-from evalog.cli.run_output import data_of, interval, print_metrics, print_run, print_statistics
-from evalog.runs import line_columns
-from evalog.schemas.api.runs import RunInfo
+from evalog.cli.run_output import data_of, print_comparison, print_metrics, print_run, print_statistics
+from evalog.schemas.api.runs import RunInfo, line_columns
 
 _lower = option("--lower", multiple=True, metavar="NAME", help="A score in which lower is better.")
 
@@ -99,47 +97,7 @@ def metrics(run: str, as_json: bool) -> None:
 def compare(baseline: str, candidate: str, limit: int, lower: tuple[str, ...], as_json: bool) -> None:
     """Show how CANDIDATE's scores differ from BASELINE's, record by record."""
     found = evalog.compare(baseline, candidate, limit=limit, lower=lower)
-    if as_json:
-        return print_json(found)
-    say(
-        f"{found.pairs} pairs; left out: {found.changed} changed, {found.only_baseline} only in the baseline, "
-        f"{found.only_candidate} only in the candidate"
-    )
-    print_table(
-        (
-            "score",
-            "pairs",
-            "baseline",
-            "candidate",
-            "difference",
-            "95% interval",
-            "better",
-            "worse",
-            "verdict",
-        ),
-        (
-            (
-                *(name, each.pairs, each.baseline_mean, each.candidate_mean, each.difference),
-                *(
-                    interval(each.low, each.high),
-                    each.better,
-                    each.worse,
-                    "regressed" if each.regressed else "",
-                ),
-            )
-            for name, each in found.scores.items()
-        ),
-    )
-    if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
-        say(f"Higher is taken as better in {', '.join(assumed)}; if it is not, use --lower NAME")
-    if worse := [
-        (name, *msgspec.structs.astuple(line))
-        for name, each in found.scores.items()
-        for line in each.worse_lines
-    ]:
-        click.echo()
-        print_table(("worse in", "record", "baseline line", "candidate line", "baseline", "candidate"), worse)
-    return None
+    print_json(found) if as_json else print_comparison(found)
 
 
 def _threshold(text: str) -> tuple[str, float]:

@@ -1,20 +1,28 @@
 """`evalog scoring`: rules that score live traces."""
 
-from operator import itemgetter
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 import evalog
 from evalog.cli.declarations import PairsCommand, pairs
 from evalog.cli.options import as_json, given, option, redact_patterns
-from evalog.cli.output import print_facts, print_json, print_list, say
+from evalog.cli.output import facts_of, fields, print_facts, print_list, say
+from evalog.cli.standing import standing_commands
 
 _COLUMNS = ("name", "flow", "filter", "sample_rate", "paused", "scored", "failed", "skipped", "unmappable")
 
 
-@click.group()
+_STANDING = standing_commands(
+    "scoring rule",
+    evalog.get_scoring_rule,
+    pause="Stop scoring for now.",
+    resume="Score traces again, from now on.",
+    delete="Delete a rule. Its scores stay.",
+)
+
+
+@click.group(commands=_STANDING)
 def scoring() -> None:
     """Score a sample of live traces with a flow."""
 
@@ -39,17 +47,14 @@ def create(name: str, flow: str, **settings: Any) -> None:
 
 
 def _facts(rule: "evalog.ScoringRule") -> dict[str, Any]:
-    facts = asdict(rule.info) | asdict(rule.settings) | asdict(rule.counts())
-    del facts["settings"]
-    return facts
+    return facts_of(rule.info, rule.counts())
 
 
 @scoring.command("list")
 @as_json
 def list_(as_json: bool) -> None:
     """List the rules, with what became of the traces that each sampled."""
-    columns = {name: itemgetter(name) for name in _COLUMNS}
-    print_list(map(_facts, evalog.list_scoring_rules()), as_json, columns, "No scoring rules")
+    print_list(map(_facts, evalog.list_scoring_rules()), as_json, fields(*_COLUMNS), "No scoring rules")
 
 
 @scoring.command()
@@ -57,28 +62,4 @@ def list_(as_json: bool) -> None:
 @as_json
 def show(name: str, as_json: bool) -> None:
     """Show a rule's settings and counts."""
-    (print_json if as_json else print_facts)(_facts(evalog.get_scoring_rule(name)))
-
-
-@scoring.command()
-@click.argument("name")
-def pause(name: str) -> None:
-    """Stop scoring for now."""
-    evalog.get_scoring_rule(name).pause()
-    say(f"Paused the scoring rule {name}")
-
-
-@scoring.command()
-@click.argument("name")
-def resume(name: str) -> None:
-    """Score traces again, from now on."""
-    evalog.get_scoring_rule(name).resume()
-    say(f"Resumed the scoring rule {name}")
-
-
-@scoring.command()
-@click.argument("name")
-def delete(name: str) -> None:
-    """Delete a rule. Its scores stay."""
-    evalog.get_scoring_rule(name).delete()
-    say(f"Deleted the scoring rule {name}")
+    print_facts(_facts(evalog.get_scoring_rule(name)), as_json)

@@ -1,7 +1,7 @@
-"""`evalog trace`, `evalog metric` and `evalog price`."""
+"""`evalog trace`: reading, judging and deleting traces."""
 
 from collections import defaultdict
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import click
@@ -13,25 +13,24 @@ from evalog.cli.options import (
     mapping,
     option,
     redact_patterns,
+    together,
     trace_selection,
     write_options,
 )
-from evalog.cli.output import print_facts, print_json, print_list, print_table, print_version, say
+from evalog.cli.output import (
+    fields,
+    print_facts,
+    print_json,
+    print_list,
+    print_table,
+    print_version,
+    say,
+)
 from evalog.schemas.traces import STATUS_ERROR, Span
 
 _TRACE_FACTS = (
-    *(
-        "trace_id",
-        "experiment",
-        "name",
-        "latency_ms",
-        "question",
-        "answer",
-        "model",
-        "input_tokens",
-        "output_tokens",
-    ),
-    *("cost", "error_message", "session_id", "user_id", "run_id", "context", "tool_calls"),
+    *("trace_id", "experiment", "name", "latency_ms", "question", "answer", "model", "input_tokens"),
+    *("output_tokens", "cost", "error_message", "session_id", "user_id", "run_id", "context", "tool_calls"),
 )
 _MAX_INDENT = 20
 
@@ -47,10 +46,8 @@ def trace() -> None:
 @as_json
 def list_(as_json: bool, **query: Any) -> None:
     """List traces, newest first."""
-    columns = ("trace_id", "start_time", "experiment", "latency_ms", "error", "question", "answer")
-    print_list(
-        evalog.list_traces(**query), as_json, {name: attrgetter(name) for name in columns}, "No traces"
-    )
+    columns = fields("trace_id", "start_time", "experiment", "latency_ms", "error", "question", "answer")
+    print_list(evalog.list_traces(**query), as_json, columns, "No traces")
 
 
 @trace.command()
@@ -92,21 +89,23 @@ def show(trace_id: str, as_json: bool) -> None:
     return None
 
 
+_assessment = together(
+    click.argument("trace_id"),
+    click.argument("name"),
+    click.argument("value", type=json_or_text),
+    option("--rationale"),
+)
+
+
 @trace.command()
-@click.argument("trace_id")
-@click.argument("name")
-@click.argument("value", type=json_or_text)
-@option("--rationale")
+@_assessment
 def feedback(**assessment: Any) -> None:
     """Log feedback on a trace. VALUE is JSON, or else text."""
     say(f"Logged {evalog.log_feedback(**assessment).name}")
 
 
 @trace.command()
-@click.argument("trace_id")
-@click.argument("name")
-@click.argument("value", type=json_or_text)
-@option("--rationale")
+@_assessment
 def expect(**assessment: Any) -> None:
     """Log what a trace should have given. VALUE is JSON, or else text."""
     say(f"Logged {evalog.log_expectation(**assessment).name}")
@@ -138,54 +137,3 @@ def retention(days: int | None) -> None:
     if days is not None:
         evalog.set_trace_retention(days)
     say(f"Traces are kept for {evalog.get_trace_retention()} days")
-
-
-@click.command()
-@click.argument("name", required=False)
-@option("--aggregate", help="count, sum, mean, min, max, or a percentile such as p95.")
-@option("--every", default="1m")
-@option("--group-by", metavar="FIELD")
-@trace_selection
-@as_json
-def metric(name: str | None, since: str | None, as_json: bool, **query: Any) -> None:
-    """Show a metric over time (by default, the last hour). With no NAME, list the metrics."""
-    if name is None:
-        return print_list(evalog.list_metrics(), as_json, {"metric": str}, "")
-    columns = {column: attrgetter(column) for column in ("time", "group", "value")}
-    return print_list(
-        evalog.query_metrics(name, since=since or "1h", **query), as_json, columns, "No data in that time"
-    )
-
-
-@click.group()
-def price() -> None:
-    """Show and edit what models cost, for a million tokens."""
-
-
-@price.command("list")
-@as_json
-def list_prices(as_json: bool) -> None:
-    """List the prices."""
-    rows = [
-        {"model": model, "input": each.input, "output": each.output}
-        for model, each in evalog.get_prices().items()
-    ]
-    print_list(rows, as_json, {key: itemgetter(key) for key in ("model", "input", "output")}, "No prices")
-
-
-@price.command("set")
-@click.argument("model")
-@click.argument("input", type=float)
-@click.argument("output", type=float)
-def set_price(model: str, input: float, output: float) -> None:
-    """Set a model's price, for spans that arrive from now on."""
-    evalog.set_price(model, input, output)
-    say(f"Set the price of {model}")
-
-
-@price.command("delete")
-@click.argument("model")
-def delete_price(model: str) -> None:
-    """Remove a model's price."""
-    evalog.delete_price(model)
-    say(f"Removed the price of {model}")

@@ -87,14 +87,8 @@ class CustomConnection(Connection):
 class CustomStrongTypeConnection(CustomConnection):
     """Base of a tool's own connection class, whose annotated fields a custom connection fills."""
 
-    def __init__(
-        self,
-        secrets: Mapping[str, Any] | None = None,
-        configs: Mapping[str, Any] | None = None,
-        *,
-        name: str = "",
-    ) -> None:
-        super().__init__(secrets, configs, name=name)
+    def __init__(self, *sections: Any, **named: Any) -> None:
+        super().__init__(*sections, **named)
         # Otherwise a default in the class body would hide the connection's value.
         vars(self).update({key: self[key] for key in self if hasattr(type(self), key)})
 

@@ -21,6 +21,7 @@ from evalog.flows.sources import (
 )
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult, LineStatus
+from evalog.schemas.sequences import listed
 from evalog.schemas.values import JsonObject
 
 _SOURCES = ("data", "run.inputs", "run.outputs")
@@ -90,9 +91,7 @@ class Plan:
         self._pairing = Pairing({})
         self._numbers = list(self._base.lines if self._base else self._data.rows if self._data else ())
         if self._base and self._data:
-            self._pairing = join(
-                self._base, self._data, [join_on] if isinstance(join_on, str) else join_on or ()
-            )
+            self._pairing = join(self._base, self._data, listed(join_on))
             self.unmatched_base = len(self._base.lines) - len(self._pairing.rows)
             self.unmatched_data = len(self._data.rows) - len(set(self._pairing.rows.values()))
 

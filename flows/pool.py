@@ -1,6 +1,5 @@
 """A flow loaded into worker processes, which can stay warm for any number of lines and runs."""
 
-import itertools
 import math
 import os
 import subprocess
@@ -25,6 +24,7 @@ from evalog.flows.tools import Metric
 from evalog.flows.worker.protocol import Aggregate, LineReply, Setup
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
+from evalog.schemas.sequences import batches
 from evalog.schemas.values import JsonObject
 
 Carried = JsonObject | bytes
@@ -155,9 +155,7 @@ class FlowPool:
 
 def _aggregation_messages(lines: Iterable[Carried]) -> Iterator[Any]:
     yield Aggregate()
-    remaining = iter(lines)
-    while chunk := list(itertools.islice(remaining, 500)):
-        yield chunk
+    yield from batches(lines, 500)
     yield []
 
 

@@ -14,6 +14,7 @@ from evalog.commits import Committer, merge_edits, trace_edit
 from evalog.dataset_reader import DatasetReader, Progress
 from evalog.schemas.api.datasets import DatasetInfo, Version
 from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
+from evalog.schemas.sequences import listed
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
 
@@ -31,10 +32,6 @@ class WriteOptions(TypedDict, total=False):
     base_version: int | None
     # Makes a repeat, even by another process, return the first outcome.
     commit_id: str | None
-
-
-def _listed(items: str | Iterable[Any] | None) -> list[Any]:
-    return [items] if isinstance(items, str | Trace) else list(items or ())
 
 
 def _tag_texts(tags: Mapping[str, Any] | None) -> dict[str, str | None]:
@@ -82,14 +79,14 @@ class Dataset(DatasetReader):
         **options: Unpack[WriteOptions],
     ) -> Version:
         """Sets single keys, and removes those named like "tags.team"; the others stay."""
-        edit = {"op": "patch", "expectations": expectations, "tags": tags, "remove": _listed(remove)}
+        edit = {"op": "patch", "expectations": expectations, "tags": tags, "remove": listed(remove)}
         return self._committer.edit(
-            (edit | {"dataset_record_id": each} for each in _listed(record_ids)), **options
+            (edit | {"dataset_record_id": each} for each in listed(record_ids)), **options
         )
 
     def delete_records(self, record_ids: str | Iterable[str], **options: Unpack[WriteOptions]) -> Version:
         return self._committer.edit(
-            ({"op": "delete", "dataset_record_id": each} for each in _listed(record_ids)), **options
+            ({"op": "delete", "dataset_record_id": each} for each in listed(record_ids)), **options
         )
 
     def add_traces(
@@ -101,8 +98,8 @@ class Dataset(DatasetReader):
         **options: Unpack[WriteOptions],
     ) -> Version:
         """Adds redacted records made from traces or trace ids. `mapping` is as for a capture rule."""
-        how = {**(mapping or {}), "redact_patterns": _listed(redact_patterns)}
-        return self._committer.edit((trace_edit(trace, **how) for trace in _listed(traces)), **options)
+        how = {**(mapping or {}), "redact_patterns": listed(redact_patterns)}
+        return self._committer.edit((trace_edit(trace, **how) for trace in listed(traces)), **options)
 
     def import_file(
         self,
@@ -118,7 +115,7 @@ class Dataset(DatasetReader):
         """Merges a file as one version. A sheet exported from this dataset is applied as edits to its version."""
         from evalog.formats.files import ColumnChoice, FileEdits, RecordFile
 
-        columns = ColumnChoice(_listed(inputs), _listed(expectations), _listed(tags))
+        columns = ColumnChoice(listed(inputs), listed(expectations), listed(tags))
         records = file if isinstance(file, RecordFile) else RecordFile(Path(file), format, columns)
         edits = FileEdits(records, self.dataset_id)
         if options.get("base_version") is None:
@@ -173,10 +170,10 @@ class Dataset(DatasetReader):
         self._describe(tags={key: None})
 
     def link_experiments(self, experiments: str | Iterable[str]) -> None:
-        self._describe(link_experiments=_listed(experiments))
+        self._describe(link_experiments=listed(experiments))
 
     def unlink_experiments(self, experiments: str | Iterable[str]) -> None:
-        self._describe(unlink_experiments=_listed(experiments))
+        self._describe(unlink_experiments=listed(experiments))
 
 
 def create_dataset(
@@ -194,7 +191,7 @@ def create_dataset(
     new = {
         "name": name,
         "dataset_id": f"d-{uuid.uuid4().hex}",
-        "experiments": _listed(experiment),
+        "experiments": listed(experiment),
         "tags": _tag_texts(tags),
     }
     schemas = {"inputs": inputs_schema, "expectations": expectations_schema}

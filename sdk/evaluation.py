@@ -3,10 +3,9 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from itertools import chain, islice
 from typing import Any
 
-from evalog.client import Client, current_client
+from evalog.client import current_client
 from evalog.connections import connection_lookup
 from evalog.flows.connections import Connection
 from evalog.flows.flow_scorers import FlowScorer, default_scorers
@@ -21,9 +20,9 @@ from evalog.runs import Run
 from evalog.schemas.api.runs import RunEnd, RunReport
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import Record, in_record, parse_record
+from evalog.schemas.sequences import batches, listed
 from evalog.schemas.traces import Trace, parse_trace_id
-
-_TRACES_PER_REQUEST = 200
+from evalog.traces import TRACES_PER_REQUEST, read_traces
 
 # A row, and the id of the trace that its record came from.
 Sourced = tuple[Row, str | None]
@@ -65,10 +64,10 @@ def evaluate(
     if predict_fn is not None:
         _check_app(predict_fn, spool)
     sourced = (spool[number] for number in spool)
-    rows = _with_traces(client, sourced) if reads_traces and not predict_fn else (row for row, _ in sourced)
+    rows = _with_traces(sourced) if reads_traces and not predict_fn else (row for row, _ in sourced)
     names = [each.name for each in chosen]
     new = new_run(
-        name or getattr(predict_fn, "__name__", "evaluation"),
+        name or _name_of(predict_fn),
         tags,
         experiment=experiment,
         dataset=source.dataset,
@@ -90,6 +89,11 @@ def evaluate(
         return recorder.record(scoring, lambda: _conclusion(scoring))
 
 
+def _name_of(app: Any) -> str:
+    name = str(getattr(app, "__name__", ""))
+    return name if name.isidentifier() else "evaluation"
+
+
 def _row(number: int, given: Any) -> Sourced:
     try:
         if isinstance(given, Trace):
@@ -107,10 +111,9 @@ def _row(number: int, given: Any) -> Sourced:
 def _chosen(scorers: Any, expectations: set[str], connection: str | None, model: str | None) -> list[Scorer]:
     if scorers is None:
         return default_scorers(expectations, connection=connection, model=model)
-    given = [scorers] if callable(scorers) or isinstance(scorers, str | Scorer) else scorers
     return as_scorers(
         FlowScorer(each, connection=connection, model=model) if isinstance(each, str) else each
-        for each in given
+        for each in listed(scorers)
     )
 
 
@@ -134,19 +137,14 @@ def _check_app(app: Any, spool: Spool[Sourced]) -> None:
     )
 
 
-def _with_traces(client: Client, sourced: Iterator[Sourced]) -> Iterator[Row]:
+def _with_traces(sourced: Iterator[Sourced]) -> Iterator[Row]:
     """Stored outputs are judged with the trace that they came from, fetched many at a time."""
-
-    def fetched(batch: list[Sourced]) -> Iterator[Row]:
+    for batch in batches(sourced, TRACES_PER_REQUEST):
         ids = [_trace_id(source) for _, source in batch]
-        wanted = list(filter(None, ids))
-        traces = client.post("/traces/get", list[Trace], {"trace_ids": wanted}) if wanted else []
-        by_id = {trace.trace_id: trace for trace in traces}
+        by_id = {trace.trace_id: trace for trace in read_traces(filter(None, ids))}
         for (row, _), trace_id in zip(batch, ids, strict=True):
             row.trace = row.trace or by_id.get(trace_id or "")
             yield row
-
-    return chain.from_iterable(map(fetched, iter(lambda: list(islice(sourced, _TRACES_PER_REQUEST)), [])))
 
 
 def _trace_id(source: str | None) -> str | None:

@@ -22,6 +22,7 @@ from evalog.runs import Run, get_run, reference_to
 from evalog.schemas.api.runs import FlowFiles, FlowUse, RunEnd, RunReport
 from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import LineResult
+from evalog.schemas.sequences import listed
 
 FlowSource = str | Path | Flow
 OnStart = Callable[[str], object]
@@ -121,7 +122,7 @@ class Submission:
             str(self.loaded.path),
             self.loaded.variant,
             to_plain(plan.column_mapping),
-            [self.join_on] if isinstance(self.join_on, str) else list(self.join_on or ()),
+            listed(self.join_on),
             self.connection,
             self.model,
             to_plain(self._overrides),

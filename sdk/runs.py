@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self
 
-from evalog.client import Client, current_client
+from evalog.client import Client, current_client, page_size
 from evalog.dataset_reader import DatasetReader
 from evalog.schemas.api import runs as api
 from evalog.schemas.lines import LineCounts, RunStatus
+from evalog.schemas.sequences import listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LINES_PER_PAGE = 2000
-
-line_columns = api.line_columns
 
 
 class Run:
@@ -100,7 +99,7 @@ class Run:
         With `evaluations`, each line also has what those runs, or all that evaluated this one, made of it.
         """
         related = ["all"] if evaluations is True else list(map(reference_to, evaluations or ()))
-        size = max(1, min(limit or _LINES_PER_PAGE, _LINES_PER_PAGE))
+        size = page_size(limit, _LINES_PER_PAGE)
         pages = self._client.pages(
             f"{self._path}/lines", api.LinePage, filter=filter, sort=sort, evaluation=related, limit=size
         )
@@ -114,7 +113,7 @@ class Run:
         """One row a line, with a column for each input, output and score, its evaluations' included."""
         import pandas as pd
 
-        return pd.DataFrame(map(line_columns, self.iter_lines(filter, evaluations=True)))
+        return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
 
     def statistics(self) -> dict[str, api.ScoreStatistics]:
         return self._client.get(f"{self._path}/statistics", dict[str, api.ScoreStatistics])
@@ -139,7 +138,7 @@ class Run:
         """
         against = None if baseline is None else reference_to(baseline)
         request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
-        named = {"scores": _names(scores), "lower": _names(lower)}
+        named = {"scores": listed(scores), "lower": listed(lower)}
         return self._client.post(f"{self._path}/gate", api.GateVerdict, request | named)
 
     def set_tags(self, tags: Mapping[str, str | None]) -> None:
@@ -151,16 +150,12 @@ class Run:
         self.info = self._client.post(f"{self._path}/cancel", api.RunInfo, None)
 
 
-def _names(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
-
-
 def reference_to(run: Run | str) -> str:
     return run.id if isinstance(run, Run) else run
 
 
 def _search(client: Client, limit: int | None, **query: Any) -> list[Run]:
-    pages = client.pages("/runs", api.RunPage, limit=max(1, min(limit or 1000, 1000)), **query)
+    pages = client.pages("/runs", api.RunPage, limit=page_size(limit, 1000), **query)
     return list(islice((Run(client, info) for page in pages for info in page.runs), limit))
 
 
@@ -198,5 +193,5 @@ def compare(
         baseline=reference_to(run_a),
         candidate=reference_to(run_b),
         limit=limit,
-        lower=_names(lower),
+        lower=listed(lower),
     )

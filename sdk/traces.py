@@ -1,4 +1,4 @@
-"""Reading and judging traces, their metrics, and the settings that concern them."""
+"""Reading, judging and deleting traces."""
 
 import uuid
 from collections.abc import Iterable, Iterator
@@ -6,14 +6,15 @@ from itertools import chain, islice
 from typing import Any
 
 from evalog.client import Moment, current_client, moment_text, page_size
-from evalog.schemas.api.datasets import Count, Experiment
-from evalog.schemas.api.traces import MetricPoint, Retention, TracePage, TraceSummary
-from evalog.schemas.traces import Assessment, AssessmentKind, Price, Trace, parse_trace_id
+from evalog.schemas.api.datasets import Count
+from evalog.schemas.api.traces import Retention, TracePage, TraceSummary
+from evalog.schemas.sequences import batches, listed
+from evalog.schemas.traces import Assessment, AssessmentKind, Trace, parse_trace_id
 
-_TRACES_PER_REQUEST = 200
+TRACES_PER_REQUEST = 200
 
 
-def _query(
+def trace_query(
     filter: str | None, experiment: str | None, since: Moment | None, until: Moment | None
 ) -> dict[str, Any]:
     return {
@@ -25,9 +26,15 @@ def _query(
 
 
 def _in_requests(trace_ids: Iterable[str]) -> Iterator[dict[str, list[str]]]:
-    remaining = iter(trace_ids)
-    while some := list(islice(remaining, _TRACES_PER_REQUEST)):
-        yield {"trace_ids": some}
+    return ({"trace_ids": some} for some in batches(trace_ids, TRACES_PER_REQUEST))
+
+
+def read_traces(trace_ids: Iterable[str]) -> list[Trace]:
+    """Those of the traces that exist."""
+    client = current_client()
+    return [
+        trace for body in _in_requests(trace_ids) for trace in client.post("/traces/get", list[Trace], body)
+    ]
 
 
 def get_trace(trace_id: str) -> Trace:
@@ -46,7 +53,7 @@ def list_traces(
     """Streams summaries, newest first: much quicker than whole traces."""
     size = page_size(limit, 1000)
     pages = current_client().pages(
-        "/traces", TracePage, limit=size, **_query(filter, experiment, since, until)
+        "/traces", TracePage, limit=size, **trace_query(filter, experiment, since, until)
     )
     return islice(chain.from_iterable(page.traces for page in pages), limit)
 
@@ -60,14 +67,8 @@ def search_traces(
     limit: int | None = None,
 ) -> list[Trace]:
     """Whole traces, newest first."""
-    found = (
-        summary.trace_id for summary in list_traces(filter, experiment, since=since, until=until, limit=limit)
-    )
-    return [
-        trace
-        for body in _in_requests(found)
-        for trace in current_client().post("/traces/get", list[Trace], body)
-    ]
+    found = list_traces(filter, experiment, since=since, until=until, limit=limit)
+    return read_traces(summary.trace_id for summary in found)
 
 
 def count_traces(
@@ -77,12 +78,12 @@ def count_traces(
     since: Moment | None = None,
     until: Moment | None = None,
 ) -> int:
-    return current_client().get("/traces/count", Count, **_query(filter, experiment, since, until)).count
+    return current_client().get("/traces/count", Count, **trace_query(filter, experiment, since, until)).count
 
 
 def delete_traces(trace_ids: str | Iterable[str]) -> None:
     """Hides traces for good. Records made from them stay, with their redacted copies."""
-    wanted = [parse_trace_id(each) for each in ([trace_ids] if isinstance(trace_ids, str) else trace_ids)]
+    wanted = [parse_trace_id(each) for each in listed(trace_ids)]
     for body in _in_requests(wanted):
         current_client().post("/traces/delete", type(None), body)
 
@@ -107,52 +108,6 @@ def log_expectation(
 ) -> Assessment:
     """Records what the trace should have given. It reaches any record that was made from the trace."""
     return _assess("expectation", trace_id, name, value, rationale, span_id)
-
-
-def query_metrics(
-    metric: str,
-    aggregate: str | None = None,
-    every: str = "1m",
-    since: Moment | None = "1h",
-    group_by: str | None = None,
-    filter: str | None = None,
-    *,
-    until: Moment | None = None,
-    experiment: str | None = None,
-) -> list[MetricPoint]:
-    """A time series, oldest first. `since=None` means all time."""
-    what = {"metric": metric, "aggregate": aggregate, "every": every, "group_by": group_by}
-    return current_client().get(
-        "/metrics", list[MetricPoint], **what, **_query(filter, experiment, since, until)
-    )
-
-
-def list_metrics() -> list[str]:
-    return current_client().get("/metrics/names", list[str])
-
-
-def list_experiments() -> list[Experiment]:
-    return current_client().get("/experiments", list[Experiment])
-
-
-def create_experiment(name: str) -> Experiment:
-    """Gives the experiment of this name, creating it if need be."""
-    return current_client().post("/experiments", Experiment, {"name": name})
-
-
-def get_prices() -> dict[str, Price]:
-    return current_client().get("/prices", dict[str, Price])
-
-
-def set_price(model: str, input: float, output: float) -> None:
-    """Sets the price of a million tokens, for spans that arrive from now on."""
-    current_client().post(
-        "/prices", dict[str, Price], {"model": model, "price": {"input": input, "output": output}}
-    )
-
-
-def delete_price(model: str) -> None:
-    current_client().post("/prices", dict[str, Price], {"model": model, "price": None})
 
 
 def get_trace_retention() -> int:

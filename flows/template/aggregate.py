@@ -1,4 +1,4 @@
-from evalog.flows.tools import log_metric, tool
+from evalog import log_metric, tool
 
 
 @tool

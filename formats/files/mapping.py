@@ -10,6 +10,7 @@ from evalog.formats.files.names import KEY_ORDER, RECORD_ID, fold, split_name, t
 from evalog.formats.files.source import RowSource
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import CONTENT_FIELDS, LINEAGE_FIELDS, RESERVED_EXPECTATIONS
+from evalog.schemas.sequences import listed
 from evalog.schemas.values import JsonObject
 
 IGNORED = "ignored"
@@ -57,7 +58,7 @@ class ColumnMapper:
         has_inputs = any(target.field == "inputs" for target in self._targets.values())
         if source.has_header and not has_inputs and not source.exported:
             raise source.file.error(
-                f"none of the columns ({_listed(source.columns)}) is an input; name the inputs with --inputs"
+                f"none of the columns ({_quoted(source.columns)}) is an input; name the inputs with --inputs"
             )
 
     def build(self, line: int, row: JsonObject) -> JsonObject:
@@ -108,8 +109,7 @@ class ColumnMapper:
         chosen: dict[str, str] = {}
         columns = self._source.columns
         for field in ("inputs", "expectations", "tags", IGNORED):
-            names = getattr(self._choice, field)
-            for name in [names] if isinstance(names, str) else names:
+            for name in listed(getattr(self._choice, field)):
                 alike = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
                 if len(alike) != 1 and self._source.has_header:
                     raise self._no_such_column(name, columns)
@@ -121,7 +121,7 @@ class ColumnMapper:
         return chosen
 
     def _no_such_column(self, name: str, columns: list[str]) -> InvalidInputError:
-        return self._source.file.error(f"there is no column {name!r}; the columns are {_listed(columns)}")
+        return self._source.file.error(f"there is no column {name!r}; the columns are {_quoted(columns)}")
 
     def _add(self, column: str) -> _Target:
         field, key = self._place(column)
@@ -191,5 +191,5 @@ def _set_whole(record: JsonObject, field: str, value: Any, chosen: bool) -> None
         raise InvalidInputError(f"{field} must be an object, as other columns are part of it")
 
 
-def _listed(columns: list[str]) -> str:
+def _quoted(columns: list[str]) -> str:
     return ", ".join(repr(column[:60]) for column in columns[:30]) + (", …" if len(columns) > 30 else "")

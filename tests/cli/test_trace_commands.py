@@ -1,7 +1,11 @@
 """`evalog trace`, `rule`, `metric`, `price` and `status`."""
 
 import json
+import sys
 
+import pytest
+
+from evalog.cli.output import print_table
 from tests.support.spans import chat_trace, send
 
 
@@ -46,3 +50,12 @@ def test_settings_and_status(server, name):
     assert server.cli("trace", "retention", 45).stdout == "Traces are kept for 45 days\n"
     assert server.cli("trace", "retention", 0, status=1).stderr.startswith("Error: bad request")
     assert "dataset-edits" in server.cli("status").stdout
+
+
+@pytest.mark.parametrize("width", ["60", "100"])
+def test_a_narrow_terminal_keeps_ids_and_words_whole(monkeypatch, capsys, width):
+    monkeypatch.setenv("COLUMNS", width)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    print_table(("trace_id", "question", "answer"), [("ab" * 16, "Why? " * 10, "Because. " * 10)])
+    printed = capsys.readouterr().out
+    assert "ab" * 16 in printed and printed.count("Because.") == 10

@@ -1,5 +1,5 @@
+from evalog import tool
 from evalog.cli.demo import bot
-from evalog.flows.tools import tool
 
 
 @tool

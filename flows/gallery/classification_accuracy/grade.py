@@ -1,4 +1,4 @@
-from evalog.flows.tools import tool
+from evalog import tool
 
 
 @tool

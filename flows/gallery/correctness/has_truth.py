@@ -1,4 +1,4 @@
-from evalog.flows.tools import SkipRow, tool
+from evalog import SkipRow, tool
 
 
 @tool

@@ -1,6 +1,6 @@
 import math
 
-from evalog.flows.tools import tool
+from evalog import tool
 
 
 @tool

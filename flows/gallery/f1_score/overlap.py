@@ -2,7 +2,7 @@ import re
 import string
 from collections import Counter
 
-from evalog.flows.tools import tool
+from evalog import tool
 
 NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 

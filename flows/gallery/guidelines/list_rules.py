@@ -1,6 +1,6 @@
 from typing import Any
 
-from evalog.flows.tools import SkipRow, tool
+from evalog import SkipRow, tool
 
 
 @tool

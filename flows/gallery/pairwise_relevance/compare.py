@@ -1,6 +1,6 @@
 from typing import Any
 
-from evalog.flows.tools import tool
+from evalog import tool
 
 
 @tool
