@@ -143,14 +143,6 @@ def test_a_record_a_dataset_and_a_user_are_found_nowhere_afterwards(own_server, 
     ds.verify()
 
 
-@pytest.fixture
-def embedded(tmp_path, monkeypatch):
-    server = Server(tmp_path).start()
-    monkeypatch.setenv("EVALOG_URL", server.url)
-    yield server
-    server.kill()
-
-
 def test_what_only_resembles_or_touches_the_erased_thing_is_kept(embedded):
     ds = evalog.create_dataset("golden")
     ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": "shared"}}])
@@ -201,7 +193,7 @@ def test_a_doubtful_request_erases_nothing(server, ds, name):
         assert cause in server.cli("erase", *arguments, status=1, input="n\n").stderr
     run = {"name": "slow", "dataset": {"dataset_id": ds.dataset_id}}
     assert server.request("POST", "/api/v1/runs", json=run).status == 200
-    with pytest.raises(evalog.ConflictError, match="'slow' .* is running"):
+    with pytest.raises(evalog.ConflictError, match=r"'slow' .* is running"):
         evalog.erase(name, "a")
     assert server.request("POST", "/api/v1/erasures", json={"dataset": name, "record_id": "a"}).status == 403
     assert evalog.list_erasures() == []
