@@ -6,9 +6,9 @@ from msgspec import UNSET
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.events.datasets import Operation, RecordChange
 from evalog.schemas.hashes import hash_of, key_hashes
-from evalog.schemas.limits import MAX_DEPTH, MAX_RECORD_BYTES, MIB
+from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
 from evalog.schemas.records import CONTENT_FIELDS, RecordInput
-from evalog.schemas.values import check_value, dumps, loads
+from evalog.schemas.values import check_value, dumps, loads, may_be_too_deep
 
 # A generous bound on what a key's hash and framing add to a message.
 _HASH_OVERHEAD = 40
@@ -40,12 +40,13 @@ def to_change(record: RecordInput, operation: Operation, *, replace: bool = Fals
 
 
 def _check_limits(record: RecordInput, change: RecordChange) -> None:
-    text = f"{change.inputs}{change.expectations}{change.outputs}{change.tags}{change.source}"
-    if len(text) > MAX_RECORD_BYTES // 4 and (size := len(text.encode())) > MAX_RECORD_BYTES:
+    content = f"{change.inputs or 0},{change.expectations or 0},{change.outputs or 0},{change.tags or 0}"
+    encoded = f"[{content},{change.source or 0}]".encode()
+    if len(encoded) > MAX_RECORD_BYTES:
         raise TooLargeError(
-            f"the record has {size / MIB:.1f} MiB; the limit is {MAX_RECORD_BYTES // MIB} MiB"
+            f"the record has {len(encoded) / MIB:.1f} MiB; the limit is {MAX_RECORD_BYTES // MIB} MiB"
         )
-    if text.count("[") + text.count("{") > MAX_DEPTH:
+    if may_be_too_deep(encoded):
         check_value({field: getattr(record, field) or None for field in CONTENT_FIELDS}, "")
 
 

@@ -90,7 +90,7 @@ class Undelete(msgspec.Struct, forbid_unknown_fields=True):
     name: str | None = None
 
 
-class Edit(RecordInput, gc=False):
+class Edit(RecordInput, gc=False, omit_defaults=True):
     """One step of a commit.
 
     merge: match by id, else by inputs, else add; expectations and tags merge key by key.
