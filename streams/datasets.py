@@ -1,8 +1,10 @@
 """The way from a commit to its outcome, and to a dataset's head."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from evalog.projections.datasets.commits import Commits, heads
+from evalog.projections.datasets.fold import DatasetFold
+from evalog.projections.datasets.revisions import RecordIndex, Revisions, keys_of
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.store import Store, Tables
 from evalog.schemas import codec
@@ -56,8 +58,6 @@ class DatasetLog:
     def head(self, dataset_id: str) -> CommitRow:
         tables = self._store.tables
         position = self._position(tables, dataset_id)
-        if (known := self._heads.get(dataset_id)) and known[0] == position:
-            return known[1]
         return self._remember(
             position, self._at_hand(dataset_id, position) or Commits(tables, dataset_id, position).head()
         )
@@ -67,7 +67,18 @@ class DatasetLog:
         positions = {
             at: checkpoint.next_offset for at, checkpoint in tables.checkpoints.of(DATASET_EDITS).items()
         }
-        return heads(tables, {each: self.topic.partition_of(each) for each in dataset_ids}, positions)
+        before = {each: positions.get(self.topic.partition_of(each), 0) for each in dataset_ids}
+        found = {each: head for each in before if (head := self._at_hand(each, before[each]))}
+        found |= heads(tables, {each: before[each] for each in before.keys() - found.keys()})
+        return {each: self._remember(position, found[each]) for each, position in before.items()}
+
+    def matching(self, head: CommitRow, changes: Sequence[RecordChange]) -> RecordIndex:
+        """As `Revisions.matching`, but with no scan if this process has folded the head itself."""
+        revisions = Revisions.at_head(self._store.tables, head)
+        fold = self._fold_past(head.dataset_id, head.log_offset + 1)
+        if keys := fold and fold.record_keys(head.dataset_id):
+            return RecordIndex(revisions.newest(keys.seqs(keys_of(changes))).values())
+        return revisions.matching(changes)
 
     def _writable_partition(self, dataset_id: str) -> int:
         partition = self.topic.partition_of(dataset_id)
@@ -79,7 +90,7 @@ class DatasetLog:
         self, dataset_id: str, schema_revision: int, parts: list[list[RecordChange]]
     ) -> list[PartRef]:
         partition, scope = self._writable_partition(dataset_id), part_scope(dataset_id, schema_revision)
-        encoded = [codec.encode(CommitPart(changes)) for changes in parts]
+        encoded = [self.topic.encode(CommitPart(changes)) for changes in parts]
         offsets = self.topic.append_encoded([Outgoing(partition, dataset_id, data) for data in encoded])
         return [
             PartRef(offset, part_hash(data, scope)) for offset, data in zip(offsets, encoded, strict=True)
@@ -106,11 +117,16 @@ class DatasetLog:
         self._writable_partition(commit.dataset_id)
         return self.topic.append(commit.dataset_id, commit)[1]
 
+    def _fold_past(self, dataset_id: str, position: int) -> DatasetFold | None:
+        processor = self._runner.processor_past(self.topic.partition_of(dataset_id), position)
+        return processor.fold if isinstance(processor, DatasetProcessor) else None
+
     def _at_hand(self, dataset_id: str, before: int) -> CommitRow | None:
-        """The head as of a position, without a query, if this process has folded that far itself."""
-        processor = self._runner.processor_past(self.topic.partition_of(dataset_id), before)
-        row = processor.fold.last_row(dataset_id) if isinstance(processor, DatasetProcessor) else None
-        return row if row and row.log_offset < before else None
+        """The head as of a position, without a query, if this process has read or folded it."""
+        if (known := self._heads.get(dataset_id)) and known[0] == before:
+            return known[1]
+        fold = self._fold_past(dataset_id, before)
+        return fold.head_before(dataset_id, before) if fold else None
 
     def outcome(self, commit: Commit, offset: int, timeout: float) -> CommitRow | None:
         """The row of the first commit with this id, or None if it is not visible in time."""

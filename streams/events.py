@@ -65,12 +65,12 @@ class Topic:
     def partition_of(self, key: str) -> int:
         return self.log.partition_of(self.name, key)
 
-    def _encode(self, event: Event) -> bytes:
+    def encode(self, event: Event) -> bytes:
         if len(data := codec.encode(event)) <= MESSAGE_BYTES:
             self._appended.append((data, event))
         return data
 
-    def _decode(self, data: bytes) -> Event:
+    def decode(self, data: bytes) -> Event:
         return next((event for known, event in self._appended.copy() if known == data), None) or codec.decode(
             data
         )
@@ -78,13 +78,13 @@ class Topic:
     def append(self, key: str, event: Event) -> tuple[int, int]:
         """Appends to the key's partition. Returns the partition and the offset."""
         partition = self.partition_of(key)
-        [offset] = self.append_encoded([Outgoing(partition, key, self._encode(event))])
+        [offset] = self.append_encoded([Outgoing(partition, key, self.encode(event))])
         return partition, offset
 
     def append_each(self, events: Iterable[tuple[int, Event]]) -> list[int]:
         """Appends (partition, event) pairs. Returns their offsets."""
         return self.append_encoded(
-            [Outgoing(partition, "", self._encode(event)) for partition, event in events]
+            [Outgoing(partition, "", self.encode(event)) for partition, event in events]
         )
 
     def append_encoded(self, messages: Sequence[Outgoing]) -> list[int]:
@@ -122,4 +122,4 @@ class Topic:
         for message in messages:
             data = self.encoded(message)
             if codec.type_of(data) not in (Fragment, skipping):
-                yield Entry(message.partition, message.offset, self._decode(data))
+                yield Entry(message.partition, message.offset, self.decode(data))

@@ -53,21 +53,20 @@ class Commits:
         return self._select(f"changed AND log_offset < {before}", limit, newest=True)
 
 
-def heads(
-    database: Database, partition_of: Mapping[str, int], positions: Mapping[int, int]
-) -> dict[str, CommitRow]:
-    """The head of each dataset, as of its partition's position."""
-    found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in partition_of}
-    dataset_ids = list(partition_of)
+def heads(database: Database, before: Mapping[str, int]) -> dict[str, CommitRow]:
+    """The head of each dataset, as of a position in its partition."""
+    found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in before}
+    dataset_ids = list(before)
     for start in range(0, len(dataset_ids), 2000):
         some = dataset_ids[start : start + 2000]
         rows = database.select(
             CommitRow,
             """FROM commits WHERE (dataset_id, log_offset) IN (
                 SELECT dataset_id, max(log_offset) FROM commits
-                WHERE log_offset < transform(dataset_id, {ids:Array(String)}, {before:Array(UInt64)}, toUInt64(0))
+                WHERE dataset_id IN {ids:Array(String)}
+                    AND log_offset < transform(dataset_id, {ids:Array(String)}, {before:Array(UInt64)}, toUInt64(0))
                 GROUP BY dataset_id)""",
-            {"ids": some, "before": [positions.get(partition_of[dataset_id], 0) for dataset_id in some]},
+            {"ids": some, "before": [before[dataset_id] for dataset_id in some]},
         )
         found.update({row.dataset_id: row for row in rows})
     return found

@@ -1,6 +1,6 @@
 """The dataset fold: commits in log order to rows. It uses no clock, no randomness and no other topic."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
@@ -42,6 +42,7 @@ _ACTIONS = {
     ContentErased: "erase",
 }
 _DATASETS_REMEMBERED = 1024
+_FORMER_HEADS_REMEMBERED = 512
 _BUFFER_CHARACTERS = 16 * MIB
 _RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
@@ -66,6 +67,8 @@ class DatasetFold:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._datasets: OrderedDict[str, _Dataset] = OrderedDict()
+        # Each with the offset of the commit that followed it.
+        self._former_heads: deque[tuple[CommitRow, int]] = deque(maxlen=_FORMER_HEADS_REMEMBERED)
         self._revisions: list[Revision] = []
         self._copies: list[TraceCopy] = []
         self._commits: list[CommitRow] = []
@@ -99,6 +102,7 @@ class DatasetFold:
         if row.changed:
             state.changed_at, state.changed_by = row.time, row.actor
         row.state = dumps(state)
+        self._former_heads.appendleft((dataset.head, offset))
         dataset.head = row
         dataset.commit_keys.add([text_key(commit.commit_id)])
         self._commits.append(row)
@@ -110,10 +114,19 @@ class DatasetFold:
         )
         self._revisions, self._commits, self._copies, self._buffered = [], [], [], 0
 
-    def last_row(self, dataset_id: str) -> CommitRow | None:
-        """The row of the dataset's newest commit here, if it is at hand. Any thread may ask."""
+    def head_before(self, dataset_id: str, position: int) -> CommitRow | None:
+        """The dataset's head as of a position that the fold has passed, if it is at hand. Any thread may ask."""
+        if (dataset := self._datasets.get(dataset_id)) and (head := dataset.head).log_offset < position:
+            return head
+        for row, next_offset in self._former_heads.copy():
+            if row.dataset_id == dataset_id and row.log_offset < position <= next_offset:
+                return row
+        return None
+
+    def record_keys(self, dataset_id: str) -> RecordKeys | None:
+        """Any thread may ask."""
         dataset = self._datasets.get(dataset_id)
-        return dataset.head if dataset else None
+        return dataset.record_keys if dataset else None
 
     def keep(self, draft: Draft) -> None:
         """Takes over the draft's rows, to be written with the next flush."""

@@ -6,6 +6,7 @@ from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.revisions import Revisions
 from evalog.projections.datasets.rows import CommitRow
 
+TYPED_FIELDS = ("inputs", "outputs", "expectations")
 # An extracted 1.0 reads as 1, so each type is taken where the value stands. ClickHouse reads an integer past
 # 64 bits as a string, whose quotes are then missing from the stored text.
 _TYPED_KEYS = """arrayMap(
@@ -27,7 +28,7 @@ def type_name(kind: str) -> str:
 
 def first_types(database: Database, head: CommitRow, after: int, version: int) -> dict[tuple[str, str], str]:
     """By field and key, over the versions after `after` up to `version`. Outputs that are no object have the key ""."""
-    revisions, keys = Revisions.at_head(database, head), typed_keys(("inputs", "outputs", "expectations"))
+    revisions, keys = Revisions.at_head(database, head), typed_keys(TYPED_FIELDS)
     rows = database.query(
         f"""SELECT key.1 AS field, key.2 AS name, argMin(key.3, (log_offset, position))
             FROM (SELECT log_offset, position, arrayJoin({keys}) AS key FROM revisions

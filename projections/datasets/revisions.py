@@ -64,7 +64,7 @@ class Revisions:
         return cls(database, head.dataset_id, head.read_state().abandoned, head.log_offset + 1)
 
     def _select(self, condition: str, order: str, **parameters: object) -> list[Revision]:
-        rest = f"FROM revisions WHERE {self.where} AND {condition} {order}"
+        rest = f"FROM revisions PREWHERE {self.where} AND {condition} {order}"
         return self.database.select(Revision, rest, {**self.parameters, **parameters})
 
     def _seqs_with_keys(

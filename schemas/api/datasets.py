@@ -97,11 +97,11 @@ class Edit(RecordInput, gc=False, omit_defaults=True):
     put: the same, but the fields given replace the record's.
     patch and update: as merge and put, for a record that must exist.
     copy: as merge, but the lineage fields given are kept, for records that come from another system.
-    delete: remove the record with this id.
+    delete: remove the record with this id. discard: the same, but an unknown id is no error.
     trace: add a redacted record made from the trace that `source` names; the other fields are its mapping.
     """
 
-    op: Literal["merge", "put", "patch", "update", "copy", "delete", "trace"] = "merge"
+    op: Literal["merge", "put", "patch", "update", "copy", "delete", "discard", "trace"] = "merge"
     # Keys to take out, such as "tags.team".
     remove: list[str] | None = None
     # For a trace: the span that its mapping reads, and patterns to redact on top of the usual ones.

@@ -11,15 +11,16 @@ from litestar import Router
 from evalog.formats.mlflow_records import SOURCE_TAG, USER_TAG, from_mlflow_record, to_mlflow_source
 from evalog.formats.traces.redaction import Redactor
 from evalog.projections.datasets.records import RecordQuery
-from evalog.projections.datasets.revisions import Revisions
 from evalog.schemas.api.datasets import CommitRequest, Edit, Version
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.hashes import hash_of
+from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import in_record, shape_error
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
 from evalog.server.access.guard import Access
+from evalog.server.mlflow.dataset_schema import note_commit
 from evalog.server.mlflow.datasets import PATH, Handle, open_handle, writable
 from evalog.server.mlflow.protocol import catch_up, claiming
 from evalog.server.routes.common import Limit, delete, get, post
@@ -90,13 +91,13 @@ def _edit(index: int, row: Any, redactor: Redactor) -> Edit:
         raise in_record(index, error) from None
 
 
-def _keep_first_sources(dataset: OpenDataset, edits: list[Edit]) -> None:
+def _keep_first_sources(services: Services, dataset: OpenDataset, edits: list[Edit]) -> None:
     """A source that travels as a tag would overwrite, as tags do, so only a record's first write has it."""
     if not any(edit.tags and SOURCE_TAG in edit.tags for edit in edits):
         return
     hashes = [hash_of("inputs", edit.inputs) for edit in edits]
     probes = [RecordChange("upsert", inputs_hash=each) for each in hashes]
-    seen = set(Revisions.at_head(dataset.tables, dataset.head).matching(probes).by_inputs)
+    seen = set(services.installation.datasets.matching(dataset.head, probes).by_inputs)
     for edit, inputs_hash in zip(edits, hashes, strict=True):
         if edit.tags and inputs_hash in seen:
             edit.tags.pop(SOURCE_TAG, None)
@@ -109,10 +110,12 @@ def _caught_up(services: Services, dataset_id: str) -> OpenDataset:
     return services.datasets.open_live(dataset_id, "write")
 
 
-def _commit(services: Services, caller: Caller, dataset_id: str, edits: list[Edit]) -> Version:
-    if version := services.writes.edit(caller, dataset_id, CommitRequest(edits=edits)).version:
-        return version
-    raise UnavailableError("accepted, not yet visible; repeating the request is harmless")
+def _commit(services: Services, caller: Caller, dataset: OpenDataset, edits: list[Edit]) -> Version:
+    dataset_id = dataset.entry.dataset_id
+    if not (version := services.writes.edit(caller, dataset_id, CommitRequest(edits=edits)).version):
+        raise UnavailableError("accepted, not yet visible; repeating the request is harmless")
+    note_commit(dataset_id, version, edits)
+    return version
 
 
 def _shown(record: _StoredRecord, dataset_id: str) -> JsonObject:
@@ -147,20 +150,19 @@ def merge_records(services: Services, caller: Caller, dataset_id: str, data: Mer
     dataset = _caught_up(services, dataset_id)
     redactor = TraceRecords(services.catalog.state, dataset.entry.dataset_id, ()).redactor
     edits = [_edit(index, row, redactor) for index, row in enumerate(_rows(data.records))]
-    _keep_first_sources(dataset, edits)
+    _keep_first_sources(services, dataset, edits)
     user = (edits[0].tags or {}).get(USER_TAG) if edits else None
-    version = _commit(services, claiming(caller, user), dataset_id, edits)
+    version = _commit(services, claiming(caller, user), dataset, edits)
     return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
 
 
 @delete("/", access=Access.DATA)
 def delete_records(services: Services, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
-    dataset, wanted = _caught_up(services, dataset_id), data.dataset_record_ids
-    probes = [RecordChange("delete", each) for each in wanted]
-    # MLflow skips an unknown id, which our own delete refuses.
-    known = Revisions.at_head(dataset.tables, dataset.head).matching(probes).by_id
-    edits = [Edit(op="delete", dataset_record_id=each) for each in wanted if each in known]
-    return {"deleted_count": _commit(services, claiming(caller), dataset_id, edits).removed if edits else 0}
+    dataset = _caught_up(services, dataset_id)
+    # MLflow skips an id that no record has, or could have.
+    wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
+    edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
+    return {"deleted_count": _commit(services, claiming(caller), dataset, edits).removed}
 
 
 @get("/", access=Access.DATA)

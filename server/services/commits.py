@@ -75,7 +75,7 @@ class Writes:
         changes = prepare_changes(
             self._installation, self._datasets.rights, dataset, upload.edits, upload.first_index
         )
-        check_results(dataset, changes, upload.first_index, None)
+        check_results(self._log, dataset, changes, upload.first_index, None)
         parts = split_changes(changes)
         return self._log.append_parts(
             dataset.entry.dataset_id, dataset.head.read_state().schema_revision, parts
@@ -89,7 +89,10 @@ class Writes:
                 self._installation, self._datasets.rights, dataset, request.edits, request.first_index
             )
             base_version = request.base_version
-            if check_results(dataset, changes, request.first_index, base_version) and base_version is None:
+            if (
+                check_results(self._log, dataset, changes, request.first_index, base_version)
+                and base_version is None
+            ):
                 base_version = dataset.head.version
             *leading, last = split_changes(changes) or [[]]
             parts = request.parts + self._log.append_parts(*scope, leading)

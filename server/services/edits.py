@@ -21,6 +21,7 @@ from evalog.schemas.records import LINEAGE_FIELDS, check_record, in_record
 from evalog.schemas.traces import RecordMapping, Trace, parse_trace_id
 from evalog.schemas.values import loads
 from evalog.server.services.datasets import OpenDataset
+from evalog.streams.datasets import DatasetLog
 from evalog.streams.installation import Installation
 from evalog.streams.json_schemas import check_against
 from evalog.streams.logs.base import TRACES
@@ -36,6 +37,7 @@ _OPERATIONS: dict[str, tuple[Operation, bool]] = {
     "patch": ("edit", False),
     "update": ("edit", True),
     "delete": ("delete", False),
+    "discard": ("discard", False),
 }
 _STEP = 1000
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -120,7 +122,11 @@ def _from_trace(
 
 
 def check_results(
-    dataset: OpenDataset, changes: list[RecordChange], first_index: int, base_version: int | None
+    log: DatasetLog,
+    dataset: OpenDataset,
+    changes: list[RecordChange],
+    first_index: int,
+    base_version: int | None,
 ) -> bool:
     """Tries the changes on the head, and holds each record that results to the dataset's JSON Schemas.
 
@@ -135,7 +141,7 @@ def check_results(
         state.next_seq,
     )
     draft.position = first_index
-    index = revisions.matching(changes)
+    index = log.matching(dataset.head, changes)
     Editor(draft, base_version).apply(changes, index, lambda seqs: revisions.newest(seqs, base_version))
     relied = False
     for revision in {each.seq: each for each in draft.revisions}.values():

@@ -4,7 +4,6 @@ from functools import partial
 
 from evalog.projections.datasets.fold import DatasetFold
 from evalog.projections.store import Tables
-from evalog.schemas import codec
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.base import Event, PartRef
 from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange
@@ -48,7 +47,7 @@ class DatasetProcessor(Processor):
         self.fold.apply(offset, commit, partial(self.read_part, partition, commit))
 
     def read_part(self, partition: int, commit: Commit, ref: PartRef) -> list[RecordChange]:
-        part = codec.decode(
+        part = self.topic.decode(
             self.topic.part(partition, ref, part_scope(commit.dataset_id, commit.schema_revision))
         )
         if not isinstance(part, CommitPart):
