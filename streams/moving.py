@@ -26,6 +26,8 @@ def move_to_kafka(locations: Locations) -> int:
         before = _heads(source)
         with closing(open_log(locations)) as target:
             copy_log(source.log, target)
+        # An erasure on Kafka would not reach them.
+        source.store.tables.drop()
     with Installation(locations) as moved:
         moved.rebuild()
         after = _heads(moved)

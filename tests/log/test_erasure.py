@@ -9,10 +9,12 @@ from contextlib import closing
 import pytest
 
 import evalog
+from evalog.schemas.names import now_ms
 from evalog.streams.logs.base import TOPIC_PARTITIONS
+from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka import KafkaLog
 from tests.flows.flow_kit import one_node_flow
-from tests.support.processes import Server, eventually
+from tests.support.processes import Server, Worker, eventually
 from tests.support.spans import chat_trace, send
 
 
@@ -209,6 +211,7 @@ def test_an_erasure_survives_a_kill_and_loses_no_write_of_any_process(own_server
             Server(tmp_path / "second", server.kafka, server.clickhouse.rpartition("/")[0], server.name)
         ]
         monkeypatch.setenv("EVALOG_URL", others[0].start().url)
+        others.append(Worker(tmp_path / "worker.log", server).launch())
     busy, written, done = evalog.create_dataset("busy"), [], threading.Event()
 
     def write():
@@ -223,6 +226,7 @@ def test_an_erasure_survives_a_kill_and_loses_no_write_of_any_process(own_server
         request = {"dataset": "golden", "record_id": "a"}
         assert server.request("POST", "/api/v1/erasures", json=request, headers=token).status == 200
         eventually(lambda: server.request("PUT", "/api/v1/retention", json={"days": 30}).status == 503, 60)
+        assert len(evalog.get_dataset("golden", version=1).records()) == 1
         server.kill()
         server.start()
         eventually(lambda: evalog.list_erasures()[0].completion_time, 120)
@@ -237,3 +241,35 @@ def test_an_erasure_survives_a_kill_and_loses_no_write_of_any_process(own_server
         writer.join()
         for each in others:
             each.kill()
+
+
+def test_a_user_is_found_by_a_redacted_record_once_the_trace_has_expired(embedded):
+    ds = evalog.create_dataset("golden")
+    evalog.create_capture_rule("all", ds)
+    send(
+        embedded,
+        "app",
+        *(chat_trace(word, root={"user.id": f"{word}é@example.org"}) for word in ("SECRET", "Kept")),
+    )
+    eventually(lambda: len(ds) == 2)
+    embedded.stop()
+    with closing(EmbeddedLog(embedded.data_dir / "log.sqlite")) as log:
+        log.expire_traces(now_ms())
+    embedded.rebuild()
+    assert (evalog.count_traces(), evalog.erase(user_id="SECRETé@example.org").records) == (0, 1)
+    assert (b"SECRET" in stored_in_log(embedded), len(ds)) == (False, 1)
+    ds.verify()
+
+
+def test_a_failed_attempt_is_reported_and_lets_writes_go_on(embedded):
+    ds = evalog.create_dataset("golden")
+    ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": "SECRET"}}])
+    (in_the_way := embedded.data_dir / "draft-log.sqlite").symlink_to("/no/such/folder/log")
+    with pytest.raises(evalog.UnavailableError, match="will be tried again"):
+        evalog.erase("golden", "a")
+    ds.merge_records([{"inputs": {"q": "meanwhile"}}])
+    in_the_way.unlink(missing_ok=True)
+    embedded.stop()
+    embedded.start()
+    eventually(lambda: evalog.list_erasures()[0].completion_time)
+    assert [record.inputs for record in ds] == [{"q": "meanwhile"}]
