@@ -12,7 +12,7 @@ from pythonjsonlogger.json import JsonFormatter
 _LIBRARIES = ("kafka", "aiokafka", "faust", "mode", "clickhouse_connect", "urllib3")
 
 
-class _Discreet(JsonFormatter):
+class Discreet(JsonFormatter):
     """An exception's message may quote a record or a secret, so only its type and its frames are shown."""
 
     def formatException(self, ei: Any) -> str:
@@ -33,7 +33,7 @@ def configure_logging(level: str) -> None:
     """At `debug`, exceptions keep their messages."""
     handler = logging.StreamHandler()
     handler.setFormatter(
-        (JsonFormatter if level == "debug" else _Discreet)(
+        (JsonFormatter if level == "debug" else Discreet)(
             ["levelname", "name", "message"],
             rename_fields={"levelname": "level", "name": "logger", "exc_info": "exception"},
             reserved_attrs=[*RESERVED_ATTRS, "color_message"],

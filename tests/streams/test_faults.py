@@ -235,7 +235,8 @@ def test_an_outage_of_kafka(tmp_path, started):
         send(server, "app", chat_trace("before"))
         broker.process.kill()
         broker.process.wait()
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(3) as pool:
+            metrics = pool.submit(server.request, "GET", "/metrics")
             refused = [
                 pool.submit(
                     server.request, "POST", "/v1/traces", body=body_of(chat_trace("q")), headers=PROTOBUF
@@ -245,6 +246,7 @@ def test_an_outage_of_kafka(tmp_path, started):
         assert [(each.result().status, each.result().headers["Retry-After"]) for each in refused] == [
             (503, "1")
         ] * 2
+        assert b"evalog_ready 0.0" in metrics.result().data
         broker.start()
         after = ds.merge_records(batch(0, 1))
         assert ds.versions() == [before, after]
