@@ -150,6 +150,9 @@ class FaustHost(Host):
         host = self
 
         class Consumer(aiokafka.Consumer):
+            # A subclass would otherwise log as this module.
+            logger = logging.getLogger("faust")
+
             async def seek_to_committed(self) -> Mapping[TP, int]:
                 """Faust overwrites a seek made in any of its hooks, but not this one."""
                 offsets = await asyncio.to_thread(host._start_offsets, self.assignment())
