@@ -18,6 +18,7 @@ from evalog.projections.rollups import (
     TRACE_MINUTE,
     metric_names,
 )
+from evalog.projections.sight import Sight
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.schemas.api.traces import MetricPoint
 from evalog.schemas.errors import InvalidInputError, TooLargeError
@@ -77,7 +78,7 @@ Readings = dict[Measure, Reading]
 
 def query_metric(database: Database, search: TraceSearch, query: MetricQuery) -> list[MetricPoint]:
     """Points in time order. A step with no data has no point."""
-    wanted = Measure(full_name(database, query.metric), query.aggregate)
+    wanted = Measure(full_name(database, query.metric, search.sight), query.aggregate)
     readings = read_measures(database, search, [wanted], query.every, query.group_by, query.traces)
     points = readings.get(wanted, Reading()).points
     return [MetricPoint(to_datetime(step * 60_000), label or None, value) for step, label, value in points]
@@ -105,6 +106,7 @@ def read_measures(
         sql = Sql()
         wanted = _among((each.metric for each in summed), sql)
         if rolled_up:
+            wanted += f" AND {search.sight.of_rollups(sql)}"
             source = _rolled_up(database, traces, every, group_by, wanted, sql)
         else:
             source = _recounted(*_matching(search, traces, group_by, sql), wanted)
@@ -170,12 +172,12 @@ def _read(database: Database, measures: Sequence[Measure], every: int, source: s
     return readings
 
 
-def full_name(database: Database, metric: str) -> str:
+def full_name(database: Database, metric: str, sight: Sight) -> str:
     if metric in FAMILIES:
         raise InvalidInputError(f"the metric {metric!r} lacks a name after the dot")
     if metric in BUILT_IN_METRICS or metric.startswith(FAMILIES):
         return metric
-    known = metric_names(database)
+    known = metric_names(database, sight)
     meant = [family + metric for family in FAMILIES if family + metric in known]
     if len(meant) == 1:
         return meant[0]

@@ -7,6 +7,8 @@ import msgspec
 
 from evalog.projections import rollup_tiers
 from evalog.projections.clickhouse import Database, Parameters
+from evalog.projections.filters.sql import Sql
+from evalog.projections.sight import EVERYTHING, Sight
 from evalog.schemas.events.traces import RollupCell, RollupMinute, RollupsSealed
 
 MINUTE_NS = 60_000_000_000
@@ -85,9 +87,15 @@ def _ranges(minutes: list[int]) -> str:
     return f"({' OR '.join(ranges)}) AND {TRACE_MINUTE} IN ({', '.join(map(str, minutes))})"
 
 
-def metric_names(database: Database) -> list[str]:
-    cells = rollup_tiers.cells(database, 0, rollup_tiers.END_OF_TIME, rollup_tiers.DAY)
-    return [name for (name,) in database.query(f"SELECT DISTINCT metric FROM ({cells}) ORDER BY metric")]
+def metric_names(database: Database, sight: Sight = EVERYTHING) -> list[str]:
+    sql = Sql()
+    cells = rollup_tiers.cells(database, 0, rollup_tiers.END_OF_TIME, rollup_tiers.DAY, sight.of_rollups(sql))
+    return [
+        name
+        for (name,) in database.query(
+            f"SELECT DISTINCT metric FROM ({cells}) ORDER BY metric", sql.parameters
+        )
+    ]
 
 
 class _RollupRow(msgspec.Struct):

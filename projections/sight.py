@@ -7,7 +7,8 @@ from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Sql
 from evalog.schemas.traces import Trace
 
-RUN_DATASET = "JSONExtractString(state, 'dataset', 'dataset_id')"
+_RUN_EXPERIMENT = "JSONExtractString(state, 'experiment')"
+_RUN_DATASET = "JSONExtractString(state, 'dataset', 'dataset_id')"
 
 
 class Sight(NamedTuple):
@@ -33,11 +34,23 @@ class Sight(NamedTuple):
             return "1"
         return f"{column} IN {sql.bind(['', *sorted(self.datasets)], 'Array(String)')}"
 
+    def of_runs(self, sql: Sql) -> str:
+        return f"{self.in_experiments(sql, _RUN_EXPERIMENT)} AND {self.in_datasets(sql, _RUN_DATASET)}"
+
     def of_traces(self, sql: Sql) -> str:
         """For rows of `traces`. A run's traces hold its dataset's records, so they are hidden when those are."""
         if self.datasets is None:
             return self.in_experiments(sql)
         return f"{self.in_experiments(sql)} AND run_id NOT IN ({self._hidden_runs(sql)})"
+
+    def of_rollups(self, sql: Sql) -> str:
+        """Runs' scores are summed by experiment, so one hidden run hides them all."""
+        if self.datasets is None:
+            return self.in_experiments(sql)
+        hiding = self._hidden_runs(sql, _RUN_EXPERIMENT)
+        return (
+            f"{self.in_experiments(sql)} AND NOT (startsWith(metric, 'runs.') AND experiment IN ({hiding}))"
+        )
 
     def seen(self, database: Database, traces: Iterable[Trace]) -> list[Trace]:
         """The same test as `of_traces`, on whole traces."""
@@ -49,8 +62,8 @@ class Sight(NamedTuple):
         hidden = {run_id for (run_id,) in database.query(statement, sql.parameters)}
         return [trace for trace in traces if trace.run_id not in hidden]
 
-    def _hidden_runs(self, sql: Sql) -> str:
-        return f"SELECT DISTINCT run_id FROM runs WHERE NOT ({self.in_datasets(sql, RUN_DATASET)})"
+    def _hidden_runs(self, sql: Sql, column: str = "run_id") -> str:
+        return f"SELECT DISTINCT {column} FROM runs WHERE NOT ({self.in_datasets(sql, _RUN_DATASET)})"
 
 
 EVERYTHING = Sight(None, None)

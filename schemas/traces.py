@@ -139,6 +139,8 @@ class Trace(msgspec.Struct, kw_only=True, gc=False):
     spans: list[Span] = []
     logs: list[LogRecord] = []
     assessments: list[Assessment] = []
+    # How many spans, log records and assessments were left out because their sender may not add to it.
+    refused_parts: int = 0
     # True for the copy that a dataset keeps of a record's source.
     redacted: bool = False
 

@@ -13,6 +13,7 @@ from litestar.openapi.plugins import JsonRenderPlugin
 
 from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server import authoring, mlflow, web
+from evalog.server.access import routes as access
 from evalog.server.access.guard import Access, caller_of, enforce, with_every_rule_declared
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
@@ -34,6 +35,7 @@ from evalog.server.routes import (
 from evalog.server.services.everything import Services
 
 API_ROUTERS = (
+    access.router,
     datasets.router,
     history.router,
     traces.router,

@@ -8,7 +8,6 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from evalog.formats.traces.otlp import decode_logs, decode_spans
-from evalog.schemas.errors import NotFoundError
 from evalog.schemas.events.base import Actor
 from evalog.server.operating.metrics import REJECTED_ITEMS
 from evalog.server.services.everything import Services
@@ -18,25 +17,19 @@ Export = Callable[[Services, bytes, Mapping[str, str], bool], Message]
 
 EXPERIMENT_HEADER = "x-evalog-experiment"
 _MLFLOW_EXPERIMENT_HEADER = "x-mlflow-experiment-id"
-_EXPORTER = Actor("otlp")
 
 
 def _named_experiment(services: Services, headers: Mapping[str, str]) -> str | None:
     if name := unquote(headers.get(EXPERIMENT_HEADER, "")).strip():
         return name
-    if not (wanted := headers.get(_MLFLOW_EXPERIMENT_HEADER)):
-        return None
-    experiment = services.catalog.state.experiment_with_id(
-        wanted
-    ) or services.catalog.current().experiment_with_id(wanted)
-    if experiment is None:
-        raise NotFoundError(f"there is no experiment with the id {wanted!r}")
-    return experiment.name
+    wanted = headers.get(_MLFLOW_EXPERIMENT_HEADER)
+    return services.experiments.with_id(wanted).name if wanted else None
 
 
 def export_spans(services: Services, body: bytes, headers: Mapping[str, str], json: bool) -> Message:
     decoded = decode_spans(body, json=json)
-    services.ingest.spans(decoded.items, _named_experiment(services, headers), _EXPORTER)
+    exporter = services.rights.actor or Actor("otlp")
+    services.ingest.spans(decoded.items, _named_experiment(services, headers), exporter)
     response = ExportTraceServiceResponse()
     if decoded.rejected:
         REJECTED_ITEMS.labels("spans").inc(decoded.rejected)

@@ -6,21 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 
-from evalog.projections.datasets.copies import TraceLink, links_at, trace_links
+from evalog.projections.datasets.copies import TraceLink, links_at, trace_copies, trace_links
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.sight import EVERYTHING
 from evalog.projections.store import Store
-from evalog.projections.traces.parts import in_batches
+from evalog.projections.traces.parts import in_batches, stored_parts
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
 from evalog.schemas.events.traces import RuleOutcome
-from evalog.schemas.names import now_ms
+from evalog.schemas.names import namespace_of, now_ms
 from evalog.schemas.traces import Trace
 from evalog.streams.capture_plans import Planned, Planner
 from evalog.streams.catalog import Catalog
 from evalog.streams.catalog_state import RuleEntry
 from evalog.streams.datasets import DatasetLog, accepted, split_changes
+from evalog.streams.delegation import owners_sight
 from evalog.streams.reactors.base import is_sampled
 from evalog.streams.traces import load_traces
 
@@ -109,14 +111,26 @@ class Capturer:
         for some in in_batches(trace_ids, _TRACES_AT_ONCE):
             links = trace_links(tables, some)
             traces = load_traces(tables, list({link.trace_id for link in links}))
+            impostors = self._impostors(traces)
             groups: dict[tuple[str, str], dict[str, Trace]] = {}
             for link in links:
-                if link.trace_id in links_at(self._datasets.head(link.dataset_id), [link]):
+                head = self._datasets.head(link.dataset_id)
+                if link.trace_id in links_at(head, [link]) and link.trace_id not in impostors:
                     groups.setdefault((link.dataset_id, link.rule_id), {})[link.trace_id] = traces[
                         link.trace_id
                     ]
             for (dataset_id, rule_id), group in groups.items():
                 self._follow_up(dataset_id, rules.get(rule_id), group.values(), links)
+
+    def _impostors(self, traces: Mapping[str, Trace]) -> set[str]:
+        """Once a record's source has expired, another experiment can send a trace that has its id."""
+        copies = trace_copies(self._store.tables, traces.keys(), EVERYTHING)
+        moved = [key for key, copy in copies.items() if copy.experiment != traces[key].experiment]
+        return {
+            key
+            for key, parts in stored_parts(self._store.tables, moved).items()
+            if not any(part.kind == "span" and part.experiment == copies[key].experiment for part in parts)
+        }
 
     def offer_expectations(self, rules: Sequence[RuleEntry], trace_ids: Sequence[str]) -> None:
         """Brings the expectations of traces that rules did not take to any record that has their inputs."""
@@ -136,7 +150,13 @@ class Capturer:
     def _follow_up(
         self, dataset_id: str, rule: RuleEntry | None, traces: Iterable[Trace], links: list[TraceLink]
     ) -> None:
-        if not self._catalog.state.dataset(dataset_id).deleted:
+        catalog = self._catalog.state
+        if rule:
+            namespace = namespace_of(catalog.dataset(dataset_id).name)
+            if not catalog.access.rights_of(rule.owner).in_namespace("write", namespace):
+                return
+            traces = owners_sight(catalog, rule.owner).seen(self._store.tables, traces)
+        if not catalog.dataset(dataset_id).deleted:
             head = self._datasets.head(dataset_id)
             # A rule that has moved to another dataset has no more say in this one.
             settings = rule.settings if rule and rule.dataset_id == dataset_id else RuleSettings(redact=False)

@@ -9,7 +9,7 @@ from evalog.schemas.errors import AlreadyExistsError, NotFoundError
 from evalog.schemas.events.access import AccessEvent, GrantChanged, TokenCreated, TokenRevoked
 from evalog.schemas.events.base import Actor
 from evalog.schemas.names import to_datetime
-from evalog.streams.rights import LOCAL_RIGHTS, NO_RIGHTS, OWNER, OWNERS_RIGHTS, Rights
+from evalog.streams.rights import LOCAL_RIGHTS, OWNER, OWNERS_RIGHTS, Rights
 
 Effect = Callable[[], object]
 
@@ -41,16 +41,19 @@ class AccessCatalog:
             return Rights(token.principal, ingest=tuple(token.experiments))
         return self._rights.get(token.principal) or Rights(token.principal)
 
+    def can_sign_in(self, principal: str | None) -> bool:
+        return principal in (None, OWNER) or any(
+            token.principal == principal and token.kind != "ingest" and token.status == "active"
+            for token in self.tokens()
+        )
+
     def rights_of(self, principal: str | None) -> Rights:
-        """What a rule or an alert may do now in its owner's name. One who cannot sign in any more has no rights."""
+        """What a rule or an alert may do in its owner's name. None made it where no login was needed."""
         if principal is None:
             return LOCAL_RIGHTS
         if principal == OWNER:
             return OWNERS_RIGHTS
-        for token in self.tokens():
-            if token.principal == principal and token.kind != "ingest" and token.status == "active":
-                return self.rights_with(token)
-        return NO_RIGHTS
+        return (self._rights.get(principal) if self.can_sign_in(principal) else None) or Rights(principal)
 
     def decide(self, event: AccessEvent) -> Effect:
         if isinstance(event, TokenCreated):

@@ -19,6 +19,9 @@ class FlowEntry(msgspec.Struct, frozen=True):
     def owner(self) -> Actor:
         return self.saves[0].actor
 
+    def has_version(self, digest: str) -> bool:
+        return any(save.digest == digest for save in self.saves)
+
     def is_visible_to(self, actor: Actor) -> bool:
         """An actor includes whether it is verified, so claiming the owner's name shows nothing."""
         return self.shared or actor == self.owner
@@ -31,6 +34,7 @@ def _no_such_flow(flow_id: str) -> NotFoundError:
 class FlowCatalog:
     def __init__(self) -> None:
         self._live: dict[str, FlowEntry] = {}
+        self._deleted: list[FlowEntry] = []
 
     def visible_to(self, actor: Actor) -> list[FlowEntry]:
         return [entry for entry in list(self._live.values()) if entry.is_visible_to(actor)]
@@ -39,6 +43,12 @@ class FlowCatalog:
         if (entry := self._live.get(flow_id)) and entry.is_visible_to(actor):
             return entry
         raise _no_such_flow(flow_id)
+
+    def is_kept_private(self, digest: str, owner: Actor) -> bool:
+        """Whether these files are of a flow that the owner has not shared, deleted since or not."""
+        entries = [*self._live.values(), *self._deleted]
+        theirs = [entry for entry in entries if entry.owner == owner and entry.has_version(digest)]
+        return bool(theirs) and not any(entry.shared for entry in theirs)
 
     def decide(self, event: FlowEvent) -> Callable[[], object]:
         entry = self._live.get(event.flow_id)
@@ -51,7 +61,7 @@ class FlowCatalog:
         elif isinstance(event, FlowShared):
             changed = replace(entry, shared=event.shared)
         else:
-            return lambda: self._live.pop(event.flow_id)
+            return lambda: self._deleted.append(self._live.pop(event.flow_id))
         return lambda: self._live.update({event.flow_id: changed})
 
     def _created(self, event: FlowSaved) -> FlowEntry:

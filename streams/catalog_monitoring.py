@@ -10,6 +10,7 @@ from evalog.schemas.api import monitoring as api
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
 from evalog.schemas.events import monitoring as events
 from evalog.schemas.names import to_datetime
+from evalog.streams.catalog_access import principal_of
 
 # Older changes stay in the log, and in memory too until they have been delivered.
 HISTORY_LENGTH = 1000
@@ -21,6 +22,9 @@ class PanelCatalog:
     def __init__(self) -> None:
         self._panels: dict[str, api.SavedPanel] = {}
         self._deleted: set[str] = set()
+
+    def with_id(self, panel_id: str) -> api.SavedPanel | None:
+        return self._panels.get(panel_id)
 
     def of(self, experiment: str) -> list[api.SavedPanel]:
         return [panel for panel in list(self._panels.values()) if panel.experiment == experiment]
@@ -49,6 +53,7 @@ class AlertEntry(NamedTuple):
     webhook: events.SealedWebhook | None
     # Oldest first.
     history: list[api.AlertChange]
+    owner: str | None
 
     @property
     def next_number(self) -> int:
@@ -115,7 +120,7 @@ class AlertCatalog:
             raise AlreadyExistsError(f"there is already an alert {event.name!r}")
         info = api.AlertInfo(*saved, to_datetime(event.time), event.actor.name)
         if old is None:
-            return AlertEntry(info, event.webhook, [])
+            return AlertEntry(info, event.webhook, [], principal_of(event.actor))
         history = [
             replace(change, delivery="failed", error="the webhook was removed")
             if change.delivery == "pending" and not event.webhook
@@ -123,7 +128,7 @@ class AlertCatalog:
             for change in old.history
         ]
         info = replace(info, firing=old.info.firing, change_time=old.info.change_time)
-        return AlertEntry(info, event.webhook, history)
+        return AlertEntry(info, event.webhook, history, old.owner)
 
 
 def _changed(old: AlertEntry, event: events.AlertChanged) -> AlertEntry:
@@ -146,7 +151,7 @@ def _changed(old: AlertEntry, event: events.AlertChanged) -> AlertEntry:
         for each in old.history
         if each.number > event.number - HISTORY_LENGTH or each.delivery == "pending"
     ]
-    return AlertEntry(replace(info, firing=event.firing, change_time=time), old.webhook, [*kept, change])
+    return old._replace(info=replace(info, firing=event.firing, change_time=time), history=[*kept, change])
 
 
 def _tried(old: AlertEntry, event: events.AlertDeliveryTried) -> AlertEntry:

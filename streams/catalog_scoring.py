@@ -5,6 +5,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
+from evalog.projections.sight import Sight
 from evalog.schemas.api.scoring import ScoringRuleInfo, ScoringSettings
 from evalog.schemas.errors import AlreadyExistsError, NotFoundError
 from evalog.schemas.events.catalog import ScoringRuleCreated, ScoringRuleDeleted, ScoringRulePaused
@@ -28,8 +29,9 @@ class ScoringCatalog:
     def is_active(self, rule_id: str) -> bool:
         return (rule := self._live.get(rule_id)) is not None and not rule.paused
 
-    def score_names(self) -> list[str]:
-        return [name for rule in self.all() for name in rule.score_names]
+    def score_names(self, sight: Sight) -> list[str]:
+        rules = [rule for rule in self.all() if sight.sees_experiment(rule.settings.experiment)]
+        return [name for rule in rules for name in rule.score_names]
 
     def decide(
         self, event: ScoringRuleCreated | ScoringRulePaused | ScoringRuleDeleted

@@ -18,7 +18,7 @@ from evalog.schemas.events.flows import FlowEvent
 from evalog.schemas.events.monitoring import AlertEvent, PanelEvent
 from evalog.schemas.names import DEFAULT_EXPERIMENT, namespace_of, to_datetime
 from evalog.schemas.values import dumps
-from evalog.streams.catalog_access import AccessCatalog
+from evalog.streams.catalog_access import AccessCatalog, principal_of
 from evalog.streams.catalog_connections import ConnectionCatalog
 from evalog.streams.catalog_erasures import ErasureCatalog
 from evalog.streams.catalog_flows import FlowCatalog
@@ -54,6 +54,7 @@ class RuleEntry(msgspec.Struct, frozen=True):
     settings: RuleSettings
     created: int
     created_by: str
+    owner: str | None
     # It takes the traces that changed while it was not paused, however late it gets to look at them.
     active: Periods
     deleted: bool = False
@@ -196,7 +197,11 @@ class CatalogState:
         active = list(old.active) if old else []
         if settings.paused != (old.settings.paused if old else True):
             active.append((active.pop()[0], event.time) if settings.paused else (event.time, None))
-        creation = (old.created, old.created_by) if old else (event.time, event.actor.name)
+        creation = (
+            (old.created, old.created_by, old.owner)
+            if old
+            else (event.time, event.actor.name, principal_of(event.actor))
+        )
         return lambda: self.rules.update({event.rule_id: RuleEntry(*saved, *creation, active)})
 
     @decide.register

@@ -7,6 +7,7 @@ from typing import Self, get_args
 from evalog.schemas.api.access import Grant
 from evalog.schemas.errors import PermissionDeniedError
 from evalog.schemas.events.access import Level, Right, ServerRight
+from evalog.schemas.events.base import Actor
 
 ANY = "*"
 OWNER = "owner"
@@ -40,6 +41,10 @@ class Rights:
             on_server.update(get_args(ServerRight))
         return cls(principal, namespaces, experiments, frozenset(on_server))
 
+    @property
+    def actor(self) -> Actor | None:
+        return None if self.principal is None else Actor(self.principal, verified=True)
+
     def in_namespace(self, level: Level, namespace: str) -> bool:
         covering = (namespace, f"{namespace.partition('.')[0]}.{ANY}", ANY)
         return any(self.namespaces.get(each, 0) >= _RANKS[level] for each in covering)
@@ -56,12 +61,6 @@ class Rights:
         """The experiments whose traces they may add to. None is all of them."""
         names = self.ingest or self.experiments_with("write")
         return None if names is None or ANY in names else sorted(names)
-
-    def covers(self, level: Level, experiment: str | None, owner: str | None) -> bool:
-        """For a rule or an alert. One with no experiment spans all of its owner's, which may be any."""
-        if experiment is None and owner is not None and owner == self.principal:
-            return True
-        return self.in_experiment(level, experiment or ANY)
 
     def require_namespace(self, level: Level, namespace: str) -> None:
         if not self.in_namespace(level, namespace):

@@ -13,6 +13,7 @@ from evalog.projections.sight import EVERYTHING, Sight
 from evalog.projections.traces.parts import Part, in_batches, stored_parts
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
 from evalog.schemas.values import loads
+from evalog.streams.senders import admitted
 
 # The same few resources, scopes and price lists come with nearly every span.
 _shared_object = lru_cache(maxsize=256)(loads)
@@ -41,7 +42,7 @@ def _span(part: Part) -> Span:
 def annotation_of(parts: list[Part]) -> Annotation:
     """The sum of the annotations among parts in log order."""
     whole = Annotation()
-    for part in parts:
+    for part in admitted(parts):
         if part.kind == "annotation":
             whole.add(msgspec.json.decode(part.details, type=Annotation))
     return whole
@@ -53,7 +54,7 @@ def assemble(parts: list[Part]) -> Trace | None:
     logs: list[LogRecord] = []
     assessments: dict[str, Assessment] = {}
     annotated = False
-    for part in parts:
+    for part in (kept := admitted(parts)):
         if part.kind == "span":
             spans.setdefault(part.span_id, part)
         elif part.kind == "log":
@@ -70,6 +71,7 @@ def assemble(parts: list[Part]) -> Trace | None:
         if part.prices != "{}":
             prices = _prices(part.prices) | prices
     trace = summarize(parts[0].trace_id, [_span(part) for part in spans.values()], logs, prices)
+    trace.refused_parts = len(parts) - len(kept)
     if spans:
         trace.experiment = (spans.get(trace.root_span_id or "") or next(iter(spans.values()))).experiment
     if assessments:
@@ -87,11 +89,12 @@ def assemble(parts: list[Part]) -> Trace | None:
 
 def load_traces(database: Database, trace_ids: Sequence[str], sight: Sight = EVERYTHING) -> dict[str, Trace]:
     """The traces that have spans. For one that has expired or been deleted, the copy that a dataset keeps."""
-    traces = {trace_id: assemble(parts) for trace_id, parts in stored_parts(database, trace_ids).items()}
-    found = {trace_id: trace for trace_id, trace in traces.items() if trace and trace.spans}
+    stored = stored_parts(database, trace_ids)
+    found = {key: trace for key, parts in stored.items() if (trace := assemble(parts)) and trace.spans}
     for some in in_batches([trace_id for trace_id in trace_ids if trace_id not in found]):
         for trace_id, copy in trace_copies(database, some, sight).items():
-            later = traces.get(trace_id)
+            since = admitted(stored.get(trace_id, []), [copy.experiment])
+            later = assemble(since) if since else None
             by_id = {
                 each.assessment_id: each
                 for each in (*copy.assessments, *(later.assessments if later else ()))

@@ -19,7 +19,8 @@ CREATE TABLE IF NOT EXISTS trace_parts (
     experiment LowCardinality(String),
     resource LowCardinality(String) COMMENT 'JSON',
     scope LowCardinality(String) COMMENT 'JSON',
-    prices LowCardinality(String) COMMENT 'JSON: the prices in force when the span arrived'
+    prices LowCardinality(String) COMMENT 'JSON: the prices in force when the span arrived',
+    sender_experiments LowCardinality(String) COMMENT 'JSON: where its sender might add to; empty for anywhere'
 ) ENGINE = ReplacingMergeTree
 PARTITION BY toDate(time)
 ORDER BY (trace_id, log_offset, position)

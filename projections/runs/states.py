@@ -7,6 +7,7 @@ import msgspec
 
 from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.projections.sight import EVERYTHING, Sight
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.names import to_ms
 
@@ -42,6 +43,8 @@ class RunQuery(NamedTuple):
     version: int | None = None
     base_run_id: str | None = None
     tags: Sequence[str] = ()
+    flow_digest: str | None = None
+    sight: Sight = EVERYTHING
 
 
 def _text(*path: str) -> str:
@@ -94,10 +97,11 @@ def find_runs(
 ) -> list[RunState]:
     """Newest first. `checkpoints` has the first offset of each partition that is not yet visible."""
     sql = Sql()
-    terms = [Compiler(_fields(now), sql).condition(query.filter)]
+    terms = [Compiler(_fields(now), sql).condition(query.filter), query.sight.of_runs(sql)]
     for column, wanted in (
         (_text("name"), query.name),
         (_text("experiment"), query.experiment),
+        (_text("flow", "digest"), query.flow_digest),
         (_text("base_run_id"), query.base_run_id),
         (_text("dataset", "dataset_id"), query.dataset_id),
         ("JSONExtractRaw(state, 'dataset', 'version')", query.version),

@@ -9,6 +9,7 @@ from evalog.projections.clickhouse import Database
 from evalog.schemas.events.traces import (
     AssessmentLogged,
     LogsReceived,
+    SentEvent,
     SpansReceived,
     TraceAnnotated,
     TraceEvent,
@@ -23,7 +24,7 @@ IDS_PER_QUERY = 2000
 
 
 class Part(msgspec.Struct, gc=False):
-    """`kind` is span, log, assessment, annotation or deletion. The fields after `details` are a span's."""
+    """`kind` is span, log, assessment, annotation, deletion or refused. `span_id` to `prices` are a span's."""
 
     trace_id: str
     log_offset: int
@@ -45,9 +46,19 @@ class Part(msgspec.Struct, gc=False):
     resource: str = ""
     scope: str = ""
     prices: str = ""
+    sender_experiments: str = ""
 
 
 def parts_of(offset: int, event: TraceEvent) -> list[Part]:
+    parts = _parts_of(offset, event)
+    if isinstance(event, SentEvent) and event.sender_experiments is not None:
+        experiments = dumps(event.sender_experiments)
+        for part in parts:
+            part.sender_experiments = experiments
+    return parts
+
+
+def _parts_of(offset: int, event: TraceEvent) -> list[Part]:
     time = event.time
     if isinstance(event, SpansReceived):
         prices, positions = dumps(event.prices), count()

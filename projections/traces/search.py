@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, Sql
 from evalog.projections.rollups import TOTAL_TOKENS, metric_names
+from evalog.projections.sight import EVERYTHING, Sight
 from evalog.schemas.api.traces import TraceSummary
 from evalog.schemas.names import now_ms, to_datetime
 from evalog.schemas.values import loads
@@ -58,7 +59,8 @@ def trace_fields(scope: str = "1") -> dict[str, Field]:
 class TraceQuery(NamedTuple):
     """Which traces. The bounds are on the start, in Unix milliseconds; `until` is not included.
 
-    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id.
+    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id. `sight` is that of a
+    rule's owner, and applies on top of the search's own.
     """
 
     filter: str | None = None
@@ -66,6 +68,7 @@ class TraceQuery(NamedTuple):
     since: int | None = None
     until: int | None = None
     production: bool = False
+    sight: Sight = EVERYTHING
 
 
 def _recency(milliseconds: int) -> int:
@@ -78,10 +81,13 @@ class TraceSearch:
     None accepts any, for filters that were checked when they were saved.
     """
 
-    def __init__(self, database: Database, score_names: Sequence[str] | None = ()) -> None:
+    def __init__(
+        self, database: Database, score_names: Sequence[str] | None = (), sight: Sight = EVERYTHING
+    ) -> None:
         self._database = database
+        self.sight = sight
         self._score_names = cache(
-            lambda: None if score_names is None else [*score_names, *_scores_seen(database)]
+            lambda: None if score_names is None else [*score_names, *_scores_seen(database, sight)]
         )
 
     def compiler(self, sql: Sql, scope: str = "1") -> Compiler:
@@ -90,6 +96,7 @@ class TraceSearch:
     def condition(self, query: TraceQuery, sql: Sql, scope: str = "1") -> str:
         compiler = self.compiler(sql, scope)
         terms = ["listed", compiler.condition(query.filter)]
+        terms += [sight.of_traces(sql) for sight in {self.sight, query.sight} - {EVERYTHING}]
         if query.experiment is not None:
             terms.append(f"experiment = {sql.bind(query.experiment, 'String')}")
         if query.since is not None:
@@ -195,5 +202,7 @@ def is_deleted(database: Database, trace_id: str) -> bool:
     return bool(database.query(sql, {"id": trace_id}))
 
 
-def _scores_seen(database: Database) -> list[str]:
-    return [name.removeprefix("scores.") for name in metric_names(database) if name.startswith("scores.")]
+def _scores_seen(database: Database, sight: Sight) -> list[str]:
+    return [
+        name.removeprefix("scores.") for name in metric_names(database, sight) if name.startswith("scores.")
+    ]

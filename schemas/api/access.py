@@ -25,6 +25,11 @@ class Grant(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     namespace: str | None = None
     experiment: str | None = None
 
+    def describe(self) -> str:
+        if self.namespace is not None:
+            return f"{self.right} on the namespace {self.namespace}"
+        return self.right if self.experiment is None else f"{self.right} on the experiment {self.experiment}"
+
 
 class TokenInfo(msgspec.Struct, frozen=True):
     """`experiments` are where an ingest token sends."""
@@ -46,6 +51,22 @@ class TokenInfo(msgspec.Struct, frozen=True):
         return "expired" if self.expire_time and self.expire_time <= datetime.now(UTC) else "active"
 
 
+class NewToken(msgspec.Struct, forbid_unknown_fields=True):
+    """`expires_in` is a duration such as 90d. With a `token_id`, a repeated request makes no second token."""
+
+    principal: str
+    kind: TokenKind = "person"
+    experiments: Annotated[list[str], Meta(max_length=100)] = []
+    description: Annotated[str, Meta(max_length=255)] = ""
+    expires_in: str | None = None
+    token_id: Annotated[str, Meta(pattern=r"^t-[0-9a-f]{32}\Z")] | None = None
+
+
+class IssuedToken(msgspec.Struct):
+    token: str
+    info: TokenInfo
+
+
 class AuditEntry(msgspec.Struct, frozen=True):
     time: datetime
     actor: str
@@ -55,9 +76,12 @@ class AuditEntry(msgspec.Struct, frozen=True):
 
 
 class Identity(msgspec.Struct):
+    """`rights` are those on the server. `sends_to` is empty but for an ingest token."""
+
     name: str
     verified: bool
-    is_owner: bool
+    rights: list[Right]
+    sends_to: list[str]
 
 
 class ConnectionInfo(msgspec.Struct):

@@ -141,6 +141,8 @@ class AlertInfo(msgspec.Struct, frozen=True):
     updated_by: str
     firing: bool = False
     change_time: datetime | None = None
+    # Why its owner's rights do not let it act now.
+    blocked: str | None = None
 
 
 class AlertReading(msgspec.Struct):

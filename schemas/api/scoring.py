@@ -11,7 +11,7 @@ from evalog.schemas.values import JsonObject
 
 
 class ScoringSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """Which traces a rule scores, and with what. With no experiment, it looks at all of them."""
+    """Which traces a rule scores, and with what. With no experiment, it looks at all its owner may write to."""
 
     flow: str
     variant: str | None = None
@@ -48,6 +48,8 @@ class ScoringRuleInfo(msgspec.Struct, frozen=True):
     created_by: str
     active_since: datetime
     paused: bool = False
+    # Why its owner's rights do not let it act now.
+    blocked: str | None = None
 
 
 class Pause(msgspec.Struct, forbid_unknown_fields=True):

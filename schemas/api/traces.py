@@ -69,7 +69,7 @@ class Retention(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """What a capture rule takes and how it maps it. With no experiment, it looks at all of them."""
+    """What a capture rule takes and how it maps it. With no experiment, it looks at all its owner may read."""
 
     filter: str | None = None
     experiment: str | None = None
@@ -101,6 +101,8 @@ class RuleInfo(msgspec.Struct):
     settings: RuleSettings
     create_time: datetime
     created_by: str
+    # Why its owner's rights do not let it act now.
+    blocked: str | None = None
 
 
 class RuleCounts(msgspec.Struct):

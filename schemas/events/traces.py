@@ -17,6 +17,11 @@ class TraceEvent(Event, kw_only=True):
     time: int
 
 
+class SentEvent(TraceEvent, kw_only=True):
+    # The experiments that the sender might add to then; None is any.
+    sender_experiments: list[str] | None = None
+
+
 class EncodedSpan(msgspec.Struct, gc=False):
     """A span. `attributes` is JSON, and so is `details`: events, links and trace state, or empty."""
 
@@ -43,7 +48,7 @@ class SpanGroup(msgspec.Struct, gc=False):
     spans: list[EncodedSpan]
 
 
-class SpansReceived(TraceEvent):
+class SpansReceived(SentEvent):
     """The spans of one request that belong to one partition, with the prices of their models."""
 
     prices: dict[str, Price]
@@ -57,13 +62,13 @@ class EncodedLog(msgspec.Struct, gc=False):
     record: str
 
 
-class LogsReceived(TraceEvent):
+class LogsReceived(SentEvent):
     """Log records that belong to traces, in the order they were sent."""
 
     records: list[EncodedLog]
 
 
-class AssessmentLogged(TraceEvent):
+class AssessmentLogged(SentEvent):
     """Feedback, an expectation or a score; `value` is JSON. It replaces an earlier one with its id."""
 
     trace_id: str
@@ -76,7 +81,7 @@ class AssessmentLogged(TraceEvent):
     span_id: str | None
 
 
-class TraceAnnotated(TraceEvent):
+class TraceAnnotated(SentEvent):
     """Tags, metadata and links that arrive apart from the spans. `annotation` is JSON."""
 
     trace_id: str

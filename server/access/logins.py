@@ -45,8 +45,8 @@ class Logins:
         origin = origin if origin in _ORIGINS else "api"
         if (token := self._presented(headers.get("authorization", ""))) is not None:
             rights = self.rights_now(token_hash := hash_token(token))
-            actor = Actor(rights.principal or "", verified=True)
-            return Caller(actor, origin, rights, token_hash, token_hash in _jobs)
+            assert rights.actor
+            return Caller(rights.actor, origin, rights, token_hash, token_hash in _jobs)
         name = unquote(headers.get("x-evalog-user", "")).strip()[:MAX_NAME_LENGTH]
         return Caller(Actor(name or "anonymous"), origin, self.rights_now(None))
 

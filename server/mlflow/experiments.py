@@ -6,7 +6,7 @@ import msgspec
 from litestar import Router
 
 from evalog.schemas.api.datasets import Experiment
-from evalog.schemas.errors import AlreadyExistsError, NotFoundError
+from evalog.schemas.errors import AlreadyExistsError
 from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject
 from evalog.server.access.guard import Access
@@ -28,24 +28,13 @@ class ExperimentSearch(Search):
     view_type: str = ""
 
 
-def experiment_with_id(services: Services, experiment_id: str) -> Experiment:
-    catalog = services.catalog
-    found = catalog.state.experiment_with_id(experiment_id) or catalog.current().experiment_with_id(
-        experiment_id
-    )
-    if found is None:
-        raise NotFoundError(f"there is no experiment with the id {experiment_id!r}")
-    return found
-
-
 def names_of(services: Services, experiment_ids: Iterable[str]) -> list[str]:
-    return [experiment_with_id(services, each).name for each in experiment_ids]
+    return [services.experiments.with_id(each).name for each in experiment_ids]
 
 
 def existing_names(services: Services, experiment_ids: list[str]) -> list[str]:
     """For searches and unlinking, to which an unknown id is no error."""
-    known = list(services.catalog.current().experiments.values())
-    return [each.name for each in known if each.experiment_id in experiment_ids]
+    return [each.name for each in services.experiments.all() if each.experiment_id in experiment_ids]
 
 
 def id_of(services: Services, name: str) -> str:
@@ -66,28 +55,26 @@ def _shown(experiment: Experiment) -> JsonObject:
 
 @post("/create", access=Access.INGEST)
 def create_experiment(services: Services, caller: Caller, data: NewExperiment) -> JsonObject:
+    services.rights.require_sending(data.name)
     if data.name in services.catalog.current().experiments:
         raise AlreadyExistsError(f"there is already an experiment {data.name!r}")
-    services.catalog.ensure_experiments([data.name], caller.actor)
-    return {"experiment_id": id_of(services, data.name)}
+    return {"experiment_id": services.experiments.ensure(data.name, caller.actor).experiment_id}
 
 
 @get("/get", access=Access.INGEST)
 def get_experiment(services: Services, experiment_id: str) -> JsonObject:
-    return {"experiment": _shown(experiment_with_id(services, experiment_id))}
+    return {"experiment": _shown(services.experiments.with_id(experiment_id))}
 
 
 @get("/get-by-name", access=Access.INGEST)
 def get_experiment_by_name(services: Services, experiment_name: str) -> JsonObject:
-    if found := services.catalog.current().experiments.get(experiment_name):
-        return {"experiment": _shown(found)}
-    raise NotFoundError(f"there is no experiment {experiment_name!r}")
+    return {"experiment": _shown(services.experiments.named(experiment_name))}
 
 
 @post("/search", access=Access.DATA)
 def search_experiments(services: Services, data: ExperimentSearch) -> JsonObject:
     matches = parse_filter(data.filter, _LISTING)
-    known = [] if data.view_type == "DELETED_ONLY" else list(services.catalog.current().experiments.values())
+    known = [] if data.view_type == "DELETED_ONLY" else services.experiments.all()
     found = ordered(list(filter(matches, map(_shown, known))), data.order(), _LISTING)[data.offset :]
     return {"experiments": found[: data.max_results], **data.next_page(len(found))}
 

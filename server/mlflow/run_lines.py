@@ -101,7 +101,11 @@ def lines_of(services: Services, run: RunInfo) -> Iterator[list[LineResult]]:
     """In batches, numbered in the order that their traces began."""
     catch_up(services, TRACES)
     tables, of_run = services.installation.readable(TRACES), f"run_id = '{run.run_id}'"
-    if not (trace_ids := find_trace_ids(tables, None, of_run, [("timestamp", False)], 0, 1 << 31)):
+    if not (
+        trace_ids := find_trace_ids(
+            tables, services.traces.sight(), None, of_run, [("timestamp", False)], 0, 1 << 31
+        )
+    ):
         return
     records, count = _RecordFinder(services, run), 0
     for some in in_batches(trace_ids, _TRACES_AT_ONCE):

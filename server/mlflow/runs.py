@@ -15,7 +15,7 @@ from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.guard import Access
 from evalog.server.bodies import decode_json
-from evalog.server.mlflow.experiments import experiment_with_id, id_of
+from evalog.server.mlflow.experiments import id_of
 from evalog.server.mlflow.protocol import Pair, claiming
 from evalog.server.mlflow.run_lines import lines_of
 from evalog.server.routes.common import get, post
@@ -159,7 +159,7 @@ def create_run(services: Services, caller: Caller, data: Creation) -> JsonObject
     new = api.NewRun(
         run_id=run_id,
         name=data.run_name or tags.get(_NAME_TAG) or f"mlflow-{run_id[:8]}",
-        experiment=experiment_with_id(services, data.experiment_id).name,
+        experiment=services.experiments.with_id(data.experiment_id).name,
         tags=tags,
         # The client says nothing to the run while it evaluates, however long that takes.
         lease_seconds=None,
@@ -174,6 +174,7 @@ def get_run(services: Services, run_id: str) -> JsonObject:
 
 @post("/log-inputs", access=Access.DATA)
 def log_inputs(services: Services, caller: Caller, data: Inputs) -> JsonObject:
+    services.runs.state(data.run_id, "write")
     for given in data.datasets:
         if given.dataset.source_type == _DATASET_SOURCE and (use := _use_of(services, given.dataset)):
             _report(services, caller, data.run_id, api.RunReport(dataset=use))
@@ -210,7 +211,7 @@ def log_batch(services: Services, caller: Caller, data: Batch) -> JsonObject:
 
 @post("/update", access=Access.DATA)
 def update_run(services: Services, caller: Caller, data: Update) -> JsonObject:
-    caller, run = claiming(caller), services.runs.state(data.run_id).info
+    caller, run = claiming(caller), services.runs.state(data.run_id, "write").info
     report, end = api.RunReport(tags={_NAME_TAG: data.run_name} if data.run_name else {}), None
     if data.status in _ENDINGS:
         end = api.RunEnd(_ENDINGS[data.status])

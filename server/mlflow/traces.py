@@ -13,7 +13,7 @@ from evalog.schemas.traces import Annotation, parse_trace_id
 from evalog.schemas.values import JsonObject
 from evalog.server.access.guard import Access
 from evalog.server.mlflow.assessments import AssessmentUpdate, NewMlflowAssessment, save_assessment
-from evalog.server.mlflow.experiments import existing_names, experiment_with_id, id_of
+from evalog.server.mlflow.experiments import existing_names, id_of
 from evalog.server.mlflow.protocol import Pair, Search, catch_up
 from evalog.server.mlflow.trace_shapes import (
     CLIENT_REQUEST_KEY,
@@ -75,7 +75,10 @@ def load(services: Services, trace_ids: list[str]) -> list[AnnotatedTrace]:
     parts = stored_parts(tables, wanted)
     found = {key: trace for key, each in parts.items() if (trace := assemble(each)) and trace.spans}
     annotations = {key: annotation_of(parts[key]) for key in found}
-    found |= load_traces(tables, [key for key in wanted if key not in found])
+    sight, gone = services.traces.sight(), [key for key in wanted if key not in found]
+    found = {trace.trace_id: trace for trace in sight.seen(tables, found.values())} | load_traces(
+        tables, gone, sight
+    )
     return [AnnotatedTrace(found[key], annotations.get(key, Annotation())) for key in wanted if key in found]
 
 
@@ -98,6 +101,7 @@ def _whole(services: Services, annotated: AnnotatedTrace) -> JsonObject:
 
 
 def _annotate(services: Services, caller: Caller, trace_ids: list[str], annotation: Annotation) -> JsonObject:
+    services.traces.refuse_read_only(trace_ids)
     services.ingest.annotations(dict.fromkeys(map(parse_trace_id, trace_ids), annotation), caller.actor)
     return {}
 
@@ -137,7 +141,15 @@ def search_traces(services: Services, data: TraceSearch) -> JsonObject:
     experiments = existing_names(services, [each.mlflow_experiment.experiment_id for each in data.locations])
     catch_up(services, TRACES)
     tables = services.installation.readable(TRACES)
-    ids = find_trace_ids(tables, experiments, data.filter, data.order(), data.offset, data.max_results + 1)
+    ids = find_trace_ids(
+        tables,
+        services.traces.sight(),
+        experiments,
+        data.filter,
+        data.order(),
+        data.offset,
+        data.max_results + 1,
+    )
     page = [_info(services, each) for each in load(services, ids[: data.max_results])]
     return {"traces": page, **data.next_page(len(ids))}
 
@@ -156,19 +168,24 @@ def delete_trace_tag(services: Services, caller: Caller, trace_id: str, data: Pa
 
 @post(f"{_OLD_PATH}/link-to-run", access=Access.DATA)
 def link_to_run(services: Services, caller: Caller, data: RunLinks) -> JsonObject:
+    if services.rights.sends_to() is not None:
+        services.runs.state(data.run_id, "write")
     return _annotate(services, caller, data.trace_ids, Annotation(linked_runs=[data.run_id]))
 
 
 @post(f"{_OLD_PATH}/delete-traces", access=Access.DATA)
 def delete_traces(services: Services, caller: Caller, data: Deletion) -> JsonObject:
-    experiment = experiment_with_id(services, data.experiment_id).name
+    experiment = services.experiments.with_id(data.experiment_id).name
+    services.rights.require_experiment("manage", experiment)
     if data.request_ids:
         found = (each.trace for each in load(services, data.request_ids))
         ids = [trace.trace_id for trace in found if trace.experiment == experiment]
     elif data.max_timestamp_millis is not None:
         catch_up(services, TRACES)
         tables, old = services.installation.readable(TRACES), f"timestamp <= {data.max_timestamp_millis}"
-        ids = find_trace_ids(tables, [experiment], old, [("timestamp", False)], 0, data.max_traces)
+        ids = find_trace_ids(
+            tables, services.traces.sight(), [experiment], old, [("timestamp", False)], 0, data.max_traces
+        )
     else:
         raise InvalidInputError("give trace ids or max_timestamp_millis")
     services.traces.delete(caller, ids)

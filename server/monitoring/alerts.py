@@ -1,4 +1,4 @@
-"""Alerts: checking, saving and reading them. Whatever touches one with a webhook needs the owner's token."""
+"""Alerts: checking, saving and reading them. Whatever touches one with a webhook needs the right run_code."""
 
 import uuid
 from contextlib import suppress
@@ -7,20 +7,24 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from evalog.projections.metrics import Measure
+from evalog.projections.sight import Sight
 from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api import monitoring as api
-from evalog.schemas.errors import ConflictError, InvalidInputError
+from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from evalog.schemas.events.access import Level
 from evalog.schemas.events.monitoring import AlertDeleted, AlertSaved, SealedWebhook
 from evalog.schemas.names import check_name, now_ms, parse_duration
 from evalog.schemas.values import encode_exactly
 from evalog.server.keys import Vault
 from evalog.server.monitoring import webhooks
 from evalog.server.monitoring.dashboards import tidy
-from evalog.server.monitoring.meter import Meter
+from evalog.server.monitoring.meter import Meter, is_of_traces
 from evalog.server.services.caller import Caller
 from evalog.streams.catalog_monitoring import AlertEntry
+from evalog.streams.delegation import Reach, alert_obstacle, owners_sight
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import TRACES
+from evalog.streams.rights import Rights
 
 _MINUTE = timedelta(minutes=1)
 
@@ -32,38 +36,60 @@ def value_at(meter: Meter, settings: api.AlertSettings, time: int) -> float | No
     return meter.total(Measure(settings.metric, settings.aggregate), traces)
 
 
+def _reach(owner: str | None, settings: api.AlertSettings) -> Reach:
+    return Reach(owner, settings.experiment, settings.filter, not is_of_traces(settings.metric))
+
+
 class Alerts:
-    def __init__(self, installation: Installation, vault: Vault) -> None:
+    def __init__(self, installation: Installation, rights: Rights, vault: Vault) -> None:
+        self._rights = rights
         self._installation = installation
         self._catalog = installation.catalog
         self._vault = vault
 
-    def _meter(self) -> Meter:
-        return Meter(self._installation, self._installation.readable(TRACES))
+    def _meter(self, sight: Sight) -> Meter:
+        return Meter(self._installation, self._installation.readable(TRACES), sight)
+
+    def _may_see(self, entry: AlertEntry) -> bool:
+        return _reach(entry.owner, entry.info.settings).is_within(self._catalog.state, self._rights)
+
+    def _shown(self, entry: AlertEntry) -> AlertEntry:
+        return entry._replace(info=replace(entry.info, blocked=alert_obstacle(self._catalog.state, entry)))
 
     def all(self) -> list[api.AlertInfo]:
-        return [entry.info for entry in self._catalog.current().alerts.all()]
+        return [
+            self._shown(entry).info for entry in self._catalog.current().alerts.all() if self._may_see(entry)
+        ]
 
-    def find(self, name_or_id: str) -> AlertEntry:
-        return self._catalog.current().alerts.find(name_or_id)
+    def find(self, name_or_id: str, level: Level = "read") -> AlertEntry:
+        if not self._may_see(entry := self._catalog.current().alerts.find(name_or_id)):
+            raise NotFoundError(f"there is no alert {name_or_id!r}")
+        _reach(entry.owner, entry.info.settings).require(self._catalog.state, self._rights, level)
+        return self._shown(entry)
+
+    def _to_change(self, alert_id: str) -> AlertEntry | None:
+        return self.find(alert_id, "write") if self._catalog.current().alerts.with_id(alert_id) else None
 
     def reading(self, alert_id: str) -> api.AlertReading:
-        settings = self.find(alert_id).info.settings
-        return api.AlertReading(value_at(self._meter(), settings, now_ms()))
+        entry = self.find(alert_id)
+        meter = self._meter(owners_sight(self._catalog.state, entry.owner))
+        return api.AlertReading(value_at(meter, entry.info.settings, now_ms()))
 
     def save(self, caller: Caller, request: api.SaveAlert) -> api.AlertInfo:
         alert_id = request.alert_id or f"al-{uuid.uuid4().hex}"
-        old = self._catalog.current().alerts.with_id(alert_id)
+        old = self._to_change(alert_id)
         webhook = old.webhook if old else None
         if request.webhook or webhook:
             caller.rights.require("run_code")
         check_name(request.name, "the alert's name")
-        settings = encode_exactly(self._checked(request.settings), "settings").decode()
+        settings = encode_exactly(
+            self._checked(old.owner if old else self._rights.principal, request.settings), "settings"
+        ).decode()
         if request.webhook is not None:
             webhook = self._sealed(alert_id, request.webhook.strip(), webhook) if request.webhook else None
         saved = (request.revision + 1, request.name, settings, webhook)
         event = AlertSaved(*saved, alert_id=alert_id, time=now_ms(), actor=caller.actor)
-        return self._catalog.submit(event).alerts.find(alert_id).info
+        return self._shown(self._catalog.submit(event).alerts.find(alert_id)).info
 
     def _sealed(self, alert_id: str, url: str, old: SealedWebhook | None) -> SealedWebhook:
         # Sealing again gives other bytes, which would make a repeated request look like a conflict.
@@ -72,7 +98,8 @@ class Alerts:
                 return old
         return webhooks.seal(self._vault, alert_id, url)
 
-    def _checked(self, settings: api.AlertSettings) -> api.AlertSettings:
+    def _checked(self, owner: str | None, settings: api.AlertSettings) -> api.AlertSettings:
+        _reach(owner, settings).require(self._catalog.state, self._rights, "write")
         if (window := parse_duration(settings.window)) % _MINUTE or not window:
             raise InvalidInputError(
                 f"metrics are kept by the minute, so window={settings.window!r} must be whole minutes"
@@ -81,10 +108,15 @@ class Alerts:
         if settings.experiment is not None:
             self._catalog.state.experiment(settings.experiment)
         aggregate, filter = tidy(settings.aggregate), tidy(settings.filter)
-        metric = self._meter().check(Measure(settings.metric, aggregate), filter)
-        return replace(settings, metric=metric, aggregate=aggregate, filter=filter)
+        metric = self._meter(self._catalog.state.sight_of(self._rights)).check(
+            Measure(settings.metric, aggregate), filter
+        )
+        settings = replace(settings, metric=metric, aggregate=aggregate, filter=filter)
+        # Only its full name tells whether a metric is of runs.
+        _reach(owner, settings).require(self._catalog.state, self._rights, "write")
+        return settings
 
     def delete(self, caller: Caller, alert_id: str) -> None:
-        if (entry := self._catalog.current().alerts.with_id(alert_id)) and entry.webhook:
+        if (entry := self._to_change(alert_id)) and entry.webhook:
             caller.rights.require("run_code")
         self._catalog.submit(AlertDeleted(alert_id=alert_id, time=now_ms(), actor=caller.actor))

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from evalog.projections.metrics import Measure, Reading, Readings
 from evalog.projections.rollup_tiers import DAY, END_OF_TIME, HOUR
+from evalog.projections.sight import Sight
 from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api import monitoring as api
-from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.monitoring import PanelDeleted, PanelSaved
 from evalog.schemas.names import check_name, now_ms, parse_moment, to_datetime, to_ms
 from evalog.schemas.values import encode_exactly
@@ -20,6 +21,7 @@ from evalog.server.monitoring.run_panels import run_panels
 from evalog.server.services.caller import Caller
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES
+from evalog.streams.rights import Rights
 
 _MOST_STEPS = 100
 _MOST_SAVED_PANELS = 50
@@ -30,6 +32,7 @@ class View(NamedTuple):
     """What a viewer asks for. A duration in `since` or `until` moves with the clock; no `since` is all time."""
 
     experiment: str
+    sight: Sight
     since: str | None = None
     until: str | None = None
     filter: str | None = None
@@ -41,19 +44,23 @@ class Dashboards:
         self._installation = installation
         self._catalog = installation.catalog
 
-    def meter(self) -> Meter:
+    def sight_for(self, rights: Rights, experiment: str) -> Sight:
+        rights.require_experiment("read", experiment)
+        return self._catalog.state.sight_of(rights)
+
+    def meter(self, sight: Sight) -> Meter:
         self._catalog.current()
         for topic in (DATASET_EDITS, RESULTS):
             self._installation.readable(topic)
-        return Meter(self._installation, self._installation.readable(TRACES))
+        return Meter(self._installation, self._installation.readable(TRACES), sight)
 
     def check(self, view: View) -> None:
-        meter = self.meter()
+        meter = self.meter(view.sight)
         meter.check(Measure("traces"), view.filter, view.group_by)
         _bounds(meter, view)
 
     def compute(self, view: View) -> api.Dashboard:
-        meter = self.meter()
+        meter = self.meter(view.sight)
         since, until = _bounds(meter, view)
         minutes = (until - since) // 60_000
         every = next(
@@ -71,25 +78,28 @@ class Dashboards:
                 *(_draw_alone(meter, plan, every, traces) for plan in saved),
                 *_draw(meter, standard, every, traces),
             ]
-        drawn += run_panels(meter.tables, view.experiment, since, until)
+        drawn += run_panels(meter.tables, view.sight, view.experiment, since, until)
         return api.Dashboard(view.experiment, to_datetime(since), to_datetime(until), every * 60, drawn)
 
-    def saved_panels(self, experiment: str) -> list[api.SavedPanel]:
+    def saved_panels(self, caller: Caller, experiment: str) -> list[api.SavedPanel]:
+        caller.rights.require_experiment("read", experiment)
         catalog = self._catalog.current()
         return catalog.panels.of(catalog.experiment(experiment).name)
 
     def save_panel(self, caller: Caller, request: api.SavePanel) -> api.SavedPanel:
         panel_id, settings = request.panel_id or f"p-{uuid.uuid4().hex}", request.settings
+        caller.rights.require_experiment("write", request.experiment)
+        self._require_write(caller.rights, panel_id)
         check_name(settings.title, "the panel's title")
         if (
-            sum(each.panel_id != panel_id for each in self.saved_panels(request.experiment))
+            sum(each.panel_id != panel_id for each in self.saved_panels(caller, request.experiment))
             >= _MOST_SAVED_PANELS
         ):
             raise InvalidInputError(f"a dashboard holds at most {_MOST_SAVED_PANELS} saved panels")
         settings = replace(
             settings, **{name: tidy(getattr(settings, name)) for name in ("aggregate", "filter", "group_by")}
         )
-        metric = self.meter().check(
+        metric = self.meter(self.sight_for(caller.rights, request.experiment)).check(
             Measure(settings.metric, settings.aggregate), settings.filter, settings.group_by
         )
         settings = replace(settings, metric=metric)
@@ -100,7 +110,14 @@ class Dashboards:
         return api.SavedPanel(panel_id, request.experiment, settings)
 
     def delete_panel(self, caller: Caller, panel_id: str) -> None:
+        self._require_write(caller.rights, panel_id)
         self._catalog.submit(PanelDeleted(panel_id=panel_id, time=now_ms(), actor=caller.actor))
+
+    def _require_write(self, rights: Rights, panel_id: str) -> None:
+        if panel := self._catalog.current().panels.with_id(panel_id):
+            if not rights.in_experiment("read", panel.experiment):
+                raise NotFoundError(f"there is no panel with the id {panel_id!r}")
+            rights.require_experiment("write", panel.experiment)
 
 
 def tidy(text: str | None) -> str | None:

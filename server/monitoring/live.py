@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -75,7 +75,7 @@ class LiveDashboards:
         for task in self._tasks:
             task.cancel()
 
-    async def events(self, view: View) -> AsyncIterator[str]:
+    async def events(self, view: View) -> AsyncGenerator[str, None]:
         """Each is a DashboardUpdate. One comes at least every second, so silence means a lost connection."""
         if (feed := self._feeds.get(view)) is None:
             feed = self._feeds[view] = _Feed()

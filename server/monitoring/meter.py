@@ -8,6 +8,7 @@ from evalog.projections.datasets.growth import Growth, growth
 from evalog.projections.metrics import Measure, Reading, Readings
 from evalog.projections.rollup_tiers import DAY
 from evalog.projections.rollups import metric_names
+from evalog.projections.sight import Sight
 from evalog.projections.store import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.schemas.errors import InvalidInputError
@@ -34,25 +35,31 @@ def is_additive(measure: Measure) -> bool:
 class Meter:
     """Lives for one dashboard or one evaluation. Dataset metrics are always grouped by the dataset's id."""
 
-    def __init__(self, installation: Installation, tables: Tables) -> None:
+    def __init__(self, installation: Installation, tables: Tables, sight: Sight) -> None:
         self._log = installation.log
         self.tables = tables
         self.catalog = installation.catalog.state
-        self.search = TraceSearch(tables, self.catalog.scoring.score_names())
+        self.sight = sight
+        self.search = TraceSearch(tables, self.catalog.scoring.score_names(sight), sight)
         self._growth = cache(self._read_growth)
 
     def names(self) -> list[str]:
-        expected = [f"scores.{name}" for name in self.catalog.scoring.score_names()]
+        expected = [f"scores.{name}" for name in self.catalog.scoring.score_names(self.sight)]
         return list(
             dict.fromkeys(
-                [*metrics.BUILT_IN_METRICS, *DATASET_METRICS, *metric_names(self.tables), *expected]
+                [
+                    *metrics.BUILT_IN_METRICS,
+                    *DATASET_METRICS,
+                    *metric_names(self.tables, self.sight),
+                    *expected,
+                ]
             )
         )
 
     def check(self, measure: Measure, filter: str | None, group_by: str | None = None) -> str:
         """The metric's full name. Raises if the measure could never be read."""
         if measure.metric not in DATASET_METRICS:
-            measure = measure._replace(metric=metrics.full_name(self.tables, measure.metric))
+            measure = measure._replace(metric=metrics.full_name(self.tables, measure.metric, self.sight))
         self.read([measure], 1, group_by, TraceQuery(filter, since=0, until=0))
         return measure.metric
 
@@ -80,7 +87,9 @@ class Meter:
         visible = {
             entry.dataset_id: ends.get(self._log.partition_of(DATASET_EDITS, entry.dataset_id), 0)
             for entry in list(self.catalog.datasets.values())
-            if not entry.deleted and (experiment is None or experiment in entry.experiments)
+            if not entry.deleted
+            and self.sight.sees_dataset(entry.dataset_id)
+            and (experiment is None or experiment in entry.experiments)
         }
         return growth(self.tables, visible, since, until, every)
 

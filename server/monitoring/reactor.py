@@ -18,6 +18,7 @@ from evalog.server.monitoring import webhooks
 from evalog.server.monitoring.alerts import value_at
 from evalog.server.monitoring.meter import Meter, topic_of
 from evalog.streams.catalog_monitoring import AlertEntry
+from evalog.streams.delegation import alert_obstacle, owners_sight, webhook_obstacle
 from evalog.streams.installation import Installation
 from evalog.streams.reactors.base import Loop
 from evalog.streams.watermark import Watermark
@@ -48,17 +49,18 @@ class Evaluator:
         self._clear_since: dict[tuple[str, int], int] = {}
 
     def step(self) -> None:
+        catalog = self._installation.catalog.state
         entries = [
-            each for each in self._installation.catalog.state.alerts.all() if not each.info.settings.paused
+            each
+            for each in catalog.alerts.all()
+            if not (each.info.settings.paused or alert_obstacle(catalog, each))
         ]
         if not (entries and self._installation.leads()):
             self._clear_since.clear()
             return
-        meter = Meter(self._installation, self._installation.store.tables)
+        tables = self._installation.store.tables
         topics = {topic_of(entry.info.settings.metric) for entry in entries}
-        complete_until = {
-            topic: self._watermarks(topic).read(meter.tables).complete_until for topic in topics
-        }
+        complete_until = {topic: self._watermarks(topic).read(tables).complete_until for topic in topics}
         for entry in entries:
             info = entry.info
             key, as_of = (info.alert_id, info.revision), complete_until[topic_of(info.settings.metric)]
@@ -67,6 +69,7 @@ class Evaluator:
             elif as_of >= to_ms(info.update_time) and (started := time.monotonic()) >= self._due.get(key, 0):
                 # If this one fails, the next step goes on to the others.
                 self._due[key] = started + _FAILED_SECONDS
+                meter = Meter(self._installation, tables, owners_sight(catalog, entry.owner))
                 self._judge(entry, value_at(meter, info.settings, as_of), as_of)
                 self._due[key] = started + _REST_FACTOR * min(time.monotonic() - started, 1)
 
@@ -112,7 +115,7 @@ class Courier:
             alert_id, change = entry.info.alert_id, entry.undelivered
             if change and entry.webhook and alert_id not in self._under_way and _is_due(entry, change):
                 self._under_way[alert_id] = self._senders.submit(
-                    self._attempt, alert_id, entry.webhook, change
+                    self._attempt, alert_id, entry.webhook, change, webhook_obstacle(catalog.state, entry)
                 )
 
     def record_attempts(self) -> None:
@@ -124,9 +127,11 @@ class Courier:
                         self._installation.catalog.submit(attempt.result())
                 del self._under_way[alert_id]
 
-    def _attempt(self, alert_id: str, webhook: SealedWebhook, change: AlertChange) -> AlertDeliveryTried:
+    def _attempt(
+        self, alert_id: str, webhook: SealedWebhook, change: AlertChange, obstacle: str | None
+    ) -> AlertDeliveryTried:
         try:
-            error = webhooks.post(webhooks.unseal(self._vault, alert_id, webhook), change)
+            error = obstacle or webhooks.post(webhooks.unseal(self._vault, alert_id, webhook), change)
         except (ConflictError, InvalidInputError) as refusal:
             error = str(refusal)
         attempt = change.attempts + 1

@@ -1,6 +1,8 @@
 """Routes for dashboards and alerts. `since` and `until` are ISO 8601 times, or durations ago such as 7d."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 
 import litestar
 from litestar import Router
@@ -9,6 +11,7 @@ from litestar.openapi import ResponseSpec
 from litestar.response import ServerSentEvent
 
 from evalog.schemas.api import monitoring as api
+from evalog.schemas.errors import PermissionDeniedError
 from evalog.server.access.guard import Access
 from evalog.server.monitoring.dashboards import View, tidy
 from evalog.server.routes.common import delete, get, post
@@ -17,18 +20,38 @@ from evalog.server.services.everything import Services
 
 
 def view_of(
+    services: Services,
     experiment: str,
     since: str | None = None,
     until: str | None = None,
     filter: str | None = None,
     group_by: str | None = None,
 ) -> View:
-    return View(experiment, *map(tidy, (since, until, filter, group_by)))
+    sight = services.dashboards.sight_for(services.rights, experiment)
+    return View(experiment, sight, *map(tidy, (since, until, filter, group_by)))
 
 
 @get("/dashboard", access=Access.DATA)
 def get_dashboard(services: Services, view: View) -> api.Dashboard:
     return services.dashboards.compute(view)
+
+
+async def _while_allowed(services: Services, caller: Caller, view: View) -> AsyncIterator[str]:
+    """Rights are looked up again before each event, so the stream follows the grants and ends with the token."""
+    while True:
+        async with aclosing(services.live_dashboards.events(view)) as events:
+            async for event in events:
+                try:
+                    rights = services.logins.rights_now(caller.token_hash)
+                    sight = services.dashboards.sight_for(rights, view.experiment)
+                except PermissionDeniedError:
+                    return
+                if sight != view.sight:
+                    view = view._replace(sight=sight)
+                    break
+                yield event
+            else:
+                return
 
 
 @litestar.get(
@@ -37,19 +60,19 @@ def get_dashboard(services: Services, view: View) -> api.Dashboard:
     description="Server-sent events: one whenever the dashboard changes, and at least one a second.",
     responses={200: ResponseSpec(api.DashboardUpdate, False, "Each event's data", "text/event-stream")},
 )
-async def watch_dashboard(services: Services, view: View) -> ServerSentEvent:
+async def watch_dashboard(services: Services, caller: Caller, view: View) -> ServerSentEvent:
     await asyncio.to_thread(services.dashboards.check, view)
-    return ServerSentEvent(services.live_dashboards.events(view))
+    return ServerSentEvent(_while_allowed(services, caller, view))
 
 
 @get("/dashboard/metrics", access=Access.DATA, description="The metrics that a panel or an alert can name.")
 def list_dashboard_metrics(services: Services) -> list[str]:
-    return services.dashboards.meter().names()
+    return services.dashboards.meter(services.traces.sight()).names()
 
 
 @get("/dashboard/panels", access=Access.DATA)
-def list_panels(services: Services, experiment: str) -> list[api.SavedPanel]:
-    return services.dashboards.saved_panels(experiment)
+def list_panels(services: Services, caller: Caller, experiment: str) -> list[api.SavedPanel]:
+    return services.dashboards.saved_panels(caller, experiment)
 
 
 @post("/dashboard/panels", access=Access.DATA)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from evalog.projections.runs.states import RunQuery, find_runs
+from evalog.projections.sight import Sight
 from evalog.projections.store import Tables
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.api.runs import RunInfo
@@ -14,9 +15,9 @@ _MOST_RUNS = 300
 _TITLE = "Run metrics"
 
 
-def run_panels(tables: Tables, experiment: str, since: int, until: int) -> list[api.Panel]:
+def run_panels(tables: Tables, sight: Sight, experiment: str, since: int, until: int) -> list[api.Panel]:
     checkpoints = {at: each.next_offset for at, each in tables.checkpoints.of(RESULTS).items()}
-    query = RunQuery("status = 'completed'", experiment=experiment)
+    query = RunQuery("status = 'completed'", experiment=experiment, sight=sight)
     found = find_runs(tables, checkpoints, query, (until, ""), _MOST_RUNS, now_ms())
     runs = [state.info for state in found if state.info.start_time.timestamp() * 1000 >= since]
     # Both levels are newest first, so the limits drop what is oldest.

@@ -22,6 +22,7 @@ from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
 from evalog.server.keys import Vault
 from evalog.server.online.judge import Judge
+from evalog.streams.delegation import owners_sight, scoring_obstacle
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import TRACES
 from evalog.streams.reactors.base import Loop, SettledWindows, is_sampled
@@ -85,7 +86,9 @@ class ScoringReactor:
         windows = self._windows.pending(tables, self._installation.reacting_partitions())
         # Read after the windows, so that a rule saved before a trace was sent is known.
         catalog = self._installation.catalog.current() if windows else self._installation.catalog.state
-        rules = [rule for rule in catalog.scoring.all() if not rule.paused]
+        rules = [
+            rule for rule in catalog.scoring.all() if not (rule.paused or scoring_obstacle(catalog, rule))
+        ]
         connections, self._connections_seen = self._connections_seen, catalog.connections.all()
         self.retire_judges(keeping=rules if connections == self._connections_seen else ())
         if windows and rules:
@@ -93,9 +96,15 @@ class ScoringReactor:
         return not self._stopping.is_set() and self._windows.advance(windows, self._topic)
 
     def _score_windows(self, tables: Tables, windows: list[Window], rules: list[ScoringRuleInfo]) -> None:
+        catalog = self._installation.catalog.state
         queries = [
             (
-                TraceQuery(rule.settings.filter, rule.settings.experiment, production=True),
+                TraceQuery(
+                    rule.settings.filter,
+                    rule.settings.experiment,
+                    production=True,
+                    sight=owners_sight(catalog, rule.created_by, "write"),
+                ),
                 [(to_ms(rule.active_since), None)],
             )
             for rule in rules
@@ -127,7 +136,8 @@ class ScoringReactor:
 
         def verdict(trace: Trace) -> Verdict | None:
             still_ours = self._topic.partition_of(trace.trace_id) in owned
-            is_active = self._installation.catalog.state.scoring.is_active(rule.rule_id)
+            catalog = self._installation.catalog.state
+            is_active = catalog.scoring.is_active(rule.rule_id) and not scoring_obstacle(catalog, rule)
             return _verdict(rule, judge, trace) if still_ours and is_active else None
 
         for some in in_batches(waiting, _TRACES_PER_LOAD):

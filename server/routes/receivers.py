@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalog.formats.traces.langfuse_scores import decode_scores
 from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.events.base import Actor
 from evalog.schemas.names import now_ms, to_datetime
 from evalog.server.access.guard import Access
 from evalog.server.bodies import decompressed
@@ -49,7 +50,10 @@ def receive_langfuse_scores(
     )
     if decoded.rejected and not decoded.items:
         raise InvalidInputError(decoded.problem)
-    services.ingest.assessments([replace(score, author="langfuse") for score in decoded.items])
+    author = services.rights.actor or Actor("langfuse")
+    services.ingest.assessments(
+        [replace(score, author=author.name, author_verified=author.verified) for score in decoded.items]
+    )
     return {
         "id": decoded.items[0].assessment_id if decoded.items else "",
         "successes": [{"id": score.assessment_id, "status": 201} for score in decoded.items],

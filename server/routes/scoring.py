@@ -11,7 +11,7 @@ from evalog.server.services.everything import Services
 
 @get("/", access=Access.DATA)
 def list_scoring_rules(services: Services) -> list[api.ScoringRuleInfo]:
-    return services.catalog.current().scoring.all()
+    return services.scoring_rules.all()
 
 
 @post("/", access=Access.RUN_CODE)
@@ -21,7 +21,7 @@ def create_scoring_rule(services: Services, caller: Caller, data: api.NewScoring
 
 @get("/find", access=Access.DATA, description="`name` is a name or an id.")
 def find_scoring_rule(services: Services, name: str) -> api.ScoringRuleInfo:
-    return services.catalog.current().scoring.find(name)
+    return services.scoring_rules.find(name)
 
 
 @patch("/{rule_id:str}", access=Access.RUN_CODE)

@@ -18,7 +18,7 @@ _MAX_PRICE = 10**9
 
 @get("/experiments", access=Access.DATA)
 def list_experiments(services: Services) -> list[Experiment]:
-    return list(services.catalog.current().experiments.values())
+    return services.experiments.all()
 
 
 @post(
@@ -27,8 +27,7 @@ def list_experiments(services: Services) -> list[Experiment]:
     description="Gives the experiment of this name, creating it if need be.",
 )
 def create_experiment(services: Services, caller: Caller, data: NewExperiment) -> Experiment:
-    services.catalog.ensure_experiments([data.name], caller.actor)
-    return services.catalog.state.experiments[data.name]
+    return services.experiments.ensure(data.name, caller.actor)
 
 
 @get("/prices", access=Access.DATA)

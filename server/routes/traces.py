@@ -14,6 +14,19 @@ from evalog.server.services.everything import Services
 from evalog.server.services.traces import trace_query
 
 
+def allowed_query(
+    caller: Caller,
+    filter: str | None = None,
+    experiment: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+) -> TraceQuery:
+    """An experiment that may not be read would show as empty, which would mislead."""
+    if experiment is not None:
+        caller.rights.require_experiment("read", experiment)
+    return trace_query(filter, experiment, since, until)
+
+
 @get("/traces", access=Access.DATA, description="Newest first.")
 def search_traces(
     services: Services, traces: TraceQuery, page: str | None = None, limit: Limit = 100
@@ -66,7 +79,7 @@ def list_metrics(services: Services) -> list[str]:
 router = Router(
     "/",
     tags=["traces"],
-    dependencies={"traces": Provide(trace_query, sync_to_thread=False)},
+    dependencies={"traces": Provide(allowed_query, sync_to_thread=False)},
     route_handlers=[
         search_traces,
         count_traces,

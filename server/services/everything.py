@@ -12,6 +12,7 @@ from evalog.server.operating.health import Health
 from evalog.server.services.commits import Writes
 from evalog.server.services.connections import Connections
 from evalog.server.services.datasets import Datasets
+from evalog.server.services.experiments import Experiments
 from evalog.server.services.ingest import Ingest
 from evalog.server.services.rules import Rules
 from evalog.server.services.run_writes import RunWrites
@@ -33,8 +34,9 @@ class Services:
         self.vault = Vault(installation.data_dir, self.catalog)
         self.connections = Connections(self.catalog, self.vault)
         self.health = Health(installation)
-        self._wire(NO_RIGHTS)
+        self.dashboards = Dashboards(installation)
         self.live_dashboards = LiveDashboards(installation, self.dashboards)
+        self._wire(NO_RIGHTS)
 
     def limited_to(self, rights: Rights) -> Self:
         limited = copy(self)
@@ -44,12 +46,12 @@ class Services:
     def _wire(self, rights: Rights) -> None:
         installation, self.rights = self.installation, rights
         self.datasets = Datasets(installation, rights)
+        self.experiments = Experiments(self.catalog, rights, self.datasets)
         self.writes = Writes(installation, self.datasets)
-        self.ingest = Ingest(installation)
-        self.traces = Traces(installation, self.ingest)
-        self.rules = Rules(installation, self.datasets, self.traces)
-        self.runs = Runs(installation, self.datasets)
-        self.run_writes = RunWrites(installation, self.runs, self.datasets, self.ingest, self.traces)
-        self.scoring_rules = ScoringRules(installation, self.vault, self.traces, self.run_writes)
-        self.dashboards = Dashboards(installation)
-        self.alerts = Alerts(installation, self.vault)
+        self.ingest = Ingest(installation, rights)
+        self.traces = Traces(installation, rights, self.ingest)
+        self.rules = Rules(installation, rights, self.datasets, self.traces)
+        self.runs = Runs(installation, rights, self.datasets)
+        self.run_writes = RunWrites(installation, rights, self.runs, self.datasets, self.ingest, self.traces)
+        self.scoring_rules = ScoringRules(installation, rights, self.vault, self.traces, self.run_writes)
+        self.alerts = Alerts(installation, rights, self.vault)

@@ -22,14 +22,22 @@ from evalog.server.services.runs import Runs
 from evalog.server.services.traces import Traces
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import RESULTS
+from evalog.streams.rights import Rights
 
 
 class RunWrites:
     def __init__(
-        self, installation: Installation, runs: Runs, datasets: Datasets, ingest: Ingest, traces: Traces
+        self,
+        installation: Installation,
+        rights: Rights,
+        runs: Runs,
+        datasets: Datasets,
+        ingest: Ingest,
+        traces: Traces,
     ) -> None:
         self._installation = installation
         self._topic = installation.runners[RESULTS].topic
+        self._rights = rights
         self._runs = runs
         self._datasets = datasets
         self._ingest = ingest
@@ -51,10 +59,14 @@ class RunWrites:
             linked = self._installation.catalog.state.dataset(setup.dataset.dataset_id).experiments
             setup.experiment = next(iter(linked), None)
         setup.experiment = setup.experiment or DEFAULT_EXPERIMENT
+        self._rights.require_experiment("write", setup.experiment)
         if new.flow_files:
             if not setup.flow:
                 raise InvalidInputError("flow_files needs a flow to belong to")
             setup.flow.digest = self.pin(Snapshot(new.flow_files.files, new.flow_files.omitted))
+        elif setup.flow and has_snapshot(self._installation.readable(RESULTS), setup.flow.digest):
+            # A run opens its flow's files to its readers, so it can name only those that the caller may read.
+            self._runs.flow_files(setup.flow.digest)
         text = encode_exactly(setup, "").decode()
         self._installation.catalog.ensure_experiments([setup.experiment], caller.actor)
         self._append(
@@ -66,7 +78,7 @@ class RunWrites:
         return info
 
     def update(self, caller: Caller, run_id: str, update: api.RunUpdate) -> api.RunInfo:
-        experiment, time = self._runs.state(run_id).info.experiment, now_ms()
+        experiment, time = self._runs.state(run_id, "write").info.experiment, now_ms()
         happened: list[Event] = [
             events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(update.lines)
         ]
@@ -87,7 +99,7 @@ class RunWrites:
 
     def cancel(self, caller: Caller, run_id: str) -> api.RunInfo:
         """The process that executes the run notices within a second. A run that has ended stays as it is."""
-        info = self._runs.state(run_id).info
+        info = self._runs.state(run_id, "write").info
         if info.status != "running":
             return info
         return self.update(caller, run_id, api.RunUpdate(end=api.RunEnd("cancelled")))

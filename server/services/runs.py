@@ -6,21 +6,28 @@ from evalog.projections.runs import statistics
 from evalog.projections.runs.lines import LineQuery, count_lines, read_lines
 from evalog.projections.runs.snapshots import read_snapshot
 from evalog.projections.runs.states import Position, RunQuery, RunState, as_seen_at, find_runs, state_before
+from evalog.projections.sight import Sight
 from evalog.projections.store import Tables
 from evalog.schemas.api import runs as api
 from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.events.access import Level
+from evalog.schemas.events.base import Actor
 from evalog.schemas.names import now_ms, to_ms
 from evalog.server.services.datasets import Datasets
 from evalog.server.services.paging import Natural, page_token, read_token
 from evalog.server.services.score_checks import against_baseline, missing_scores
+from evalog.streams.delegation import Reach
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import RESULTS
+from evalog.streams.rights import Rights
 
 _MOST_EVALUATIONS = 50
+_RUNS_OF_A_FLOW = 200
 
 
 class Runs:
-    def __init__(self, installation: Installation, datasets: Datasets) -> None:
+    def __init__(self, installation: Installation, rights: Rights, datasets: Datasets) -> None:
+        self._rights = rights
         self._installation = installation
         self._datasets = datasets
 
@@ -28,12 +35,23 @@ class Runs:
     def _tables(self) -> Tables:
         return self._installation.readable(RESULTS)
 
-    def state(self, run_id: str) -> RunState:
+    def _sight(self) -> Sight:
+        return self._installation.catalog.state.sight_of(self._rights)
+
+    def _may_read(self, run: api.RunInfo) -> bool:
+        """A run's lines hold its dataset's records."""
+        sight = self._sight()
+        return sight.sees_experiment(run.experiment) and (
+            not run.dataset or sight.sees_dataset(run.dataset.dataset_id)
+        )
+
+    def state(self, run_id: str, level: Level = "read") -> RunState:
         tables = self._installation.readable(RESULTS, run_id)
         checkpoint = tables.checkpoints.position(
             RESULTS, self._installation.log.partition_of(RESULTS, run_id)
         )
-        if state := state_before(tables, run_id, checkpoint):
+        if (state := state_before(tables, run_id, checkpoint)) and self._may_read(state.info):
+            self._rights.require_experiment(level, state.info.experiment or "")
             return as_seen_at(state, now_ms())
         raise NotFoundError(f"there is no run {run_id!r}")
 
@@ -49,11 +67,13 @@ class Runs:
     def _search(self, query: RunQuery, after: Position | None, limit: int) -> list[RunState]:
         tables = self._tables
         checkpoints = {at: each.next_offset for at, each in tables.checkpoints.of(RESULTS).items()}
-        return find_runs(tables, checkpoints, query, after, limit, now_ms())
+        return find_runs(tables, checkpoints, query._replace(sight=self._sight()), after, limit, now_ms())
 
     def page(
         self, query: RunQuery, dataset: str | None, version: str | None, page: str | None, limit: int
     ) -> api.RunPage:
+        if query.experiment is not None:
+            self._rights.require_experiment("read", query.experiment)
         if dataset is not None:
             info = self._datasets.find(dataset, version)
             pinned = "@" in dataset or version is not None
@@ -70,6 +90,8 @@ class Runs:
     ) -> LineQuery:
         """`evaluations` are runs that evaluated this one, or just "all"."""
         run = self.state(run_id)
+        # An evaluation's lines hold those of the run that it evaluated.
+        self._chain(run.info)
         if list(evaluations) == ["all"]:
             related = self._search(RunQuery(base_run_id=run_id), None, _MOST_EVALUATIONS)
         elif len(evaluations) > _MOST_EVALUATIONS:
@@ -101,13 +123,32 @@ class Runs:
         return statistics.compare(self._tables, self.find(baseline), self.find(candidate), most_lines, lower)
 
     def flow_files(self, digest: str) -> api.FlowFiles:
+        if not self._may_read_flow(digest):
+            raise NotFoundError(f"no flow has been pinned with the digest {digest!r}")
         return read_snapshot(self._tables, digest)
+
+    def _may_read_flow(self, digest: str) -> bool:
+        """Files are as visible as what uses them, except that a run does not share a private flow."""
+        catalog, me = self._installation.catalog.current(), self._rights.actor or Actor("")
+        if any(entry.has_version(digest) for entry in catalog.flows.visible_to(me)):
+            return True
+        for rule in catalog.scoring.all():
+            reach = Reach.of_rule(rule.created_by, rule.settings)
+            if rule.flow_digest == digest and reach.is_within(catalog, self._rights):
+                return True
+        runs = self._search(RunQuery(flow_digest=digest), None, _RUNS_OF_A_FLOW)
+        starters = {Actor(run.info.created_by, run.info.created_by_verified) for run in runs}
+        return any(each == me or not catalog.flows.is_kept_private(digest, each) for each in starters)
+
+    def _chain(self, run: api.RunInfo) -> list[api.RunInfo]:
+        chain = [run]
+        while chain[-1].base_run_id:
+            chain.append(self.state(chain[-1].base_run_id).info)
+        return chain
 
     def gate(self, run_id: str, request: api.GateRequest) -> api.GateVerdict:
         run = self.state(run_id)
-        chain = [run.info]
-        while chain[-1].base_run_id:
-            chain.append(self.state(chain[-1].base_run_id).info)
+        chain = self._chain(run.info)
         reasons = [*self._incomplete(chain, request.max_failed), *self._past_thresholds(run, request)]
         reasons += missing_scores(run.info, request)
         if request.baseline is None:

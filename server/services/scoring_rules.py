@@ -9,7 +9,8 @@ from evalog.flows.snapshot import Snapshot
 from evalog.projections.traces.outcomes import scoring_counts
 from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api import scoring as api
-from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.events.access import Level
 from evalog.schemas.events.catalog import ScoringRuleCreated, ScoringRuleDeleted, ScoringRulePaused
 from evalog.schemas.names import check_name, now_ms
 from evalog.schemas.values import encode_exactly
@@ -18,8 +19,10 @@ from evalog.server.online.judge import Judge, score_names
 from evalog.server.services.caller import Caller
 from evalog.server.services.run_writes import RunWrites
 from evalog.server.services.traces import Traces
+from evalog.streams.delegation import Reach, scoring_obstacle
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import TRACES
+from evalog.streams.rights import Rights
 
 
 def _snapshot(new: api.NewScoringRule) -> Snapshot:
@@ -37,17 +40,38 @@ def _snapshot(new: api.NewScoringRule) -> Snapshot:
 
 class ScoringRules:
     def __init__(
-        self, installation: Installation, vault: Vault, traces: Traces, run_writes: RunWrites
+        self, installation: Installation, rights: Rights, vault: Vault, traces: Traces, run_writes: RunWrites
     ) -> None:
         self._installation = installation
         self._catalog = installation.catalog
+        self._rights = rights
         self._vault = vault
         self._traces = traces
         self._run_writes = run_writes
 
+    def all(self) -> list[api.ScoringRuleInfo]:
+        catalog = self._catalog.current()
+        return [
+            msgspec.structs.replace(rule, blocked=scoring_obstacle(catalog, rule))
+            for rule in catalog.scoring.all()
+            if Reach.of_rule(rule.created_by, rule.settings).is_within(catalog, self._rights)
+        ]
+
+    def find(self, name_or_id: str, level: Level = "read") -> api.ScoringRuleInfo:
+        for rule in self.all():
+            if name_or_id in (rule.rule_id, rule.name):
+                Reach.of_rule(rule.created_by, rule.settings).require(
+                    self._catalog.state, self._rights, level
+                )
+                return rule
+        raise NotFoundError(f"there is no scoring rule {name_or_id!r}")
+
     def create(self, caller: Caller, new: api.NewScoringRule) -> api.ScoringRuleInfo:
         """The flow is loaded in a worker first, so that a rule that could never score is refused now."""
         check_name(new.name, "the rule's name")
+        Reach.of_rule(self._rights.principal, new.settings).require(
+            self._catalog.current(), self._rights, "write"
+        )
         settings, snapshot = new.settings, _snapshot(new)
         self._traces.searcher().try_out(TraceQuery(settings.filter, settings.experiment))
         with Judge(
@@ -57,15 +81,20 @@ class ScoringRules:
         rule_id, text = new.rule_id or f"s-{uuid.uuid4().hex}", encode_exactly(settings, "settings").decode()
         digest = self._run_writes.pin(snapshot)
         event = ScoringRuleCreated(rule_id, new.name, text, digest, names, time=now_ms(), actor=caller.actor)
-        return self._catalog.submit(event).scoring.find(rule_id)
+        self._catalog.submit(event)
+        return self.find(rule_id)
 
     def pause(self, caller: Caller, rule_id: str, paused: bool) -> api.ScoringRuleInfo:
+        self.find(rule_id, "write")
         event = ScoringRulePaused(rule_id, paused, time=now_ms(), actor=caller.actor)
-        return self._catalog.submit(event).scoring.find(rule_id)
+        self._catalog.submit(event)
+        return self.find(rule_id)
 
     def delete(self, caller: Caller, rule_id: str) -> None:
+        if any(rule.rule_id == rule_id for rule in self._catalog.current().scoring.all()):
+            self.find(rule_id, "write")
         self._catalog.submit(ScoringRuleDeleted(rule_id, time=now_ms(), actor=caller.actor))
 
     def counts(self, rule_id: str) -> api.ScoringCounts:
-        rule = self._catalog.current().scoring.find(rule_id)
+        rule = self.find(rule_id)
         return scoring_counts(self._installation.readable(TRACES), rule.rule_id)

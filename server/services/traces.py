@@ -11,6 +11,7 @@ import msgspec
 
 from evalog.projections.metrics import BUILT_IN_METRICS, MetricQuery, query_metric
 from evalog.projections.rollups import metric_names
+from evalog.projections.sight import Sight
 from evalog.projections.traces.search import TraceQuery, TraceSearch, is_deleted
 from evalog.schemas.api.traces import MetricPoint, NewAssessment, TracePage
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
@@ -26,6 +27,7 @@ from evalog.server.services.ingest import Ingest
 from evalog.server.services.paging import page_token, read_token
 from evalog.streams.installation import Installation
 from evalog.streams.logs.base import TRACES
+from evalog.streams.rights import Rights
 from evalog.streams.traces import load_traces
 
 _LARGEST_NUMBER = 1e100
@@ -44,19 +46,29 @@ def trace_query(
 
 
 class Traces:
-    def __init__(self, installation: Installation, ingest: Ingest) -> None:
+    def __init__(self, installation: Installation, rights: Rights, ingest: Ingest) -> None:
+        self._rights = rights
         self._installation = installation
         self._ingest = ingest
 
+    def sight(self) -> Sight:
+        return self._installation.catalog.state.sight_of(self._rights)
+
     def searcher(self) -> TraceSearch:
-        return TraceSearch(
-            self._installation.readable(TRACES), self._installation.catalog.current().scoring.score_names()
-        )
+        scoring, sight = self._installation.catalog.current().scoring, self.sight()
+        return TraceSearch(self._installation.readable(TRACES), scoring.score_names(sight), sight)
+
+    def refuse_read_only(self, trace_ids: Sequence[str]) -> None:
+        """Tells a reader at once what the processor would refuse. Of a hidden trace it tells nothing."""
+        if self._rights.experiments_with("read") != self._rights.experiments_with("write"):
+            with suppress(UnavailableError):
+                for trace in self.get_many(trace_ids):
+                    self._rights.require_experiment("write", trace.experiment)
 
     def get_many(self, trace_ids: Sequence[str]) -> list[Trace]:
         """In the order asked for, without those that do not exist."""
         wanted = [parse_trace_id(trace_id) for trace_id in trace_ids]
-        found = load_traces(self._installation.readable(TRACES), wanted)
+        found = load_traces(self._installation.readable(TRACES), wanted, self.sight())
         return [found[trace_id] for trace_id in wanted if trace_id in found]
 
     def get(self, trace_id: str) -> Trace:
@@ -93,6 +105,7 @@ class Traces:
             new.rationale,
             new.span_id,
         )
+        self.refuse_read_only([trace_id])
         offsets = self._ingest.assessments([assessment])
         if not wait:
             return assessment
@@ -103,6 +116,13 @@ class Traces:
         return assessment
 
     def delete(self, caller: Caller, trace_ids: Sequence[str]) -> None:
+        if (managed := self._rights.experiments_with("manage")) is not None:
+            if not managed:
+                raise self._rights.refusal("manage on an experiment")
+            traces = self.get_many(trace_ids)
+            for trace in traces:
+                self._rights.require_experiment("manage", trace.experiment)
+            trace_ids = [trace.trace_id for trace in traces]
         by_partition: dict[int, list[str]] = defaultdict(list)
         for trace_id in map(parse_trace_id, trace_ids):
             by_partition[self._installation.traces.partition_of(trace_id)].append(trace_id)
@@ -127,4 +147,8 @@ class Traces:
         return query_metric(self._installation.readable(TRACES), self.searcher(), query)
 
     def metric_names(self) -> list[str]:
-        return list(dict.fromkeys([*BUILT_IN_METRICS, *metric_names(self._installation.readable(TRACES))]))
+        return list(
+            dict.fromkeys(
+                [*BUILT_IN_METRICS, *metric_names(self._installation.readable(TRACES), self.sight())]
+            )
+        )

@@ -6,6 +6,7 @@ from evalog.server.access.guard import Access
 from evalog.server.routes.common import get
 from evalog.server.services.everything import Services
 from evalog.streams.logs.base import TRACES
+from evalog.streams.rights import ANY
 
 
 @get(
@@ -14,8 +15,13 @@ from evalog.streams.logs.base import TRACES
     description="The catalog.schema names in use where the caller may create a dataset.",
 )
 def list_namespaces(services: Services) -> list[str]:
-    entries = list(services.catalog.current().datasets.values())
-    return sorted({DEFAULT_NAMESPACE, *(namespace_of(entry.name) for entry in entries if not entry.deleted)})
+    in_use = {namespace_of(entry.name) for entry in services.datasets.entries() if not entry.deleted}
+    granted = {name for name in services.rights.namespaces if not name.endswith(ANY)}
+    return sorted(
+        name
+        for name in {DEFAULT_NAMESPACE, *in_use, *granted}
+        if services.rights.in_namespace("create", name)
+    )
 
 
 @get(
@@ -24,4 +30,5 @@ def list_namespaces(services: Services) -> list[str]:
     description="The names that a filter can use, with keys seen lately, and their kinds.",
 )
 def list_trace_fields(services: Services, experiment: str) -> dict[str, str]:
-    return field_names(services.installation.readable(TRACES), experiment)
+    services.rights.require_experiment("read", experiment)
+    return field_names(services.installation.readable(TRACES), experiment, services.traces.sight())

@@ -76,6 +76,7 @@ def preview_file(body: bytes, name: str, columns: ColumnChoice) -> FilePreview:
 def import_file(
     services: Services, caller: Caller, dataset_id: str, body: bytes, name: str, columns: ColumnChoice
 ) -> Response[api.CommitReply]:
+    services.datasets.entry(dataset_id, "write")
     with _saved(name, body) as path:
         edits = FileEdits(RecordFile(path, columns=columns), dataset_id)
         remaining, sent = iter(edits), 0

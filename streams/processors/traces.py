@@ -15,6 +15,7 @@ from evalog.schemas.names import DAY_MS, now_ms
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import ROLLUPS, TRACES, Message
 from evalog.streams.processors.base import Processor
+from evalog.streams.senders import mark_refused
 from evalog.streams.traces import assemble
 
 # Recomputing a busy minute takes the same time however little of it is new.
@@ -65,6 +66,7 @@ class TraceProcessor(Processor):
         for trace_id, parts in arrived.items():
             if trace_id in earlier:
                 parts = [part for part in earlier[trace_id] if part.log_offset < parts[0].log_offset] + parts
+            mark_refused(parts)
             summaries += summary_rows(partition_of[trace_id], parts, assemble(parts))
         self.tables.insert("trace_parts", [part for parts in arrived.values() for part in parts])
         self.tables.insert("traces", summaries)

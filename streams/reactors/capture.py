@@ -11,6 +11,7 @@ from evalog.schemas.events.traces import ReactorProgressed, RuleOutcome
 from evalog.schemas.names import now_ms
 from evalog.streams.capturing import Capturer
 from evalog.streams.catalog import Catalog
+from evalog.streams.delegation import capture_obstacle, owners_sight
 from evalog.streams.events import Topic
 from evalog.streams.reactors.base import SettledWindows
 
@@ -47,9 +48,13 @@ class CaptureReactor:
             return False
         # Read after the windows, so that a rule saved before a trace was sent is known.
         catalog = self._catalog.current()
-        rules = [rule for rule in catalog.live_rules() if rule.active]
+        rules = [rule for rule in catalog.live_rules() if rule.active and not capture_obstacle(catalog, rule)]
         search = TraceSearch(tables, score_names=None)
-        changed = search.changed(windows, [(rule_query(rule.settings), rule.active) for rule in rules])
+        queries = [
+            (rule_query(rule.settings)._replace(sight=owners_sight(catalog, rule.owner)), rule.active)
+            for rule in rules
+        ]
+        changed = search.changed(windows, queries)
         matches = [
             (rule, [trace.trace_id for trace in changed if trace.matches[at]])
             for at, rule in enumerate(rules)
