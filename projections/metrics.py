@@ -235,7 +235,8 @@ def _matching(search: TraceSearch, traces: TraceQuery, group_by: str | None, sql
         if operand.field.within != "$condition":
             # A trace is grouped by the first of its spans that has the value.
             values = f"SELECT trace_id, argMin({label}, start_ns) AS found FROM trace_parts "
-            values += f"WHERE trace_id IN (SELECT trace_id {matching}) AND {label} != '' GROUP BY trace_id"
+            values += f"WHERE kind = 'span' AND trace_id IN (SELECT trace_id {matching}) AND {label} != '' "
+            values += "GROUP BY trace_id"
             label, joined = "found", f"LEFT JOIN ({values}) AS spans USING trace_id"
     return f"{TRACE_MINUTE} AS minutes, {label} AS label", f"(SELECT * {matching}) AS matching {joined}"
 

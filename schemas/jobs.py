@@ -33,10 +33,14 @@ Job = BatchJob | LineJob | ResumeJob
 
 
 class Order(msgspec.Struct):
-    """It travels on standard input, since flow code inherits the environment and can list arguments."""
+    """It travels on standard input, since flow code inherits the environment and can list arguments.
+
+    `token` is made for this job. `tls_fingerprint` is the SHA-256 of the server's certificate, if it has one.
+    """
 
     token: str
     job: Job
+    tls_fingerprint: str | None
 
 
 class Answer(msgspec.Struct):

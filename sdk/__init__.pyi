@@ -1,3 +1,11 @@
+from .access import access_audit as access_audit
+from .access import add_grant as add_grant
+from .access import create_token as create_token
+from .access import list_grants as list_grants
+from .access import list_tokens as list_tokens
+from .access import remove_grant as remove_grant
+from .access import revoke_token as revoke_token
+from .access import whoami as whoami
 from .alerts import Alert as Alert
 from .alerts import create_alert as create_alert
 from .alerts import get_alert as get_alert

@@ -36,6 +36,7 @@ Moment = datetime | timedelta | str
 DEFAULT_URL = "http://127.0.0.1:4318"
 # Verifying or backfilling a large dataset takes minutes.
 _TIMEOUT = urllib3.Timeout(connect=5, read=3600)
+_POOL: dict[str, Any] = {"maxsize": 32, "retries": False, "timeout": _TIMEOUT}
 # A server that refuses the very first connection is most likely not running.
 _FIRST_CONTACT_SECONDS = 0.3
 _MAX_QUERY_LENGTH = 60_000
@@ -71,10 +72,17 @@ class Client:
             self.headers["Authorization"] = f"Bearer {token}"
         self._reached = False
         try:
-            self._pool = urllib3.connection_from_url(self.url, maxsize=32, retries=False, timeout=_TIMEOUT)
+            self._pool = urllib3.connection_from_url(self.url, **_POOL)
         except (LocationValueError, ValueError):
             raise InvalidInputError(f"EVALOG_URL must be like {DEFAULT_URL}, not {url!r}") from None
         self._prefix = f"{urllib3.util.parse_url(self.url).path or ''}/api/v1"
+
+    def use_for_job(self, token: str, tls_fingerprint: str | None) -> None:
+        """A job calls its server by an address that the certificate does not name, so it pins the certificate."""
+        self.headers["Authorization"] = f"Bearer {token}"
+        if tls_fingerprint:
+            pinned: dict[str, Any] = {"cert_reqs": "CERT_NONE", "assert_fingerprint": tls_fingerprint}
+            self._pool = urllib3.connection_from_url(self.url, **_POOL, **pinned)
 
     def get(self, path: str, reply: type[Reply], **query: Any) -> Reply:
         return self.call("GET", path, reply, query=query)

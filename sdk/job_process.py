@@ -87,7 +87,7 @@ def _carry_out(order: Order) -> None:
         if len(started) == 1:
             _answer(Answer(run_id))
 
-    current_client().headers["Authorization"] = f"Bearer {order.token}"
+    current_client().use_for_job(order.token, order.tls_fingerprint)
     try:
         if isinstance(job, LineJob):
             _answer(Answer(_test_line(job)))

@@ -22,6 +22,7 @@ PROTOBUF = "application/x-protobuf"
 RETRY_SECONDS = 1
 _OTLP_PATHS = ("/v1/traces", "/v1/logs")
 _RPC_CODES = {
+    401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
     404: code_pb2.NOT_FOUND,
     500: code_pb2.INTERNAL,
@@ -53,6 +54,8 @@ def error_response(request: Request[Any, Any, Any], exception: Exception) -> Res
     count_refusal(error)
     status = exception.status_code if isinstance(exception, HTTPException) else error.status
     headers = {"Retry-After": str(RETRY_SECONDS)} if isinstance(error, UnavailableError) else {}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     # A message may quote the very half surrogate pair that it complains of.
     message = str(error).encode(errors="replace").decode()
     media_type: str = MediaType.JSON

@@ -1,6 +1,5 @@
-"""What every request passes first: it must be meant for this machine, and there must be room for it."""
+"""What every request passes first: it must not come from another site's page, and there must be room for it."""
 
-import ipaddress
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,19 +14,13 @@ from evalog.schemas.errors import EvalogError, PermissionDeniedError, TooLargeEr
 from evalog.schemas.limits import MAX_REQUEST_BYTES, MIB
 from evalog.server.bodies import TOO_LARGE
 from evalog.server.failures import error_response
+from evalog.server.listening import is_loopback
 
 _BYTES_IN_FLIGHT = 2 * MAX_REQUEST_BYTES
 _SMALLEST_SHARE = MIB // 4
 # A body of unknown length, or a compressed one, is taken to be this much.
 _UNKNOWN_LENGTH = 4 * MIB
 _COMPRESSION_RATIO = 10
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Capacity:
@@ -51,7 +44,7 @@ class Capacity:
                 self._used -= size
 
 
-def _check_addressing(headers: Headers) -> None:
+def _check_addressing(headers: Headers, scheme: str) -> None:
     """Stops a web page from reaching the server, directly or through a name that resolves to loopback."""
     host, origin = headers.get("host", ""), headers.get("origin")
     try:
@@ -59,8 +52,20 @@ def _check_addressing(headers: Headers) -> None:
     except ValueError:
         local = False
     if not local:
-        raise PermissionDeniedError(f"the Host {host!r} is not this machine; use 127.0.0.1 or localhost")
-    if origin is not None and origin.lower() != f"http://{host.lower()}":
+        raise PermissionDeniedError(
+            f"the Host {host!r} is not this machine; use 127.0.0.1 or localhost, "
+            "or start the server with --require-login"
+        )
+    if origin is not None and origin.lower() != f"{scheme}://{host.lower()}":
+        raise PermissionDeniedError(f"requests from the Origin {origin!r} are not accepted")
+
+
+def _check_origin(headers: Headers) -> None:
+    """Where every request needs a token, any Host will do, and a proxy may have ended TLS or changed the Host."""
+    host, origin = headers.get("host", "").lower(), headers.get("origin")
+    if origin is None or headers.get("sec-fetch-site") == "same-origin":
+        return
+    if origin.lower() not in (f"http://{host}", f"https://{host}"):
         raise PermissionDeniedError(f"requests from the Origin {origin!r} are not accepted")
 
 
@@ -71,13 +76,16 @@ def _expected_size(headers: Headers) -> int:
     return length * _COMPRESSION_RATIO if "content-encoding" in headers else length
 
 
-def gated(app: ASGIApp, capacity: Capacity) -> ASGIApp:
+def gated(app: ASGIApp, capacity: Capacity, needs_login: bool) -> ASGIApp:
     async def gate(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != ScopeType.HTTP:
             return await app(scope, receive, send)
         headers = Headers.from_scope(scope)
         try:
-            _check_addressing(headers)
+            if needs_login:
+                _check_origin(headers)
+            else:
+                _check_addressing(headers, scope["scheme"])
             with capacity.share(_expected_size(headers)):
                 return await app(scope, receive, send)
         except EvalogError as error:

@@ -1,6 +1,7 @@
 """The two secrets that a server keeps beside the log: the owner's token, and the key to connections."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -20,6 +21,7 @@ from evalog.streams.disk import sync
 
 KEY_FILE = "secret-key"
 _KEY_VARIABLE = "EVALOG_SECRET_KEY"
+OWNER_TOKEN_VARIABLE = "EVALOG_OWNER_TOKEN"
 _SHORTEST_SECRET = 32
 
 
@@ -47,7 +49,12 @@ def _long_enough(secret: str, source: str) -> str:
 
 
 def owner_token(data_dir: Path) -> str:
-    return _kept_secret(data_dir / TOKEN_FILE)
+    """Servers of one log share it through the environment."""
+    if not (given := os.environ.get(OWNER_TOKEN_VARIABLE)):
+        return _kept_secret(data_dir / TOKEN_FILE)
+    if not re.fullmatch("[!-~]*", token := _long_enough(given, OWNER_TOKEN_VARIABLE)):
+        raise InvalidInputError(f"{OWNER_TOKEN_VARIABLE} must be printable ASCII with no spaces")
+    return token
 
 
 def _key_id(key: bytes) -> str:

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 import grpc
 
-from evalog.schemas.errors import ConflictError, EvalogError, UnavailableError
+from evalog.schemas.errors import ConflictError, EvalogError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server.gate import Capacity
+from evalog.server.listening import Tls
 from evalog.server.operating.metrics import count_refusal
 from evalog.server.otlp import Export, export_logs, export_spans
 from evalog.server.services.everything import Services
@@ -16,6 +17,11 @@ from evalog.server.services.everything import Services
 _SERVICES: dict[str, Export] = {"trace.v1.TraceService": export_spans, "logs.v1.LogsService": export_logs}
 _OPTIONS = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
 _THREADS = 4
+_CODES = {
+    401: grpc.StatusCode.UNAUTHENTICATED,
+    403: grpc.StatusCode.PERMISSION_DENIED,
+    503: grpc.StatusCode.UNAVAILABLE,
+}
 
 
 def _method(export: Export, services: Services, capacity: Capacity) -> "grpc.RpcMethodHandler[bytes, bytes]":
@@ -24,20 +30,18 @@ def _method(export: Export, services: Services, capacity: Capacity) -> "grpc.Rpc
     def call(body: bytes, context: grpc.ServicerContext) -> bytes:
         headers = {key: value for key, value in context.invocation_metadata() if isinstance(value, str)}
         try:
+            limited = services.limited_to(services.logins.caller(headers).rights)
             with capacity.share(len(body)):
-                return export(services, body, headers, False).SerializeToString()
+                return export(limited, body, headers, False).SerializeToString()
         except EvalogError as error:
             count_refusal(error)
-            retry = isinstance(error, UnavailableError)
-            context.abort(
-                grpc.StatusCode.UNAVAILABLE if retry else grpc.StatusCode.INVALID_ARGUMENT, str(error)
-            )
+            context.abort(_CODES.get(error.status, grpc.StatusCode.INVALID_ARGUMENT), str(error))
 
     return grpc.unary_unary_rpc_method_handler(call)
 
 
 @contextmanager
-def grpc_receiver(services: Services, capacity: Capacity, address: str) -> Iterator[None]:
+def grpc_receiver(services: Services, capacity: Capacity, address: str, tls: Tls | None) -> Iterator[None]:
     handlers = [
         grpc.method_handlers_generic_handler(
             f"opentelemetry.proto.collector.{name}", {"Export": _method(export, services, capacity)}
@@ -46,7 +50,11 @@ def grpc_receiver(services: Services, capacity: Capacity, address: str) -> Itera
     ]
     server = grpc.server(ThreadPoolExecutor(_THREADS, "grpc"), handlers, options=_OPTIONS)
     try:
-        server.add_insecure_port(address)
+        if tls:
+            pair = (tls.key.read_bytes(), tls.certificate.read_bytes())
+            server.add_secure_port(address, grpc.ssl_server_credentials([pair]))
+        else:
+            server.add_insecure_port(address)
     except RuntimeError:
         raise ConflictError(f"cannot listen on {address}; pass another --grpc-port") from None
     server.start()

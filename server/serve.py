@@ -11,9 +11,10 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 
 import uvicorn
 
-from evalog.schemas.errors import ConflictError, InvalidInputError, UnavailableError
+from evalog.schemas.errors import ConflictError, UnavailableError
 from evalog.server.app import create_app
-from evalog.server.gate import Capacity, gated, is_loopback
+from evalog.server.gate import Capacity, gated
+from evalog.server.listening import Listening, address, is_loopback
 from evalog.server.monitoring.reactor import alerting
 from evalog.server.online.reactor import scoring_online
 from evalog.server.operating.log_lines import configure_logging
@@ -54,28 +55,23 @@ def _listen(host: str, port: int, option: str) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise ConflictError(
-            f"cannot listen on {_address(host, port)}: {cause}; pass another {option}"
+            f"cannot listen on {address(host, port)}: {cause}; pass another {option}"
         ) from None
-
-
-def _address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def serve(
     locations: Locations,
-    host: str,
-    port: int | None,
-    grpc_port: int,
+    listening: Listening,
     while_ready: WhileReady,
     api: bool = True,
 ) -> None:
-    """`while_ready(url)` is open from when reads and writes work until the stop. A `grpc_port` of 0 is none.
+    """`while_ready(url)` is open from when reads and writes work until the stop.
 
-    A worker is a server without the `api`, and may have no `port`.
+    A worker is a server without the `api`.
     """
-    if not is_loopback(host):
-        raise InvalidInputError(f"evalog has no logins yet, so it listens only on loopback, not on {host}")
+    host, port = listening.host, listening.port
+    if api and not (is_loopback(host) or listening.tls):
+        logger.warning("without --tls-certificate, tokens and data travel in clear unless a proxy adds TLS")
     stop, ready = threading.Event(), threading.Event()
     with ExitStack() as stack:
         listeners: list[socket.socket] = []
@@ -85,12 +81,12 @@ def serve(
                 if port is not None:
                     # It stays open from one generation to the next, so that clients wait rather than fail.
                     listeners.append(stack.enter_context(_listen(host, port, "--port")))
-                url = "".join(f"http://{_address(host, each.getsockname()[1])}" for each in listeners)
+                url = "".join(listening.url(each.getsockname()[1]) for each in listeners)
                 announcer = threading.Thread(
                     target=_announce, args=(ready, stop, while_ready(url)), daemon=True
                 )
                 announcer.start()
-            _serve_generation(installation, listeners, host, grpc_port, api, stop, ready)
+            _serve_generation(installation, listeners, listening, api, stop, ready)
             if stop.is_set():
                 announcer.join(_STOP_SECONDS)
     logger.info("stopped")
@@ -109,15 +105,14 @@ def _installations(locations: Locations, stop: threading.Event, stack: ExitStack
 def _serve_generation(
     installation: Installation,
     listeners: list[socket.socket],
-    host: str,
-    grpc_port: int,
+    listening: Listening,
     api: bool,
     stop: threading.Event,
     ready: threading.Event,
 ) -> None:
-    capacity = Capacity()
+    capacity, host, grpc_port, tls = Capacity(), listening.host, listening.grpc_port, listening.tls
     with ExitStack() as stack:
-        services = Services(installation)
+        services = Services(installation, listening.needs_login, tls.fingerprint() if tls else None)
         if grpc_port:
             from evalog.server.otlp_grpc import grpc_receiver
 
@@ -127,8 +122,8 @@ def _serve_generation(
         stack.enter_context(scoring_online(installation, services.vault))
         stack.enter_context(alerting(installation, services.vault))
         if grpc_port:
-            stack.enter_context(grpc_receiver(services, capacity, _address(host, grpc_port)))
-        app = measured(gated(create_app(services, api), capacity))
+            stack.enter_context(grpc_receiver(services, capacity, address(host, grpc_port), tls))
+        app = measured(gated(create_app(services, api), capacity, listening.needs_login))
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -138,6 +133,8 @@ def _serve_generation(
             timeout_graceful_shutdown=_STOP_SECONDS,
             timeout_keep_alive=75,
             proxy_headers=False,
+            ssl_certfile=tls.certificate if tls else None,
+            ssl_keyfile=tls.key if tls else None,
         )
         server = _Server(config, services.live_dashboards.close)
         threading.Thread(target=_watch, args=(server, installation, stop, ready), daemon=True).start()

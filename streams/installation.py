@@ -29,6 +29,8 @@ from evalog.streams.reactors.capture import CaptureReactor
 from evalog.streams.reactors.retention import seal_and_expire
 
 _CAPTURE_SECONDS = 0.3
+# How long a token that another server revoked may still work here.
+_CATALOG_SECONDS = 0.5
 _SAVE_SECONDS = 10
 _MERGE_SECONDS = 30
 _RETENTION_SECONDS = 600
@@ -106,7 +108,8 @@ class Installation:
         eraser = Eraser(self.log, self.store, self.catalog, stopping)
         for loop in (
             Loop("capture", lambda: capture.step(self.reacting_partitions()), _CAPTURE_SECONDS, stopping),
-            Loop("catalog", self._follow_catalog, 1, stopping),
+            Loop("catalog", self._follow_catalog, _CATALOG_SECONDS, stopping),
+            Loop("retention", self._apply_retention, 1, stopping),
             Loop("rollup tiers", lambda: self._merge_rollups(stopping), _MERGE_SECONDS, stopping),
             Loop("erasure", lambda: eraser.step(self.leads), 1, stopping),
             Loop("generations", self._watch_generation, 1, stopping),
@@ -141,7 +144,10 @@ class Installation:
                     return
 
     def _follow_catalog(self) -> None:
-        """Keeps the catalog fresh, and applies retention now and then, and whenever it changes."""
+        self.catalog.current()
+
+    def _apply_retention(self) -> None:
+        """Now and then, and whenever it changes."""
         days = self.catalog.current().retention_days
         applied_days, applied_at = self._retention_applied
         if (days != applied_days or time.monotonic() - applied_at > _RETENTION_SECONDS) and self.leads():

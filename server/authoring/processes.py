@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
@@ -17,8 +18,8 @@ _MOST_AT_ONCE = 16
 _room = threading.Semaphore(_MOST_AT_ONCE)
 
 
-async def carry_out(order: Order, url: str, origin: str) -> Any:
-    """Returns the process's answer, which may come long before it ends."""
+async def carry_out(order: AbstractContextManager[Order], url: str, origin: str) -> Any:
+    """Returns the process's answer, which may come long before it ends. `order` is open until then."""
     # The server's own settings may hold its token, its key or a database's password.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("EVALOG_")}
     environment |= {"EVALOG_URL": url, "EVALOG_ORIGIN": origin}
@@ -39,18 +40,23 @@ async def carry_out(order: Order, url: str, origin: str) -> Any:
     return answer.value
 
 
-def _attend(order: Order, environment: dict[str, str], reply: Future[bytes]) -> None:
+def _attend(
+    ordering: AbstractContextManager[Order], environment: dict[str, str], reply: Future[bytes]
+) -> None:
     try:
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "evalog.job_process"],
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # What a flow prints may quote a record, so it stays out of the server's log.
-            stderr=subprocess.DEVNULL,
-            # Ctrl-C is for the server. The process ends when its standard input closes, even after a crash.
-            start_new_session=True,
-        ) as process:
+        with (
+            ordering as order,
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "evalog.job_process"],
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                # What a flow prints may quote a record, so it stays out of the server's log.
+                stderr=subprocess.DEVNULL,
+                # Ctrl-C is for the server. The process ends when its standard input closes, even after a crash.
+                start_new_session=True,
+            ) as process,
+        ):
             assert process.stdin
             assert process.stdout
             process.stdin.write(msgspec.json.encode(order) + b"\n")

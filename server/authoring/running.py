@@ -1,6 +1,8 @@
 """Routes that run flows on the server: batch runs, tests and resuming."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import litestar
@@ -12,12 +14,14 @@ from evalog.projections.datasets.records import Cursor, RecordQuery
 from evalog.schemas.api import flows as api
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.errors import InvalidInputError, PermissionDeniedError
+from evalog.schemas.events.base import Actor
 from evalog.schemas.jobs import BatchJob, Job, LineJob, Order, PinnedFlow, ResumeJob
 from evalog.schemas.records import Record
 from evalog.server.access.guard import Access
 from evalog.server.authoring import folders
 from evalog.server.authoring.library import Library
 from evalog.server.authoring.processes import carry_out
+from evalog.server.listening import address
 from evalog.server.routes.common import get
 from evalog.server.services.caller import Caller
 from evalog.server.services.everything import Services
@@ -28,11 +32,17 @@ AnyRequest = Request[Any, Any, Any]
 _SAMPLED_ROWS = 200
 
 
+@contextmanager
+def _order(services: Services, caller: Caller, job: Job) -> Iterator[Order]:
+    with services.logins.job_token(caller) as token:
+        yield Order(token, job, services.tls_fingerprint)
+
+
 async def _answer(services: Services, caller: Caller, request: AnyRequest, job: Job) -> Any:
     # The address that the socket has, not one that the request claims: the token goes there.
     host, port = request.scope["server"] or ("", 0)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    return await carry_out(Order(services.owner_token, job), url, caller.origin)
+    url = f"{request.scope['scheme']}://{address(host, port or 0)}"
+    return await carry_out(_order(services, caller, job), url, caller.origin)
 
 
 async def _run_info(services: Services, run_id: str) -> RunInfo:
@@ -85,9 +95,10 @@ async def resume_run(
     services: Services, caller: Caller, request: AnyRequest, run_id: str, data: api.ResumeRequest
 ) -> RunInfo:
     earlier = await _run_info(services, run_id)
-    if not (earlier.created_by_verified or data.trust):
+    if not (Actor(earlier.created_by, earlier.created_by_verified) == caller.actor or data.trust):
+        starter = f"by {earlier.created_by}" if earlier.created_by_verified else "without a token"
         raise PermissionDeniedError(
-            f"the run {earlier.name!r} was started without a token; set trust to run its code on the server"
+            f"the run {earlier.name!r} was started {starter}; set trust to run its code on the server, as you"
         )
     return await _run_info(services, await _answer(services, caller, request, ResumeJob(run_id)))
 

@@ -1,5 +1,6 @@
 """A scoring rule's flow, warm in worker processes, judging redacted traces."""
 
+import os
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -75,6 +76,8 @@ class Judge:
                 FlowPool(
                     self.flow,
                     connections=connections,
+                    # The server's own settings may hold its token, its key or a database's password.
+                    environment={name: "" for name in os.environ if name.startswith("EVALOG_")},
                     concurrency=settings.concurrency,
                     workers=workers,
                     timeout=settings.timeout,

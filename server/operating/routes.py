@@ -13,7 +13,8 @@ from evalog.server.services.everything import Services
 @get("/healthz", access=Access.PUBLIC, include_in_schema=False)
 async def check_health(services: Services) -> str:
     if cause := await services.health.why_unready():
-        raise UnavailableError(cause)
+        # Anyone may ask, and the cause can name an address or a dataset.
+        raise UnavailableError("not ready; `evalog status` says why" if services.logins.required else cause)
     return "ok"
 
 

@@ -26,7 +26,10 @@ from evalog.streams.rights import NO_RIGHTS, Rights
 class Services:
     """They read and write only what `rights` allows, which is nothing until `limited_to` gives a caller's."""
 
-    def __init__(self, installation: Installation, login_required: bool = False) -> None:
+    def __init__(
+        self, installation: Installation, login_required: bool = False, tls_fingerprint: str | None = None
+    ) -> None:
+        self.tls_fingerprint = tls_fingerprint
         self.installation = installation
         self.catalog = installation.catalog
         self.owner_token = owner_token(installation.data_dir)

@@ -10,6 +10,7 @@ import pytest
 from evalog.projections import rollup_tiers
 from evalog.projections.metrics import Measure, read_measures
 from evalog.projections.rollups import metric_names
+from evalog.projections.sight import EVERYTHING
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.schemas.errors import ConflictError
 from evalog.schemas.events.base import Actor
@@ -160,7 +161,7 @@ def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_cha
 
     async def watch():
         live = LiveDashboards(installation, Counted(installation))
-        viewers = [live.events(View("app", "1h")) for _ in range(20)]
+        viewers = [live.events(View("app", EVERYTHING, "1h")) for _ in range(20)]
         assert await asyncio.gather(*map(traffic, viewers)) == [0] * 20
         assert "dashboard" not in await anext(viewers[0])
         assert len(computed) == 1

@@ -8,7 +8,7 @@ export function TokenNotice({ action }: { action: string }) {
   const [token] = useStored("token", "");
   const { data } = useQuery({ queryKey: ["identity", token], queryFn: () => api.get("/access/identity", {}) });
   return (
-    data?.is_owner === false && (
+    data?.rights.includes("run_code") === false && (
       <p className="notice warning">
         <KeyRound />
         <span>{action} needs the owner’s token. Open the link that the server printed when it started.</span>
