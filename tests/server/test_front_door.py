@@ -113,7 +113,7 @@ def test_a_start_that_cannot_work_gets_one_clear_line(shared_servers, tmp_path):
     assert "another evalog is using" in refusal("rebuild", *running.locations)
     assert f"127.0.0.1:{running.port}: address already in use" in refusal(*fresh, "--port", running.port)
     assert "pass another --grpc-port" in refusal(*fresh, "--port", port, "--grpc-port", running.grpc_port)
-    assert "only on loopback" in refusal(*fresh, "--host", "0.0.0.0")
+    assert "not a PEM certificate" in refusal(*fresh, "--tls-certificate", __file__, "--tls-key", __file__)
     assert "must be a URL" in refusal(*fresh, "--clickhouse", "localhost:8123")
     assert "is unavailable" in refusal(*fresh, "--kafka", f"127.0.0.1:{port}")
 
