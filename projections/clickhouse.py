@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain
@@ -46,7 +46,7 @@ _EMBEDDED_SETTINGS = {**_SETTINGS, "use_statistics": 0, "use_query_condition_cac
 # The statement or its rows are at fault, so waiting would not help: ILLEGAL_TYPE_OF_ARGUMENT, ILLEGAL_COLUMN,
 # UNKNOWN_FUNCTION, UNKNOWN_IDENTIFIER, TYPE_MISMATCH, SYNTAX_ERROR and INCORRECT_DATA.
 _OUR_FAULT_CODES = (43, 44, 46, 47, 53, 62, 117)
-_INSERTERS = ThreadPoolExecutor(4, "insert")
+_INSERTERS = ThreadPoolExecutor(16, "insert")
 _TIMES_AS_NUMBERS = {"Date": "int", "DateTime": "int", "DateTime64": "int"}
 
 
@@ -153,16 +153,9 @@ class Database:
             with self.engine.client(self.name) as client:
                 client.raw_insert(table, rows[0].__struct_fields__, body, fmt="MsgPack")
 
-    def insert_together(self, tables: Mapping[str, Sequence[msgspec.Struct]]) -> None:
-        """Inserts side by side, in no order."""
-        first, *others = [(table, rows) for table, rows in tables.items() if rows] or [("", ())]
-        started = [_INSERTERS.submit(self.insert, *each) for each in others]
-        try:
-            self.insert(*first)
-        finally:
-            wait(started)
-        for each in started:
-            each.result()
+    def start_inserts(self, tables: Mapping[str, Sequence[msgspec.Struct]]) -> list[Future[None]]:
+        """Inserts in the background, side by side and in no order."""
+        return [_INSERTERS.submit(self.insert, table, rows) for table, rows in tables.items() if rows]
 
     def make_durable(self) -> None:
         """A server's tables fsync each insert. The embedded engine's do not, so it flushes here."""

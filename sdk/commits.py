@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from evalog.client import Client
@@ -65,22 +66,37 @@ def _with_edits(first_index: int, edits: list[bytes], **fields: Any) -> bytes:
     )
 
 
+def _parts_of(uploads: list[Future[list[PartRef]]]) -> list[PartRef]:
+    return [part for upload in uploads for part in upload.result()]
+
+
 class Committer:
     def __init__(self, client: Client, dataset_id: str) -> None:
         self._client = client
         self._path = f"/datasets/{dataset_id}"
 
     def edit(self, edits: Iterable[Any], **options: Any) -> Version:
-        """Streams the edits: all but the last few megabytes go ahead as parts."""
-        parts: list[PartRef] = []
+        """Streams the edits: all but the last few megabytes go ahead as parts, each while the next is encoded."""
+        uploads: list[Future[list[PartRef]]] = []
         pending: list[bytes] = []
         sent = size = 0
-        for index, edit in enumerate(edits):
-            if size > _UPLOAD_BYTES:
-                parts += self._client.post(f"{self._path}/parts", list[PartRef], _with_edits(sent, pending))
-                pending, sent, size = [], index, 0
-            pending.append(encoded := _encoded(index, edit))
-            size += _TRACE_WEIGHT if encoded.startswith(b'{"op":"trace"') else len(encoded)
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                for index, edit in enumerate(edits):
+                    if size > _UPLOAD_BYTES:
+                        _parts_of(uploads[-1:])
+                        body = _with_edits(sent, pending)
+                        uploads.append(
+                            pool.submit(self._client.post, f"{self._path}/parts", list[PartRef], body)
+                        )
+                        pending, sent, size = [], index, 0
+                    pending.append(encoded := _encoded(index, edit))
+                    size += _TRACE_WEIGHT if encoded.startswith(b'{"op":"trace"') else len(encoded)
+            except Exception:
+                # The server's objection is to an earlier record, so it comes first.
+                _parts_of(uploads[-1:])
+                raise
+        parts = _parts_of(uploads)
         options = _identified(options)
         return self._send(
             "POST", "commits", options["commit_id"], _with_edits(sent, pending, parts=parts, **options)

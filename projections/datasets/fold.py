@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
 from itertools import chain, islice
 
 import msgspec
@@ -14,7 +15,7 @@ from evalog.projections.datasets.content import content_of
 from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.editing import Editor, stale_records
 from evalog.projections.datasets.keys import RecordKeys
-from evalog.projections.datasets.revisions import RecordIndex, Revisions, keys_of, live
+from evalog.projections.datasets.revisions import PAGE_CHARACTERS, RecordIndex, Revisions, keys_of, live
 from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision, TraceCopy
 from evalog.projections.seen import SeenKeys, text_key
 from evalog.schemas.errors import ConflictError, NotFoundError
@@ -43,7 +44,7 @@ _ACTIONS = {
 }
 _DATASETS_REMEMBERED = 1024
 _FORMER_HEADS_REMEMBERED = 512
-_BUFFER_CHARACTERS = 16 * MIB
+_BUFFER_CHARACTERS = 8 * MIB
 _RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
 _COMMIT_KEYS = """
@@ -72,6 +73,7 @@ class DatasetFold:
         self._revisions: list[Revision] = []
         self._copies: list[TraceCopy] = []
         self._commits: list[CommitRow] = []
+        self._inserts: list[Future[None]] = []
         self._buffered = self._remembered = 0
         self._expected: dict[str, Iterator[RecordChange]] = {}
 
@@ -108,11 +110,20 @@ class DatasetFold:
         self._commits.append(row)
 
     def flush(self) -> None:
+        self._start_flush()
+        self._await_inserts()
+
+    def _start_flush(self) -> None:
         """The order is free, since no row is visible before the checkpoint passes it."""
-        self._database.insert_together(
+        self._await_inserts()
+        self._inserts = self._database.start_inserts(
             {"revisions": self._revisions, "commits": self._commits, "trace_copies": self._copies}
         )
         self._revisions, self._commits, self._copies, self._buffered = [], [], [], 0
+
+    def _await_inserts(self) -> None:
+        for insert in wait(self._inserts).done:
+            insert.result()
 
     def head_before(self, dataset_id: str, position: int) -> CommitRow | None:
         """The dataset's head as of a position that the fold has passed, if it is at hand. Any thread may ask."""
@@ -143,10 +154,10 @@ class DatasetFold:
         self._buffered += size + sum(len(row.copy) for row in draft.copies)
         draft.revisions, draft.copies = [], []
         if self._buffered > _BUFFER_CHARACTERS:
-            self.flush()
+            self._start_flush()
 
     def _forget(self, datasets: Iterable[_Dataset]) -> None:
-        self.flush()
+        self._start_flush()
         for dataset in datasets:
             dataset.recent = {}
 
@@ -156,7 +167,7 @@ class DatasetFold:
         keys, recent = self._datasets[dataset_id].record_keys, self._datasets[dataset_id].recent
         seqs = keys.seqs(keys_of(changes))
         if seqs.difference(recent):
-            room = _BUFFER_CHARACTERS // (state.largest + _ROW_OVERHEAD)
+            room = PAGE_CHARACTERS // (state.largest + _ROW_OVERHEAD)
             ahead = list(islice(self._expected.get(dataset_id, ()), room))
             missing = (seqs | keys.seqs(keys_of(ahead))).difference(recent)
             found = self._stored_before(draft, state).newest(missing)
@@ -166,10 +177,11 @@ class DatasetFold:
 
     def revisions_before(self, draft: Draft, state: DatasetState) -> Revisions:
         if self._revisions:
-            self.flush()
+            self._start_flush()
         return self._stored_before(draft, state)
 
     def _stored_before(self, draft: Draft, state: DatasetState) -> Revisions:
+        self._await_inserts()
         row = draft.row
         return Revisions(self._database, row.dataset_id, state.abandoned, row.log_offset, draft.position)
 
