@@ -46,10 +46,10 @@ class DatasetLog:
         # Each head with the position it was read at; it holds until that position moves.
         self._heads: dict[str, tuple[int, CommitRow]] = {}
 
-    def _position(self, tables: Tables, dataset_id: str) -> int:
+    def position(self, tables: Tables, dataset_id: str) -> int:
         return tables.checkpoints.position(DATASET_EDITS, self.topic.partition_of(dataset_id))
 
-    def _remember(self, position: int, head: CommitRow) -> CommitRow:
+    def remember(self, position: int, head: CommitRow) -> CommitRow:
         if len(self._heads) > _HEADS_REMEMBERED:
             self._heads.clear()
         self._heads[head.dataset_id] = (position, head)
@@ -57,8 +57,8 @@ class DatasetLog:
 
     def head(self, dataset_id: str) -> CommitRow:
         tables = self._store.tables
-        position = self._position(tables, dataset_id)
-        return self._remember(
+        position = self.position(tables, dataset_id)
+        return self.remember(
             position, self._at_hand(dataset_id, position) or Commits(tables, dataset_id, position).head()
         )
 
@@ -70,7 +70,7 @@ class DatasetLog:
         before = {each: positions.get(self.topic.partition_of(each), 0) for each in dataset_ids}
         found = {each: head for each in before if (head := self._at_hand(each, before[each]))}
         found |= heads(tables, {each: before[each] for each in before.keys() - found.keys()})
-        return {each: self._remember(position, found[each]) for each, position in before.items()}
+        return {each: self.remember(position, found[each]) for each, position in before.items()}
 
     def matching(self, head: CommitRow, changes: Sequence[RecordChange]) -> RecordIndex:
         """As `Revisions.matching`, but with no scan if this process has folded the head itself."""
@@ -138,7 +138,7 @@ class DatasetLog:
             ):
                 return None
             commits = Commits(tables, dataset_id, offset + 1)
-            head = self._remember(offset + 1, self._at_hand(dataset_id, offset + 1) or commits.head())
+            head = self.remember(offset + 1, self._at_hand(dataset_id, offset + 1) or commits.head())
             return head if head.log_offset == offset else commits.with_id(commit.commit_id)
         except UnavailableError:
             return None

@@ -14,12 +14,12 @@ class Commits:
     def __init__(self, database: Database, dataset_id: str, before: int) -> None:
         self._database = database
         self._dataset_id = dataset_id
-        self._before = before
+        self._source = f"FROM commits WHERE dataset_id = {{dataset:String}} AND log_offset < {before}"
 
     def _select(self, condition: str, limit: int, *, newest: bool, **parameters: object) -> list[CommitRow]:
         return self._database.select(
             CommitRow,
-            f"FROM commits WHERE dataset_id = {{dataset:String}} AND log_offset < {self._before} AND {condition} "
+            f"{self._source} AND {condition} "
             f"ORDER BY log_offset {'DESC' if newest else 'ASC'} LIMIT 1 BY log_offset LIMIT {limit}",
             {"dataset": self._dataset_id, **parameters},
         )
@@ -32,6 +32,11 @@ class Commits:
 
     def with_id(self, commit_id: str) -> CommitRow | None:
         return self._last("commit_id = {id:String}", id=commit_id)
+
+    def id_keys(self) -> list[int]:
+        """The `text_key` of each commit's id."""
+        sql = f"SELECT CRC32(commit_id) {self._source}"
+        return [key for (key,) in self._database.query(sql, {"dataset": self._dataset_id})]
 
     def with_chain(self, chain: str) -> CommitRow | None:
         return self._last(f"{_MADE_VERSION} AND chain = {{chain:String}}", chain=chain)

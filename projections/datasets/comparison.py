@@ -5,6 +5,7 @@ from typing import Any
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy
 from evalog.schemas.errors import IntegrityError
+from evalog.schemas.limits import MIB
 
 # For each table: its row, and how a row names its version and record. A copy has only its commit's offset.
 _TABLES = (
@@ -12,6 +13,8 @@ _TABLES = (
     ("commits", CommitRow, "version", "''"),
     ("trace_copies", TraceCopy, "NULL", "record_id"),
 )
+# Beyond this, the rows' hashes are matched on disk.
+_GROUPING_BYTES = 64 * MIB
 
 
 def first_difference(
@@ -31,7 +34,8 @@ def first_difference(
                     SELECT any(log_offset) AS log_offset, any(number) AS number, any(record) AS record,
                            groupBitOr(side) AS seen_on
                     FROM ({sides}) GROUP BY hash HAVING seen_on != 3)
-                GROUP BY log_offset, record ORDER BY log_offset, record LIMIT 1""",
+                GROUP BY log_offset, record ORDER BY log_offset, record LIMIT 1
+                SETTINGS max_bytes_before_external_group_by = {_GROUPING_BYTES}""",
             {"dataset": dataset_id},
         )
         found += [(*row, table) for row in rows]

@@ -79,6 +79,8 @@ def edited(old: Content, change: RecordChange) -> Content:
     tags, ledger.tag_hashes = _merged(
         (old.tags, ledger.tag_hashes), (change.tags, change.tag_hashes), change.replace_tags
     )
+    if ledger == old.ledger:
+        return old
     return by_a_person(old, _sealed(inputs, expectations, outputs, tags, ledger))
 
 

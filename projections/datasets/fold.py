@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 import msgspec
 from msgspec.structs import replace
+from pyroaring import BitMap
 
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets import content as contents
@@ -17,7 +18,7 @@ from evalog.projections.datasets.editing import Editor, stale_records
 from evalog.projections.datasets.keys import RecordKeys
 from evalog.projections.datasets.revisions import PAGE_CHARACTERS, RecordIndex, Revisions, keys_of, live
 from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision, TraceCopy
-from evalog.projections.seen import SeenKeys, text_key
+from evalog.projections.seen import text_key
 from evalog.schemas.errors import ConflictError, NotFoundError
 from evalog.schemas.events.base import PartRef
 from evalog.schemas.events.datasets import (
@@ -47,13 +48,12 @@ _FORMER_HEADS_REMEMBERED = 512
 _BUFFER_CHARACTERS = 8 * MIB
 _RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
-_COMMIT_KEYS = """
-    SELECT CRC32(commit_id) FROM commits WHERE dataset_id = {dataset:String} AND log_offset < {before:UInt64}"""
 
 
 class _Dataset(msgspec.Struct):
     head: CommitRow
-    commit_keys: SeenKeys
+    # A miss is certain; a hit must be checked in the table.
+    commit_keys: BitMap
     record_keys: RecordKeys
     # By seq, the newest revision of the records last read or written. It has all that are not flushed yet.
     recent: dict[int, Revision | None] = {}
@@ -106,7 +106,7 @@ class DatasetFold:
         row.state = dumps(state)
         self._former_heads.appendleft((dataset.head, offset))
         dataset.head = row
-        dataset.commit_keys.add([text_key(commit.commit_id)])
+        dataset.commit_keys.add(text_key(commit.commit_id))
         self._commits.append(row)
 
     def flush(self) -> None:
@@ -190,13 +190,17 @@ class DatasetFold:
             if len(self._datasets) >= _DATASETS_REMEMBERED:
                 self.flush()
                 self._datasets.popitem(last=False)
-            self._datasets[dataset_id] = _Dataset(
-                Commits(self._database, dataset_id, offset).head(),
-                SeenKeys(self._database, _COMMIT_KEYS, {"dataset": dataset_id, "before": offset}),
-                RecordKeys(self._database, dataset_id, offset),
-            )
+            self._datasets[dataset_id] = self._load(dataset_id, offset)
         self._datasets.move_to_end(dataset_id)
         return self._datasets[dataset_id]
+
+    def _load(self, dataset_id: str, offset: int) -> _Dataset:
+        commits = Commits(self._database, dataset_id, offset)
+        if (head := commits.head()).log_offset < 0:
+            return _Dataset(head, BitMap(), RecordKeys())
+        return _Dataset(
+            head, BitMap(commits.id_keys()), RecordKeys.stored(self._database, dataset_id, offset)
+        )
 
 
 def _size(revisions: Iterable[Revision]) -> int:

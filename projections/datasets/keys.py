@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,10 +26,13 @@ class RecordKeys:
     One thread adds, and any may ask.
     """
 
-    def __init__(self, database: Database, dataset_id: str, before: int) -> None:
-        stored = database.raw(_STORED, {"dataset": dataset_id, "before": before}, "RowBinary")
+    def __init__(self, entries: bytes = b"") -> None:
         # Two runs, so that adding a few entries does not move them all.
-        self._runs: tuple[Entries, Entries] = np.frombuffer(stored, "<u8"), np.empty(0, np.uint64)
+        self._runs: tuple[Entries, Entries] = np.frombuffer(entries, "<u8"), np.empty(0, np.uint64)
+
+    @classmethod
+    def stored(cls, database: Database, dataset_id: str, before: int) -> Self:
+        return cls(database.raw(_STORED, {"dataset": dataset_id, "before": before}, "RowBinary"))
 
     def add(self, revisions: Sequence[Revision]) -> None:
         keys = np.array([[row.inputs_key for row in revisions], [row.id_key for row in revisions]], np.uint64)

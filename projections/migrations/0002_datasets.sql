@@ -53,7 +53,8 @@ CREATE TABLE IF NOT EXISTS revisions (
     size UInt32 COMMENT 'The most characters the record has had'
 ) ENGINE = ReplacingMergeTree
 ORDER BY (dataset_id, seq, log_offset, position)
-SETTINGS index_granularity = 256, {durability};
+-- Reading one record reads its whole granule, so large records get short ones.
+SETTINGS index_granularity = 256, index_granularity_bytes = 1048576, {durability};
 
 -- Redacted copies of the traces that records came from. They outlive the traces.
 CREATE TABLE IF NOT EXISTS trace_copies (

@@ -190,9 +190,14 @@ class Datasets:
             time=now_ms(),
             actor=caller.actor,
         )
-        self._installation.readable(DATASET_EDITS)
+        log = self._installation.datasets
+        position = log.position(self._installation.readable(DATASET_EDITS), event.dataset_id)
         self._catalog.ensure_experiments(event.experiments, caller.actor)
-        return self._submit(event, event.dataset_id)
+        entry = self._allowed(self._catalog.submit(event).dataset(event.dataset_id), event.dataset_id)
+        if to_ms(entry.log[0].time) == event.time:
+            # This request made it, and is no repeat, so it had no commits.
+            log.remember(position, CommitRow.empty(entry.dataset_id))
+        return self._opened(entry).info()
 
     def describe(self, caller: Caller, dataset_id: str, update: DatasetUpdate) -> DatasetInfo:
         self.entry(dataset_id, "write")

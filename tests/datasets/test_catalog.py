@@ -138,3 +138,9 @@ def test_a_bad_json_schema_leaves_no_dataset_and_a_ref_is_never_fetched(server, 
 def test_a_tag_key_may_hold_an_equals_sign(server, name):
     made = evalog.create_dataset(name, tags={"a=b%": "c=d"})
     assert [each.dataset_id for each in evalog.search_datasets(name, {"a=b%": "c=d"})] == [made.dataset_id]
+
+
+def test_a_repeated_creation_shows_the_dataset_as_it_is_now(ds, server):
+    ds.merge_records([{"inputs": {"q": 1}}])
+    again = server.request("POST", "/api/v1/datasets", json={"name": ds.name, "dataset_id": ds.dataset_id})
+    assert (again.json()["version"], ds.version) == (1, 1)

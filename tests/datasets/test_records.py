@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -290,3 +291,32 @@ def test_base_version_also_guards_a_deleted_record_that_is_matched_by_inputs(ds)
         ds.merge_records([row(1, tags={"new": 1})], base_version=1)
     version = ds.merge_records([row(1)], base_version=1)
     assert (version.number, version.skipped, len(ds)) == (2, 1, 0)
+
+
+def test_nesting_is_limited_by_depth_and_not_by_brackets(ds, server):
+    def nested(levels):
+        """With the record and its inputs, two levels more."""
+        return row(reduce(lambda inner, _: [inner], range(levels - 1), []))
+
+    fine = [nested(98), row([{"a": []}] * 500), row("[" * 500)]
+    assert ds.merge_records(fine).added == 3
+    with pytest.raises(evalog.InvalidInputError, match="more than 100 levels deep"):
+        ds.merge_records([nested(99)])
+    reply = server.request("POST", f"/api/v1/datasets/{ds.dataset_id}/commits", json={"edits": [nested(99)]})
+    assert (reply.status, "more than 100 levels deep" in reply.json()["message"]) == (400, True)
+    assert [record.inputs for record in ds] == [each["inputs"] for each in fine]
+
+
+def test_the_first_bad_record_is_named_while_parts_are_still_uploading(ds, monkeypatch):
+    monkeypatch.setattr("evalog.commits._UPLOAD_BYTES", 1)
+    with pytest.raises(evalog.InvalidInputError, match="record 2: inputs is required"):
+        ds.merge_records([row(1), {"tags": {}}, row(float("nan"))])
+    assert ds.merge_records([row(number % 3) for number in range(5)]).added == 3
+    assert (ds.version, [record.inputs["q"] for record in ds]) == (1, [0, 1, 2])
+
+
+def test_each_of_many_writers_gets_its_own_outcome(ds):
+    with ThreadPoolExecutor(16) as pool:
+        made = list(pool.map(lambda n: ds.merge_records([row(n)], message=str(n)), range(32)))
+    assert [version.message for version in made] == [str(n) for n in range(32)]
+    assert sorted(made, key=lambda version: version.number) == ds.versions()
