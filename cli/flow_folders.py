@@ -1,10 +1,11 @@
-"""`evalog flow`: flow folders. Only a stored connection needs the server."""
+"""`evalog flow`: flow folders."""
 
 import sys
 from typing import Any
 
 import click
 
+from evalog.cli import saved_flows
 from evalog.cli.declarations import PairsCommand, pairs
 from evalog.cli.options import as_json, given, option, together
 from evalog.cli.output import fields, print_facts, print_list, say
@@ -20,9 +21,9 @@ _folder = together(
 _variant = option("--variant", metavar="${NODE.ID}")
 
 
-@click.group()
+@click.group(commands=saved_flows.COMMANDS)
 def flow() -> None:
-    """Create, check and try flows."""
+    """Create, check and try flows, and keep them on the server."""
 
 
 @flow.command()

@@ -12,7 +12,7 @@ from evalog.flows.output_scores import nan_outputs
 from evalog.flows.parallel import map_unordered
 from evalog.flows.plain import to_plain
 from evalog.flows.planning import PlannedLine
-from evalog.flows.pool import DEFAULT_TIMEOUT, Carried, FlowPool
+from evalog.flows.pool import DEFAULT_TIMEOUT, Carried, FlowPool, OnSpans
 from evalog.flows.spool import Spool
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts, LineResult, RunStatus
@@ -26,7 +26,11 @@ class FlowRun:
     """
 
     def __init__(
-        self, pool: FlowPool, plan: Iterable[PlannedLine], finished: Iterable[LineResult] = ()
+        self,
+        pool: FlowPool,
+        plan: Iterable[PlannedLine],
+        finished: Iterable[LineResult] = (),
+        on_spans: OnSpans | None = None,
     ) -> None:
         self.status: RunStatus = "running"
         self.error: str | None = None
@@ -40,6 +44,7 @@ class FlowRun:
         self.variant_metrics: dict[str, dict[str, int | float | None]] = {}
         self._pool = pool
         self._plan = plan
+        self._on_spans = on_spans
         self._cancel = threading.Event()
         self._first_error: str | None = None
         self._finished: Spool[LineResult] = Spool()
@@ -87,7 +92,9 @@ class FlowRun:
                 yield planned
 
     def _run(self, work: PlannedLine | LineResult) -> tuple[LineResult, Carried | None]:
-        return (work, work.carried or {}) if isinstance(work, LineResult) else self._pool.execute(work)
+        if isinstance(work, LineResult):
+            return work, work.carried or {}
+        return self._pool.execute(work, self._on_spans)
 
     def _conclude(self, carried: Spool[Carried] | None) -> None:
         if carried is not None:

@@ -126,7 +126,7 @@ def _load(path: Path, variant: str | None, *, pinned: bool) -> Flow:
 
 def restore_flow(snapshot: Snapshot, folder: Path, variant: str | None = None) -> Flow:
     """Writes a pinned flow into an empty folder and loads it from there."""
-    _require_empty(folder)
+    require_empty(folder)
     snapshot.write(folder)
     return _load(_locate(folder), variant, pinned=True)
 
@@ -134,7 +134,7 @@ def restore_flow(snapshot: Snapshot, folder: Path, variant: str | None = None) -
 def clone_flow(source: str | Path, folder: str | Path) -> Flow:
     """Copies a flow, such as one of the gallery, into a new folder that stands alone."""
     flow = load_flow(source)
-    _require_empty(Path(folder))
+    require_empty(Path(folder))
     flow.copy_to(Path(folder))
     if flow.includes:
         document = read_yaml(flow.path.read_bytes())
@@ -153,7 +153,7 @@ def init_flow(folder: str | Path) -> Flow:
     return clone_flow(_TEMPLATE, folder)
 
 
-def _require_empty(folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise AlreadyExistsError(f"{folder} already exists and is not an empty folder")
 

@@ -53,9 +53,11 @@ class FlowScorer(Scorer):
         return self._directions.get(score_name.removeprefix(f"{self.name}."), self.direction)
 
     @contextmanager
-    def open(self, connections: ConnectionLookup | None, concurrency: int) -> Iterator[Callable[[Row], Any]]:
+    def open(
+        self, connections: ConnectionLookup | None, concurrency: int, timeout: float
+    ) -> Iterator[Callable[[Row], Any]]:
         self._defaulted.clear()
-        with FlowPool(self.flow, connections=connections, concurrency=concurrency) as pool:
+        with FlowPool(self.flow, connections=connections, concurrency=concurrency, timeout=timeout) as pool:
             yield functools.partial(self._score_with, pool)
 
     def _score_with(self, pool: FlowPool, row: Row) -> list[Feedback]:

@@ -1,6 +1,7 @@
 """Looks up the connections that a flow names, and keeps their secrets out of what it returns."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from evalog.flows.connections import Connection, ConnectionLookup
 from evalog.flows.graph import reference_text
 from evalog.flows.secret_names import is_secret_name
 from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.traces import Span
 
 # Local servers take keys such as "none" or "ollama", which are also words that an answer may hold.
 _SHORTEST_IN_OUTPUT = 8
@@ -57,6 +59,16 @@ class Keyring:
     def hide_in_error(self, text: str | None) -> str | None:
         return text and _starred(text, _longest_first(self._secrets + self._in_variables), _SHORTEST_IN_ERROR)
 
+    def hide_in_span(self, span: Span) -> None:
+        span.attributes = self.hide(span.attributes)
+        span.status_message = self.hide_in_error(span.status_message) or ""
+        # An exception is an event, with its message and its stack trace.
+        for event in span.events:
+            event["attributes"] = {
+                key: self.hide_in_error(value) if isinstance(value, str) else value
+                for key, value in event["attributes"].items()
+            }
+
     def hide(self, value: Any) -> Any:
         """A JSON value with every secret replaced by stars."""
         if not self._secrets:
@@ -68,6 +80,13 @@ class Keyring:
         if isinstance(value, dict):
             return {self.hide(key): self.hide(item) for key, item in value.items()}
         return value
+
+
+def own_keyring() -> Keyring:
+    """Knows the secrets that are in this process's environment now, since an app may load them late."""
+    keyring = Keyring(None)
+    keyring.watch_variables(os.environ)
+    return keyring
 
 
 def _forms(secrets: Iterable[Any]) -> list[str]:

@@ -7,10 +7,11 @@ from typing import Any
 from evalog.schemas.limits import MAX_DEPTH
 
 
-def to_plain(value: Any, *, strict: bool = False, depth: int = 0) -> Any:
+def to_plain(value: Any, *, strict: bool = False, above: tuple[int, ...] = ()) -> Any:
     """A copy of `value` that any JSON encoder accepts. NaN and infinity become None.
 
     A value with no JSON form raises TypeError when `strict`, and otherwise becomes its repr.
+    `above` has the ids of the values that hold this one, so that a cycle ends.
     """
     kind = type(value)
     if kind is str:
@@ -19,22 +20,22 @@ def to_plain(value: Any, *, strict: bool = False, depth: int = 0) -> Any:
         return value
     if kind is float:
         return value if math.isfinite(value) else None
-    if depth > MAX_DEPTH:
+    if len(above) > MAX_DEPTH or id(value) in above:
         if strict:
             raise TypeError(f"it is nested more than {MAX_DEPTH} levels deep")
         return "…"
-    depth += 1
+    above += (id(value),)
     if kind is dict:
-        return {_key(key): to_plain(item, strict=strict, depth=depth) for key, item in value.items()}
+        return {_key(key): to_plain(item, strict=strict, above=above) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [to_plain(item, strict=strict, depth=depth) for item in value]
+        return [to_plain(item, strict=strict, above=above) for item in value]
     try:
         simpler = _simplify(value)
     except TypeError:
         if strict:
             raise
         simpler = repr(value)
-    return to_plain(simpler, strict=strict, depth=depth)
+    return to_plain(simpler, strict=strict, above=above)
 
 
 def _whole_characters(text: str) -> str:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -25,9 +25,12 @@ from evalog.flows.worker.protocol import Aggregate, LineReply, Setup
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 from evalog.schemas.sequences import batches
+from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
 Carried = JsonObject | bytes
+# Takes the trace of a line, in the line's own thread.
+OnSpans = Callable[[list[Span]], object]
 
 DEFAULT_TIMEOUT = 600.0
 # Up to this many lines at once each get a process, so that tools need not be safe for threads.
@@ -104,7 +107,9 @@ class FlowPool:
         )
         return sorted(lines, key=lambda line: line.number)
 
-    def execute(self, planned: PlannedLine) -> tuple[LineResult, Carried | None]:
+    def execute(
+        self, planned: PlannedLine, on_spans: OnSpans | None = None
+    ) -> tuple[LineResult, Carried | None]:
         """The line's result and, if it completed, what `aggregate` needs from it."""
         began = time.perf_counter()
         reply = (
@@ -127,6 +132,11 @@ class FlowPool:
             line.carried = reply.carried
         if outputs:
             add_scores(line, self._directed, map(self._keyring.hide, reply.nans))
+        if reply.spans and on_spans:
+            for span in reply.spans:
+                self._keyring.hide_in_span(span)
+            line.trace_id = reply.spans[0].trace_id
+            on_spans(list(reply.spans))
         return line, reply.carried
 
     def _ask(self, planned: PlannedLine) -> LineReply:

@@ -53,8 +53,10 @@ class Scorer:
     reads_trace = True
 
     @contextmanager
-    def open(self, connections: ConnectionLookup | None, concurrency: int) -> Iterator[Callable[[Row], Any]]:
-        """Gives the function that scores a row; up to `concurrency` threads call it at once."""
+    def open(
+        self, connections: ConnectionLookup | None, concurrency: int, timeout: float
+    ) -> Iterator[Callable[[Row], Any]]:
+        """Gives the function that scores a row; up to `concurrency` threads call it at once, for `timeout` s."""
         yield self.score
 
     def score(self, row: Row) -> Any:

@@ -94,7 +94,7 @@ class Scoring:
     def __iter__(self) -> Generator[LineResult, None, None]:
         with ExitStack() as stack:
             opened = [
-                (each, stack.enter_context(each.open(self._connections, self._concurrency)))
+                (each, stack.enter_context(each.open(self._connections, self._concurrency, self._timeout)))
                 for each in self.scorers
             ]
             lines = map_unordered(

@@ -48,15 +48,6 @@ def tool(function: Any = None, /, **description: Any) -> Any:
     return function
 
 
-@overload
-def trace(function: Function, /) -> Function: ...
-@overload
-def trace(**options: Any) -> Callable[[Function], Function]: ...
-def trace(function: Any = None, /, **options: Any) -> Any:
-    """Accepted so that tools written for prompt flow load. Calls inside a flow record no spans."""
-    return trace if function is None else function
-
-
 def log_metric(key: str, value: Any, variant_id: str | None = None) -> None:
     """Records a metric of the run. Does nothing outside an aggregation node."""
     if not _collecting:

@@ -54,7 +54,8 @@ from .flows.tools import SkipRow as SkipRow
 from .flows.tools import ToolProvider as ToolProvider
 from .flows.tools import log_metric as log_metric
 from .flows.tools import tool as tool
-from .flows.tools import trace as trace
+from .flows.tracing import current_trace_id as current_trace_id
+from .flows.tracing import trace as trace
 from .metrics import list_metrics as list_metrics
 from .metrics import query_metrics as query_metrics
 from .prices import delete_price as delete_price
@@ -70,6 +71,10 @@ from .runs import Run as Run
 from .runs import compare as compare
 from .runs import get_run as get_run
 from .runs import search_runs as search_runs
+from .saved_flows import SavedFlow as SavedFlow
+from .saved_flows import get_saved_flow as get_saved_flow
+from .saved_flows import list_saved_flows as list_saved_flows
+from .saved_flows import save_flow as save_flow
 from .schemas.api.datasets import Change as Change
 from .schemas.api.datasets import Version as Version
 from .schemas.api.runs import Line as Line
@@ -87,6 +92,7 @@ from .scoring_rules import ScoringRule as ScoringRule
 from .scoring_rules import create_scoring_rule as create_scoring_rule
 from .scoring_rules import get_scoring_rule as get_scoring_rule
 from .scoring_rules import list_scoring_rules as list_scoring_rules
+from .span_export import start_tracing as start_tracing
 from .traces import count_traces as count_traces
 from .traces import delete_traces as delete_traces
 from .traces import get_trace as get_trace

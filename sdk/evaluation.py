@@ -79,7 +79,7 @@ def evaluate(
         recorder, app = RunRecorder(client, new), None
         if predict_fn is not None:
             # OpenTelemetry is slow to import, and scoring stored outputs never needs it.
-            from evalog.span_collection import listening
+            from evalog.flows.span_collection import listening
             from evalog.traced_app import TracedApp
 
             stack.enter_context(listening(tracer_provider))

@@ -230,7 +230,7 @@ def _execute(
         directions=flow.directions,
     )
     with submission.pool() as pool:
-        execution = FlowRun(pool, plan, _finished_lines(earlier))
+        execution = FlowRun(pool, plan, _finished_lines(earlier), lambda spans: recorder.add_spans(spans))
         recorder = RunRecorder(current_client(), new)
         if on_start:
             on_start(recorder.run_id)

@@ -10,15 +10,17 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from evalog.client import Client
+from evalog.flows.keyring import own_keyring
 from evalog.flows.plain import describe_error
 from evalog.runs import Run
 from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo, RunReport
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.limits import MIB
 from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
-from evalog.schemas.traces import Span
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
 
 _SEND_SECONDS = 0.5
 # Past this much, the run waits for the server, so that memory does not grow with it.
@@ -58,11 +60,18 @@ class RunRecorder:
 
     def add_spans(self, spans: list[Span]) -> None:
         """Safe from any thread. A span too large for a request is dropped; its line still has the outputs."""
-        for encoded in map(_encode, spans):
-            if len(encoded) <= MAX_LINE_BYTES:
+        for span in spans:
+            span.attributes[RUN_ID_ATTRIBUTE] = self.run_id
+            if span.events or span.status_message:
+                own_keyring().hide_in_span(span)
+            if len(encoded := _encode(span)) <= MAX_LINE_BYTES:
                 self._add("spans", encoded)
 
     def _add_line(self, line: LineResult) -> None:
+        if line.error or any(note.error for note in line.notes.values()):
+            hide = own_keyring().hide_in_error
+            line.error = hide(line.error)
+            line.notes = {name: replace(note, error=hide(note.error)) for name, note in line.notes.items()}
         if len(encoded := _encode(line)) > MAX_LINE_BYTES:
             # Metrics have counted its scores, so only the content gives way.
             error = f"its content is over the limit of {MAX_LINE_BYTES // MIB} MiB, and was not stored"
@@ -79,6 +88,8 @@ class RunRecorder:
             self._pending_bytes += len(encoded)
 
     def _send(self, **more: Any) -> None:
+        if end := more.get("end"):
+            more["end"] = replace(end, error=own_keyring().hide_in_error(end.error))
         with self._changed:
             pending, self._pending, self._pending_bytes = self._pending, {"lines": [], "spans": []}, 0
             self._changed.notify_all()

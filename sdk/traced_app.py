@@ -5,20 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from evalog.flows.awaiting import resolve
-from evalog.flows.plain import to_plain
 from evalog.flows.scoring import Prediction
+from evalog.flows.span_collection import root_span
+from evalog.flows.tracing import call_attributes, described, joined
 from evalog.formats.traces.summary import summarize
 from evalog.run_recorder import RunRecorder
 from evalog.schemas.traces import Span, Trace
-from evalog.schemas.values import JsonObject, dumps
-from evalog.span_collection import root_span
-
-
-def _described(side: str, value: Any) -> JsonObject:
-    """A value as OpenInference puts it on a span."""
-    if isinstance(plain := to_plain(value), str):
-        return {f"{side}.value": plain, f"{side}.mime_type": "text/plain"}
-    return {f"{side}.value": dumps(plain), f"{side}.mime_type": "application/json"}
+from evalog.schemas.values import JsonObject
 
 
 async def _collect(parts: AsyncIterator[Any]) -> Iterator[Any]:
@@ -31,8 +24,7 @@ def _whole(outputs: Any) -> Any:
         outputs = resolve(_collect(outputs))
     if not isinstance(outputs, Iterator):
         return outputs
-    parts = list(outputs)
-    return "".join(parts) if all(isinstance(part, str) for part in parts) else parts
+    return joined(list(outputs))
 
 
 class TracedApp:
@@ -46,11 +38,10 @@ class TracedApp:
 
     def __call__(self, inputs: JsonObject) -> Prediction:
         spans: list[Span] = []
-        attributes = {"openinference.span.kind": "CHAIN"} | _described("input", inputs)
         try:
-            with root_span(self._name, self._recorder.run_id, attributes, spans) as root:
+            with root_span(self._name, self._recorder.run_id, call_attributes(inputs), spans) as root:
                 outputs = _whole(resolve(self._app(**inputs)))
-                root.set_attributes(_described("output", outputs))
+                root.set_attributes(described("output", outputs))
         except BaseException as error:
             with suppress(AttributeError, IndexError):
                 vars(error)["trace_id"] = spans[0].trace_id

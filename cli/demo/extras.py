@@ -4,9 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import evalog
-from evalog.owner import owner_client
-from evalog.schemas.api.flows import FlowInfo
-from evalog.schemas.api.runs import RunInfo
 
 SCORING_RULE = "overlap-with-question"
 ALERT = "Unhappy customers"
@@ -30,19 +27,11 @@ def monitor(experiment: str) -> None:
 
 def run_flow(experiment: str, dataset: str) -> None:
     """Saves the flow on the server and starts it there, as the Flows page does."""
-    client = owner_client()
-    flow = next((each for each in client.get("/flows", list[FlowInfo]) if each.name == FLOW), None)
-    if flow is None:
-        files = {path.name: path.read_text("utf-8") for path in _FLOW_FOLDER.iterdir() if path.is_file()}
-        flow = client.post("/flows", FlowInfo, {"name": FLOW, "content": {"text": files}})
     scored = {"answer": "${run.outputs.answer}", "ground_truth": "${data.expected_response}"}
-    batch = {
-        "experiment": experiment,
-        "flow": {
-            "flow_id": flow.flow_id,
-            "dataset": dataset,
-            "column_mapping": {"question": "${data.question}"},
-        },
-        "evaluations": [{"flow_id": "gallery-f1_score", "column_mapping": scored}],
-    }
-    client.post("/batches", RunInfo, batch)
+    try:
+        flow = evalog.get_saved_flow(FLOW)
+    except evalog.NotFoundError:
+        flow = evalog.save_flow(_FLOW_FOLDER, FLOW)
+    flow.start(
+        dataset, experiment=experiment, evaluations=[{"flow": "gallery/f1_score", "column_mapping": scored}]
+    )

@@ -10,12 +10,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
 import evalog
 from evalog.cli.demo import bot, extras
 
@@ -135,8 +129,5 @@ def _exit_with_the_server() -> None:
 if __name__ == "__main__":
     link = sys.stdin.readline().strip()
     threading.Thread(target=_exit_with_the_server, daemon=True).start()
-    provider = TracerProvider(resource=Resource({"service.name": EXPERIMENT}), shutdown_on_exit=False)
-    exporter = OTLPSpanExporter(f"{os.environ['EVALOG_URL']}/v1/traces")
-    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=200))
-    trace.set_tracer_provider(provider)
+    evalog.start_tracing(EXPERIMENT)
     tour(link)

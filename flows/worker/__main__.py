@@ -53,6 +53,10 @@ def _serve(executor: Executor, slot: _Socket) -> None:
             request = slot.receive()
             if isinstance(request, Aggregate):
                 slot.send(executor.aggregate([line for chunk in iter(slot.receive, []) for line in chunk]))
+            elif "evalog.flows.tracing" in sys.modules:
+                from evalog.flows.worker.traced_lines import run_traced
+
+                slot.send(run_traced(executor.run_line, request))
             else:
                 slot.send(executor.run_line(request))
     except (EOFError, OSError):

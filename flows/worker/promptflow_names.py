@@ -8,13 +8,14 @@ from typing import Any
 
 from evalog.flows import connections, tools
 
+_TRACING = "evalog.flows.tracing"
 _CONNECTIONS = {name: kind for name, kind in vars(connections).items() if name.endswith("Connection")}
 _TOOLS = {
     "tool": tools.tool,
     "log_metric": tools.log_metric,
     "log_flow_metric": tools.log_metric,
     "ToolProvider": tools.ToolProvider,
-    "trace": tools.trace,
+    "trace": _TRACING,
 }
 _CALLS = "evalog.flows.llm.calls"
 _CLASSES = "evalog.flows.worker.promptflow_classes"
@@ -44,7 +45,7 @@ _MODULES: dict[str, dict[str, Any]] = {
     ),
     "tracing": {
         "ThreadPoolExecutorWithContext": _CLASSES,
-        "trace": tools.trace,
+        "trace": _TRACING,
         "start_trace": lambda *args, **kwargs: None,
     },
     "tools": {},

@@ -30,6 +30,7 @@ class LineReply(NamedTuple):
     carried: dict[str, Any] | bytes | None = None
     # The outputs that were NaN or infinite, which `outputs` holds as None.
     nans: tuple[str, ...] = ()
+    spans: tuple[Any, ...] = ()
 
 
 class Aggregate(NamedTuple):

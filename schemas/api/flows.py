@@ -24,6 +24,10 @@ class FlowContent(msgspec.Struct, forbid_unknown_fields=True):
     text: dict[str, str] = {}
     binary: dict[str, bytes] = {}
 
+    @property
+    def files(self) -> dict[str, bytes]:
+        return self.binary | {path: text.encode() for path, text in self.text.items()}
+
 
 class FlowInfo(msgspec.Struct):
     """A flow of the gallery has no owner and no time, and only version 1."""

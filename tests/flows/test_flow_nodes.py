@@ -54,12 +54,12 @@ def test_promptflow_names_exist_only_in_workers(tmp_path):
         from promptflow.core import log_metric
         from promptflow.connections import AzureOpenAIConnection, CustomStrongTypeConnection
         from promptflow.contracts.types import FilePath, Secret
-        from promptflow.tracing import start_trace, trace
+        from promptflow.tracing import start_trace
         from promptflow._core.tool import InputSetting
         start_trace(collection="c")
         log_metric("ignored", "outside aggregation")
         heavy = {"yaml", "jinja2", "msgspec", "urllib3", "openai"} & sys.modules.keys()
-        return trace(lambda: [promptflow.tool is promptflow.core.tool, sorted(heavy)])()
+        return [promptflow.tool is promptflow.core.tool, sorted(heavy)]
     """
     line, run = try_flow(one_node_flow(tmp_path, code), {"x": 1})
     assert (line.error, line.outputs, run.metrics) == (None, {"y": [True, []]}, {})
