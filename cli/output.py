@@ -66,7 +66,11 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         return
     for row in cells:
         table.add_row(*map(Text, row))
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    # Through click, which writes UTF-8 where the locale claims ASCII.
+    for line in drawn.get().splitlines():
+        click.echo(line.rstrip())
 
 
 def fields(*paths: str) -> dict[str, Callable[[Any], Any]]:

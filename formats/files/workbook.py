@@ -20,6 +20,7 @@ from evalog.formats.files.names import Heading
 
 SHEET_ROWS = 1_048_576
 _SHEET_NAME = re.compile(r"records(?: \d+)?")
+_NOTES_NAME = re.compile(r"read[ _-]?me|notes?|instructions|about|help|legend|cover", re.IGNORECASE)
 # openpyxl leaves these escapes of control characters in the text.
 _CONTROL_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _UNREADABLE = (BadZipFile, ZlibError, ParseError, KeyError, EOFError)
@@ -62,6 +63,7 @@ class WorkbookGrid(Grid):
         if named := [sheet for sheet in visible if _SHEET_NAME.fullmatch(sheet.title.lower())]:
             return named
         filled = [sheet for sheet in visible if len(visible) == 1 or _has_cells(sheet)]
+        filled = [sheet for sheet in filled if not _NOTES_NAME.fullmatch(sheet.title.strip())] or filled
         if len(filled) > 1:
             titles = ", ".join(repr(sheet.title) for sheet in filled)
             raise self.error(f"several sheets hold data ({titles}); rename the one to read 'records'")

@@ -86,3 +86,10 @@ def test_a_failed_import_leaves_no_dataset(server, name, tmp_path):
         in server.cli("dataset", "import", name, file, status=1).stderr
     )
     assert evalog.search_datasets(name) == []
+
+
+def test_tables_print_in_an_ascii_locale(server, ds, monkeypatch):
+    ds.merge_records([{"inputs": {"city": "Zürich"}}])
+    for variable, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(variable, value)
+    assert "Zürich" in server.cli("record", "list", ds.name).stdout

@@ -318,9 +318,10 @@ def test_several_worksheets_need_a_choice(save):
     data["A1"], data["A2"] = "q", "hi"
     book.save(path)
     assert "several sheets hold data ('Sheet', 'Data'); rename the one to read 'records'" in refusal(path)
-    data.title = "Records"
-    book.save(path)
-    assert list(RecordFile(path)) == [{"inputs": {"q": "hi"}}]
+    for titles in (("Sheet", "Records"), ("Read me", "Data")):
+        book.active.title, data.title = titles
+        book.save(path)
+        assert list(RecordFile(path)) == [{"inputs": {"q": "hi"}}]
 
 
 def test_flat_parquet(tmp_path):

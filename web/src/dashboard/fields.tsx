@@ -10,7 +10,7 @@ const DATASET_METRICS = ["records_captured", "dataset_records"];
 const WITHOUT_AGGREGATE = ["traces", "errors", "error_rate", "users", "sessions", ...DATASET_METRICS];
 const USUAL_GROUPS = ["model", "status", "name", "user_id", "session_id"];
 
-export interface Measure {
+interface Measure {
   metric: string;
   aggregate?: string | null;
   filter?: string | null;

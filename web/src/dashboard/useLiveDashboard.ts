@@ -2,7 +2,7 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { useEffect, useState, useSyncExternalStore } from "react";
 import { type Api, ApiError, send } from "../api/client";
 
-export type View = Record<string, string | null | undefined>;
+type View = Record<string, string | null | undefined>;
 
 export interface Live {
   dashboard?: Api["Dashboard"];

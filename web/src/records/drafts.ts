@@ -33,7 +33,7 @@ const BLANKS: Record<string, string> = { '"': '""', "[": "[]", "{": "{}" };
 
 export const textOf = (draft: Draft, field: Editable) => draft.typed[field] ?? draft.base[field];
 export const isBroken = (draft: Draft) => Object.values(draft.typed).some(objectProblem);
-export const isPending = (draft: Draft) => draft.isNew || Object.keys(draft.typed).length > 0;
+const isPending = (draft: Draft) => draft.isNew || Object.keys(draft.typed).length > 0;
 export const sameJson = (a: string, b: string) => a === b || compact(a) === compact(b);
 
 export const textsOf = (record: Api["Record"]): Texts => ({

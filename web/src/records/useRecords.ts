@@ -5,7 +5,7 @@ import { IMMUTABLE } from "../api/queries";
 import { useLoadedRange } from "../ui/useLoadedRange";
 import { type Row, textsOf } from "./drafts";
 
-export interface RecordQuery {
+interface RecordQuery {
   version: string;
   filter?: string;
   search?: string;

@@ -4,7 +4,7 @@ import { Loaded } from "../../ui/states";
 import { type Flow, isBuiltIn, shortName, useFlows } from "../queries";
 import { mappingOf, type Planned, slotOf } from "./settings";
 
-export interface Basics {
+interface Basics {
   name: string;
   tags: string;
   concurrency: string;
