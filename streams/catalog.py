@@ -3,7 +3,15 @@
 import threading
 from collections.abc import Iterable
 
-from evalog.schemas.errors import AlreadyExistsError, ConflictError, EvalogError, NotFoundError
+from evalog.projections.store import Tables
+from evalog.schemas.errors import (
+    AlreadyExistsError,
+    ConflictError,
+    EvalogError,
+    IntegrityError,
+    NotFoundError,
+    UnavailableError,
+)
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.catalog import CatalogEvent, ExperimentCreated
 from evalog.schemas.limits import MIB
@@ -11,6 +19,7 @@ from evalog.schemas.names import check_name, now_ms
 from evalog.streams.catalog_state import CatalogState
 from evalog.streams.events import Topic
 from evalog.streams.logs.base import CATALOG, Log
+from evalog.streams.processors.resuming import proven_positions
 
 
 class Catalog:
@@ -19,14 +28,26 @@ class Catalog:
     def __init__(self, log: Log) -> None:
         self.state = CatalogState()
         self._topic = Topic(log, CATALOG)
+        self._identity = log.identity(CATALOG)
         self._position = 0
         self._rejected: dict[int, EvalogError] = {}
         self._lock = threading.Lock()
         self.current()
 
     def current(self) -> CatalogState:
-        self._fold_to(self._topic.log.ends(CATALOG)[0])
+        folded = self._position
+        if (end := self._topic.log.ends(CATALOG)[0]) < folded:
+            raise UnavailableError(f"the catalog ends at {end}, but this process has read to {folded}")
+        self._fold_to(end)
         return self.state
+
+    def prove(self, tables: Tables) -> None:
+        """Keeps a checkpoint, only so that a catalog that was replaced or cut short raises IntegrityError."""
+        identity, [stored] = proven_positions(self._topic.log, CATALOG, tables)
+        if identity != self._identity:
+            raise IntegrityError("the topic catalog was recreated while evalog ran")
+        if self._position > stored:
+            tables.checkpoints.advance(CATALOG, {0: self._position}, identity)
 
     def _fold_to(self, end: int) -> None:
         with self._lock:

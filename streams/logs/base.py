@@ -81,6 +81,14 @@ class Log(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def confirmed_ends(self, topic: str, expected: Sequence[int]) -> list[int]:
+        """Like `ends`, but one that is lower than expected can be believed."""
+        return self.ends(topic)
+
+    def check_settings(self) -> None:
+        """Raises IntegrityError if the log is now set up so that it could lose events."""
+        return
+
     def partition_of(self, topic: str, key: str) -> int:
         return crc32(key.encode()) % self.partitions(topic)
 

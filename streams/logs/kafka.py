@@ -1,14 +1,15 @@
 """The log on Apache Kafka, through kafka-python."""
 
-import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import copy
+from operator import lt
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
-from kafka.errors import KafkaError, OffsetOutOfRangeError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, OffsetOutOfRangeError, TopicAlreadyExistsError, for_code
 
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.generations import FIRST_GENERATION, generation_after
@@ -20,19 +21,21 @@ from evalog.streams.logs.kafka_generations import (
     fence,
     start_generation,
 )
+from evalog.streams.logs.kafka_greeting import greet
 from evalog.streams.logs.kafka_producer import Producer
+from evalog.streams.logs.kafka_security import KafkaSecurity
+from evalog.streams.logs.kafka_topics import missing_settings, new_topic
 
 _TIMEOUT_MS = 5000
-# evalog itself expires traces, once their rollups are sealed.
-_KEEP_EVERYTHING = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_REPLICAS = 3
+_ASK_AGAIN_SECONDS = 0.25
 
 
 class KafkaLog(Log):
     """Creates missing topics, and refuses existing ones that could lose events."""
 
-    def __init__(self, servers: str, prefix: str) -> None:
-        self.servers = servers.split(",")
+    def __init__(self, servers: str, prefix: str, security: KafkaSecurity | None = None) -> None:
+        self.servers = [each.strip() for each in servers.split(",")]
+        self.security = security or KafkaSecurity()
         self.prefix = prefix
         self.location = f"Kafka at {','.join(self.servers)}, topics {prefix}.*"
         self.options = {
@@ -40,11 +43,12 @@ class KafkaLog(Log):
             "bootstrap_timeout_ms": _TIMEOUT_MS,
             "request_timeout_ms": _TIMEOUT_MS,
             "reconnect_backoff_max_ms": 1000,
+            **self.security.options(),
         }
         self._consumers: list[Any] = []
-        self._admin_lock = threading.Lock()
-        with self.reaching():
-            self._admin = KafkaAdminClient(**self.options)
+        greet(self.servers, self.security, _TIMEOUT_MS)
+        with self.reaching(), ExitStack() as unless_opened:
+            self._admin = unless_opened.enter_context(KafkaAdminClient(**self.options))
             self._partitions = self._open_topics({GENERATIONS: 1})
             self.generation = ""
             # An erasure may finish meanwhile, and the topics of the generation before would be made anew.
@@ -53,6 +57,7 @@ class KafkaLog(Log):
                 self._partitions |= self._open_topics(TOPIC_PARTITIONS)
             delete_obsolete_topics(self)
             self._producer = Producer(self.options)
+            unless_opened.pop_all()
 
     def name(self, topic: str) -> str:
         if topic == GENERATIONS or self.generation == FIRST_GENERATION:
@@ -72,47 +77,51 @@ class KafkaLog(Log):
         self._check_topics(partitions)
         return {topic: len(self._describe(topic)["partitions"]) for topic in partitions}
 
+    def _brokers(self) -> int:
+        return len(self._admin.describe_cluster()["brokers"])
+
     def _create_topics(self, partitions: dict[str, int]) -> None:
-        replicas = min(_REPLICAS, len(self._admin.describe_cluster()["brokers"]))
-        # Without a second copy in sync, only an fsync makes a write durable.
-        durability = {"min.insync.replicas": "2"} if replicas == _REPLICAS else {"flush.messages": "1"}
         existing = set(self._admin.list_topics())
         for topic, count in partitions.items():
-            if self.name(topic) not in existing:
-                settings = {
-                    "num_partitions": count,
-                    "replication_factor": replicas,
-                    "configs": _KEEP_EVERYTHING | durability,
-                }
+            if (name := self.name(topic)) not in existing:
                 try:
-                    self._admin.create_topics({self.name(topic): settings}, wait_for_metadata=True)
+                    self._admin.create_topics(
+                        {name: new_topic(count, self._brokers())}, wait_for_metadata=True
+                    )
                 except TopicAlreadyExistsError:
-                    self._admin.wait_for_topics([self.name(topic)])
+                    self._admin.wait_for_topics([name])
 
     def _check_topics(self, topics: Iterable[str]) -> None:
-        resources = [ConfigResource("TOPIC", self.name(topic)) for topic in topics]
-        for name, configs in self._admin.describe_configs(resources, config_filter="all")["topic"].items():
-            values = {key: config["value"] for key, config in configs.items()}
-            wrong = [f"{key}={value}" for key, value in _KEEP_EVERYTHING.items() if values[key] != value]
-            if int(values["min.insync.replicas"]) < 2 and values["flush.messages"] != "1":
-                wrong.append("min.insync.replicas=2 (or flush.messages=1)")
-            if wrong:
-                raise IntegrityError(f"the Kafka topic {name} could lose events; set {', '.join(wrong)}")
+        brokers = self._brokers()
+        for topic in topics:
+            name, partitions = self.name(topic), self._describe(topic)["partitions"]
+            if len(partitions) > 1 and TOPIC_PARTITIONS.get(topic, 1) == 1:
+                raise IntegrityError(f"the Kafka topic {name} must have one partition, not {len(partitions)}")
+            described = self._admin.describe_configs([ConfigResource("TOPIC", name)], config_filter="all")
+            if not (configs := described.get("topic", {}).get(name)):
+                raise UnavailableError(f"Kafka has not described the topic {name}")
+            replicas = min(len(each["replica_nodes"]) for each in partitions)
+            if missing := missing_settings(
+                {key: each["value"] for key, each in configs.items()}, replicas, brokers
+            ):
+                raise IntegrityError(f"the Kafka topic {name} could lose events; set {', '.join(missing)}")
+
+    def check_settings(self) -> None:
+        with self.reaching():
+            self._check_topics(self._partitions)
 
     def _describe(self, topic: str) -> Any:
         [described] = self._admin.describe_topics([self.name(topic)])
+        if code := described["error_code"]:
+            raise UnavailableError(
+                f"Kafka cannot give the topic {self.name(topic)}: {for_code(code).__name__}"
+            )
         return described
 
     @contextmanager
     def administering(self) -> Iterator[Any]:
-        # Callers must not queue up for ever behind a request to a broker that is down.
-        if not self._admin_lock.acquire(timeout=_TIMEOUT_MS / 1000):
-            raise UnavailableError(f"Kafka at {','.join(self.servers)} is not answering")
-        try:
-            with self.reaching():
-                yield self._admin
-        finally:
-            self._admin_lock.release()
+        with self.reaching():
+            yield self._admin
 
     def partitions(self, topic: str) -> int:
         return self._partitions[topic]
@@ -120,8 +129,8 @@ class KafkaLog(Log):
     def identity(self, topic: str) -> str:
         with self.administering():
             described = self._describe(topic)
-        if described["error_code"]:
-            raise UnavailableError(f"Kafka has no topic {self.name(topic)} (error {described['error_code']})")
+        if len(described["partitions"]) != self.partitions(topic):
+            raise IntegrityError(f"the topic {topic} was repartitioned while evalog ran")
         return f"{described['topic_id']}/{len(described['partitions'])}"
 
     def append(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
@@ -141,7 +150,10 @@ class KafkaLog(Log):
                 consumer.seek(where, offset)
                 records = consumer.poll(_TIMEOUT_MS, max_records=1 if max_bytes <= 1 else 10_000).get(where)
             except OffsetOutOfRangeError:
-                return []
+                if offset < self.starts(topic)[partition]:
+                    return []
+                # A leader that has not yet heard that it was deposed lacks the newest messages.
+                records = None
             finally:
                 self._consumers.append(consumer)
         if not records:
@@ -172,15 +184,28 @@ class KafkaLog(Log):
         wanted = [TopicPartition(self.name(topic), partition) for partition in range(self.partitions(topic))]
         with self.administering():
             found = self._admin.list_partition_offsets(dict.fromkeys(wanted, position))
-        return [
-            found[each].offset if found.get(each) and found[each].offset >= 0 else None for each in wanted
-        ]
+        if not found.keys() >= set(wanted):
+            raise UnavailableError(f"Kafka has not answered for every partition of {self.name(topic)}")
+        return [found[each].offset if found[each].offset >= 0 else None for each in wanted]
+
+    def _bounds(self, topic: str, position: Any) -> list[int]:
+        offsets = [offset for offset in self._offsets(topic, position) if offset is not None]
+        if len(offsets) < self.partitions(topic):
+            raise UnavailableError(f"Kafka does not yet know the offsets of {self.name(topic)}")
+        return offsets
 
     def starts(self, topic: str) -> list[int]:
-        return [offset or 0 for offset in self._offsets(topic, OffsetSpec.EARLIEST)]
+        return self._bounds(topic, OffsetSpec.EARLIEST)
 
     def ends(self, topic: str) -> list[int]:
-        return [offset or 0 for offset in self._offsets(topic, OffsetSpec.LATEST)]
+        return self._bounds(topic, OffsetSpec.LATEST)
+
+    def confirmed_ends(self, topic: str, expected: Sequence[int]) -> list[int]:
+        """A leader that wakes from a pause gives its old ends until it hears that it was deposed."""
+        deadline = time.monotonic() + _TIMEOUT_MS / 1000
+        while any(map(lt, ends := self.ends(topic), expected)) and time.monotonic() < deadline:
+            time.sleep(_ASK_AGAIN_SECONDS)
+        return ends
 
     def expire_traces(self, before_ms: int) -> None:
         ends = self.ends(TRACES)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 GENERATIONS = "generations"
 # A batch with an empty fragment has 79 bytes, and one with any real event has more.
-_FENCE_BYTES = 80
+FENCE_BYTES = 80
 _FENCE_SECONDS = 30
 
 
@@ -59,7 +59,7 @@ def fence(log: "KafkaLog") -> None:
     Brokers learn of a setting in their own time. A partition is closed once it has refused a small fragment,
     and its end is final once it has then acknowledged an empty one.
     """
-    limit = {"max.message.bytes": str(_FENCE_BYTES)}
+    limit = {"max.message.bytes": str(FENCE_BYTES)}
     with log.administering() as admin:
         admin.alter_configs([ConfigResource("TOPIC", log.name(topic), limit) for topic in TOPIC_PARTITIONS])
     deadline = time.monotonic() + _FENCE_SECONDS

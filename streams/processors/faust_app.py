@@ -19,6 +19,7 @@ from evalog.schemas.errors import EvalogError, cause_of
 from evalog.schemas.limits import MIB
 from evalog.streams.logs.base import Message
 from evalog.streams.logs.kafka import KafkaLog
+from evalog.streams.logs.kafka_security import KafkaSecurity
 from evalog.streams.processors.hosts import Host
 from evalog.streams.processors.runner import BATCH_BYTES, Runner
 
@@ -26,6 +27,17 @@ _TICK_SECONDS = 0.5
 _STOP_SECONDS = 5
 
 logger = logging.getLogger(__name__)
+
+
+def _credentials(security: KafkaSecurity) -> Any:
+    if not security.username:
+        return security.context
+    return faust.SASLCredentials(
+        username=security.username,
+        password=security.password,
+        ssl_context=security.context,
+        mechanism=security.mechanism,
+    )
 
 
 class _Inbox:
@@ -168,6 +180,7 @@ class FaustHost(Host):
         app = faust.App(
             f"{self._log.name('processors')}.{tables.engine.identity}",
             broker=[f"kafka://{server}" for server in self._log.servers],
+            broker_credentials=_credentials(self._log.security),
             loop=asyncio.get_running_loop(),
             datadir=scratch,
             web_enabled=False,
@@ -178,6 +191,9 @@ class FaustHost(Host):
             stream_wait_empty=False,
             broker_session_timeout=6.0,
             broker_heartbeat_interval=1.0,
+            # By default, a broker or a worker that hangs would hold up all partitions for a minute or more.
+            broker_request_timeout=15.0,
+            broker_rebalance_timeout=10.0,
         )
         app.transport = Transport(app.conf.broker_consumer, app, loop=app.loop)
         return app

@@ -11,12 +11,15 @@ from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError,
 from evalog.schemas.limits import MIB
 from evalog.streams.counters import PROCESSED_MESSAGES
 from evalog.streams.events import Topic
-from evalog.streams.logs.base import TRACES, Log, Message
+from evalog.streams.logs.base import Log, Message
 from evalog.streams.processors.base import Processor
+from evalog.streams.processors.resuming import proven_positions
 
 BATCH_BYTES = 8 * MIB
 _RETRY_SECONDS = 0.5
 _LOG_CHECK_SECONDS = 10
+# The event is not at fault, so it is neither set aside nor a reason to halt.
+_OUTAGES = (UnavailableError, OSError, MemoryError)
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class Runner:
         self._processor_type = processor_type
         self._current_tables = current_tables
         self._processor: Processor | None = None
+        self._tables: Tables | None = None
         self._positions: list[int] = []
         self._delivered: dict[int, int] = {}
         self._log_id = ""
@@ -50,35 +54,16 @@ class Runner:
 
     def resume_positions(self, tables: Tables) -> list[int]:
         """Where each partition goes on from. Raises IntegrityError if the tables are not of this log."""
-        log, name = self.topic.log, self.topic.name
-        checkpoints = tables.checkpoints.of(name)
-        log_id, starts, ends = log.identity(name), log.starts(name), log.ends(name)
-        advice = "Restore the log, or run `evalog rebuild` to start from what it holds now."
-        if any(checkpoint.log_id != log_id for checkpoint in checkpoints.values()):
-            raise IntegrityError(
-                f"the topic {name} was recreated or repartitioned since the tables were built. {advice}"
-            )
-        positions = []
-        for partition, (start, end) in enumerate(zip(starts, ends, strict=True)):
-            position = checkpoints[partition].next_offset if partition in checkpoints else 0
-            if position > end:
-                raise IntegrityError(
-                    f"{name}[{partition}] ends at {end}, but the tables have read to {position}. {advice}"
-                )
-            if position < start and name != TRACES:
-                raise IntegrityError(
-                    f"{name}[{partition}] has lost its events before offset {start}. Restore the log."
-                )
-            if 0 < position < start:
-                reason = f"offsets {position} to {start - 1} expired before they were read"
-                tables.checkpoints.set_aside(SetAsideEvent(name, partition, position, reason))
-            positions.append(max(position, start))
-        self._log_id = log_id
+        self._log_id, positions = proven_positions(self.topic.log, self.topic.name, tables)
         return positions
 
     def _resumed(self) -> Processor:
         if self._processor is None:
             tables = self._current_tables()
+            # Rebuilt tables may cure a halt; if not, it comes again.
+            if tables is not self._tables:
+                self._tables = tables
+                self.halted.clear()
             self._positions = self.resume_positions(tables)
             self._processor = self._processor_type(tables, self.topic)
         return self._processor
@@ -151,7 +136,7 @@ class Runner:
         processor = self._resumed()
         try:
             processor.process(messages)
-        except UnavailableError:
+        except _OUTAGES:
             raise
         except Exception as error:
             self._processor = self._processor_type(processor.tables, self.topic)

@@ -1,0 +1,33 @@
+"""Proving that the tables were built from this log, before anything goes on from their checkpoints."""
+
+from evalog.projections.store import Tables
+from evalog.schemas.api.status import SetAsideEvent
+from evalog.schemas.errors import IntegrityError
+from evalog.streams.logs.base import TRACES, Log
+
+_ADVICE = "Restore the log, or run `evalog rebuild` to start from what it holds now."
+
+
+def proven_positions(log: Log, topic: str, tables: Tables) -> tuple[str, list[int]]:
+    """The topic's identity, and where each partition goes on from. Raises IntegrityError if the proof fails."""
+    checkpoints, identity = tables.checkpoints.of(topic), log.identity(topic)
+    if any(checkpoint.log_id != identity for checkpoint in checkpoints.values()):
+        raise IntegrityError(
+            f"the topic {topic} was recreated or repartitioned since the tables were built. {_ADVICE}"
+        )
+    positions = [
+        checkpoints[at].next_offset if at in checkpoints else 0 for at in range(log.partitions(topic))
+    ]
+    starts, ends = log.starts(topic), log.confirmed_ends(topic, positions)
+    for at, (start, position, end) in enumerate(zip(starts, positions, ends, strict=True)):
+        if position > end:
+            raise IntegrityError(
+                f"{topic}[{at}] ends at {end}, but the tables have read to {position}. {_ADVICE}"
+            )
+        # Even if the tables have them, since the next rebuild would not.
+        if start and topic != TRACES:
+            raise IntegrityError(f"{topic}[{at}] has lost its events before offset {start}. Restore the log.")
+        if 0 < position < start:
+            reason = f"offsets {position} to {start - 1} expired before they were read"
+            tables.checkpoints.set_aside(SetAsideEvent(topic, at, position, reason))
+    return identity, list(map(max, positions, starts))
