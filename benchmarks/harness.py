@@ -5,12 +5,15 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.workloads import seconds
 from deploy.kafka.broker import Broker
 from tests.support.processes import EVALOG, Server, free_port
+
+# Otherwise every start of a program would be timed compiling its modules, which an installed one does once.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @contextmanager
@@ -20,18 +23,28 @@ def scratch_directory():
 
 
 @contextmanager
-def evalog_server(on_kafka=False):
+def running(process):
+    try:
+        process.start()
+        yield process
+    finally:
+        process.stop()
+
+
+@contextmanager
+def kafka_broker():
+    with (
+        scratch_directory() as scratch,
+        running(Broker(scratch / "kafka", free_port(), free_port())) as broker,
+    ):
+        yield broker.address
+
+
+@contextmanager
+def evalog_server():
     """A new server with default settings, which the SDK of this process points at."""
-    with ExitStack() as stack:
-        directory, address = stack.enter_context(scratch_directory()), None
-        if on_kafka:
-            broker = Broker(directory / "kafka", free_port(), free_port())
-            broker.start()
-            stack.callback(broker.stop)
-            address = broker.address
-        server = Server(directory, address)
-        stack.callback(server.stop)
-        os.environ["EVALOG_URL"] = server.start().url
+    with scratch_directory() as scratch, running(Server(scratch)) as server:
+        os.environ["EVALOG_URL"] = server.url
         yield server
 
 

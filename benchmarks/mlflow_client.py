@@ -7,6 +7,7 @@ RECORDS = 20_000
 
 
 def time_calls(url, scratch):
+    peers.wait_until_idle()
     # Traces are sent in the calling thread, so that the server's share of them is timed.
     settings = {"MLFLOW_TRACKING_URI": url, "MLFLOW_ENABLE_ASYNC_TRACE_LOGGING": "false"}
     return peers.run_script(peers.program("mlflow", "python"), "mlflow_calls", scratch, RECORDS, **settings)

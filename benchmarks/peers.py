@@ -18,9 +18,21 @@ REQUIREMENTS = {
     "mlflow": ["mlflow==3.18.*"],
     # Only the client, of whatever release is the newest when the environment is made.
     "mlflow-newest": ["mlflow-skinny", "pandas", "openai"],
+    "phoenix": ["arize-phoenix==20.26.*", "opentelemetry-sdk<1.45"],
     "promptflow": ["promptflow==1.18.5"],
 }
-_QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "PF_DISABLE_TRACING": "true"}
+_QUIET = {
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "PHOENIX_TELEMETRY_ENABLED": "false",
+    # Phoenix would download a sandbox and connect to its documentation server as it starts.
+    "PHOENIX_ALLOW_EXTERNAL_RESOURCES": "false",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "PF_DISABLE_TRACING": "true",
+    # prompt flow's exporter asks Azure for settings even with telemetry off.
+    "APPLICATIONINSIGHTS_CONTROLPLANE_DISABLED": "true",
+    "APPLICATIONINSIGHTS_STATSBEAT_DISABLED_ALL": "true",
+}
 
 
 def program(peer, name):
@@ -52,51 +64,70 @@ def run_script(python, module, scratch, *arguments, **variables):
     return json.loads(result.stdout.splitlines()[-1])
 
 
-def _is_idle(process):
-    """Looks at the process and its children alone, since the machine may have other work."""
+def wait_until_idle():
+    """A server may go on starting after it answers. Only this process's children count, not the whole machine."""
 
     def cpu_seconds():
         total = 0
-        for each in [process, *process.children(recursive=True)]:
+        for each in psutil.Process().children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 total += sum(each.cpu_times()[:2])
         return total
 
-    before = cpu_seconds()
-    time.sleep(1)
-    return cpu_seconds() - before < 0.2
+    def is_idle():
+        before = cpu_seconds()
+        time.sleep(1)
+        return cpu_seconds() - before < 0.1
+
+    eventually(is_idle, 300)
 
 
 @contextmanager
-def mlflow_server(scratch, light=False):
-    """`mlflow server` with its default settings and SQLite. Gives its URL.
-
-    A `light` one, for tests, has one worker and no job runner.
-    """
-    port = free_port()
-    command = [
-        program("mlflow", "mlflow"),
-        "server",
-        "--port",
-        str(port),
-        "--backend-store-uri",
-        "sqlite:///mlflow.db",
-        *(["--workers", "1"] if light else []),
-    ]
-    variables = environment(scratch, **({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} if light else {}))
-    with (scratch / "mlflow.log").open("ab") as output:
-        process = psutil.Popen(command, env=variables, cwd=scratch, stdout=output, stderr=output)
-    url = f"http://127.0.0.1:{port}"
-    try:
-        eventually(
-            lambda: is_listening(port) and http.request("GET", f"{url}/health", timeout=120).status == 200,
-            180,
+def _serving(command, health, scratch, **variables):
+    """Gives the server's URL as soon as it answers at `health`."""
+    port, log = free_port(), scratch / "peer.log"
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
+    with log.open("ab") as output:
+        process = psutil.Popen(
+            command, env=environment(scratch, **variables), cwd=scratch, stdout=output, stderr=output
         )
-        # Its job workers go on starting after it answers; it is timed once they have.
-        eventually(lambda: light or _is_idle(process), 300)
+    url = f"http://127.0.0.1:{port}"
+
+    def is_healthy():
+        assert process.poll() is None, log.read_text()
+        return is_listening(port) and http.request("GET", url + health, timeout=120).status == 200
+
+    try:
+        eventually(is_healthy, 300)
         yield url
     finally:
-        for each in [*process.children(recursive=True), process]:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
+        with suppress(psutil.NoSuchProcess):
+            for each in [process, *process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
         process.wait()
+
+
+def mlflow_server(scratch, light=False):
+    """`mlflow server` with its default settings and SQLite. A `light` one, for tests, has one worker and no jobs."""
+    command = [program("mlflow", "mlflow"), "server", "--backend-store-uri", "sqlite:///mlflow.db"]
+    if light:
+        return _serving(
+            [*command, "--workers", "1"], "/health", scratch, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"
+        )
+    return _serving(command, "/health", scratch)
+
+
+def phoenix_server(scratch):
+    """`phoenix serve` with its default settings and SQLite."""
+    command = [program("phoenix", "python"), "-m", "benchmarks.phoenix_server", "serve"]
+    return _serving(command, "/readyz", scratch)
+
+
+def quieten_promptflow(scratch):
+    # Written by hand, since `pf config set` would itself report its use.
+    (home := scratch / ".promptflow").mkdir()
+    (home / "pf.yaml").write_text("telemetry: {enabled: false}\ntrace: {destination: none}\n")
+    # It would also look for a newer release, unless it has just done so.
+    checked = {"last_check_time": time.strftime("%Y-%m-%d %H:%M:%S.0")}
+    (home / "pf_version_check.json").write_text(json.dumps(checked))

@@ -1,6 +1,6 @@
 """The evaluation workloads through a product's own Python client. Prints the seconds taken as JSON.
 
-Usage: python -m benchmarks.run_client flow|scorer evalog|promptflow|mlflow ROWS
+Usage: python -m benchmarks.run_client flow|scorer evalog|promptflow|mlflow|phoenix ROWS
 """
 
 import json
@@ -30,7 +30,35 @@ def flow_job(product, count):
     ]
 
 
+def phoenix_scorer_job(rows):
+    """Phoenix scores only the results of a task on a dataset, so the task hands back each row's output."""
+    from phoenix.client import Client
+
+    def exact(output, expected):
+        return output == expected["expected_response"]
+
+    def job():
+        examples = [
+            {"input": row["inputs"], "output": row["expectations"], "metadata": {"outputs": row["outputs"]}}
+            for row in rows
+        ]
+        dataset = client.datasets.create_dataset(name="scored", examples=examples, timeout=600)
+        ran = client.experiments.run_experiment(
+            dataset=dataset, task=lambda metadata: metadata["outputs"], evaluators=[exact], timeout=600
+        )
+        return sum(each.result["score"] for each in ran["evaluation_runs"]) / len(rows)
+
+    client = Client()
+    return job
+
+
 def scorer_job(product, count):
+    rows = [
+        row | {"outputs": row["expectations"]["expected_response"] if number % 4 else "wrong"}
+        for number, row in enumerate(records(0, count))
+    ]
+    if product == "phoenix":
+        return phoenix_scorer_job(rows)
     if product == "evalog":
         from evalog import evaluate, scorer
     else:
@@ -40,10 +68,6 @@ def scorer_job(product, count):
     def exact(outputs, expectations):
         return outputs == expectations["expected_response"]
 
-    rows = [
-        row | {"outputs": row["expectations"]["expected_response"] if number % 4 else "wrong"}
-        for number, row in enumerate(records(0, count))
-    ]
     return lambda: evaluate(data=rows, scorers=[exact]).metrics["exact/mean"]
 
 

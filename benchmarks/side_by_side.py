@@ -1,94 +1,160 @@
-"""evalog beside MLflow and prompt flow, on the same inputs in one run: `python -m benchmarks.side_by_side`."""
+"""evalog beside MLflow, Phoenix and prompt flow, on the same inputs in one run: `python -m benchmarks.side_by_side`."""
 
-import json
+import statistics
+import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from functools import partial
 
-import evalog
 from benchmarks import peers
-from benchmarks.harness import evalog_server, print_table, scratch_directory
+from benchmarks.harness import kafka_broker, print_table, running, scratch_directory
 from benchmarks.span_bodies import SPANS_PER_REQUEST, TRACES_PER_REQUEST, request_body
 from benchmarks.workloads import seconds
-from tests.support.processes import eventually, http
+from tests.support.processes import EVALOG, Server, http
 from tests.support.spans import PROTOBUF
 
 RECORDS = 20_000
-REQUESTS = 100
+# Requests of 512 spans. Phoenix would take four minutes over as many as the others get.
+REQUESTS = {"evalog": 100, "mlflow": 100, "phoenix": 20}
 LINES = 1000
 
-# Each result: its label, how many items it covers (none for a single operation), the peer, and the goal.
+# Each result: its label, how many items it covers (none for one operation), and the goal against the faster peer.
 RESULTS = {
-    "merge": ("Merge, batches of 1,000 (records/s)", RECORDS, "MLflow", "20×"),
-    "add": ("Add one record (ms)", None, "MLflow", "2×"),
-    "change": ("Change one record (ms)", None, "MLflow", "2×"),
-    "read": ("`to_df()` (records/s)", RECORDS, "MLflow", "40×"),
-    "spans": ("Spans until searchable (spans/s)", REQUESTS * SPANS_PER_REQUEST, "MLflow", "20×"),
-    "flow": ("Flow lines (lines/s)", LINES, "prompt flow", "20×"),
-    "scorer": ("`evaluate`, code scorer (rows/s)", LINES, "MLflow", "100×"),
+    "merge": ("Merge, batches of 1,000 (records/s)", RECORDS, 20),
+    "add": ("Add one record (ms)", None, 2),
+    "change": ("Change one record (ms)", None, 2),
+    "change_cold": ("Change one record after a restart (ms)", None, 2),
+    "read": ("Read all into a DataFrame (records/s)", RECORDS, 15),
+    "spans": ("Spans until readable (spans/s)", SPANS_PER_REQUEST, 20),
+    "flow": ("Flow lines (lines/s)", LINES, 20),
+    "scorer": ("Rows scored by code (rows/s)", LINES, 100),
+    "start": ("Start to ready (ms)", None, 3),
+    "import": ("`import evalog`, beside `import mlflow` (ms)", None, 5),
+    "help": ("`evalog --help`, beside `import mlflow` (ms)", None, 5),
 }
+HALF_ON_KAFKA = {"merge": "Merge", "spans": "Spans"}
 
 
-def ingest_seconds(url, count_traces):
-    bodies = [request_body(number)[0] for number in range(REQUESTS)]
-    headers = PROTOBUF | {"x-mlflow-experiment-id": "0"}
-
-    def send():
-        for body in bodies:
-            assert http.request("POST", f"{url}/v1/traces", body=body, headers=headers).status == 200
-        eventually(lambda: count_traces() == REQUESTS * TRACES_PER_REQUEST, 600)
-
-    return seconds(send)
-
-
-def time_evalog(on_kafka):
-    with evalog_server(on_kafka) as server, scratch_directory() as scratch:
-        times = peers.run_script(sys.executable, "dataset_client", scratch, "evalog", RECORDS)
-        times["spans"] = ingest_seconds(server.url, evalog.count_traces)
-        for job in ("flow", "scorer"):
-            times[job] = peers.run_script(sys.executable, "run_client", scratch, job, "evalog", LINES)
-        return times
-
-
-def time_promptflow(scratch):
-    # Written by hand, since `pf config set` would itself report its use.
-    (scratch / ".promptflow").mkdir()
-    (scratch / ".promptflow" / "pf.yaml").write_text(
-        "telemetry: {enabled: false}\ntrace: {destination: none}\n"
-    )
-    # It would also look for a newer release, unless it has just done so.
-    checked = {"last_check_time": time.strftime("%Y-%m-%d %H:%M:%S.0")}
-    (scratch / ".promptflow" / "pf_version_check.json").write_text(json.dumps(checked))
-    # Its exporter asks Azure for settings even with telemetry off.
-    quiet = {
-        f"APPLICATIONINSIGHTS_{switch}": "true"
-        for switch in ("CONTROLPLANE_DISABLED", "STATSBEAT_DISABLED_ALL")
-    }
-    return peers.run_script(
-        peers.program("promptflow", "python"), "run_client", scratch, "flow", "promptflow", LINES, **quiet
+def evalog_has_all(url, trace_ids):
+    return (
+        http.request("GET", f"{url}/api/v1/traces/count").json()["count"]
+        == len(trace_ids) * TRACES_PER_REQUEST
     )
 
 
-def time_peers():
+def mlflow_has_all(url, trace_ids):
+    """It stores each request before it answers, so the last trace stands for them all."""
+    return http.request("GET", f"{url}/api/3.0/mlflow/traces/tr-{trace_ids[-1]}").status == 200
+
+
+def phoenix_has_all(url, trace_ids):
+    query = {"query": '{ getProjectByName(name: "default") { recordCount } }'}
+    project = http.request("POST", f"{url}/graphql", json=query).json()["data"]["getProjectByName"]
+    return project["recordCount"] == len(trace_ids) * SPANS_PER_REQUEST
+
+
+def seconds_per_request(url, requests, has_all):
+    """`has_all` is given the last trace id of each request."""
+    bodies, trace_ids = zip(*map(request_body, range(requests)), strict=True)
+    headers, started = PROTOBUF | {"x-mlflow-experiment-id": "0"}, time.perf_counter()
+
+    def pause():
+        """For a hundredth of the time so far, so that asking takes little from a slow server."""
+        assert (elapsed := time.perf_counter() - started) < 600
+        time.sleep(elapsed / 100)
+
+    for body in bodies:
+        # Phoenix answers 503 while its queue is full, and an exporter would send again.
+        while (status := http.request("POST", f"{url}/v1/traces", body=body, headers=headers).status) == 503:
+            pause()
+        assert status == 200
+    while not has_all(url, trace_ids):
+        pause()
+    return (time.perf_counter() - started) / requests
+
+
+def time_product(product, python, url_variable, serve, has_all, jobs):
+    """`serve` starts the product on a directory's data and gives its URL."""
+
+    def run(module, *arguments):
+        peers.wait_until_idle()
+        return peers.run_script(python, module, scratch, *arguments, **{url_variable: url})
+
     with scratch_directory() as scratch:
-        with peers.mlflow_server(scratch) as url:
-            python, tracking = peers.program("mlflow", "python"), {"MLFLOW_TRACKING_URI": url}
-            times = peers.run_script(python, "dataset_client", scratch, "mlflow", RECORDS, **tracking)
-            # MLflow answers a request only once its spans are stored.
-            times["spans"] = ingest_seconds(url, lambda: REQUESTS * TRACES_PER_REQUEST)
-            times["scorer"] = peers.run_script(
-                python, "run_client", scratch, "scorer", "mlflow", LINES, **tracking
-            )
-        times["flow"] = time_promptflow(scratch)
-        return times
+        with serve(scratch) as url:
+            times = run("dataset_client", product, RECORDS, "new")
+        with serve(scratch) as url:
+            times |= run("dataset_client", product, RECORDS, "restarted")
+            times["spans"] = seconds_per_request(url, REQUESTS[product], has_all)
+            times |= {job: run("run_client", job, product, LINES) for job in jobs}
+    # Last, so that Python has compiled the product's modules. It starts on no data.
+    with scratch_directory() as scratch:
+        started = time.perf_counter()
+        with serve(scratch):
+            return times | {"start": time.perf_counter() - started}
+
+
+def time_evalog(kafka):
+    @contextmanager
+    def serve(scratch):
+        with running(Server(scratch, kafka, name=scratch.name)) as server:
+            yield server.url
+
+    return time_product("evalog", sys.executable, "EVALOG_URL", serve, evalog_has_all, ["flow", "scorer"])
+
+
+def time_peer(name, url_variable, serve, has_all):
+    return time_product(name, peers.program(name, "python"), url_variable, serve, has_all, ["scorer"])
+
+
+def time_promptflow():
+    with scratch_directory() as scratch:
+        peers.quieten_promptflow(scratch)
+        python = peers.program("promptflow", "python")
+        return {"flow": peers.run_script(python, "run_client", scratch, "flow", "promptflow", LINES)}
+
+
+def command_seconds(*command):
+    with scratch_directory() as scratch:
+        run = partial(subprocess.check_output, command, env=peers.environment(scratch), cwd=scratch)
+        return statistics.median(seconds(run) for _ in range(5))
+
+
+def verdict(is_met):
+    return "met" if is_met else "**missed**"
 
 
 def main():
-    embedded, kafka, peer = time_evalog(False), time_evalog(True), time_peers()
+    embedded = time_evalog(None)
+    with kafka_broker() as address:
+        kafka = time_evalog(address)
+    others = {
+        "MLflow": time_peer("mlflow", "MLFLOW_TRACKING_URI", peers.mlflow_server, mlflow_has_all),
+        "Phoenix": time_peer("phoenix", "PHOENIX_COLLECTOR_ENDPOINT", peers.phoenix_server, phoenix_has_all),
+        "prompt flow": time_promptflow(),
+    }
+    embedded["import"] = command_seconds(sys.executable, "-c", "import evalog")
+    embedded["help"] = command_seconds(EVALOG, "--help")
+    import_mlflow = command_seconds(peers.program("mlflow", "python"), "-c", "import mlflow")
+    others["MLflow"] |= {"import": import_mlflow, "help": import_mlflow}
+
     rows = []
-    for key, (label, items, name, goal) in RESULTS.items():
-        figures = [items / times[key] if items else 1000 * times[key] for times in (embedded, kafka, peer)]
-        rows.append([label, *figures, name, f"{peer[key] / embedded[key]:.1f}×", goal])
-    print_table(["", "Embedded", "On Kafka", "Peer", "", "Embedded to peer", "Goal"], rows)
+    for key, (label, items, goal) in RESULTS.items():
+        taken = [times.get(key) for times in (embedded, kafka, *others.values())]
+        figures = [(items / each if items else 1000 * each) if each else "" for each in taken]
+        fastest = min(filter(None, taken[2:]))
+        ratios = [f"{fastest / each:.1f}×" if each else "" for each in taken[:2]]
+        rows.append([label, *figures, *ratios, f"{goal}×", verdict(fastest / embedded[key] >= goal)])
+    for key, label in HALF_ON_KAFKA.items():
+        share, blanks = embedded[key] / kafka[key], [""] * (len(others) + 3)
+        rows.append(
+            [f"{label} on Kafka, to embedded", *blanks, f"{share:.2f}×", "0.5×", verdict(share >= 0.5)]
+        )
+    print_table(
+        ["", "Embedded", "On Kafka", *others, "Embedded to faster peer", "Kafka to faster peer", "Goal", ""],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -63,10 +63,10 @@ def rag_trace(number, end_ns):
     ]
 
 
-def request_body(number):
+def request_body(number, traces=TRACES_PER_REQUEST):
     """The request's bytes, and the id of its last trace."""
-    first, now = number * TRACES_PER_REQUEST, time.time_ns()
-    spans = [span for each in range(first, first + TRACES_PER_REQUEST) for span in rag_trace(each, now)]
+    first, now = number * traces, time.time_ns()
+    spans = [span for each in range(first, first + traces) for span in rag_trace(each, now)]
     return body_of(spans, "bench"), spans[-1].trace_id.hex()
 
 

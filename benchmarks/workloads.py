@@ -14,11 +14,11 @@ def prose(length):
     return _PROSE[start : start + length]
 
 
-def records(first, count):
-    """Records of 600 bytes as JSON."""
+def records(first, count, size=600):
+    """Records of `size` bytes as JSON."""
     for number in range(first, first + count):
         yield {
-            "inputs": {"question": f"{number:08d} {prose(110)}", "context": prose(250)},
+            "inputs": {"question": f"{number:08d} {prose(110)}", "context": prose(size - 350)},
             "expectations": {"expected_response": prose(115)},
             "tags": {"split": "test"},
         }
