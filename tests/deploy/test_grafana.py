@@ -28,7 +28,8 @@ ADMIN = """<clickhouse><profiles><default/></profiles><users><default>
 def front(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAFANA_CLICKHOUSE_PASSWORD", "unused")
     (tmp_path / "users.xml").write_text(ADMIN)
-    shutil.copytree(DEPLOY / "clickhouse", tmp_path / "users.d")
+    (tmp_path / "users.d").mkdir()
+    shutil.copy(DEPLOY / "clickhouse/grafana-user.xml", tmp_path / "users.d")
     (tmp_path / "config.xml").write_text(CONFIG.format(folder=tmp_path))
     # chDB reads its options from the path that it is given.
     monkeypatch.chdir(tmp_path)
