@@ -61,7 +61,8 @@ def seconds_per_request(url, requests, has_all):
 
     def pause():
         """For a hundredth of the time so far, so that asking takes little from a slow server."""
-        assert (elapsed := time.perf_counter() - started) < 600
+        elapsed = time.perf_counter() - started
+        assert elapsed < 600
         time.sleep(elapsed / 100)
 
     for body in bodies:
