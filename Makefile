@@ -9,7 +9,7 @@ WEB_APP := server/web/static/index.html
 # Folders are listed too, so that removing a file counts as a change.
 WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name schema.d.ts)
 
-.PHONY: demo test lint lint-python lint-web kafka bench install web
+.PHONY: demo test chaos lint lint-python lint-web kafka bench install web
 
 demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
@@ -17,6 +17,9 @@ demo: web
 test: web deploy/kafka/libs/.done
 	tests/web/install-chromium.sh $(BIN)/python
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+chaos: install deploy/kafka/libs/.done
+	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
 kafka: install deploy/kafka/libs/.done
 	$(BIN)/python deploy/kafka/broker.py
