@@ -4,18 +4,19 @@ import os
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
 from clickhouse_connect.driver.httputil import get_pool_manager
+from urllib3.exceptions import HTTPError
 
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.hashes import hash_of
@@ -50,10 +51,22 @@ _INSERTERS = ThreadPoolExecutor(16, "insert")
 _TIMES_AS_NUMBERS = {"Date": "int", "DateTime": "int", "DateTime64": "int"}
 
 
+def _parsed(location: str) -> SplitResult:
+    """No error quotes the URL, since any part of a wrong one may be a password."""
+    with suppress(ValueError):
+        url = urlsplit(location)
+        is_whole = not (url.query or url.fragment or "@" in url.path)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and is_whole:
+            return url
+    raise InvalidInputError(
+        "--clickhouse must be a URL like https://USER:PASSWORD@HOST:8443/DATABASE, with the password percent-encoded"
+    )
+
+
 class Engine:
     """A pool of clients. Whatever goes wrong in ClickHouse surfaces as UnavailableError."""
 
-    def __init__(self, location: Path | str) -> None:
+    def __init__(self, location: Path | str, ca_file: Path | None = None) -> None:
         """`location` is a directory for the embedded engine, or a server's URL.
 
         Processes that use the same tables have the same `identity`. The attribute `location` has no password.
@@ -72,9 +85,9 @@ class Engine:
             self.location = str(location.resolve())
             self.identity = hash_of(socket.gethostname(), self.location).hex()[:12]
             return
-        url = urlsplit(location)
-        if url.scheme not in ("http", "https") or not url.hostname:
-            raise InvalidInputError("--clickhouse must be a URL like http://USER:PASSWORD@HOST:8123/DATABASE")
+        url = _parsed(location)
+        if ca_file and url.scheme != "https":
+            raise InvalidInputError("--clickhouse-ca-file needs an https URL")
         self.database = url.path.strip("/") or self.database
         if not (self.database.isascii() and self.database.isidentifier()):
             raise InvalidInputError("the ClickHouse database name may have only letters, digits and '_'")
@@ -90,7 +103,7 @@ class Engine:
             "form_encode_query_params": True,
             "connect_timeout": 3,
             "settings": _SETTINGS,
-            "pool_mgr": get_pool_manager(maxsize=32),
+            "pool_mgr": get_pool_manager(maxsize=32, ca_cert=str(ca_file) if ca_file else None),
         }
 
     @contextmanager
@@ -103,7 +116,7 @@ class Engine:
                 client = clickhouse_connect.get_client(**self._options)
             client.database = database or "default"
             yield client
-        except (ClickHouseError, OSError) as error:
+        except (ClickHouseError, HTTPError, OSError) as error:
             if getattr(error, "code", None) in _OUR_FAULT_CODES:
                 raise
             # The text of an error that the engine raised may quote a statement or a row.

@@ -1,7 +1,6 @@
 """The ASGI application."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +16,7 @@ from evalog.server.access import routes as access
 from evalog.server.access.guard import Access, caller_of, enforce, with_every_rule_declared
 from evalog.server.bodies import TypedRequest
 from evalog.server.failures import error_response
+from evalog.server.lanes import Lane
 from evalog.server.monitoring import routes as monitoring
 from evalog.server.operating import routes as operating
 from evalog.server.routes import (
@@ -54,7 +54,7 @@ _THREADS = 128
 
 
 async def _use_many_threads() -> None:
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS, "request"))
+    asyncio.get_running_loop().set_default_executor(Lane(_THREADS, "request"))
 
 
 def create_app(services: Services, api: bool = True) -> Litestar:

@@ -14,6 +14,7 @@ from evalog.schemas.errors import EvalogError, PermissionDeniedError, TooLargeEr
 from evalog.schemas.limits import MAX_REQUEST_BYTES, MIB
 from evalog.server.bodies import TOO_LARGE
 from evalog.server.failures import error_response
+from evalog.server.lanes import BUSY
 from evalog.server.listening import is_loopback
 
 _BYTES_IN_FLIGHT = 2 * MAX_REQUEST_BYTES
@@ -35,7 +36,7 @@ class Capacity:
         size = size and min(max(size, _SMALLEST_SHARE), MAX_REQUEST_BYTES)
         with self._lock:
             if self._used + size > _BYTES_IN_FLIGHT:
-                raise UnavailableError("the server is busy; try again shortly")
+                raise UnavailableError(BUSY)
             self._used += size
         try:
             yield

@@ -27,6 +27,7 @@ def _named_experiment(services: Services, headers: Mapping[str, str]) -> str | N
 
 
 def export_spans(services: Services, body: bytes, headers: Mapping[str, str], json: bool) -> Message:
+    services.installation.backlog.admit()
     decoded = decode_spans(body, json=json)
     exporter = services.rights.actor or Actor("otlp")
     services.ingest.spans(decoded.items, _named_experiment(services, headers), exporter)
@@ -39,6 +40,7 @@ def export_spans(services: Services, body: bytes, headers: Mapping[str, str], js
 
 
 def export_logs(services: Services, body: bytes, headers: Mapping[str, str], json: bool) -> Message:
+    services.installation.backlog.admit()
     decoded = decode_logs(body, json=json)
     services.ingest.logs(decoded.items)
     response = ExportLogsServiceResponse()

@@ -25,6 +25,7 @@ from evalog.streams.installation import Installation, Locations
 WhileReady = Callable[[str], AbstractContextManager[None]]
 
 _STOP_SECONDS = 15
+_RETRY_SECONDS = 1
 
 logger = logging.getLogger(__name__)
 
@@ -97,9 +98,22 @@ def _installations(locations: Locations, stop: threading.Event, stack: ExitStack
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     generation = stack.enter_context(ExitStack())
-    while not stop.is_set():
-        yield generation.enter_context(Installation(locations))
+    while installation := _opened(locations, stop):
+        yield generation.enter_context(installation)
         generation.close()
+
+
+def _opened(locations: Locations, stop: threading.Event) -> Installation | None:
+    """Waits through an outage of the log, which may well be starting at the same time. None once stopped."""
+    reported = None
+    while not stop.is_set():
+        try:
+            return Installation(locations)
+        except UnavailableError as error:
+            if str(error) != reported:
+                logger.warning("waiting to start: %s", reported := str(error))
+        stop.wait(_RETRY_SECONDS)
+    return None
 
 
 def _serve_generation(

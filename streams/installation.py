@@ -3,7 +3,7 @@
 import threading
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -15,12 +15,14 @@ from evalog.projections.rollup_tiers import merge_finished
 from evalog.projections.store import Store, Tables
 from evalog.schemas.errors import ConflictError, IntegrityError, InvalidInputError, UnavailableError
 from evalog.schemas.names import now_ms
+from evalog.streams.backlog import Backlog
 from evalog.streams.capturing import Capturer
 from evalog.streams.catalog import Catalog
 from evalog.streams.datasets import DatasetLog
 from evalog.streams.erasure.eraser import Eraser
 from evalog.streams.logs.base import DATASET_EDITS, TRACES, Log
 from evalog.streams.logs.embedded import LOG_FILE, EmbeddedLog
+from evalog.streams.logs.kafka_security import KafkaSecurity
 from evalog.streams.processors.hosts import EmbeddedHost, Host
 from evalog.streams.processors.replay import PROCESSORS, replay
 from evalog.streams.processors.runner import Runner
@@ -31,6 +33,8 @@ from evalog.streams.reactors.retention import seal_and_expire
 _CAPTURE_SECONDS = 0.3
 # How long a token that another server revoked may still work here.
 _CATALOG_SECONDS = 0.5
+_BACKLOG_SECONDS = 0.25
+_LOG_CHECK_SECONDS = 10
 _SAVE_SECONDS = 10
 _MERGE_SECONDS = 30
 _RETENTION_SECONDS = 600
@@ -42,8 +46,11 @@ class Locations:
 
     data_dir: Path
     kafka: str | None = None
-    clickhouse: str | None = None
+    # The URL may hold a password.
+    clickhouse: str | None = field(default=None, repr=False)
     topic_prefix: str = "evalog"
+    kafka_security: KafkaSecurity | None = None
+    clickhouse_ca_file: Path | None = None
 
 
 class Installation:
@@ -54,23 +61,27 @@ class Installation:
         with ExitStack() as self._resources:
             if not (locations.kafka and locations.clickhouse):
                 self._lock(locations.data_dir)
-            engine = Engine(locations.clickhouse or locations.data_dir / "tables")
+            engine = Engine(
+                locations.clickhouse or locations.data_dir / "tables", locations.clickhouse_ca_file
+            )
             self._resources.callback(engine.close)
             self.log = open_log(locations)
             self._resources.callback(self.log.close)
             self.store = Store(engine, self.log.generation)
             self.catalog = Catalog(self.log)
+            self._ends_at_start = {each.topic_name: self.log.ends(each.topic_name) for each in PROCESSORS}
             self._resources = self._resources.pop_all()
         self.runners = {each.topic_name: Runner(each, self.log, self.store.refresh) for each in PROCESSORS}
         self.traces = self.runners[TRACES].topic
         self.datasets = DatasetLog(self.runners[DATASET_EDITS], self.store)
         self.capturer = Capturer(self.catalog, self.datasets, self.store)
+        self.backlog = Backlog(lambda: self._counts(TRACES))
         # Whatever repeats in the background is listed here, so that its problems are shown.
         self.loops: list[Loop] = []
         # Set once an erasure has replaced the log. The installation must then be closed and opened again.
         self.superseded = threading.Event()
         self._host: Host | None = None
-        self._ends_at_start = {topic: self.log.ends(topic) for topic in self.runners}
+        self._log_fault: str | None = None
         self._retention_applied = (0, 0.0)
 
     def __enter__(self) -> Self:
@@ -99,6 +110,7 @@ class Installation:
         with suppress(UnavailableError):
             for runner in self.runners.values():
                 runner.resume_positions(self.store.tables)
+            self.catalog.prove(self.store.tables)
         self._resources.callback(self._save_checkpoints)
         self._host = self._new_host()
         self._host.start()
@@ -113,6 +125,8 @@ class Installation:
             Loop("rollup tiers", lambda: self._merge_rollups(stopping), _MERGE_SECONDS, stopping),
             Loop("erasure", lambda: eraser.step(self.leads), 1, stopping),
             Loop("generations", self._watch_generation, 1, stopping),
+            Loop("backlog", self.backlog.observe, _BACKLOG_SECONDS, stopping),
+            Loop("log checks", self._check_log, _LOG_CHECK_SECONDS, stopping),
             Loop("checkpoints", self._save_checkpoints, _SAVE_SECONDS, stopping),
         ):
             loop.start()
@@ -132,6 +146,17 @@ class Installation:
     def _watch_generation(self) -> None:
         if self.log.is_superseded():
             self.superseded.set()
+
+    def _check_log(self) -> None:
+        """What would refuse a start makes a running process unready."""
+        try:
+            with suppress(UnavailableError):
+                self.log.check_settings()
+                self.catalog.prove(self.store.tables)
+                self._log_fault = None
+        except IntegrityError as error:
+            self._log_fault = str(error)
+            raise
 
     def _save_checkpoints(self) -> None:
         with suppress(UnavailableError):
@@ -158,10 +183,15 @@ class Installation:
         stored = {at: each.next_offset for at, each in self.store.tables.checkpoints.of(topic).items()}
         return [max(start, stored.get(at, 0)) for at, start in enumerate(self.log.starts(topic))]
 
+    def _counts(self, topic: str) -> tuple[int, int]:
+        """How many messages have been appended, and how many processed."""
+        processed = sum(self._positions(topic))
+        return sum(self.log.ends(topic)), processed
+
     def lag(self, topic: str) -> int:
         """How many messages are not yet visible."""
-        positions = self._positions(topic)
-        return sum(self.log.ends(topic)) - sum(positions)
+        appended, processed = self._counts(topic)
+        return appended - processed
 
     def _behind(self, topic: str) -> set[int]:
         """The partitions in which something that was in the log at start-up is not yet visible."""
@@ -189,7 +219,9 @@ class Installation:
     def why_unready(self) -> str | None:
         """None once reads and writes work."""
         self.store.tables.query("SELECT 1")
-        if problem := next((runner.problem for runner in self.runners.values() if runner.problem), None):
+        if problem := next(
+            (runner.problem for runner in self.runners.values() if runner.problem), self._log_fault
+        ):
             return problem
         if self._host is None or self._host.owned(TRACES) is None:
             return "waiting for partitions from Kafka"
@@ -226,4 +258,4 @@ def open_log(locations: Locations) -> Log:
     # Kafka's libraries are slow to import, and the default set-up never needs them.
     from evalog.streams.logs.kafka import KafkaLog
 
-    return KafkaLog(locations.kafka, locations.topic_prefix)
+    return KafkaLog(locations.kafka, locations.topic_prefix, locations.kafka_security)

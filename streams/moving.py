@@ -21,7 +21,7 @@ def _heads(installation: Installation) -> dict[str, Head]:
 def move_to_kafka(locations: Locations) -> int:
     """Copies the data directory's log and builds its tables. Returns how many datasets it proved equal."""
     require_log(locations.data_dir)
-    with Installation(replace(locations, kafka=None, clickhouse=None)) as source:
+    with Installation(replace(locations, kafka=None, clickhouse=None, clickhouse_ca_file=None)) as source:
         source.runners[DATASET_EDITS].catch_up()
         before = _heads(source)
         with closing(open_log(locations)) as target:

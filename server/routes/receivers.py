@@ -1,9 +1,10 @@
 """Routes that exporters post to: OTLP/HTTP, and the Langfuse SDK's paths."""
 
+import asyncio
 from typing import Any
 
 from google.protobuf.json_format import MessageToJson
-from litestar import MediaType, Request, Response, Router
+from litestar import MediaType, Request, Response, Router, post
 from litestar.exceptions import HTTPException
 from msgspec.structs import replace
 
@@ -14,9 +15,12 @@ from evalog.schemas.names import now_ms, to_datetime
 from evalog.server.access.guard import Access
 from evalog.server.bodies import decompressed
 from evalog.server.failures import PROTOBUF
+from evalog.server.lanes import Lane
 from evalog.server.otlp import Export, export_logs, export_spans
-from evalog.server.routes.common import post
 from evalog.server.services.everything import Services
+
+# Their own threads: exporters then neither starve the processors of the GIL, nor wait behind reads that hang.
+_LANE = Lane(8, "ingest")
 
 
 def _export(
@@ -33,17 +37,15 @@ def _export(
     return Response(content, media_type=media_type)
 
 
-def receive_spans(services: Services, request: Request[Any, Any, Any], body: bytes) -> Response[bytes]:
-    return _export(export_spans, services, request, body)
+async def receive_spans(services: Services, request: Request[Any, Any, Any], body: bytes) -> Response[bytes]:
+    return await asyncio.wrap_future(_LANE.submit(_export, export_spans, services, request, body))
 
 
-def receive_logs(services: Services, request: Request[Any, Any, Any], body: bytes) -> Response[bytes]:
-    return _export(export_logs, services, request, body)
+async def receive_logs(services: Services, request: Request[Any, Any, Any], body: bytes) -> Response[bytes]:
+    return await asyncio.wrap_future(_LANE.submit(_export, export_logs, services, request, body))
 
 
-def receive_langfuse_scores(
-    services: Services, request: Request[Any, Any, Any], body: bytes
-) -> dict[str, Any]:
+def _export_scores(services: Services, request: Request[Any, Any, Any], body: bytes) -> dict[str, Any]:
     """The reply has the fields that the clients of either path read."""
     decoded = decode_scores(
         decompressed(body, request.headers.get("content-encoding")), to_datetime(now_ms())
@@ -61,6 +63,12 @@ def receive_langfuse_scores(
     }
 
 
+async def receive_langfuse_scores(
+    services: Services, request: Request[Any, Any, Any], body: bytes
+) -> dict[str, Any]:
+    return await asyncio.wrap_future(_LANE.submit(_export_scores, services, request, body))
+
+
 _PATHS: dict[str, Any] = {
     "/v1/traces": receive_spans,
     "/v1/logs": receive_logs,
@@ -68,9 +76,8 @@ _PATHS: dict[str, Any] = {
     "/api/public/scores": receive_langfuse_scores,
     "/api/public/ingestion": receive_langfuse_scores,
 }
-# One handler a path: given several paths, Litestar wraps a threaded handler twice.
 router = Router(
     "/",
     include_in_schema=False,
-    route_handlers=[post(path, access=Access.INGEST)(each) for path, each in _PATHS.items()],
+    route_handlers=[post(path, status_code=200, access=Access.INGEST)(each) for path, each in _PATHS.items()],
 )

@@ -115,7 +115,8 @@ def test_a_start_that_cannot_work_gets_one_clear_line(shared_servers, tmp_path):
     assert "pass another --grpc-port" in refusal(*fresh, "--port", port, "--grpc-port", running.grpc_port)
     assert "not a PEM certificate" in refusal(*fresh, "--tls-certificate", __file__, "--tls-key", __file__)
     assert "must be a URL" in refusal(*fresh, "--clickhouse", "localhost:8123")
-    assert "is unavailable" in refusal(*fresh, "--kafka", f"127.0.0.1:{port}")
+    assert "must be HOST:PORT" in refusal(*fresh, "--kafka", "127.0.0.1:port")
+    assert "is unavailable" in refusal("rebuild", *fresh[1:], "--kafka", f"127.0.0.1:{port}")
 
 
 def test_the_sdk_says_when_no_server_is_running(monkeypatch):
