@@ -39,7 +39,9 @@ class RecordKeys:
         entries = np.sort(keys << 32 | np.array([row.seq for row in revisions], np.uint64), axis=None)
         older, newer = self._runs
         newer = _merged(newer, entries)
-        self._runs = (_merged(older, newer), newer[:0]) if len(newer) > _NEWER_ENTRIES else (older, newer)
+        if len(newer) > max(_NEWER_ENTRIES, len(older) // 64):
+            older, newer = _merged(older, newer), np.empty(0, np.uint64)
+        self._runs = older, newer
 
     def seqs(self, keys: Sequence[int]) -> set[int]:
         lowest = np.sort(np.array(keys, np.uint64)) << np.uint64(32)
