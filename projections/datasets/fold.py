@@ -2,7 +2,6 @@
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
 from itertools import chain, islice
 
 import msgspec
@@ -11,13 +10,14 @@ from pyroaring import BitMap
 
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets import content as contents
+from evalog.projections.datasets.buffer import RowBuffer
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.content import content_of
 from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.editing import Editor, stale_records
 from evalog.projections.datasets.keys import RecordKeys
 from evalog.projections.datasets.revisions import PAGE_CHARACTERS, RecordIndex, Revisions, keys_of, live
-from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision, TraceCopy
+from evalog.projections.datasets.rows import CaptureTally, CommitRow, DatasetState, Revision
 from evalog.projections.seen import text_key
 from evalog.schemas.errors import ConflictError, NotFoundError
 from evalog.schemas.events.base import PartRef
@@ -45,7 +45,6 @@ _ACTIONS = {
 }
 _DATASETS_REMEMBERED = 1024
 _FORMER_HEADS_REMEMBERED = 512
-_BUFFER_CHARACTERS = 8 * MIB
 _RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
 
@@ -55,7 +54,7 @@ class _Dataset(msgspec.Struct):
     # A miss is certain; a hit must be checked in the table.
     commit_keys: BitMap
     record_keys: RecordKeys
-    # By seq, the newest revision of the records last read or written. It has all that are not flushed yet.
+    # By seq, the newest revision of the records last read or written. It has all that are not sent yet.
     recent: dict[int, Revision | None] = {}
 
 
@@ -70,11 +69,8 @@ class DatasetFold:
         self._datasets: OrderedDict[str, _Dataset] = OrderedDict()
         # Each with the offset of the commit that followed it.
         self._former_heads: deque[tuple[CommitRow, int]] = deque(maxlen=_FORMER_HEADS_REMEMBERED)
-        self._revisions: list[Revision] = []
-        self._copies: list[TraceCopy] = []
-        self._commits: list[CommitRow] = []
-        self._inserts: list[Future[None]] = []
-        self._buffered = self._remembered = 0
+        self._rows = RowBuffer(database)
+        self._remembered = 0
         self._expected: dict[str, Iterator[RecordChange]] = {}
 
     def expect(self, commits: Iterable[Commit]) -> None:
@@ -107,23 +103,11 @@ class DatasetFold:
         self._former_heads.appendleft((dataset.head, offset))
         dataset.head = row
         dataset.commit_keys.add(text_key(commit.commit_id))
-        self._commits.append(row)
+        self._rows.commits.append(row)
 
     def flush(self) -> None:
-        self._start_flush()
-        self._await_inserts()
-
-    def _start_flush(self) -> None:
-        """The order is free, since no row is visible before the checkpoint passes it."""
-        self._await_inserts()
-        self._inserts = self._database.start_inserts(
-            {"revisions": self._revisions, "commits": self._commits, "trace_copies": self._copies}
-        )
-        self._revisions, self._commits, self._copies, self._buffered = [], [], [], 0
-
-    def _await_inserts(self) -> None:
-        for insert in wait(self._inserts).done:
-            insert.result()
+        self._rows.send()
+        self._rows.await_sent()
 
     def head_before(self, dataset_id: str, position: int) -> CommitRow | None:
         """The dataset's head as of a position that the fold has passed, if it is at hand. Any thread may ask."""
@@ -149,15 +133,11 @@ class DatasetFold:
             dataset.record_keys.add(draft.revisions)
             dataset.recent.update({row.seq: row for row in draft.revisions})
         self._remembered += size
-        self._revisions += draft.revisions
-        self._copies += draft.copies
-        self._buffered += size + sum(len(row.copy) for row in draft.copies)
+        self._rows.add(draft.revisions, size, draft.copies)
         draft.revisions, draft.copies = [], []
-        if self._buffered > _BUFFER_CHARACTERS:
-            self._start_flush()
 
     def _forget(self, datasets: Iterable[_Dataset]) -> None:
-        self._start_flush()
+        self._rows.send()
         for dataset in datasets:
             dataset.recent = {}
 
@@ -176,12 +156,11 @@ class DatasetFold:
         return RecordIndex(filter(None, map(recent.get, seqs)))
 
     def revisions_before(self, draft: Draft, state: DatasetState) -> Revisions:
-        if self._revisions:
-            self._start_flush()
+        self._rows.send()
         return self._stored_before(draft, state)
 
     def _stored_before(self, draft: Draft, state: DatasetState) -> Revisions:
-        self._await_inserts()
+        self._rows.await_sent()
         row = draft.row
         return Revisions(self._database, row.dataset_id, state.abandoned, row.log_offset, draft.position)
 

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from evalog.projections.datasets import fold, keys
+from evalog.projections.datasets import buffer, fold, keys
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.comparison import first_difference
 from evalog.projections.datasets.records import Cursor, RecordQuery, Snapshot
@@ -211,7 +211,7 @@ def process_erratically(chance, tables, topic, messages):
 def test_the_fold_agrees_with_the_model(seed, log, store, tables, monkeypatch):
     if seed % 3 == 0:
         monkeypatch.setattr(fold, "_RECENT_CHARACTERS", 4000)
-        monkeypatch.setattr(fold, "_BUFFER_CHARACTERS", 1500)
+        monkeypatch.setattr(buffer, "_BUFFER_CHARACTERS", 1500)
         monkeypatch.setattr(keys, "_NEWER_ENTRIES", 8)
     chance, model, topic = random.Random(seed), Model(), Topic(log, DATASET_EDITS)
     outcomes = write_history(chance, topic, model)
