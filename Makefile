@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PARTS := cli flows formats projections schemas server streams
-BENCHMARKS ?= side_by_side mlflow_client dataset_scale flow_scale trace_scale dashboards
+BENCHMARKS ?= side_by_side
 # Node is installed into .venv with the other development tools.
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix web
 WEB_MODULES := web/node_modules/.package-lock.json
@@ -25,7 +25,7 @@ kafka: install deploy/kafka/libs/.done
 	$(BIN)/python deploy/kafka/broker.py
 
 bench: web deploy/kafka/libs/.done
-	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 
 lint: lint-python lint-web
 
@@ -57,7 +57,7 @@ $(WEB_MODULES): web/package-lock.json | .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
 		{ echo "evalog needs Python 3.11 to 3.14. Install one and run: make PYTHON=python3.12"; exit 1; }
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv; }
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable . --group dev
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable . --group dev
 	touch $@
 
 deploy/kafka/libs/.done: deploy/kafka/pom.xml

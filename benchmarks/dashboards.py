@@ -19,7 +19,7 @@ from pathlib import Path
 import evalog
 from benchmarks.harness import evalog_server, median_ms, print_table
 from benchmarks.span_bodies import SPANS_PER_REQUEST, TRACES_PER_REQUEST, request_body
-from benchmarks.trace_scale import SPANS_PER_SECOND, p95
+from benchmarks.steady_load import SPANS_PER_SECOND, p95
 from evalog.projections import rollup_tiers, rollups
 from evalog.projections.clickhouse import Engine
 from evalog.projections.store import Store

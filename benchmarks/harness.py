@@ -2,15 +2,13 @@
 
 import os
 import statistics
-import subprocess
 import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.workloads import seconds
 from deploy.kafka.broker import Broker
-from tests.support.processes import EVALOG, Server, free_port
+from tests.support.processes import Server, free_port
 
 # Otherwise every start of a program would be timed compiling its modules, which an installed one does once.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -56,19 +54,6 @@ def memory_mb(pid, field="VmHWM"):
     """The peak resident memory of a process, or with "VmRSS" the present one. Linux only."""
     [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field)]
     return int(line.split()[1]) / 1024
-
-
-def command_cost(*arguments):
-    """Runs `evalog` with the arguments. Returns the seconds that it took and its peak memory in MB."""
-    started, peak = time.perf_counter(), 0
-    process = subprocess.Popen([EVALOG, *arguments], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        # A process that has just ended has no memory to read.
-        with suppress(ValueError, OSError):
-            peak = memory_mb(process.pid)
-        time.sleep(0.01)
-    assert process.returncode == 0
-    return time.perf_counter() - started, peak
 
 
 def print_table(header, rows):

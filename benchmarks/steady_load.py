@@ -1,34 +1,22 @@
-"""Traces under steady load, and at 50,000 and 5,000,000 spans: `python -m benchmarks.trace_scale [MINUTES]`."""
+"""Traces under steady load: `python -m benchmarks.steady_load [MINUTES]`."""
 
-import random
 import statistics
 import sys
 import threading
 import time
 
 import evalog
-from benchmarks.harness import evalog_server, median_ms, memory_mb, print_table
-from benchmarks.span_bodies import SPANS_PER_REQUEST, repeated_bodies, request_body
+from benchmarks.harness import evalog_server, memory_mb, print_table
+from benchmarks.span_bodies import SPANS_PER_REQUEST, request_body
 from tests.support.processes import eventually
 from tests.support.spans import post_body
 
 SPANS_PER_SECOND = 5000
 RULES = 10
-SIZES = (50_000, 5_000_000)
 
 
 def p95(values):
     return statistics.quantiles(values, n=20)[-1]
-
-
-def read_times(trace_ids):
-    return {
-        "Open a trace (ms)": median_ms(evalog.get_trace, random.Random(0).sample(trace_ids, 60)),
-        "First 50 traces (ms)": median_ms(lambda _: list(evalog.list_traces(limit=50)), range(60)),
-        "First 50 of a filter (ms)": median_ms(
-            lambda text: list(evalog.list_traces(text, limit=50)), ["latency_ms > 2000"] * 60
-        ),
-    }
 
 
 def watch(sent, done, searchable):
@@ -88,25 +76,5 @@ def steady_load(minutes):
         print_table([f"{minutes:g} minutes with {RULES} rules", ""], rows)
 
 
-def reads_by_size():
-    with evalog_server() as server:
-        trace_ids, bodies, results = [], repeated_bodies(), []
-        for size in SIZES:
-            while len(trace_ids) * SPANS_PER_REQUEST < size:
-                body, trace_id = next(bodies)
-                post_body(server, body)
-                trace_ids.append(trace_id)
-            eventually(lambda: evalog.count_traces() * 4 == len(trace_ids) * SPANS_PER_REQUEST, 600)
-            # Parts written at full speed go on merging for a while.
-            time.sleep(10)
-            results.append(read_times(trace_ids))
-        small, large = results
-        print_table(
-            ["", *(f"{size:,} spans" for size in SIZES)],
-            [[label, small[label], large[label]] for label in small],
-        )
-
-
 if __name__ == "__main__":
     steady_load(float(sys.argv[1]) if sys.argv[1:] else 10)
-    reads_by_size()
