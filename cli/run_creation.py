@@ -8,15 +8,11 @@ import click
 import msgspec
 
 import evalog
-from evalog.cli.declarations import PairsCommand, pairs, read_declaration
+from evalog.cli.declarations import PairsCommand, pairs
 from evalog.cli.options import as_json, given, option, together
 from evalog.cli.output import print_json
+from evalog.cli.run_files import merged, read_run_file, read_settings
 from evalog.cli.run_output import print_run
-from evalog.run_data import holds_data
-from evalog.schemas.errors import InvalidInputError
-
-# They choose machines in Azure, and mean nothing to a run here.
-_CLOUD_KEYS = ("resources", "runtime", "identity", "environment", "properties")
 
 execution_options = together(
     option("--connection", help="For every LLM and embedding node."),
@@ -33,74 +29,6 @@ _run_options = together(
     option("--workers", type=int, help="Processes that share the lines."),
     as_json,
 )
-
-
-class _RunFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """A run.yml."""
-
-    flow: str | None = None
-    data: str | None = None
-    run: str | None = None
-    resume_from: str | None = None
-    variant: str | None = None
-    filter: str | None = None
-    join_on: str | list[str] | None = None
-    name: str | None = None
-    display_name: str | None = None
-    description: str | None = None
-    experiment: str | None = None
-    connection: str | None = None
-    model: str | None = None
-    concurrency: int | None = None
-    workers: int | None = None
-    timeout: float | None = None
-    tags: dict[str, Any] = {}
-    column_mapping: dict[str, Any] = {}
-    environment_variables: dict[str, Any] = {}
-    connections: dict[str, dict[str, Any]] = {}
-    evaluations: list["_RunFile"] = []
-
-
-def _options_in(declared: _RunFile, folder: Path) -> dict[str, Any]:
-    """Paths count from the file's folder. What is no path there names a dataset or a flow of the gallery."""
-    options: dict[str, Any] = msgspec.to_builtins(declared)
-    for key in options.keys() & {"flow", "data"}:
-        if (path := folder / options[key]).exists() and (key == "flow" or holds_data(path)):
-            options[key] = path
-    for key in options.keys() & {"display_name", "description"}:
-        options.setdefault("tags", {})[key] = options.pop(key)
-    if declared.evaluations:
-        options["evaluations"] = [_options_in(each, folder) for each in declared.evaluations]
-    return options
-
-
-def _declared_options(declared: dict[str, Any], folder: Path, where: object) -> dict[str, Any]:
-    local = {key: value for key, value in declared.items() if key not in _CLOUD_KEYS}
-    try:
-        return _options_in(msgspec.convert(local, _RunFile, strict=False), folder)
-    except msgspec.ValidationError as error:
-        raise InvalidInputError(f"{where}: {error}") from None
-
-
-def _read_run_file(path: Path) -> dict[str, Any]:
-    return _declared_options(read_declaration(path), path.parent, path)
-
-
-def _read_settings(settings: dict[str, str]) -> dict[str, Any]:
-    """`--set` has the keys of a run.yml, with dots for nesting. Only connections nest twice."""
-    declared: dict[str, Any] = {}
-    for name, text in settings.items():
-        value: Any = text
-        for key in reversed(name.split(".", 2 if name.startswith("connections.") else 1)):
-            value = {key: value}
-        declared = _merged(declared, value)
-    return _declared_options(declared, Path(), "--set")
-
-
-def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
-    return new
 
 
 def _by_node(settings: dict[str, str]) -> dict[str, dict[str, str]]:
@@ -149,12 +77,12 @@ def create(
     file: Path | None, evaluations: tuple[str, ...], settings: dict[str, str], as_json: bool, **flags: Any
 ) -> None:
     """Run a flow on data, on another run, or on both. Exits with 1 unless every run completes."""
-    options = _merged(_read_run_file(file) if file else {}, _read_settings(settings))
+    options = merged(read_run_file(file) if file else {}, read_settings(settings))
     flags["connections"] = _by_node(flags["connections"])
-    options = _merged(options, given(**flags))
+    options = merged(options, given(**flags))
     for each in evaluations:
         is_run_file = Path(each).suffix in (".yml", ".yaml") and not Path(each).name.startswith("flow.")
-        options.setdefault("evaluations", []).append(_read_run_file(Path(each)) if is_run_file else each)
+        options.setdefault("evaluations", []).append(read_run_file(Path(each)) if is_run_file else each)
     if resumed := options.pop("resume_from", None):
         run = evalog.resume_run(resumed, **{key: value for key, value in options.items() if value != {}})
     elif "flow" in options:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterable
 
+from evalog.flows.plain import named_parts
 from evalog.flows.roles import is_answer_or_truth
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult, ScorerNote
@@ -20,12 +21,7 @@ _NAN = ScorerNote("failed", error="it is NaN or infinite")
 def add_scores(line: LineResult, directed: Collection[str], nans: Iterable[str]) -> None:
     """Every number or grade among the outputs is a score, as is every one directly inside an object."""
     for output, value in line.outputs.items():
-        parts = (
-            {f"{output}.{key}": part for key, part in value.items()}
-            if type(value) is dict
-            else {output: value}
-        )
-        for name, part in parts.items():
+        for name, part in named_parts(output, value).items():
             if type(part) is str and len(part) <= _LONGEST_GRADE:
                 part = GRADES.get(part.strip().lower())
                 if part is None or not _holds_grades(output, name, directed):

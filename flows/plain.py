@@ -84,6 +84,15 @@ def as_number(value: Any) -> int | float | None:
     return float(value) if isinstance(value, float) else None
 
 
+def named_parts(name: str, output: Any) -> dict[str, Any]:
+    """Where an output may hold scores: in the members of an object, or else in itself."""
+    return (
+        {f"{name}.{key}": part for key, part in output.items()}
+        if isinstance(output, dict)
+        else {name: output}
+    )
+
+
 def describe_error(error: BaseException) -> str:
     name = type(error).__name__
     return _whole_characters(f"{name}: {text}" if (text := str(error)) else name)

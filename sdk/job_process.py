@@ -29,6 +29,7 @@ from evalog.schemas.api.flows import PROBLEM_TAG, BatchRequest, FlowTestResult
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.jobs import Answer, BatchJob, LineJob, Order, PinnedFlow
 from evalog.schemas.limits import MAX_TEXT_LENGTH
+from evalog.submissions import Submission
 
 _COPIED_OPTIONS = ("filter", "column_mapping", "join_on", "connection", "model", "connections")
 
@@ -62,7 +63,7 @@ def _run_batch(job: BatchJob, on_start: flow_runs.OnStart) -> None:
     elif request.run:
         for each in evaluations if request.name else ():
             each["name"] = request.name if len(evaluations) == 1 else f"{request.name}: {each['flow'].name}"
-        submissions = [flow_runs.Submission.of(**each) for each in evaluations]
+        submissions = [Submission.of(**each) for each in evaluations]
         flow_runs.run_evaluations(request.run, submissions, on_start)
 
 

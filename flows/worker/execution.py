@@ -9,7 +9,7 @@ from typing import Any
 from evalog.flows.awaiting import resolve
 from evalog.flows.connections import Connection
 from evalog.flows.graph import Graph, Node, Reference
-from evalog.flows.plain import as_number, describe_error, to_plain
+from evalog.flows.plain import as_number, describe_error, named_parts, to_plain
 from evalog.flows.tools import Metric, SkipRow, collecting_metrics
 from evalog.flows.worker import carrying
 from evalog.flows.worker.protocol import LineReply
@@ -106,10 +106,7 @@ async def _join(pieces: AsyncIterator[Any]) -> str:
 
 def _nans(name: str, value: Any) -> list[str]:
     """The scores that an output would have given, were they finite."""
-    parts = (
-        {f"{name}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
-    )
-    numbers = ((key, as_number(part)) for key, part in parts.items())
+    numbers = ((key, as_number(part)) for key, part in named_parts(name, value).items())
     return [
         to_plain(key) for key, number in numbers if isinstance(number, float) and not math.isfinite(number)
     ]

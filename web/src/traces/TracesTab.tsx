@@ -62,6 +62,7 @@ const columnsOf = (open: (trace: Summary) => void): Column<Summary>[] => [
     cell: (trace) => (
       <>
         {trace.error && <Badge tone="danger">Error</Badge>}
+        {trace.run_id && <Badge>Evaluation</Badge>}
         <span className="clip muted">{trace.answer}</span>
       </>
     ),
