@@ -28,6 +28,12 @@ from evalog.streams.logs.kafka_topics import missing_settings, new_topic
 
 _TIMEOUT_MS = 5000
 _ASK_AGAIN_SECONDS = 0.25
+_ADMIN_OPTIONS = {
+    # All threads share it, and it fails a request past this number rather than queue it.
+    "max_in_flight_requests_per_connection": 1000,
+    # It forgets a broker that is down, and would learn of its return only after five minutes.
+    "metadata_max_age_ms": 1000,
+}
 
 
 class KafkaLog(Log):
@@ -48,7 +54,7 @@ class KafkaLog(Log):
         self._consumers: list[Any] = []
         greet(self.servers, self.security, _TIMEOUT_MS)
         with self.reaching(), ExitStack() as unless_opened:
-            self._admin = unless_opened.enter_context(KafkaAdminClient(**self.options))
+            self._admin = unless_opened.enter_context(KafkaAdminClient(**self.options, **_ADMIN_OPTIONS))
             self._partitions = self._open_topics({GENERATIONS: 1})
             self.generation = ""
             # An erasure may finish meanwhile, and the topics of the generation before would be made anew.
