@@ -6,6 +6,7 @@ from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow
 
 _MADE_VERSION = "added + updated + removed > 0"
+DATASETS_PER_QUERY = 2000
 
 
 class Commits:
@@ -62,8 +63,8 @@ def heads(database: Database, before: Mapping[str, int]) -> dict[str, CommitRow]
     """The head of each dataset, as of a position in its partition."""
     found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in before}
     dataset_ids = list(before)
-    for start in range(0, len(dataset_ids), 2000):
-        some = dataset_ids[start : start + 2000]
+    for start in range(0, len(dataset_ids), DATASETS_PER_QUERY):
+        some = dataset_ids[start : start + DATASETS_PER_QUERY]
         rows = database.select(
             CommitRow,
             """FROM commits WHERE (dataset_id, log_offset) IN (

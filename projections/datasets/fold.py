@@ -11,7 +11,7 @@ from pyroaring import BitMap
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets import content as contents
 from evalog.projections.datasets.buffer import RowBuffer
-from evalog.projections.datasets.commits import Commits
+from evalog.projections.datasets.commits import Commits, heads
 from evalog.projections.datasets.content import content_of
 from evalog.projections.datasets.draft import Draft
 from evalog.projections.datasets.editing import Editor, stale_records
@@ -72,14 +72,19 @@ class DatasetFold:
         self._rows = RowBuffer(database)
         self._remembered = 0
         self._expected: dict[str, Iterator[RecordChange]] = {}
+        self._expected_heads: dict[str, CommitRow] = {}
 
-    def expect(self, commits: Iterable[Commit]) -> None:
-        """Names the commits that come next, so that one query can fetch the records of many."""
+    def expect(self, commits: Iterable[tuple[int, Commit]]) -> None:
+        """Names the next commits and their offsets, so that one query can fetch what many of them need."""
         changes = defaultdict[str, list[RecordChange]](list)
-        for commit in commits:
+        unknown: dict[str, int] = {}
+        for offset, commit in commits:
+            if commit.dataset_id not in self._datasets:
+                unknown.setdefault(commit.dataset_id, offset)
             if isinstance(commit, RecordsEdited):
                 changes[commit.dataset_id] += commit.changes
         self._expected = {dataset_id: iter(each) for dataset_id, each in changes.items()}
+        self._expected_heads = heads(self._database, unknown) if len(unknown) > 1 else {}
 
     def apply(self, offset: int, commit: Commit, read_part: ReadPart) -> None:
         dataset = self._dataset(commit.dataset_id, offset)
@@ -175,7 +180,8 @@ class DatasetFold:
 
     def _load(self, dataset_id: str, offset: int) -> _Dataset:
         commits = Commits(self._database, dataset_id, offset)
-        if (head := commits.head()).log_offset < 0:
+        head = self._expected_heads.pop(dataset_id, None) or commits.head()
+        if head.log_offset < 0:
             return _Dataset(head, BitMap(), RecordKeys())
         return _Dataset(
             head, BitMap(commits.id_keys()), RecordKeys.stored(self._database, dataset_id, offset)

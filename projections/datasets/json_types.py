@@ -1,10 +1,14 @@
 """The JSON type of each top-level value of a record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from evalog.projections.clickhouse import Database
-from evalog.projections.datasets.revisions import Revisions
+from evalog.projections.datasets.commits import DATASETS_PER_QUERY
 from evalog.projections.datasets.rows import CommitRow
+
+# By field and key.
+Types = dict[tuple[str, str], str]
 
 TYPED_FIELDS = ("inputs", "outputs", "expectations")
 # An extracted 1.0 reads as 1, so each type is taken where the value stands. ClickHouse reads an integer past
@@ -26,14 +30,35 @@ def type_name(kind: str) -> str:
     return _NAMES.get(kind, kind.lower())
 
 
-def first_types(database: Database, head: CommitRow, after: int, version: int) -> dict[tuple[str, str], str]:
-    """By field and key, over the versions after `after` up to `version`. Outputs that are no object have the key ""."""
-    revisions, keys = Revisions.at_head(database, head), typed_keys(TYPED_FIELDS)
-    rows = database.query(
-        f"""SELECT key.1 AS field, key.2 AS name, argMin(key.3, (log_offset, position))
-            FROM (SELECT log_offset, position, arrayJoin({keys}) AS key FROM revisions
-                  PREWHERE version > {after} AND version <= {version} WHERE {revisions.where})
-            GROUP BY field, name ORDER BY field, name LIMIT 10000""",
-        revisions.parameters,
-    )
-    return {(field, name): type_name(kind) for field, name, kind in rows}
+_FIRST_TYPES = f"""
+    SELECT dataset_id, key.1 AS field, key.2 AS name, argMin(key.3, (log_offset, position))
+    FROM (SELECT dataset_id, log_offset, position, arrayJoin({typed_keys(TYPED_FIELDS)}) AS key FROM revisions
+          PREWHERE dataset_id IN {{ids:Array(String)}}
+              AND version > transform(dataset_id, {{ids:Array(String)}}, {{after:Array(UInt32)}}, 0)
+              AND version <= transform(dataset_id, {{ids:Array(String)}}, {{last:Array(UInt32)}}, 0)
+          WHERE NOT has({{abandoned:Array(Tuple(String, UInt64))}}, (dataset_id, log_offset)))
+    GROUP BY dataset_id, field, name ORDER BY field, name LIMIT 10000 BY dataset_id"""
+
+
+class Span(NamedTuple):
+    """A dataset's versions after `after`, up to `last`."""
+
+    head: CommitRow
+    after: int
+    last: int
+
+
+def first_types(database: Database, spans: Sequence[Span]) -> dict[str, Types]:
+    """By dataset, the first type that each key has in its span. Outputs that are no object have the key ""."""
+    found: dict[str, Types] = {span.head.dataset_id: {} for span in spans}
+    for start in range(0, len(spans), DATASETS_PER_QUERY):
+        some = spans[start : start + DATASETS_PER_QUERY]
+        parameters = {
+            "ids": [span.head.dataset_id for span in some],
+            "after": [span.after for span in some],
+            "last": [span.last for span in some],
+            "abandoned": [(head.dataset_id, at) for head, _, _ in some for at in head.read_state().abandoned],
+        }
+        for dataset_id, field, name, kind in database.query(_FIRST_TYPES, parameters):
+            found[dataset_id][field, name] = type_name(kind)
+    return found

@@ -1,17 +1,17 @@
 """MLflow's `schema` of a dataset: the first type seen for each key, and keys never leave."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 
-from evalog.projections.datasets.json_types import TYPED_FIELDS, first_types
+from evalog.projections.datasets.json_types import TYPED_FIELDS, Span, Types, first_types
 from evalog.schemas.api.datasets import Edit, Version
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.services.datasets import OpenDataset
 
 _REMEMBERED = 4096
 # The client asks twice for each merge, so only the versions since the last answer are read.
-_newest: dict[str, tuple[int, dict[tuple[str, str], str]]] = {}
+_newest: dict[str, tuple[int, Types]] = {}
 
 
 def _keys(edit: Edit) -> Iterator[tuple[str, str]]:
@@ -31,16 +31,26 @@ def note_commit(dataset_id: str, version: Version, edits: list[Edit]) -> None:
         _newest[dataset_id] = version.number, types
 
 
-def schema_text(dataset: OpenDataset, version: int) -> str:
-    dataset_id = dataset.entry.dataset_id
-    known, types = _newest.get(dataset_id, (0, {}))
-    if known > version:
-        types = first_types(dataset.tables, dataset.head, 0, version)
-    elif known < version:
-        types = first_types(dataset.tables, dataset.head, known, version) | types
-        if len(_newest) > _REMEMBERED:
-            _newest.clear()
-        _newest[dataset_id] = version, types
+def schema_texts(versions: Sequence[tuple[OpenDataset, int]]) -> list[str | None]:
+    """For one version each of different datasets, from at most one query. Version 0 has none."""
+    known: dict[str, Types] = {}
+    spans = []
+    for dataset, version in versions:
+        remembered, types = _newest.get(dataset.entry.dataset_id, (0, {}))
+        after, known[dataset.entry.dataset_id] = (remembered, types) if remembered <= version else (0, {})
+        if after < version:
+            spans.append(Span(dataset.head, after, version))
+    found = first_types(versions[0][0].tables, spans) if spans else {}
+    if len(_newest) > _REMEMBERED:
+        _newest.clear()
+    for head, _, version in spans:
+        types = known[head.dataset_id] = found[head.dataset_id] | known[head.dataset_id]
+        if version == head.version:
+            _newest[head.dataset_id] = version, types
+    return [_as_text(known[dataset.entry.dataset_id]) if version else None for dataset, version in versions]
+
+
+def _as_text(types: Types) -> str:
     schema: JsonObject = {"inputs": {}, "outputs": {}, "expectations": {}, "version": "1.0"}
     for (field, key), kind in types.items():
         schema[field][key] = kind

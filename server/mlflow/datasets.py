@@ -14,7 +14,7 @@ from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.guard import Access
 from evalog.server.bodies import decode_json
-from evalog.server.mlflow.dataset_schema import schema_text
+from evalog.server.mlflow.dataset_schema import schema_texts
 from evalog.server.mlflow.experiments import existing_names, id_of, names_of
 from evalog.server.mlflow.listing import Listing, ordered, parse_filter
 from evalog.server.mlflow.protocol import Pair, Search, claiming
@@ -78,12 +78,20 @@ class Handle(NamedTuple):
         return [id_of(services, name) for name in self.dataset.entry.experiments]
 
     def shown(self, services: Services) -> JsonObject:
-        version = self.dataset.resolve(self.pinned)
-        return self.facts() | {
-            "tags": dumps(self.dataset.entry.tags),
-            "schema": schema_text(self.dataset, version) if version else None,
-            "experiment_ids": self.experiment_ids(services),
+        return _all_shown(services, [self])[0]
+
+
+def _all_shown(services: Services, handles: list[Handle]) -> list[JsonObject]:
+    schemas = schema_texts([(each.dataset, each.dataset.resolve(each.pinned)) for each in handles])
+    return [
+        each.facts()
+        | {
+            "tags": dumps(each.dataset.entry.tags),
+            "schema": schema,
+            "experiment_ids": each.experiment_ids(services),
         }
+        for each, schema in zip(handles, schemas, strict=True)
+    ]
 
 
 def open_handle(services: Services, reference: str) -> Handle:
@@ -140,7 +148,7 @@ def search_datasets(services: Services, data: DatasetSearch) -> JsonObject:
         parse_filter(text, _LISTING), (each.facts() | {"handle": each} for each in reversed(handles))
     )
     found = ordered(list(items), data.order(), _LISTING)[data.offset :]
-    page = [item["handle"].shown(services) for item in found[: data.max_results]]
+    page = _all_shown(services, [item["handle"] for item in found[: data.max_results]])
     return {"datasets": page, **data.next_page(len(found))}
 
 

@@ -31,7 +31,7 @@ class DatasetProcessor(Processor):
                 commits.append((partition, offset, self._as_commit(partition, event)))
         finally:
             # Even after damage, so that verify can tell how far the log is sound.
-            self.fold.expect(commit for _, _, commit in commits)
+            self.fold.expect((offset, commit) for _, offset, commit in commits)
             for each in commits:
                 self.apply(*each)
         self.fold.flush()

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import evalog
 
 
@@ -124,3 +126,28 @@ def test_a_page_token_stays_on_its_version(embedded, name):
         for path in embedded.request("GET", "/api/v1/openapi/openapi.json").json()["paths"]
         if "mlflow" in path
     ]
+
+
+def test_each_listed_dataset_has_its_own_schema(server, name, monkeypatch):
+    def inputs_schemas(condition):
+        found = server.request("POST", "/api/3.0/mlflow/datasets/search", json={"filter_string": condition})
+        schemas = {each["name"]: json.loads(each["schema"] or "{}") for each in found.json()["datasets"]}
+        return [schemas[each].get("inputs") for each in sorted(schemas)]
+
+    first, second, _ = (evalog.create_dataset(f"{name}-{number}") for number in range(3))
+    first.merge_records([{"inputs": {"q": 1}}])
+    with monkeypatch.context() as in_parts, pytest.raises(evalog.ConflictError):
+        in_parts.setattr("evalog.commits._UPLOAD_BYTES", 1)
+        second.merge_records([{"inputs": {"rejected": 1}, "dataset_record_id": each} for each in "ab"])
+    second.merge_records([{"inputs": {"q": "text"}}])
+    assert inputs_schemas(f"name LIKE '{name}%'") == [{"q": "integer"}, {"q": "string"}, None]
+
+    first.merge_records([{"inputs": {"q": "text", "more": True}}])
+    # This merge brings no new key, but the one before it did.
+    merge = {"records": json.dumps([{"inputs": {"q": 2}}])}
+    assert (
+        server.request("POST", f"/api/3.0/mlflow/datasets/{first.dataset_id}/records", json=merge).status
+        == 200
+    )
+    assert inputs_schemas(f"name LIKE '{name}%'")[0] == {"q": "integer", "more": "boolean"}
+    assert inputs_schemas(f"name = '{name}-0@1'") == [{"q": "integer"}]

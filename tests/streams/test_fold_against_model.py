@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 
 from evalog.projections.datasets import buffer, fold, keys
-from evalog.projections.datasets.commits import Commits
+from evalog.projections.datasets.commits import Commits, heads
 from evalog.projections.datasets.comparison import first_difference
 from evalog.projections.datasets.records import Cursor, RecordQuery, Snapshot
 from evalog.schemas import codec
@@ -264,3 +264,19 @@ def test_a_replay_takes_a_few_statements_however_many_commits_it_has(log, tables
         assert statements.call_count <= 6
     head = Commits(tables, DATASET, 101).head()
     assert (head.version, head.records) == (101, 100)
+
+
+def test_datasets_that_share_a_batch_resume_from_their_own_heads(log, tables):
+    topic, names = Topic(log, DATASET_EDITS), [f"d-{number}" for number in range(6)]
+    for round_ in range(3):
+        for name in names[: 3 + 2 * round_]:
+            header = {"dataset_id": name, "commit_id": f"c{round_}", "request_hash": "", "origin": "sdk"}
+            changes = [to_change(RecordInput({"q": number}), "upsert") for number in range(round_ + 1)]
+            topic.append(name, RecordsEdited(**header, time=0, actor=Actor("tester"), changes=changes))
+    messages = [each for at in range(4) for each in log.read(DATASET_EDITS, at, 0, 1 << 30)]
+    DatasetProcessor(tables, topic).process([each for each in messages if each.offset < 2])
+    DatasetProcessor(tables, topic).process([each for each in messages if each.offset >= 2])
+    found = heads(tables, dict.fromkeys(names, 100))
+    assert [(found[name].version, found[name].records) for name in names] == [
+        (version, 3) for version in (3, 3, 3, 2, 2, 1)
+    ]
