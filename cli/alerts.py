@@ -75,7 +75,14 @@ def edit(name: str, **options: Any) -> None:
 def list_(as_json: bool) -> None:
     """List the alerts."""
     columns = fields(
-        "name", "settings.experiment", "condition", "firing", "change_time", "settings.paused", "has_webhook"
+        "name",
+        "settings.experiment",
+        "condition",
+        "firing",
+        "change_time",
+        "settings.paused",
+        "has_webhook",
+        "blocked",
     )
     print_list([each.info for each in evalog.list_alerts()], as_json, columns, "No alerts")
 

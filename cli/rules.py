@@ -70,7 +70,7 @@ def _described(found: "evalog.CaptureRule") -> dict[str, Any]:
 def list_(as_json: bool) -> None:
     """List the rules, with what became of the traces that each matched."""
     counts = ("matched", "captured", "duplicate", "sampled_out", "capped", "unmappable")
-    columns = fields("name", "dataset", "filter", "paused", *counts)
+    columns = fields("name", "dataset", "filter", "paused", "blocked", *counts)
     print_list(map(_described, evalog.list_capture_rules()), as_json, columns, "No rules")
 
 

@@ -10,7 +10,18 @@ from evalog.cli.options import as_json, given, option, redact_patterns
 from evalog.cli.output import facts_of, fields, print_facts, print_list, say
 from evalog.cli.standing import standing_commands
 
-_COLUMNS = ("name", "flow", "filter", "sample_rate", "paused", "scored", "failed", "skipped", "unmappable")
+_COLUMNS = (
+    "name",
+    "flow",
+    "filter",
+    "sample_rate",
+    "paused",
+    "blocked",
+    "scored",
+    "failed",
+    "skipped",
+    "unmappable",
+)
 
 
 _STANDING = standing_commands(

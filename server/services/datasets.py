@@ -11,6 +11,7 @@ from evalog.schemas.api.datasets import DatasetInfo, DatasetUpdate, NewDataset, 
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events import catalog as events
 from evalog.schemas.events.access import Level
+from evalog.schemas.events.base import Actor
 from evalog.schemas.names import (
     DEFAULT_EXPERIMENT,
     check_dataset_name,
@@ -210,7 +211,9 @@ class Datasets:
         )
 
     def delete(self, caller: Caller, dataset_id: str) -> DatasetInfo:
-        self.entry(dataset_id, "manage")
+        creation = self.entry(dataset_id).log[0]
+        is_own = Actor(creation.actor, creation.actor_verified) == self.rights.actor
+        self.entry(dataset_id, "create" if is_own else "manage")
         return self._submit(events.DatasetDeleted(dataset_id, time=now_ms(), actor=caller.actor), dataset_id)
 
     def undelete(self, caller: Caller, dataset_id: str, name: str | None) -> DatasetInfo:

@@ -33,6 +33,7 @@ const DIALOGS = new Map<string, (props: AlertDialogProps) => ReactNode>([
 ]);
 
 function State({ alert }: { alert: Alert }) {
+  if (alert.blocked) return <span className="danger prose">Blocked: {alert.blocked}</span>;
   if (alert.settings.paused) return <Badge tone="warning">Paused</Badge>;
   return alert.firing ? <Badge tone="danger">Firing</Badge> : <Badge tone="success">OK</Badge>;
 }

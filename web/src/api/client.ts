@@ -17,6 +17,8 @@ interface Call {
   path?: Record<string, string>;
   query?: Record<string, string | number | boolean | string[] | null | undefined>;
   body?: unknown;
+  /** A token to try, in place of the stored one. */
+  bearer?: string;
   signal?: AbortSignal;
 }
 
@@ -25,6 +27,7 @@ export class ApiError extends Error {
     message: string,
     readonly code: string,
     readonly details: Record<string, unknown> = {},
+    readonly status?: number,
   ) {
     super(message);
   }
@@ -42,13 +45,13 @@ async function errorOf(response: Response): Promise<ApiError> {
   const fallback = { message: `The server answered with status ${response.status}.`, code: "unavailable" };
   const said = (await response.json().catch(() => ({}))) as Partial<ApiError>;
   const { message, code, details } = { ...fallback, ...said };
-  return new ApiError(message, code, details);
+  return new ApiError(message, code, details, response.status);
 }
 
 /** The successful response, unread: for downloads and streams. */
 export async function send(method: Method, template: keyof Routes, call: Call): Promise<Response> {
   const { body, signal } = call;
-  const bearer = token();
+  const bearer = call.bearer ?? token();
   const response = await fetch(urlOf(template, call), {
     method: method.toUpperCase(),
     signal,
@@ -62,8 +65,8 @@ export async function send(method: Method, template: keyof Routes, call: Call): 
   }).catch((error: unknown) => {
     throw signal?.aborted ? error : new ApiError("The server cannot be reached. Is it running?", "unavailable");
   });
-  if (response.status === 401 && bearer) {
-    // A token from an earlier installation must not lock the person out of what needs none.
+  if (response.status === 401 && bearer && !call.bearer) {
+    // A token that no longer works must not lock the person out of what needs none.
     if (token() === bearer) forgetToken();
     return send(method, template, call);
   }

@@ -31,7 +31,7 @@ export function ConnectionsTab() {
           Create connection
         </Button>
       </div>
-      <TokenNotice action="Changing or using a connection" />
+      <TokenNotice action="Changing a connection" right="admin" />
       <Loaded query={connections}>
         {(all) =>
           all.length === 0 ? (

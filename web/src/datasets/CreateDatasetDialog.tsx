@@ -23,7 +23,9 @@ export function CreateDatasetDialog(props: {
 }) {
   const experiment = useExperiment();
   const namespaces = useQuery({ queryKey: ["namespaces"], queryFn: () => api.get("/namespaces", {}) });
-  const [picked, setPicked] = useState(DEFAULT_NAMESPACE);
+  const [chosen, setPicked] = useState<string>();
+  const allowed = namespaces.data ?? [DEFAULT_NAMESPACE];
+  const picked = chosen ?? (allowed.includes(DEFAULT_NAMESPACE) ? DEFAULT_NAMESPACE : (allowed[0] ?? NEW_NAMESPACE));
   const [typedNamespace, setTypedNamespace] = useState("");
   const [typedTable, setTypedTable] = useState("");
   const upload = useUpload();

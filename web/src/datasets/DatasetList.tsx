@@ -2,6 +2,7 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDownUp, Plus, Trash2 } from "lucide-react";
 import { useRef, useState } from "react";
 import { NavLink } from "react-router";
+import { useIdentity, useMay } from "../access/queries";
 import type { Api } from "../api/client";
 import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl } from "../shell/links";
@@ -28,6 +29,14 @@ export function DatasetName({ dataset: { name, namespace } }: { dataset: Dataset
       <span className="clip muted">{prefix}</span>
       <span className="clip">{name.slice(prefix.length)}</span>
     </span>
+  );
+}
+
+function DeleteButton({ dataset, onClick }: { dataset: Dataset; onClick: () => void }) {
+  const may = useMay({ namespace: dataset.namespace });
+  const isMine = useIdentity().data?.name === dataset.created_by;
+  return (
+    may(isMine ? "create" : "manage") && <IconButton label={`Delete ${dataset.name}`} icon={Trash2} onClick={onClick} />
   );
 }
 
@@ -71,7 +80,7 @@ export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDel
                     {plural(dataset.records, "record")} · <Time value={dataset.last_update_time} />
                   </span>
                 </NavLink>
-                <IconButton label={`Delete ${dataset.name}`} icon={Trash2} onClick={() => onDelete(dataset)} />
+                <DeleteButton dataset={dataset} onClick={() => onDelete(dataset)} />
               </li>
             );
           })}

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Info, Play, Trash2 } from "lucide-react";
 import { NavLink, Outlet, useOutletContext, useParams } from "react-router";
+import { useMay } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { pathOf } from "../api/commits";
 import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
@@ -30,6 +31,7 @@ function Deleted({ dataset }: { dataset: Api["DatasetInfo"] }) {
 
 function Opened({ dataset }: { dataset: Api["DatasetInfo"] }) {
   const [params, setParams] = useUrlState();
+  const may = useMay({ namespace: dataset.namespace });
   const recordId = params.get("record");
   return (
     <>
@@ -38,6 +40,7 @@ function Opened({ dataset }: { dataset: Api["DatasetInfo"] }) {
           <DatasetName dataset={dataset} />
         </h2>
         <Badge>v{dataset.version}</Badge>
+        {!may("write") && <Badge tone="warning">Read-only for you</Badge>}
         <nav className="segmented" aria-label="Dataset">
           <NavLink to="." end>
             Records

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { CircleDashed, Columns3, Lock, Plus, SearchX, Table2, Trash2, Upload } from "lucide-react";
 import { useState } from "react";
+import { useMay } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { pathOf } from "../api/commits";
 import { useDataset } from "../datasets/DatasetPage";
@@ -175,5 +176,6 @@ function PastVersion({ version }: { version: string }) {
 export function RecordsView() {
   const dataset = useDataset();
   const version = useUrlState()[0].get("version");
-  return version ? <PastVersion version={version} /> : <RecordsTable dataset={dataset} />;
+  const may = useMay({ namespace: dataset.namespace });
+  return version ? <PastVersion version={version} /> : <RecordsTable dataset={dataset} readOnly={!may("write")} />;
 }

@@ -76,10 +76,15 @@ function RuleRow({ rule }: { rule: Rule }) {
       <td>
         <span className="row">
           <strong className="clip">{name}</strong>
-          <Badge tone={settings.paused ? "warning" : "success"}>{settings.paused ? "Paused" : "Active"}</Badge>
+          {rule.blocked ? (
+            <Badge tone="danger">Blocked</Badge>
+          ) : (
+            <Badge tone={settings.paused ? "warning" : "success"}>{settings.paused ? "Paused" : "Active"}</Badge>
+          )}
           {!settings.experiment && <Badge>All experiments</Badge>}
         </span>
         <p className="mono muted prose">{settings.filter ?? "Every trace"}</p>
+        {rule.blocked && <p className="danger prose">{rule.blocked}</p>}
       </td>
       <td>
         <Link to={datasetUrl(experiment, dataset_id)}>{rule.dataset}</Link>

@@ -1,6 +1,7 @@
 import { Play, Square } from "lucide-react";
 import { useRef, useState } from "react";
 import { useNavigate } from "react-router";
+import { useIdentity } from "../access/queries";
 import { api } from "../api/client";
 import { TOAST_ERRORS, useAction } from "../api/queries";
 import { useExperiment } from "../shell/ExperimentPage";
@@ -14,14 +15,16 @@ function ResumeDialog({ run, onClose }: { run: Run; onClose: () => void }) {
   const experiment = useExperiment();
   const navigate = useNavigate();
   const started = useRef("");
+  const me = useIdentity().data?.name;
+  const isMine = run.created_by_verified && run.created_by === me;
   const resume = async () => {
-    const body = { trust: !run.created_by_verified };
+    const body = { trust: !isMine };
     started.current = (await api.post("/runs/{run_id}/resume", { path: { run_id: run.run_id }, body })).run_id;
   };
   return (
     <FormDialog
       title={`Resume ${run.name}?`}
-      submitLabel={run.created_by_verified ? "Resume" : "Trust and resume"}
+      submitLabel={isMine ? "Resume" : "Trust and resume"}
       onSubmit={resume}
       onDone={() => void navigate(runUrl(experiment, started.current))}
       onClose={onClose}
@@ -30,10 +33,13 @@ function ResumeDialog({ run, onClose }: { run: Run; onClose: () => void }) {
         A new run keeps the {plural(countsOf(run).completed, "completed line")} and runs the others, with the same files
         and data. Evaluate it once it has ended.
       </p>
-      {!run.created_by_verified && (
+      {!isMine && (
         <p className="notice warning">
-          It was started without a token, by someone who gave the name “{run.created_by}”. Its code will run on the
-          server, with your connections.
+          It was started{" "}
+          {run.created_by_verified
+            ? `by ${run.created_by}`
+            : `without a token, by someone who gave the name “${run.created_by}”`}
+          . Its code will run on the server, with your rights and the stored connections.
         </p>
       )}
     </FormDialog>

@@ -1,9 +1,11 @@
 import type { LucideIcon } from "lucide-react";
 import { createContext, use, useEffect } from "react";
 import { NavLink, type NonIndexRouteObject, Outlet, useParams } from "react-router";
+import { useMay } from "../access/queries";
 import type { Api } from "../api/client";
 import { useExperiments } from "../api/queries";
 import { TraceWindow } from "../traces/TraceWindow";
+import { Badge } from "../ui/controls";
 import { useUrlState } from "../ui/hooks";
 import { Loaded } from "../ui/states";
 import { writeStored } from "../ui/stored";
@@ -15,6 +17,13 @@ const Current = createContext<Api["Experiment"] | null>(null);
 
 /** The experiment whose tab is open. */
 export const useExperiment = () => use(Current)!;
+
+function LimitBadge({ experiment }: { experiment: string }) {
+  const may = useMay({ experiment });
+  return (
+    !may("write") && <Badge>{may("read") ? "You can only read this experiment" : "You see only its datasets"}</Badge>
+  );
+}
 
 /** Any tab opens a trace by putting `trace=ID` in the query string. */
 export function ExperimentPage({ tabs }: { tabs: Tab[] }) {
@@ -40,6 +49,7 @@ export function ExperimentPage({ tabs }: { tabs: Tab[] }) {
                   </NavLink>
                 ))}
               </nav>
+              <LimitBadge experiment={experiment.name} />
             </header>
             <Outlet />
             {traceId && <TraceWindow traceId={traceId} onClose={() => setParams({ trace: null, span: null })} />}

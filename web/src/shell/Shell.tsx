@@ -1,14 +1,16 @@
-import { FlaskConical, Plus, SunMoon, UserRound } from "lucide-react";
+import { FlaskConical, LogIn, LogOut, Plus, ShieldCheck, SunMoon, UserRound } from "lucide-react";
 import { useLayoutEffect, useRef, useState } from "react";
 import { NavLink, Outlet, useNavigate } from "react-router";
-import { api } from "../api/client";
-import { ANONYMOUS, useUserName } from "../api/identity";
+import { useIdentity } from "../access/queries";
+import { SignInDialog, SignInPage } from "../access/SignIn";
+import { api, ApiError } from "../api/client";
+import { ANONYMOUS, signOut, useUserName } from "../api/identity";
 import { useExperiments } from "../api/queries";
 import logo from "../logo.svg";
 import { bind, Button, Field, IconButton } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { useUrlState } from "../ui/hooks";
-import { Menu, MenuChoices } from "../ui/Menu";
+import { Menu, MenuChoices, MenuItem } from "../ui/Menu";
 import { useStored } from "../ui/stored";
 import { Toasts } from "../ui/Toasts";
 import { experimentUrl } from "./links";
@@ -64,9 +66,41 @@ function NewExperimentDialog({ onClose }: { onClose: () => void }) {
   );
 }
 
+function Account() {
+  const { data: identity } = useIdentity();
+  const [claimed] = useUserName();
+  const [, setParams] = useUrlState();
+  if (identity?.verified) {
+    const trigger = (
+      <Button variant="quiet" className="grow" icon={UserRound}>
+        <span className="clip">{identity.name}</span>
+      </Button>
+    );
+    return (
+      <Menu trigger={trigger}>
+        <MenuItem icon={LogOut} onSelect={signOut}>
+          Sign out
+        </MenuItem>
+      </Menu>
+    );
+  }
+  return (
+    <>
+      <Button variant="quiet" className="grow" icon={UserRound} onClick={() => setParams({ dialog: "name" })}>
+        <span className="clip">{claimed || "Set your name"}</span>
+      </Button>
+      <IconButton label="Sign in with a token" icon={LogIn} onClick={() => setParams({ dialog: "sign-in" })} />
+    </>
+  );
+}
+
 export function Shell() {
+  const { error } = useIdentity();
+  return error instanceof ApiError && error.status === 401 ? <SignInPage /> : <Frame />;
+}
+
+function Frame() {
   const experiments = useExperiments();
-  const [user] = useUserName();
   const [params, setParams] = useUrlState();
   const close = () => setParams({ dialog: null });
   const sorted = experiments.data?.toSorted((a, b) => a.name.localeCompare(b.name));
@@ -89,10 +123,14 @@ export function Shell() {
             </NavLink>
           ))}
         </nav>
-        <div className="row">
-          <Button variant="quiet" className="grow" icon={UserRound} onClick={() => setParams({ dialog: "name" })}>
-            <span className="clip">{user || "Set your name"}</span>
-          </Button>
+        <nav aria-label="Server">
+          <NavLink to="/access">
+            <ShieldCheck />
+            Access
+          </NavLink>
+        </nav>
+        <div className="row tight">
+          <Account />
           <ThemeMenu />
         </div>
       </aside>
@@ -105,6 +143,7 @@ export function Shell() {
         <Outlet />
       </main>
       {params.get("dialog") === "name" && <UserNameDialog onClose={close} />}
+      {params.get("dialog") === "sign-in" && <SignInDialog onClose={close} />}
       {params.get("dialog") === "new-experiment" && <NewExperimentDialog onClose={close} />}
       <Toasts />
     </div>

@@ -1,17 +1,18 @@
-import { useQuery } from "@tanstack/react-query";
 import { KeyRound } from "lucide-react";
-import { api } from "../api/client";
-import { useStored } from "../ui/stored";
+import { type Right, useIdentity } from "../access/queries";
 
 /** Says beforehand that `action` will be refused, so that nobody fills in a form to learn it. */
-export function TokenNotice({ action }: { action: string }) {
-  const [token] = useStored("token", "");
-  const { data } = useQuery({ queryKey: ["identity", token], queryFn: () => api.get("/access/identity", {}) });
+export function TokenNotice({ action, right = "run_code" }: { action: string; right?: Right }) {
+  const { data } = useIdentity();
   return (
-    data?.rights.includes("run_code") === false && (
+    data?.rights.includes(right) === false && (
       <p className="notice warning">
         <KeyRound />
-        <span>{action} needs the owner’s token. Open the link that the server printed when it started.</span>
+        <span>
+          {data.verified
+            ? `${action} needs the right ${right}, which an admin can grant.`
+            : `${action} needs the owner’s token. Open the link that the server printed when it started, or sign in.`}
+        </span>
       </p>
     )
   );

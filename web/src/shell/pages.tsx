@@ -1,4 +1,4 @@
-import { CircleAlert, Compass } from "lucide-react";
+import { CircleAlert, Compass, ShieldCheck } from "lucide-react";
 import { Link, Navigate, useLocation, useRouteError } from "react-router";
 import { useExperiments } from "../api/queries";
 import { Button } from "../ui/controls";
@@ -16,9 +16,17 @@ export function Home() {
       {(all) => {
         const last = readStored(LAST_EXPERIMENT, "");
         const start = all.find((each) => each.experiment_id === last) ?? all[1] ?? all[0];
-        return start ? <Navigate to={experimentUrl(start) + search} replace /> : <NotFound />;
+        return start ? <Navigate to={experimentUrl(start) + search} replace /> : <NothingGranted />;
       }}
     </Loaded>
+  );
+}
+
+function NothingGranted() {
+  return (
+    <Empty icon={ShieldCheck} title="Nothing has been shared with you yet">
+      Ask an admin for a grant on an experiment or a namespace. <Link to="/access/grants">See your grants</Link>.
+    </Empty>
   );
 }
 

@@ -1,5 +1,6 @@
 import { Database, ListTree, Magnet } from "lucide-react";
 import { Navigate, type RouteObject } from "react-router";
+import { AccessPage } from "../access/AccessPage";
 import { MONITORING_TABS } from "../dashboard/tabs";
 import { DatasetPage } from "../datasets/DatasetPage";
 import { DatasetsTab, FirstDataset } from "../datasets/DatasetsTab";
@@ -50,6 +51,7 @@ export const ROUTES: RouteObject[] = [
         children: [{ index: true, element: <Navigate to={TABS[0].path} replace /> }, ...TABS],
       },
       { path: "namespaces/:namespace", element: <NamespacePage /> },
+      { path: "access/:view?", element: <AccessPage /> },
       { path: "*", element: <NotFound /> },
     ],
   },

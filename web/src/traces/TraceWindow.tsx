@@ -5,7 +5,7 @@ import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
 import { Badge, CopyButton, Facts } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
-import { cost, duration, moment } from "../ui/format";
+import { cost, duration, moment, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Loaded } from "../ui/states";
 import { Assessments } from "./Assessments";
@@ -75,6 +75,7 @@ function TracePanes({ view: { trace, spans } }: { view: Api["TraceView"] }) {
     Cost: typeof trace.cost === "number" && cost(trace.cost),
     Session: trace.session_id,
     User: trace.user_id,
+    "Left out": trace.refused_parts && `${plural(trace.refused_parts, "part")} from senders with no right to it`,
   };
   return (
     <div className="trace-panes">
