@@ -1,4 +1,4 @@
-"""Alerts. Saving or deleting one with a webhook needs the owner's token, since the server calls its URL."""
+"""Alerts. Saving or deleting one with a webhook needs the right run_code, since the server calls its URL."""
 
 import uuid
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""Stored connections. Saving or using one needs the owner's token."""
+"""Stored connections. Saving one needs the right admin, and using one run_code."""
 
 import uuid
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Scoring rules. Creating or changing one needs the owner's token, since the server runs its flow."""
+"""Scoring rules. Creating or changing one needs the right run_code, since the server runs its flow."""
 
 import uuid
 from pathlib import Path

@@ -15,6 +15,7 @@ from tests.support.processes import Server
 
 # Shell examples run only on these. Those of other pages install things or start servers, as other tests do.
 FOR_CLIENTS = {
+    "access",
     "capture",
     "dashboards",
     "datasets",

@@ -54,11 +54,11 @@ def test_a_deleted_dataset_cannot_be_brought_back_into_another_namespace(user, n
     evalog.delete_dataset(dataset.name)
     with user(f"write namespace {name}.old", f"manage namespace {name}.mine") as ana:
         with pytest.raises(PermissionDeniedError, match="lacks manage"):
-            evalog.undelete_dataset(dataset.dataset_id, name=f"{name}.mine.t")
+            evalog.undelete_dataset(dataset.dataset_id, new_name=f"{name}.mine.t")
         ana.grant(f"manage namespace {name}.old")
         with pytest.raises(PermissionDeniedError, match="lacks create"):
-            evalog.undelete_dataset(dataset.dataset_id, name=f"{name}.theirs.t")
-        assert evalog.undelete_dataset(dataset.dataset_id, name=f"{name}.mine.t").name == f"{name}.mine.t"
+            evalog.undelete_dataset(dataset.dataset_id, new_name=f"{name}.theirs.t")
+        assert evalog.undelete_dataset(dataset.dataset_id, new_name=f"{name}.mine.t").name == f"{name}.mine.t"
 
 
 def test_a_manager_grants_only_on_what_they_manage_and_each_change_is_audited(user, name):
