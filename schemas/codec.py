@@ -17,6 +17,7 @@ from evalog.schemas.columns import from_columns, to_columns
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.base import Event
 from evalog.schemas.events.datasets import CommitPart, RecordChange, RecordsEdited
+from evalog.schemas.events.traces import EncodedSpan, SpansReceived
 
 _MARKER = b"\xc3\x01"
 _HEADER_SIZE = 10
@@ -67,6 +68,12 @@ def encode(event: Event) -> bytes:
 
 
 def _fields(event: Event) -> Any:
+    if isinstance(event, SpansReceived):
+        groups = [
+            msgspec.structs.asdict(group) | {"spans": to_columns(EncodedSpan, group.spans)}
+            for group in event.groups
+        ]
+        return msgspec.to_builtins(msgspec.structs.replace(event, groups=[])) | {"groups": groups}
     if not isinstance(event, _CHANGES_IN_COLUMNS):
         return msgspec.to_builtins(event, builtin_types=(bytes,))
     others = msgspec.to_builtins(msgspec.structs.replace(event, changes=[]), builtin_types=(bytes,))
@@ -90,6 +97,9 @@ def decode(data: bytes) -> Event:
         )
         if issubclass(writer.event_type, _CHANGES_IN_COLUMNS):
             fields["changes"] = from_columns(fields["changes"])
+        elif writer.event_type is SpansReceived:
+            for group in fields["groups"]:
+                group["spans"] = from_columns(group["spans"])
         event = msgspec.convert(fields, writer.event_type)
     except Exception as error:  # Damaged bytes make fastavro raise nearly anything.
         raise UndecodableEvent(

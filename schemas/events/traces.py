@@ -27,16 +27,16 @@ class EncodedSpan(msgspec.Struct, gc=False):
 
     trace_id: str
     span_id: str
-    parent_span_id: str
-    name: str
-    start_ns: int
-    end_ns: int
-    kind: int
-    flags: int
-    status_code: int
-    status_message: str
-    attributes: str
-    details: str
+    parent_span_id: str = ""
+    name: str = ""
+    start_ns: int = 0
+    end_ns: int = 0
+    kind: int = 0
+    flags: int = 0
+    status_code: int = 0
+    status_message: str = ""
+    attributes: str = ""
+    details: str = ""
 
 
 class SpanGroup(msgspec.Struct, gc=False):
