@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
+from operator import attrgetter
 
 import msgspec
 
@@ -21,6 +22,7 @@ from evalog.schemas.values import dumps, loads
 
 # Keeps a list of ids within what a ClickHouse server takes as one parameter.
 IDS_PER_QUERY = 2000
+_KEY = attrgetter("trace_id", "log_offset", "position")
 
 
 class Part(msgspec.Struct, gc=False):
@@ -120,8 +122,10 @@ def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list
     """Each trace's parts, in log order."""
     found: dict[str, list[Part]] = {}
     for some in in_batches(trace_ids):
-        rest = """FROM trace_parts WHERE trace_id IN {ids:Array(String)}
-                  ORDER BY trace_id, log_offset, position LIMIT 1 BY trace_id, log_offset, position"""
-        for part in database.select(Part, rest, {"ids": some}):
+        rows = database.select(
+            Part, "FROM trace_parts PREWHERE trace_id IN {ids:Array(String)}", {"ids": some}
+        )
+        # Planning a sort and the dropping of repeats would take ClickHouse a third of a small look-up.
+        for _, part in sorted(dict(zip(map(_KEY, rows), rows, strict=True)).items()):
             found.setdefault(part.trace_id, []).append(part)
     return found
