@@ -141,11 +141,16 @@ class Capturer:
                 for trace in load_traces(tables, some).values()
                 if trace.root_span_id and not trace.run_id
             ]
+            links, visited = trace_links(tables, some), set()
             for rule in rules:
                 if seen := [
                     trace for trace in traces if rule.settings.experiment in (None, trace.experiment)
                 ]:
-                    self._follow_up(rule.dataset_id, rule, seen, trace_links(tables, some))
+                    # Another rule of this dataset may just have linked a trace.
+                    if rule.dataset_id in visited:
+                        links = trace_links(tables, some)
+                    visited.add(rule.dataset_id)
+                    self._follow_up(rule.dataset_id, rule, seen, links)
 
     def _follow_up(
         self, dataset_id: str, rule: RuleEntry | None, traces: Iterable[Trace], links: list[TraceLink]

@@ -126,7 +126,7 @@ def many_rules(bench, count):
 
     def create_rules():
         for number, ds in enumerate(datasets):
-            filter = f"user_id = 'user-{999 - number}' AND attributes.tool.name = 'look_up_order'"
+            filter = f"attributes.user.id = 'user-{999 - number}' AND latency_ms > 100"
             rules.append(evalog.create_capture_rule(f"rule-{number}", ds, filter))
 
     def capture():

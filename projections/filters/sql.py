@@ -109,7 +109,10 @@ class Compiler:
             )
         except InvalidInputError as error:
             raise filter_error(node.position, str(error)) from None
-        return f"({operand.field.within.replace('$condition', f'ifNull({condition}, 0)')})"
+        return f"({self._within(operand.field, f'ifNull({condition}, 0)')})"
+
+    def _within(self, field: Field, condition: str) -> str:
+        return field.within.replace("$condition", condition)
 
     def _test(self, operand: Operand, test: Test) -> str:
         return self._json_test(operand, test) if operand.is_json else self._plain_test(operand, test)

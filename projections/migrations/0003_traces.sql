@@ -33,6 +33,7 @@ CREATE TABLE IF NOT EXISTS traces (
     log_partition UInt16,
     log_offset UInt64,
     day Date COMMENT 'When its first part arrived',
+    arrival_time DateTime64(3, 'UTC') COMMENT 'The earliest time of its parts',
     update_time DateTime64(3, 'UTC'),
     listed Bool,
     has_root Bool,

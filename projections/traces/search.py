@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from evalog.projections.clickhouse import Database
-from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.projections.filters.sql import Compiler, Field, ScoreNames, Sql
 from evalog.projections.rollups import TOTAL_TOKENS, metric_names
 from evalog.projections.sight import EVERYTHING, Sight
 from evalog.schemas.api.traces import TraceSummary
@@ -33,12 +33,10 @@ Position = tuple[int, str]
 # Stretches of time in Unix milliseconds; one that has not ended ends in None.
 Periods = Sequence[tuple[int, int | None]]
 
+_ANY_SPAN = "trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'span' AND $condition)"
 
-def trace_fields(scope: str = "1") -> dict[str, Field]:
-    """`scope` is a condition on trace_id that spares a test on spans from reading them all."""
-    any_span = (
-        f"trace_id IN (SELECT trace_id FROM trace_parts WHERE {scope} AND kind = 'span' AND $condition)"
-    )
+
+def trace_fields() -> dict[str, Field]:
     return {
         **{name: Field(name, "text") for name in (*_TEXTS, "run_id")},
         **{name: Field(name, "number") for name in _NUMBERS},
@@ -50,9 +48,9 @@ def trace_fields(scope: str = "1") -> dict[str, Field]:
         "start_time": Field("intDiv(-recency, 1000000)", "time"),
         "inputs": Field("inputs", "json"),
         "outputs": Field("outputs", "json"),
-        "attributes": Field("attributes", "keyed", any_span),
-        "resource": Field("resource", "keyed", any_span),
-        "span.name": Field("name", "text", any_span),
+        "attributes": Field("attributes", "keyed", _ANY_SPAN),
+        "resource": Field("resource", "keyed", _ANY_SPAN),
+        "span.name": Field("name", "text", _ANY_SPAN),
     }
 
 
@@ -75,6 +73,32 @@ def _recency(milliseconds: int) -> int:
     return -min(max(milliseconds * 1_000_000, 0), _MAX_NANOSECONDS)
 
 
+class _OneScanCompiler(Compiler):
+    """Answers the tests on spans of any number of filters with one reading of a few traces' spans."""
+
+    def __init__(self, sql: Sql, score_names: ScoreNames) -> None:
+        super().__init__(trace_fields(), sql, score_names)
+        self._span_tests: list[str] = []
+
+    def _within(self, field: Field, condition: str) -> str:
+        if field.within != _ANY_SPAN:
+            return condition
+        self._span_tests.append(condition)
+        return f"span_tests[{len(self._span_tests)}]"
+
+    def traces(self, scope: str) -> str:
+        """What to select from, once every filter is compiled. `scope` is a condition on `traces`."""
+        if not self._span_tests:
+            return f"traces FINAL WHERE ({scope})"
+        # Trace ids are spread evenly over the table, so only the time keeps old spans from being read.
+        return f"""traces FINAL LEFT JOIN (
+                       SELECT trace_id, maxForEach([{", ".join(self._span_tests)}]) AS span_tests FROM trace_parts
+                       WHERE kind = 'span' AND trace_id IN (SELECT trace_id FROM traces WHERE {scope})
+                         AND time >= (SELECT min(arrival_time) FROM traces WHERE {scope})
+                       GROUP BY trace_id) AS spans USING trace_id
+                   WHERE ({scope})"""
+
+
 class TraceSearch:
     """`score_names` may be used bare in a filter, as may those of scores that have arrived.
 
@@ -90,11 +114,14 @@ class TraceSearch:
             lambda: None if score_names is None else [*score_names, *_scores_seen(database, sight)]
         )
 
-    def compiler(self, sql: Sql, scope: str = "1") -> Compiler:
-        return Compiler(trace_fields(scope), sql, self._score_names)
+    def compiler(self, sql: Sql) -> Compiler:
+        return Compiler(trace_fields(), sql, self._score_names)
 
-    def condition(self, query: TraceQuery, sql: Sql, scope: str = "1") -> str:
-        compiler = self.compiler(sql, scope)
+    def condition(self, query: TraceQuery, sql: Sql) -> str:
+        return self._condition(query, sql, self.compiler(sql))
+
+    def _condition(self, query: TraceQuery, sql: Sql, compiler: Compiler) -> str:
+        compiler.used.clear()
         terms = ["listed", compiler.condition(query.filter)]
         terms += [sight.of_traces(sql) for sight in {self.sight, query.sight} - {EVERYTHING}]
         if query.experiment is not None:
@@ -110,7 +137,9 @@ class TraceSearch:
     def try_out(self, query: TraceQuery) -> None:
         """Raises if the query's filter is wrong, without reading any trace."""
         sql = Sql()
-        self._database.query(f"SELECT {self.condition(query, sql, '0')} FROM traces WHERE 0", sql.parameters)
+        compiler = _OneScanCompiler(sql, self._score_names)
+        condition = self._condition(query, sql, compiler)
+        self._database.query(f"SELECT {condition} FROM {compiler.traces('0')}", sql.parameters)
 
     def count(self, query: TraceQuery) -> int:
         sql = Sql()
@@ -157,15 +186,15 @@ class TraceSearch:
             f"(log_partition = {at} AND log_offset >= {start} AND log_offset < {end} AND root_is_remote = {remote})"
             for at, start, end, remote in windows
         )
-        scope = f"trace_id IN (SELECT trace_id FROM traces WHERE {in_window})"
+        compiler = _OneScanCompiler(sql, self._score_names)
         tests = [
-            f"has_root AND ({_during(periods)}) AND {self.condition(query, sql, scope)}"
+            f"has_root AND ({_during(periods)}) AND {self._condition(query, sql, compiler)}"
             for query, periods in rules
         ]
         rows = self._database.query(
             f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects,
                        expects OR feedback != '{{}}' OR scores != '{{}}' AS assessed
-                FROM traces FINAL WHERE ({in_window}) AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
+                FROM {compiler.traces(in_window)} AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
             sql.parameters,
         )
         return [Changed(*row) for row in rows]

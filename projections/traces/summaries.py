@@ -14,6 +14,7 @@ class SummaryRow(msgspec.Struct, gc=False):
     log_partition: int
     log_offset: int
     day: int
+    arrival_time: int
     update_time: int
     listed: bool = False
     has_root: bool = False
@@ -46,7 +47,8 @@ def summary_rows(partition: int, parts: list[Part], trace: Trace | None) -> list
     `trace` is None once deleted. Covering every prefix keeps the result free of batch boundaries.
     """
     first, last = parts[0], parts[-1]
-    identity = (first.trace_id, partition, last.log_offset, first.time // DAY_MS, last.time)
+    times = (first.time // DAY_MS, min([part.time for part in parts]), last.time)
+    identity = (first.trace_id, partition, last.log_offset, *times)
     *earlier, start = _starts(parts)
     rows = [SummaryRow(-each, *identity) for each in earlier]
     if trace is None:

@@ -262,3 +262,24 @@ def test_a_span_with_a_remote_parent_waits_for_the_calling_service(server, ds, n
     send(server, name, upstream)
     eventually(lambda: len(ds) == 3, 60)
     assert questions(ds) == ["whole", "the user's words", "only we report"]
+
+
+def test_rules_on_spans_are_judged_apart_and_see_spans_that_came_earlier(server, name, rule_for):
+    expected = {
+        "attributes.tier = 'gold'": 2,
+        "attributes.tier = 'gold' AND attributes.llm.model_name = 'large'": 1,
+        "NOT attributes.tier = 'gold'": 3,
+        "span.name = 'ChatCompletion' OR question = 'bare'": 5,
+        "resource.service.name = 'elsewhere'": 0,
+    }
+    rules = [rule_for(filter) for filter in expected]
+    root, early_child = chat_trace("split", model="large", root={"tier": "gold"})
+    send(server, name, [early_child])
+    others = [
+        chat_trace("gold", root={"tier": "gold"}),
+        chat_trace("plain"),
+        chat_trace("large", model="large"),
+    ]
+    send(server, name, [root], *others, chat_trace("bare")[:1])
+    eventually(lambda: [rule.counts().matched for rule in rules] == list(expected.values()))
+    assert [evalog.count_traces(filter, name) for filter in expected] == list(expected.values())
