@@ -11,6 +11,8 @@ from evalog.schemas.api.status import SetAsideEvent
 
 # How often a waiter asks a ClickHouse server about the progress of other workers.
 _POLL_SECONDS = 0.02
+# Waiters are many when the processors are behind, which is when ClickHouse can least be spared.
+_POLL_SHARE_OF_WAIT = 0.2
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -72,10 +74,12 @@ class Checkpoints:
 
     def wait_for(self, topic: str, partition: int, offset: int, timeout: float) -> bool:
         """Whether the event at `offset` became visible in time."""
-        deadline = time.monotonic() + timeout
+        began = time.monotonic()
+        deadline = began + timeout
         while True:
+            pause = max(_POLL_SECONDS, _POLL_SHARE_OF_WAIT * (time.monotonic() - began))
             with self._advanced:
-                if self._advanced.wait_for(lambda: self._position(topic, partition) > offset, _POLL_SECONDS):
+                if self._advanced.wait_for(lambda: self._position(topic, partition) > offset, pause):
                     return True
             if self.position(topic, partition) > offset:
                 return True

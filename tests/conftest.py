@@ -85,6 +85,21 @@ def own_server(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def started(monkeypatch):
+    """Starts a server, points the SDK at it, and kills it after the test."""
+    servers = []
+
+    def start(server):
+        servers.append(server)
+        monkeypatch.setenv("EVALOG_URL", server.url)
+        return server.start()
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture
 def name():
     return unique("test")
 

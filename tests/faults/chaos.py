@@ -17,7 +17,7 @@ from tests.faults.cluster import FAULTS, PATIENCE, running_cluster
 from tests.faults.workload import Workload
 from tests.support.processes import eventually
 
-FAULTS_PER_BURST = 4
+FAULTS_PER_BURST = 5
 _PACE = 0.4
 # A pause costs no start-up, and is what leaves two processes at work on one partition.
 _WEIGHTS = {"pause": 2, "kill": 1.5, "restart": 0.5}

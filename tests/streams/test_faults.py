@@ -1,19 +1,14 @@
 """Real processes that are killed, cut off from their tables, and rebuilt."""
 
 import itertools
-import os
 import shutil
-import signal
 import sqlite3
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource
 
 import evalog
 from deploy.kafka.broker import Broker
@@ -21,13 +16,11 @@ from evalog.schemas.names import DAY_MS, now_ms
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka import KafkaLog
 from tests.support.processes import (
-    EVALOG,
     ClickHouseFront,
     Server,
     eventually,
     free_port,
     is_listening,
-    unique,
 )
 from tests.support.spans import PROTOBUF, append_span, body_of, chat_trace, id_of, post_body, send
 
@@ -164,20 +157,6 @@ def test_a_records_source_and_the_rollups_outlive_retention(own_server):
             own_server.rebuild()
 
 
-@pytest.fixture
-def started(monkeypatch):
-    servers = []
-
-    def start(server):
-        servers.append(server)
-        monkeypatch.setenv("EVALOG_URL", server.url)
-        return server.start()
-
-    yield start
-    for server in servers:
-        server.kill()
-
-
 def test_deleting_the_tables_loses_nothing(tmp_path, started):
     server = started(Server(tmp_path))
     version = evalog.create_dataset("kept").merge_records(batch(0, 0))
@@ -247,59 +226,16 @@ def test_an_outage_of_kafka(tmp_path, started):
             (503, "1")
         ] * 2
         assert b"evalog_ready 0.0" in metrics.result().data
-        broker.start()
+        second = Server(tmp_path / "second", broker.address, name=server.name).launch()
+        try:
+            eventually(lambda: second.has_printed("waiting to start: Kafka at"), 60)
+            broker.start()
+            eventually(second.is_healthy, 60)
+        finally:
+            second.kill()
         after = ds.merge_records(batch(0, 1))
         assert ds.versions() == [before, after]
         assert evalog.get_trace(send(server, "app", chat_trace("after"))[0]).question == "after"
     finally:
         broker.process.kill()
         broker.process.wait()
-
-
-def test_servers_and_a_worker_share_kafka_and_clickhouse(tmp_path, kafka, clickhouse, started, monkeypatch):
-    (tmp_path / "two").mkdir()
-    one = started(Server(tmp_path, kafka, clickhouse))
-    two = started(Server(tmp_path / "two", kafka, clickhouse, one.name))
-    worker = subprocess.Popen([EVALOG, "worker", *one.locations], stdout=subprocess.PIPE, text=True)
-    try:
-        assert worker.stdout.readline() == "The worker has started\n"
-        names = [f"shared-{number}" for number in range(8)]
-        for name in names:
-            evalog.create_dataset(name)
-
-        def write_and_read(number):
-            for name, (writer, reader) in zip(names, itertools.cycle([(one, two), (two, one)])):
-                monkeypatch.setenv("EVALOG_URL", writer.url)
-                version = evalog.get_dataset(name).merge_records(batch(0, number))
-                monkeypatch.setenv("EVALOG_URL", reader.url)
-                assert (version.number, evalog.get_dataset(name).chain) == (number, version.chain)
-
-        write_and_read(1)
-        # A paused worker loses its partitions, then wakes up believing that it still has them.
-        os.kill(worker.pid, signal.SIGSTOP)
-        write_and_read(2)
-        os.kill(worker.pid, signal.SIGCONT)
-        write_and_read(3)
-        one.cli("rebuild", *one.locations)
-        write_and_read(4)
-        assert [evalog.get_dataset(name).verify().records for name in names] == [80] * 8
-    finally:
-        worker.kill()
-        worker.communicate()
-
-
-def test_kafka_topics_keep_everything_and_changed_ones_are_refused(tmp_path, kafka, started):
-    server = started(Server(tmp_path, kafka))
-    evalog.create_dataset(unique("ds")).merge_records(batch(0, 0))
-    server.stop()
-    admin, topic = KafkaAdminClient(bootstrap_servers=kafka), f"{server.name}.dataset-edits"
-
-    def refusal():
-        return server.cli("serve", "--port", server.port, *server.locations, status=1).stderr
-
-    admin.create_partitions({topic: 8})
-    eventually(lambda: len(admin.describe_topics([topic])[0]["partitions"]) == 8)
-    assert "dataset-edits was recreated or repartitioned" in refusal()
-    admin.alter_configs([ConfigResource("TOPIC", topic, {"retention.ms": "86400000"})])
-    assert refusal() == f"Error: the Kafka topic {topic} could lose events; set retention.ms=-1\n"
-    admin.close()

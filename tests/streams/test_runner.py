@@ -1,11 +1,15 @@
 """What a runner does with gaps, repeats, damaged events, outages and the wrong log."""
 
+import itertools
+import math
 import random
 import time
+from contextlib import suppress
 
 import pytest
 
 from evalog.projections.datasets.commits import Commits
+from evalog.projections.datasets.comparison import first_difference
 from evalog.projections.metrics import MetricQuery, query_metric
 from evalog.projections.store import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
@@ -115,6 +119,74 @@ def test_an_insert_whose_reply_is_lost_is_retried_and_shows_nothing_meanwhile(
         3,
         3,
     )
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_processor_killed_around_any_write_ends_as_a_clean_run_would(log, store, tables, monkeypatch):
+    steps_left, rounds = math.inf, 0
+
+    def step():
+        nonlocal steps_left
+        if (steps_left := steps_left - 1) < 0:
+            raise Killed
+
+    def mortal(write):
+        return lambda *arguments: (step(), write(*arguments), step())
+
+    for owner, method in ((tables, "insert"), (tables, "command"), (tables.checkpoints, "advance")):
+        monkeypatch.setattr(owner, method, mortal(getattr(owner, method)))
+    for processor in (DatasetProcessor, TraceProcessor):
+        for steps in itertools.count():
+            append_commit(log, "d", rounds := rounds + 1)
+            for span in chat_trace("q"):
+                append_span(log, span)
+            steps_left = steps
+            with suppress(Killed):
+                caught_up(processor, log, tables)
+            was_killed, steps_left = steps_left < 0, math.inf
+            version = visible_version(log, tables, "d")
+            assert tables.query(f"SELECT count() FROM revisions FINAL WHERE version <= {version}") == [
+                (version,)
+            ]
+            for each in (DatasetProcessor, TraceProcessor):
+                caught_up(each, log, tables)
+            if not was_killed:
+                break
+        assert steps >= 6
+    with store.scratch() as clean:
+        for processor in (DatasetProcessor, TraceProcessor):
+            caught_up(processor, log, clean)
+        assert first_difference(tables, clean, "d", sum(log.ends(DATASET_EDITS))) is None
+        assert series(tables, "latency_ms") == series(clean, "latency_ms")
+        assert TraceSearch(tables).count(TraceQuery()) == sum(series(tables, "traces").values()) == rounds
+
+
+@pytest.mark.parametrize("trouble", [MemoryError, OSError])
+def test_trouble_that_is_not_the_events_fault_sets_nothing_aside(log, tables, monkeypatch, trouble):
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise trouble
+
+    monkeypatch.setattr(TraceProcessor, "process", fail_once)
+    append_span(log, chat_trace("q")[0])
+    assert caught_up(TraceProcessor, log, tables).problem is None
+    assert (TraceSearch(tables).count(TraceQuery()), tables.checkpoints.events_set_aside()) == (1, [])
+
+
+def test_a_rebuild_ends_a_halt_without_a_restart(log, store, tables):
+    tables.checkpoints.advance(DATASET_EDITS, {0: 1}, "another log")
+    append_commit(log, "d", 0)
+    generations = [tables]
+    runner = Runner(DatasetProcessor, log, lambda: generations[-1])
+    runner.persist(runner.catch_up)
+    assert "recreated" in runner.problem
+    with store.scratch() as rebuilt:
+        generations.append(rebuilt)
+        runner.persist(runner.catch_up)
+        assert (runner.problem, visible_version(log, rebuilt, "d")) == (None, 1)
 
 
 def test_rows_lost_in_a_power_cut_are_written_again(log, tables):
