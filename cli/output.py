@@ -1,6 +1,7 @@
 """Printing. Users' text is shown as text: never as markup, and never as terminal control codes."""
 
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -46,14 +47,27 @@ def print_json(value: Any) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Long text wraps to fit a terminal. If that is not enough, each row is printed as a block of facts."""
+    from rich.cells import cell_len
+
+    lines = [list(map(printable, columns)), *([shown(value) for value in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > shutil.get_terminal_size().columns:
+        _print_wrapped(lines[0], lines[1:])
+        return
+    # Rich would take a second to lay out 5,000 rows.
+    for line in lines:
+        padded = (text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True))
+        click.echo("  ".join(padded).rstrip())
+
+
+def _print_wrapped(columns: list[str], cells: list[list[str]]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
-    cells = [[shown(value) for value in row] for row in rows]
+    console = Console()
     table, needed = Table(box=None, pad_edge=False), 0
-    for name, *texts in zip(map(printable, columns), *cells, strict=True):
+    for name, *texts in zip(columns, *cells, strict=True):
         width = max(map(len, (name, *texts)))
         # An id is there to be copied.
         whole = width <= _WRAPPED_WIDTH or any(map(_ID.fullmatch, texts))
