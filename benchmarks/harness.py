@@ -3,12 +3,14 @@
 import os
 import statistics
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.workloads import seconds
 from deploy.kafka.broker import Broker
-from tests.support.processes import Server, free_port
+from tests.support.processes import Server, free_port, http
+from tests.support.spans import PROTOBUF
 
 # Otherwise every start of a program would be timed compiling its modules, which an installed one does once.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -44,6 +46,16 @@ def evalog_server():
     with scratch_directory() as scratch, running(Server(scratch)) as server:
         os.environ["EVALOG_URL"] = server.url
         yield server
+
+
+def export(url, body, **headers):
+    """Sends spans as an exporter does: again, while the server answers that it is behind."""
+    headers, pause = PROTOBUF | headers, 0.05
+    while (response := http.request("POST", f"{url}/v1/traces", body=body, headers=headers)).status == 503:
+        assert pause < 60, response.data
+        time.sleep(pause)
+        pause *= 1.2
+    assert response.status == 200, response.data
 
 
 def median_ms(step, arguments):

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from functools import partial
 
 from benchmarks import peers
-from benchmarks.harness import kafka_broker, print_table, running, scratch_directory
+from benchmarks.harness import export, kafka_broker, print_table, running, scratch_directory
 from benchmarks.span_bodies import SPANS_PER_REQUEST, TRACES_PER_REQUEST, request_body
 from benchmarks.workloads import seconds
 from tests.support.processes import EVALOG, Server, http
-from tests.support.spans import PROTOBUF
 
 RECORDS = 20_000
 # Requests of 512 spans. Phoenix would take four minutes over as many as the others get.
@@ -57,21 +56,14 @@ def phoenix_has_all(url, trace_ids):
 def seconds_per_request(url, requests, has_all):
     """`has_all` is given the last trace id of each request."""
     bodies, trace_ids = zip(*map(request_body, range(requests)), strict=True)
-    headers, started = PROTOBUF | {"x-mlflow-experiment-id": "0"}, time.perf_counter()
-
-    def pause():
-        """For a hundredth of the time so far, so that asking takes little from a slow server."""
+    started = time.perf_counter()
+    for body in bodies:
+        export(url, body, **{"x-mlflow-experiment-id": "0"})
+    while not has_all(url, trace_ids):
         elapsed = time.perf_counter() - started
         assert elapsed < 600
+        # Asking should take little from a slow server, and add little to a quick one's time.
         time.sleep(elapsed / 100)
-
-    for body in bodies:
-        # Phoenix answers 503 while its queue is full, and an exporter would send again.
-        while (status := http.request("POST", f"{url}/v1/traces", body=body, headers=headers).status) == 503:
-            pause()
-        assert status == 200
-    while not has_all(url, trace_ids):
-        pause()
     return (time.perf_counter() - started) / requests
 
 

@@ -6,9 +6,9 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import evalog
+from benchmarks.harness import export
 from benchmarks.span_bodies import request_body
 from benchmarks.workloads import records
-from tests.support.spans import post_body
 from tests.web.pages import button, field
 
 WRITES = 30
@@ -135,7 +135,7 @@ def many_writers(bench, count):
     writes = {
         "SDK: add a record, to one dataset": lambda n: shared.merge_records([rows[n]]),
         "SDK: add a record, to a dataset each": lambda n: own[n % count].merge_records([rows[n]]),
-        "HTTP: send 32 spans": lambda n: post_body(bench.server, bodies[n]),
+        "HTTP: send 32 spans": lambda n: export(bench.server.url, bodies[n]),
         "SDK: log feedback": lambda n: evalog.log_feedback(trace_ids[n], "good", True),
     }
     bench.once({label: lambda write=write: together(write) for label, write in writes.items()})

@@ -8,9 +8,10 @@ import grpc
 
 import evalog
 from benchmarks import peers
+from benchmarks.harness import export
 from benchmarks.span_bodies import SPANS_PER_REQUEST, rag_trace, repeated_bodies, request_body
 from tests.support.processes import eventually
-from tests.support.spans import body_of, post_body
+from tests.support.spans import body_of
 
 GRPC_EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
@@ -18,7 +19,7 @@ GRPC_EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 def send(bench, bodies):
     """Returns once the spans are readable."""
     for body in bodies:
-        post_body(bench.server, body)
+        export(bench.server.url, body)
     bench.server.wait_for_processors(600)
 
 
