@@ -10,7 +10,8 @@ import evalog
 from evalog.cli.options import as_json, given, mapping, option, redact_patterns, since_until, together
 from evalog.cli.output import facts_of, fields, print_facts, print_list, say
 from evalog.cli.standing import standing_commands
-from evalog.schemas.api.traces import PreviewItem
+from evalog.client import current_client
+from evalog.schemas.api.traces import PreviewItem, RuleCounts
 
 _settings = together(
     option("--filter", help="Which traces to take.  [default: all]"),
@@ -61,17 +62,19 @@ def edit(name: str, new_name: str | None, clear: tuple[str, ...], **settings: An
     say(f"Updated the rule {new_name or name}")
 
 
-def _described(found: "evalog.CaptureRule") -> dict[str, Any]:
-    return facts_of(found.info, found.counts())
-
-
 @rule.command("list")
 @as_json
 def list_(as_json: bool) -> None:
     """List the rules, with what became of the traces that each matched."""
     counts = ("matched", "captured", "duplicate", "sampled_out", "capped", "unmappable")
     columns = fields("name", "dataset", "filter", "paused", "blocked", *counts)
-    print_list(map(_described, evalog.list_capture_rules()), as_json, columns, "No rules")
+    rules, outcomes = (
+        evalog.list_capture_rules(),
+        current_client().get("/rules/counts", dict[str, RuleCounts]),
+    )
+    # A rule may have been deleted between the two requests.
+    described = (facts_of(each.info, outcomes.get(each.rule_id, RuleCounts())) for each in rules)
+    print_list(described, as_json, columns, "No rules")
 
 
 @rule.command()
@@ -79,7 +82,8 @@ def list_(as_json: bool) -> None:
 @as_json
 def show(name: str, as_json: bool) -> None:
     """Show a rule's settings and counts."""
-    print_facts(_described(evalog.get_capture_rule(name)), as_json)
+    found = evalog.get_capture_rule(name)
+    print_facts(facts_of(found.info, found.counts()), as_json)
 
 
 @rule.command()

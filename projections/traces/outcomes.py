@@ -53,24 +53,27 @@ def cursors(database: Database, reactor: str) -> dict[int, int]:
     return {row[0]: row[1] for row in database.query(sql, {"reactor": reactor})}
 
 
-def _results(database: Database, rule_id: str) -> Sequence[Sequence[Any]]:
-    """Each result and reason with its number of traces, the commonest first."""
-    return database.query(
-        """SELECT best.1 AS result, best.2 AS reason, count() FROM (
-               SELECT argMax((result, reason), (indexOf({order:Array(String)}, result), log_offset)) AS best
-               FROM rule_outcomes WHERE rule_id = {rule:String} GROUP BY trace_id)
-           GROUP BY result, reason ORDER BY count() DESC, reason""",
-        {"rule": rule_id, "order": _BY_PROGRESS},
-    )
+def _results(database: Database, rule_ids: Sequence[str]) -> dict[str, list[Sequence[Any]]]:
+    """For each rule, each result and reason with its number of traces, the commonest first."""
+    found: dict[str, list[Sequence[Any]]] = {rule_id: [] for rule_id in rule_ids}
+    for rule_id, *result in database.query(
+        """SELECT rule_id, best.1 AS result, best.2 AS reason, count() FROM (
+               SELECT rule_id, argMax((result, reason), (indexOf({order:Array(String)}, result), log_offset)) AS best
+               FROM rule_outcomes WHERE rule_id IN {rules:Array(String)} GROUP BY rule_id, trace_id)
+           GROUP BY rule_id, result, reason ORDER BY count() DESC, reason""",
+        {"rules": list(rule_ids), "order": _BY_PROGRESS},
+    ):
+        found[rule_id].append(result)
+    return found
 
 
-def rule_counts(database: Database, rule_id: str) -> RuleCounts:
-    return tally(_results(database, rule_id))
+def rule_counts(database: Database, rule_ids: Sequence[str]) -> dict[str, RuleCounts]:
+    return {rule_id: tally(rows) for rule_id, rows in _results(database, rule_ids).items()}
 
 
 def scoring_counts(database: Database, rule_id: str) -> ScoringCounts:
     counts = ScoringCounts()
-    for result, reason, number in _results(database, rule_id):
+    for result, reason, number in _results(database, [rule_id])[rule_id]:
         setattr(counts, result, getattr(counts, result) + number)
         if reason and len(counts.reasons) < _MOST_REASONS:
             counts.reasons[reason] = number

@@ -24,6 +24,11 @@ def find_rule(services: Services, name: str) -> api.RuleInfo:
     return services.rules.get(name)
 
 
+@get("/counts", access=Access.DATA, description="The counts of every rule, by its id.")
+def count_all_rule_outcomes(services: Services) -> dict[str, api.RuleCounts]:
+    return services.rules.all_counts()
+
+
 @post("/preview", access=Access.DATA)
 def preview_rule(services: Services, data: api.PreviewRequest) -> list[api.PreviewItem]:
     return services.rules.preview(data)
@@ -54,6 +59,7 @@ router = Router(
         preview_rule,
         delete_rule,
         count_rule_outcomes,
+        count_all_rule_outcomes,
         backfill_rule,
     ],
 )

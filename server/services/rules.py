@@ -102,7 +102,11 @@ class Rules:
         self._catalog.submit(CaptureRuleDeleted(rule_id, time=now_ms(), actor=caller.actor))
 
     def counts(self, rule_id: str) -> api.RuleCounts:
-        return rule_counts(self._installation.readable(TRACES), self._rule(rule_id).rule_id)
+        [counts] = rule_counts(self._installation.readable(TRACES), [self._rule(rule_id).rule_id]).values()
+        return counts
+
+    def all_counts(self) -> dict[str, api.RuleCounts]:
+        return rule_counts(self._installation.readable(TRACES), [rule.rule_id for rule in self.all()])
 
     def preview(self, request: api.PreviewRequest) -> list[api.PreviewItem]:
         """What the rule would do with the newest traces that match. Nothing is stored."""

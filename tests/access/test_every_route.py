@@ -21,7 +21,7 @@ HARMLESS = {
     ),
     *(
         f"GET /api/v1/{each}"
-        for each in ("rules", "scoring-rules", "alerts", "flows", "experiments", "namespaces")
+        for each in ("rules", "rules/counts", "scoring-rules", "alerts", "flows", "experiments", "namespaces")
     ),
     *(f"GET /api/v1/access/{each}" for each in ("identity", "levels", "tokens", "grants", "audit")),
     *(
@@ -102,6 +102,7 @@ def test_every_route_refuses_those_who_lack_the_right(owner, user):
 
     assert answered(User(owner.server, None, None), {401}) == (set(), set())
     assert answered(stranger, {403, 404}) == (HARMLESS, set())
+    assert call(stranger, "GET", "/api/v1/rules/counts", it) == (200, "{}")
     assert answered(exporter, {403, 404}) == (SENDING, set())
     # Connections are shared by all who may run code.
     assert answered(neighbour, {})[1] == {"GET /api/v1/connections", "GET /api/v1/connections/find"}

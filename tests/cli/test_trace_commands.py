@@ -28,6 +28,7 @@ def test_from_a_trace_to_a_record(server, ds, name):
     rule = as_json("rule", "show", name)
     assert (rule["paused"], rule["max_total"], rule["redact"], rule["captured"]) == (True, None, True, 1)
     assert name in server.cli("rule", "list").stdout
+    assert rule in as_json("rule", "list")
     server.cli("rule", "delete", name)
     server.cli("trace", "add", name, good, "--mapping", '{"inputs": {"q": "${trace.question}"}}')
     assert [(record.inputs, record.expectations) for record in ds] == [

@@ -56,16 +56,11 @@ const DIALOGS = new Map<string, (props: RuleDialogProps) => React.ReactNode>([
   ["delete", DeleteRuleDialog],
 ]);
 
-function RuleRow({ rule }: { rule: Rule }) {
+function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | undefined }) {
   const { rule_id, revision, name, dataset_id, settings } = rule;
   const experiment = useExperiment();
   const [, setParams] = useUrlState();
   const opens = (dialog: string) => () => setParams({ dialog, rule: rule_id });
-  const { data: counts } = useQuery({
-    queryKey: ["rule counts", rule_id],
-    queryFn: () => api.get("/rules/{rule_id}/counts", { path: { rule_id } }),
-    refetchInterval: POLL_MS,
-  });
   const toggle = useAction(async () => {
     const body = { rule_id, revision, name, dataset: dataset_id, settings: { ...settings, paused: !settings.paused } };
     await api.post("/rules", { body });
@@ -126,6 +121,11 @@ function RuleRow({ rule }: { rule: Rule }) {
 }
 
 function RulesTable({ rules }: { rules: Rule[] }) {
+  const { data: counts } = useQuery({
+    queryKey: ["rule counts"],
+    queryFn: () => api.get("/rules/counts", {}),
+    refetchInterval: POLL_MS,
+  });
   if (rules.length === 0) {
     return (
       <Empty icon={Magnet} title="No capture rules yet">
@@ -136,7 +136,7 @@ function RulesTable({ rules }: { rules: Rule[] }) {
   return (
     <Table headings={["Rule", "Dataset", ...COUNT_TITLES, ""]} numeric={COUNT_TITLES}>
       {rules.map((rule) => (
-        <RuleRow key={rule.rule_id} rule={rule} />
+        <RuleRow key={rule.rule_id} rule={rule} counts={counts?.[rule.rule_id]} />
       ))}
     </Table>
   );
