@@ -1,5 +1,6 @@
 """Sending an app's spans to the server."""
 
+import os
 from functools import cache
 from urllib.parse import quote
 
@@ -28,7 +29,10 @@ def start_tracing(experiment: str) -> TracerProvider:
     client = current_client()
     headers = {name: value for name, value in client.headers.items() if name != "Content-Type"}
     exporter = OTLPSpanExporter(
-        f"{client.url}/v1/traces", headers=headers | {"x-evalog-experiment": quote(experiment)}
+        f"{client.url}/v1/traces",
+        headers=headers | {"x-evalog-experiment": quote(experiment)},
+        # The exporter does not read this by itself, as the other calls do.
+        certificate_file=os.environ.get("SSL_CERT_FILE"),
     )
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=_DELAY_MS))
     return provider

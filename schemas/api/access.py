@@ -82,6 +82,7 @@ class Identity(msgspec.Struct):
     verified: bool
     rights: list[Right]
     sends_to: list[str]
+    creates_datasets: bool
 
 
 class ConnectionInfo(msgspec.Struct):

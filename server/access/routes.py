@@ -18,7 +18,13 @@ from evalog.server.services.everything import Services
 @get("/identity", access=Access.INGEST, description="Who the server takes the caller for.")
 def get_identity(caller: Caller) -> api.Identity:
     rights = caller.rights
-    return api.Identity(caller.actor.name, caller.actor.verified, sorted(rights.on_server), [*rights.ingest])
+    return api.Identity(
+        caller.actor.name,
+        caller.actor.verified,
+        sorted(rights.on_server),
+        [*rights.ingest],
+        creates_datasets=any(rights.in_namespace("create", name) for name in rights.namespaces),
+    )
 
 
 @get(

@@ -1,15 +1,20 @@
-"""The token that a job gets in place of its starter's."""
+"""Users' code on the server never gets the owner's token."""
 
 import pytest
 
+from evalog.flows.snapshot import Snapshot
+from evalog.schemas.api.scoring import ScoringSettings
 from evalog.schemas.errors import PermissionDeniedError, WrongTokenError
+from evalog.schemas.traces import Trace
 from evalog.server.access.guard import Access
 from evalog.server.access.logins import Logins
+from evalog.server.online.judge import Judge
 from evalog.streams.catalog import Catalog
 from evalog.streams.logs.embedded import EmbeddedLog
+from tests.authoring.flow_api import answering
 
 
-def test_it_is_not_the_owners_cannot_administer_and_ends_with_the_job(tmp_path):
+def test_a_jobs_token_is_not_the_owners_cannot_administer_and_ends_with_the_job(tmp_path):
     log = EmbeddedLog(tmp_path / "log.sqlite")
     logins = Logins(Catalog(log), "the-owners", required=True)
     with logins.job_token(logins.caller({"authorization": "Bearer the-owners"})) as token:
@@ -23,3 +28,11 @@ def test_it_is_not_the_owners_cannot_administer_and_ends_with_the_job(tmp_path):
     with pytest.raises(WrongTokenError):
         logins.caller(headers)
     log.close()
+
+
+def test_a_scoring_rules_flow_gets_none_of_the_servers_settings(monkeypatch):
+    monkeypatch.setenv("EVALOG_OWNER_TOKEN", "the-owners")
+    files = answering("return 'the-owners' in os.environ.values()")["text"]
+    snapshot = Snapshot({path: text.encode() for path, text in files.items()})
+    with Judge(ScoringSettings(flow="f", concurrency=1), snapshot, {}.__getitem__) as judge:
+        assert judge.judge(Trace(trace_id="0" * 32, question="q")).outputs == {"answer": False}

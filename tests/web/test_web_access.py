@@ -46,7 +46,7 @@ def test_the_owner_admits_a_reader_who_can_change_nothing_and_is_then_shut_out(a
     sign_in(app, token)
     app.expect_rows("Where is my order?", "Can I pay later?", "Do you sell tents?")
     app.expect_text("Read-only for you")
-    for control in ("Add record", "Import", "Edit inputs", f"Delete {ds.name}"):
+    for control in ("Create dataset", "Add record", "Import", "Edit inputs", f"Delete {ds.name}"):
         expect(button(page, control)).to_have_count(0)
     app.follow("Traces")
     app.expect_text("lacks read on the experiment")

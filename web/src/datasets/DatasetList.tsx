@@ -43,6 +43,7 @@ function DeleteButton({ dataset, onClick }: { dataset: Dataset; onClick: () => v
 export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDelete: (dataset: Dataset) => void }) {
   const experiment = useExperiment();
   const [, setParams] = useUrlState();
+  const mayCreate = useIdentity().data?.creates_datasets !== false;
   const [search, setSearch] = useState("");
   const [order, setOrder] = useState<keyof typeof ORDERS>("updated");
   const shown = datasets.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase())).sort(COMPARE[order]);
@@ -57,9 +58,11 @@ export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDel
     <>
       <div className="bar">
         <span className="grow muted">{plural(datasets.length, "dataset")}</span>
-        <Button icon={Plus} onClick={() => setParams({ dialog: "create" })}>
-          Create dataset
-        </Button>
+        {mayCreate && (
+          <Button icon={Plus} onClick={() => setParams({ dialog: "create" })}>
+            Create dataset
+          </Button>
+        )}
       </div>
       <div className="bar">
         <SearchBox label="Search by name" value={search} onChange={setSearch} />

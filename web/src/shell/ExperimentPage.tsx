@@ -20,9 +20,7 @@ export const useExperiment = () => use(Current)!;
 
 function LimitBadge({ experiment }: { experiment: string }) {
   const may = useMay({ experiment });
-  return (
-    !may("write") && <Badge>{may("read") ? "You can only read this experiment" : "You see only its datasets"}</Badge>
-  );
+  return !may("write") && <Badge>{may("read") ? "Read-only" : "Datasets only"}</Badge>;
 }
 
 /** Any tab opens a trace by putting `trace=ID` in the query string. */
