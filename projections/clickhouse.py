@@ -119,9 +119,7 @@ class Engine:
         except (ClickHouseError, HTTPError, OSError) as error:
             if getattr(error, "code", None) in _OUR_FAULT_CODES:
                 raise
-            # The text of an error that the engine raised may quote a statement or a row.
-            cause = getattr(error, "name", None) or str(error)[:500]
-            raise UnavailableError(f"ClickHouse is unavailable: {cause}") from error
+            raise UnavailableError(f"ClickHouse is unavailable: {_cause_of(error)}") from error
         finally:
             if client is not None:
                 self._idle.append(client)
@@ -174,6 +172,13 @@ class Database:
         """A server's tables fsync each insert. The embedded engine's do not, so it flushes here."""
         if self.engine.embedded:
             os.sync()
+
+
+def _cause_of(error: BaseException) -> str:
+    """The engine's own text may quote a statement or a row, and the HTTP client's quotes a URL that may too."""
+    if name := getattr(error, "name", None):
+        return str(name)
+    return _cause_of(error.__cause__) if error.__cause__ else str(error)[:500]
 
 
 @cache

@@ -74,7 +74,8 @@ def test_a_frozen_clickhouse_holds_up_no_answer_and_no_password_is_shown(tmp_pat
         front.kill()
         eventually(lambda: scraped(server.url)["failing", TRACES])
         assert PRIVATE not in well + unwell + server.cli("status", "--json", status=1).stdout
-        assert PRIVATE not in server.output.read_text()
+        eventually(lambda: "Connection refused" in server.cli("status", status=1).stdout)
+        assert PRIVATE not in server.output.read_text() and "url:" not in server.output.read_text()
     finally:
         server.kill()
         front.kill()
