@@ -5,6 +5,7 @@ import logging
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -39,13 +40,15 @@ def test_metrics_count_what_happened_under_labels_that_no_caller_chose(server):
     for path in (f"/api/v1/datasets/{PRIVATE}", f"/api/v1/{PRIVATE}", f"/api/2.0/mlflow/{PRIVATE}"):
         assert server.request("GET", path).status == 404
     assert server.request("PURGE", f"/{PRIVATE}").status == 405
+    with grpc.insecure_channel(f"127.0.0.1:{server.grpc_port}") as channel, pytest.raises(grpc.RpcError):
+        channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")(b"\xff")
     after = scraped(server.url)
 
     def rise(*key):
         return after[key] - before.get(key, 0)
 
     assert (rise("accepted_spans_total"), rise("rejected_items_total", "spans")) == (2, 1)
-    assert (rise("refusals_total", "invalid_input"), rise("refusals_total", "not_found")) == (2, 2)
+    assert (rise("refusals_total", "invalid_input"), rise("refusals_total", "not_found")) == (3, 2)
     assert rise("requests_total", "GET", "/api/v1/datasets/{dataset_id}", "404") == 1
     assert rise("request_seconds_count", "POST", "/v1/traces") == 2
     assert min(rise(f"{name}_total", TRACES) for name in ("appended_messages", "appended_bytes")) >= 1
