@@ -26,15 +26,20 @@ def greet(servers: list[str], security: KafkaSecurity, timeout_ms: int) -> None:
 async def _failures(
     addresses: list[tuple[str, int]], security: KafkaSecurity, timeout_ms: int
 ) -> list[Exception]:
-    options, failures = security.options(), []
-    for attempt in asyncio.as_completed(
-        [create_conn(*address, request_timeout_ms=timeout_ms, **options) for address in addresses]
-    ):
+    async def visit(host: str, port: int) -> None:
+        (await create_conn(host, port, request_timeout_ms=timeout_ms, **security.options())).close()
+
+    failures: list[Exception] = []
+    visits = [asyncio.create_task(visit(*address)) for address in addresses]
+    for attempt in asyncio.as_completed(visits):
         try:
-            (await attempt).close()
+            await attempt
         except (errors.KafkaError, OSError) as error:
             failures.append(error)
         else:
+            for each in visits:
+                each.cancel()
+            await asyncio.gather(*visits, return_exceptions=True)
             return []
     return failures
 
