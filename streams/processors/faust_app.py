@@ -24,6 +24,8 @@ from evalog.streams.processors.hosts import Host
 from evalog.streams.processors.runner import BATCH_BYTES, Runner
 
 _TICK_SECONDS = 0.5
+_OVERDUE_SECONDS = 2
+_OVERDUE_TIMES_BEFORE_RESTART = 4
 _STOP_SECONDS = 5
 
 logger = logging.getLogger(__name__)
@@ -71,7 +73,8 @@ class FaustHost(Host):
     """Faust shares out the partitions and delivers their messages. It runs on a thread of its own.
 
     Its commits can skip events (faust-streaming issues 315 and 527), so they only show lag: consumers
-    start from our checkpoints, and a runner fills any gap from the log.
+    start from our checkpoints, and a runner fills any gap from the log. Overlapping rebalances can also
+    leave it holding partitions and delivering nothing, so runners fetch what is overdue, and it is restarted.
     """
 
     def __init__(self, runners: list[Runner], log: KafkaLog, current_tables: Callable[[], Tables]) -> None:
@@ -143,13 +146,18 @@ class FaustHost(Host):
         return deliver
 
     async def _work(self, runner: Runner, inbox: _Inbox) -> None:
-        looked = 0.0
-        while True:
+        looked = fetched = 0.0
+        runner.times_overdue = 0
+        while runner.times_overdue < _OVERDUE_TIMES_BEFORE_RESTART:
             if messages := await inbox.take():
                 await asyncio.to_thread(runner.persist, partial(runner.handle, messages))
             if (now := asyncio.get_running_loop().time()) - looked > _TICK_SECONDS:
                 await asyncio.to_thread(runner.persist, runner.look_around)
                 looked = now
+            if now - fetched > _OVERDUE_SECONDS and (owned := self.owned(runner.topic.name)):
+                await asyncio.to_thread(runner.persist, partial(runner.fetch_overdue, owned))
+                fetched = asyncio.get_running_loop().time()
+        logger.warning("the Kafka consumer will start again: it has stopped delivering %s", runner.topic.name)
 
     def _start_offsets(self, assigned: set[TP]) -> dict[TP, int]:
         tables = self._current_tables()
@@ -169,8 +177,12 @@ class FaustHost(Host):
                 """Faust overwrites a seek made in any of its hooks, but not this one."""
                 offsets = await asyncio.to_thread(host._start_offsets, self.assignment())
                 await self.seek_wait(offsets)
-                host._assigned = set(offsets)
                 return offsets
+
+            async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+                """There may be none, with more processes than partitions."""
+                host._assigned = set(assigned)
+                await super().on_partitions_assigned(assigned, generation_id)
 
         class Transport(aiokafka.Transport):
             pass

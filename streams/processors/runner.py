@@ -34,6 +34,9 @@ class Runner:
         self.stopping = threading.Event()
         # Why each stopped partition has stopped.
         self.halted: dict[int, str] = {}
+        # How often messages have had to be fetched since the host last brought any.
+        self.times_overdue = 0
+        self._waiting_at: dict[int, int] = {}
         self._outage: str | None = None
         self._processor_type = processor_type
         self._current_tables = current_tables
@@ -106,6 +109,7 @@ class Runner:
     def handle(self, messages: list[Message]) -> None:
         """Takes messages from a host that may repeat some or leave some out."""
         self._resumed()
+        self.times_overdue = 0
         expected = list(self._positions)
         batch: list[Message] = []
         for message in messages:
@@ -128,6 +132,21 @@ class Runner:
         if time.monotonic() - self._log_checked > _LOG_CHECK_SECONDS:
             self.resume_positions(self._resumed().tables)
             self._log_checked = time.monotonic()
+
+    def fetch_overdue(self, partitions: set[int]) -> None:
+        """Reads the log itself where messages were waiting at the last call, and the host has brought none."""
+        tables, ends = self._resumed().tables, self.topic.log.ends(self.topic.name)
+        overdue = {
+            at: ends[at]
+            for at, position in self._waiting_at.items()
+            if at in partitions and at not in self.halted and self._positions[at] == position
+        }
+        if overdue:
+            self.times_overdue += 1
+            if any(tables.checkpoints.position(self.topic.name, at) != self._positions[at] for at in overdue):
+                self._processor = None
+            self.catch_up(overdue)
+        self._waiting_at = {at: self._positions[at] for at in partitions if self._positions[at] < ends[at]}
 
     def _process(self, messages: list[Message]) -> None:
         messages = [message for message in messages if message.partition not in self.halted]

@@ -17,10 +17,8 @@ from tests.faults.cluster import FAULTS, PATIENCE, running_cluster
 from tests.faults.workload import Workload
 from tests.support.processes import eventually
 
-FAULTS_PER_BURST = 5
-_PACE = 0.4
-# A pause costs no start-up, and is what leaves two processes at work on one partition.
-_WEIGHTS = {"pause": 2, "kill": 1.5, "restart": 0.5}
+FAULTS_PER_BURST = 10
+_PACE = 0.5
 
 
 class Fault(NamedTuple):
@@ -30,33 +28,32 @@ class Fault(NamedTuple):
     lasting: float
 
 
+def _planned_burst(chance, members):
+    """Some faults outlast the 3 s that depose a broker and the 6 s that depose a worker."""
+    ended = chance.sample(members, 4)
+    hit = [("pause", member) for member in chance.choices(members, k=FAULTS_PER_BURST - len(ended))]
+    hit += [(chance.choice(["kill", "kill", "kill", "restart"]), member) for member in ended]
+    return [Fault(kind, member, chance.uniform(0, 5), chance.uniform(0, 8)) for kind, member in hit]
+
+
 def plan(seed, members, faults):
-    """Bursts of overlapping faults. Some outlast the 3 s that depose a broker and the 6 s that depose a worker."""
     chance = random.Random(seed)
-    return [
-        [
-            Fault(
-                *chance.choices(list(_WEIGHTS), _WEIGHTS.values()),
-                member,
-                chance.uniform(0, 3),
-                chance.uniform(0, 8),
-            )
-            for member in chance.sample(sorted(members), FAULTS_PER_BURST)
-        ]
-        for _ in range(0, faults, FAULTS_PER_BURST)
-    ]
+    return [_planned_burst(chance, sorted(members)) for _ in range(0, faults, FAULTS_PER_BURST)]
 
 
-def _inflict(fault, members):
-    time.sleep(fault.after)
-    with FAULTS[fault.kind](members[fault.member]):
-        time.sleep(fault.lasting)
+def _inflict(faults, name, member):
+    """One member's faults follow each other, and overlap those of the others."""
+    for fault in faults:
+        if fault.member == name:
+            time.sleep(fault.after)
+            with FAULTS[fault.kind](member):
+                time.sleep(fault.lasting)
 
 
 def _burst(faults, cluster, workload):
     """Returns the seconds from the end of the last fault until all members run and clients succeed again."""
     with ThreadPoolExecutor(len(faults)) as pool:
-        list(pool.map(lambda fault: _inflict(fault, cluster.members()), faults))
+        list(pool.map(lambda named: _inflict(faults, *named), cluster.members().items()))
     healed, before = time.monotonic(), workload.progress()
     eventually(
         lambda: (
