@@ -1,12 +1,15 @@
 """Traces. Their spans come by OTLP; like those, these writes wait only for the log, and reads catch up first."""
 
+import time
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
 from litestar import Router
 
+from evalog.projections.clickhouse import Database
 from evalog.projections.traces.mlflow_search import find_trace_ids
-from evalog.projections.traces.parts import stored_parts
+from evalog.projections.traces.parts import Part, stored_parts
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.names import check_name
 from evalog.schemas.traces import Annotation, parse_trace_id
@@ -67,12 +70,22 @@ class Deletion(msgspec.Struct):
     max_traces: Annotated[int, msgspec.Meta(ge=1)] = 1 << 31
 
 
+@lru_cache(maxsize=1)
+def _parts_of_one(tables: Database, trace_id: str, position: int, second: int) -> dict[str, list[Part]]:
+    """The client reads a trace with two requests in a row. Only a later position, or expiry, can change it."""
+    return stored_parts(tables, [trace_id])
+
+
 def load(services: Services, trace_ids: list[str]) -> list[AnnotatedTrace]:
     """In the order asked for, without those that do not exist."""
     wanted = [parse_trace_id(each) for each in trace_ids]
     catch_up(services, TRACES, wanted)
     tables = services.installation.readable(TRACES)
-    parts = stored_parts(tables, wanted)
+    if len(wanted) == 1:
+        position = tables.checkpoints.position(TRACES, services.installation.traces.partition_of(wanted[0]))
+        parts = _parts_of_one(tables, wanted[0], position, int(time.monotonic()))
+    else:
+        parts = stored_parts(tables, wanted)
     found = {key: trace for key, each in parts.items() if (trace := assemble(each)) and trace.spans}
     annotations = {key: annotation_of(parts[key]) for key in found}
     sight, gone = services.traces.sight(), [key for key in wanted if key not in found]
