@@ -25,6 +25,7 @@ _TEXTS = (
 )
 _NUMBERS = ("latency_ms", "input_tokens", "output_tokens", "cost", "span_count")
 _MAX_NANOSECONDS = (1 << 63) - 1
+_PAGES_TRIED_FIRST = 10
 
 # How long a trace whose first span has a parent in another service waits for that service's spans.
 REMOTE_ROOT_SECONDS = 30
@@ -78,21 +79,21 @@ class _OneScanCompiler(Compiler):
 
     def __init__(self, sql: Sql, score_names: ScoreNames) -> None:
         super().__init__(trace_fields(), sql, score_names)
-        self._span_tests: list[str] = []
+        self.span_tests: list[str] = []
 
     def _within(self, field: Field, condition: str) -> str:
         if field.within != _ANY_SPAN:
             return condition
-        self._span_tests.append(condition)
-        return f"span_tests[{len(self._span_tests)}]"
+        self.span_tests.append(condition)
+        return f"span_tests[{len(self.span_tests)}]"
 
     def traces(self, scope: str) -> str:
         """What to select from, once every filter is compiled. `scope` is a condition on `traces`."""
-        if not self._span_tests:
+        if not self.span_tests:
             return f"traces FINAL WHERE ({scope})"
         # Trace ids are spread evenly over the table, so only the time keeps old spans from being read.
         return f"""traces FINAL LEFT JOIN (
-                       SELECT trace_id, maxForEach([{", ".join(self._span_tests)}]) AS span_tests FROM trace_parts
+                       SELECT trace_id, maxForEach([{", ".join(self.span_tests)}]) AS span_tests FROM trace_parts
                        WHERE kind = 'span' AND trace_id IN (SELECT trace_id FROM traces WHERE {scope})
                          AND time >= (SELECT min(arrival_time) FROM traces WHERE {scope})
                        GROUP BY trace_id) AS spans USING trace_id
@@ -147,22 +148,43 @@ class TraceSearch:
         return int(self._database.query(statement, sql.parameters)[0][0])
 
     def _page(
-        self, columns: str, condition: str, sql: Sql, after: Position | None, limit: int
+        self, columns: str, query: TraceQuery, after: Position | None, limit: int, also: str = "1"
     ) -> Sequence[Any]:
+        sql = Sql()
         if after:
             recency, trace_id = after[0], sql.bind(after[1], "String")
-            condition += f" AND recency >= {recency} AND (recency > {recency} OR trace_id > {trace_id})"
-        statement = f"SELECT recency, trace_id, {columns} FROM traces FINAL WHERE {condition}"
-        return self._database.query(f"{statement} ORDER BY recency, trace_id LIMIT {limit}", sql.parameters)
+            also += f" AND recency >= {recency} AND (recency > {recency} OR trace_id > {trace_id})"
+
+        def select(source: str) -> Sequence[Any]:
+            statement = f"SELECT recency, trace_id, {columns} FROM {source} AND {also}"
+            return self._database.query(
+                f"{statement} ORDER BY recency, trace_id LIMIT {limit}", sql.parameters
+            )
+
+        compiler = _OneScanCompiler(sql, self._score_names)
+        condition = self._condition(query, sql, compiler)
+        if not compiler.span_tests:
+            return select(f"traces FINAL WHERE {condition}")
+        # A test on spans reads all of them, unless the newest traces are enough to fill the page.
+        tried = _PAGES_TRIED_FIRST * limit
+        candidates = f"{self.condition(query._replace(filter=None, production=False), sql)} AND {also}"
+        [(count, newest, oldest)] = self._database.query(
+            f"""SELECT count(), min(recency), max(recency) FROM (
+                    SELECT recency FROM traces FINAL WHERE {candidates} ORDER BY recency LIMIT {tried})""",
+            sql.parameters,
+        )
+        rows = select(f"{compiler.traces(f'recency BETWEEN {newest} AND {oldest}')} AND {condition}")
+        if len(rows) == limit or count < tried:
+            return rows
+        return select(f"traces FINAL WHERE {self.condition(query, sql)}")
 
     def page(
         self, query: TraceQuery, after: Position | None, limit: int
     ) -> tuple[list[TraceSummary], Position | None]:
         """Newest first, and the position to go on from if there are more."""
-        sql = Sql()
         columns = """experiment, name, latency_ms, leftUTF8(question, 300), leftUTF8(answer, 300), model, input_tokens,
                      output_tokens, cost, error, session_id, user_id, run_id, span_count, feedback, scores"""
-        rows = self._page(columns, self.condition(query, sql), sql, after, limit + 1)
+        rows = self._page(columns, query, after, limit + 1)
         summaries = []
         for recency, trace_id, experiment, name, *rest, feedback, scores in rows[:limit]:
             fields: list[Any] = [trace_id, experiment, name, to_datetime(-recency // 1_000_000), *rest]
@@ -172,10 +194,9 @@ class TraceSearch:
 
     def settled(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
         """Matching traces whose root has arrived, and can be taken for the real one; newest first."""
-        sql = Sql()
         waited = f"toUnixTimestamp64Milli(update_time) < {now_ms() - REMOTE_ROOT_SECONDS * 1000}"
-        condition = f"has_root AND (NOT root_is_remote OR {waited}) AND {self.condition(query, sql)}"
-        return [(recency, trace_id) for recency, trace_id, _ in self._page("1", condition, sql, after, limit)]
+        rows = self._page("1", query, after, limit, f"has_root AND (NOT root_is_remote OR {waited})")
+        return [(recency, trace_id) for recency, trace_id, _ in rows]
 
     def changed(
         self, windows: Sequence["Window"], rules: Sequence[tuple[TraceQuery, Periods]]

@@ -90,3 +90,18 @@ def test_a_deleted_trace_stays_deleted_when_it_is_sent_again(server, name):
     assert sum(point.value for point in evalog.query_metrics("traces", experiment=name)) == 1
     with pytest.raises(evalog.NotFoundError):
         evalog.get_trace(id_of(gone))
+
+
+def test_a_filter_on_spans_finds_traces_among_the_newest_and_far_behind_them(server, name):
+    def tier(number):
+        return "rare" if number in (3, 295) else "common" if number % 4 == 0 else "none"
+
+    now = time.time()
+    send(
+        server,
+        name,
+        *(chat_trace(str(n), start=now - 1 - n / 100, root={"tier": tier(n)})[:1] for n in range(300)),
+    )
+    for wanted, limit in (("common", 10), ("common", None), ("rare", 2), ("absent", 2)):
+        found = evalog.list_traces(f"attributes.tier = '{wanted}'", name, limit=limit)
+        assert [int(each.question) for each in found] == [n for n in range(300) if tier(n) == wanted][:limit]
