@@ -54,8 +54,11 @@ class EmbeddedLog(Log):
         self._paused = False
         self._readers: list[sqlite3.Connection] = []
         self._write_lock = threading.Lock()
-        self._writer = self._connect()
-        self._writer.executescript(f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; {_SCHEMA}")
+        try:
+            self._writer = self._connect()
+            self._writer.executescript(f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; {_SCHEMA}")
+        except sqlite3.OperationalError as error:
+            raise UnavailableError(f"the log {path} cannot be opened: {error}; is the disk full?") from error
         with self._writing() as connection:
             connection.execute("INSERT OR IGNORE INTO generation (rowid, name) VALUES (1, ?)", [generation])
             [self.generation] = connection.execute("SELECT name FROM generation").fetchone()

@@ -35,8 +35,8 @@ class SmallDisk:
 
 
 class ServerOnSmallDisk(Server):
-    def __init__(self, directory, small, clickhouse=None):
-        super().__init__(directory, clickhouse=clickhouse)
+    def __init__(self, directory, small):
+        super().__init__(directory)
         self.disk = SmallDisk(self.data_dir / small)
 
     def run(self, command):
@@ -113,11 +113,14 @@ def test_a_full_disk_refuses_writes_and_still_reads(on_small_disk):
     assert writer.ds.records()[0].inputs == {"q": 0}
     server.disk.free()
     writer.assert_recovers_with_all_that_was_acknowledged()
-    server.disk.fill()
-    server.kill()
-    server.disk.free()
-    server.start()
-    writer.assert_recovers_with_all_that_was_acknowledged()
+    for end in (server.kill, server.stop):
+        end()
+        server.disk.fill()
+        server.launch()
+        eventually(lambda: server.has_printed("WARNING") or server.process.poll(), 60)
+        server.disk.free()
+        eventually(server.is_healthy, 60)
+        writer.assert_recovers_with_all_that_was_acknowledged()
 
 
 def test_while_only_the_tables_disk_is_full_the_log_keeps_what_arrives(on_small_disk):
