@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Sql
+from evalog.projections.traces.parts import in_batches
 from evalog.schemas.traces import Trace
 
 _RUN_EXPERIMENT = "JSONExtractString(state, 'experiment')"
@@ -32,7 +33,8 @@ class Sight(NamedTuple):
         """What belongs to no dataset passes."""
         if self.datasets is None:
             return "1"
-        return f"{column} IN {sql.bind(['', *sorted(self.datasets)], 'Array(String)')}"
+        lists = (sql.bind(some, "Array(String)") for some in in_batches(["", *sorted(self.datasets)]))
+        return f"({' OR '.join(f'{column} IN {each}' for each in lists)})"
 
     def of_runs(self, sql: Sql) -> str:
         return f"{self.in_experiments(sql, _RUN_EXPERIMENT)} AND {self.in_datasets(sql, _RUN_DATASET)}"

@@ -87,8 +87,9 @@ def test_every_route_refuses_those_who_lack_the_right(owner, user):
     it, table = make_secrets(owner, user()), route_table()
     elsewhere = unique("elsewhere")
     stranger, exporter = user(), user(ingest=elsewhere)
-    neighbour = user(f"manage namespace {elsewhere}.*", f"manage experiment {elsewhere}", "run_code")
-    reader = user(f"read namespace {it.name}.x", f"read experiment {it.name}")
+    at_home = (f"manage namespace {elsewhere}.*", f"manage experiment {elsewhere}", "run_code")
+    neighbour = user(*at_home)
+    reader = user(*at_home, f"read namespace {it.name}.x", f"read experiment {it.name}")
     before = state_of(owner, it)
     assert len(table) > 150
     assert {route for _, route, rule in table if rule is Access.PUBLIC} == PUBLIC
