@@ -26,6 +26,8 @@ def replay(log: Log, tables: Tables, stopping: threading.Event | None = None) ->
     # The second round takes what was appended during the first.
     for runner in runners * 2:
         runner.stopping = stopping or runner.stopping
-        runner.catch_up()
+        # A batch of one partition has a quarter as many traces to recount for a busy minute's rollups.
+        for partition, end in enumerate(log.ends(runner.topic.name)):
+            runner.catch_up({partition: end})
     list(merge_finished(tables, now_ms() // 60_000))
     return [runner.problem for runner in runners if runner.problem]
