@@ -58,6 +58,14 @@ def export(url, body, **headers):
     assert response.status == 200, response.data
 
 
+def wait_until(check, started):
+    """Pauses in proportion to the time since `started`, so that asking costs little and adds little to it."""
+    while not check():
+        elapsed = time.perf_counter() - started
+        assert elapsed < 900
+        time.sleep(0.005 + elapsed / 50)
+
+
 def median_ms(step, arguments):
     return 1000 * statistics.median(seconds(step, each) for each in arguments)
 

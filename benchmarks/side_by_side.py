@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from benchmarks import peers
-from benchmarks.harness import export, kafka_broker, print_table, running, scratch_directory
+from benchmarks.harness import export, kafka_broker, print_table, running, scratch_directory, wait_until
 from benchmarks.span_bodies import SPANS_PER_REQUEST, TRACES_PER_REQUEST, request_body
 from benchmarks.workloads import seconds
 from tests.support.processes import EVALOG, Server, http
@@ -59,11 +59,7 @@ def seconds_per_request(url, requests, has_all):
     started = time.perf_counter()
     for body in bodies:
         export(url, body, **{"x-mlflow-experiment-id": "0"})
-    while not has_all(url, trace_ids):
-        elapsed = time.perf_counter() - started
-        assert elapsed < 600
-        # Asking should take little from a slow server, and add little to a quick one's time.
-        time.sleep(elapsed / 100)
+    wait_until(lambda: has_all(url, trace_ids), started)
     return (time.perf_counter() - started) / requests
 
 

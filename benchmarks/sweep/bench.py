@@ -5,10 +5,10 @@ import subprocess
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from time import sleep
+from time import perf_counter, sleep
 from typing import NamedTuple
 
-from benchmarks.harness import memory_mb
+from benchmarks.harness import export, memory_mb, wait_until
 from benchmarks.workloads import seconds
 from tests.support.processes import EVALOG
 
@@ -53,6 +53,15 @@ class Bench:
             times.append(seconds(step))
         peaks = [was_running and memory_mb(server.pid), self._command_mb]
         self.costs[label] = Cost(statistics.median(times), list(filter(None, peaks)))
+
+    def until_readable(self, send, bodies):
+        started = perf_counter()
+        list(map(send, bodies))
+        status = partial(self.server.request, "GET", "/api/v1/status")
+        wait_until(lambda: all(topic["lag"] == 0 for topic in status().json()["topics"]), started)
+
+    def send(self, bodies):
+        self.until_readable(partial(export, self.server.url), bodies)
 
     def cli(self, *arguments):
         process = subprocess.Popen([EVALOG, *map(str, arguments)], stdout=subprocess.DEVNULL)

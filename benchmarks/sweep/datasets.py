@@ -5,6 +5,8 @@ import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas  # noqa: F401  `to_df` loads it, and should not be timed doing so.
+
 import evalog
 from benchmarks.harness import export
 from benchmarks.span_bodies import request_body
@@ -63,7 +65,9 @@ def one_dataset(bench, count, versions, size):
             "HTTP: last 10 records": lambda: bench.http(f"{api}/records", offset=count - 10),
             "CLI: `dataset show`": lambda: bench.cli("dataset", "show", "large"),
             "CLI: `dataset log`": lambda: bench.cli("dataset", "log", "large"),
-            "Web: open the history": lambda: bench.web(experiment, f"{api}/history", "Version", "main"),
+            "Web: open the history": lambda: bench.web(
+                experiment, f"{api}/history", f"v{versions}", ".version"
+            ),
             "Web: open the records": lambda: bench.web(experiment, api, "00000000 "),
         }
     )

@@ -8,7 +8,6 @@ import grpc
 
 import evalog
 from benchmarks import peers
-from benchmarks.harness import export
 from benchmarks.span_bodies import SPANS_PER_REQUEST, rag_trace, repeated_bodies, request_body
 from tests.support.processes import eventually
 from tests.support.spans import body_of
@@ -16,17 +15,10 @@ from tests.support.spans import body_of
 GRPC_EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
 
-def send(bench, bodies):
-    """Returns once the spans are readable."""
-    for body in bodies:
-        export(bench.server.url, body)
-    bench.server.wait_for_processors(600)
-
-
 def many_spans(bench, count):
     experiment = evalog.create_experiment("bench")
     bodies, trace_ids = zip(*itertools.islice(repeated_bodies(), count // SPANS_PER_REQUEST), strict=True)
-    bench.once({"HTTP: send them, 512 a request": lambda: send(bench, bodies)})
+    bench.once({"HTTP: send them, 512 a request": lambda: bench.send(bodies)})
     assert evalog.count_traces() * 4 == len(bodies) * SPANS_PER_REQUEST
     # Parts written at full speed go on merging for a while.
     peers.wait_until_idle()
@@ -69,12 +61,11 @@ def single_spans(bench, count):
 
     def send_by_grpc():
         with grpc.insecure_channel(f"127.0.0.1:{bench.server.grpc_port}") as channel:
-            list(map(channel.unary_unary(GRPC_EXPORT), by_grpc))
-        bench.server.wait_for_processors(600)
+            bench.until_readable(channel.unary_unary(GRPC_EXPORT), by_grpc)
 
     by_http, by_grpc = bodies(), bodies()
     bench.once(
-        {"HTTP: send them in turn": lambda: send(bench, by_http), "gRPC: send them in turn": send_by_grpc}
+        {"HTTP: send them in turn": lambda: bench.send(by_http), "gRPC: send them in turn": send_by_grpc}
     )
     assert evalog.count_traces("span_count = 4") == 2 * (count // 4)
     bench.rebuild()
@@ -101,8 +92,8 @@ def large_trace(bench, count):
 
     bench.once(
         {
-            "HTTP: send it in one request": lambda: send(bench, [whole]),
-            "HTTP: send it 50 spans a request": lambda: send(bench, pieces),
+            "HTTP: send it in one request": lambda: bench.send([whole]),
+            "HTTP: send it 50 spans a request": lambda: bench.send(pieces),
             "SDK: add it to a dataset": lambda: ds.add_traces([trace_id]),
         }
     )
@@ -131,7 +122,7 @@ def many_rules(bench, count):
             rules.append(evalog.create_capture_rule(f"rule-{number}", ds, filter))
 
     def capture():
-        send(bench, bodies)
+        bench.send(bodies)
         for ds in datasets:
             eventually(lambda ds=ds: len(ds) == 10, 600)
 
