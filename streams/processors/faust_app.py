@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 import faust
-from faust.contrib.asgi import faust_app_running
+from faust.contrib.asgi import bind_to_running_loop
 from faust.transport.drivers import aiokafka
 from faust.types import TP, StreamT
 
 from evalog.projections.store import Tables
-from evalog.schemas.errors import EvalogError, cause_of
+from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
 from evalog.streams.logs.base import Message
 from evalog.streams.logs.kafka import KafkaLog
@@ -126,14 +126,25 @@ class FaustHost(Host):
         workers = [
             asyncio.create_task(self._work(self._by_name[name], inbox)) for name, inbox in inboxes.items()
         ]
-        async with faust_app_running(app, stop_timeout=_STOP_SECONDS):
-            while not (
-                self._stopping.is_set()
-                or app.should_stop
-                or app.crashed
-                or any(task.done() for task in workers)
-            ):
+        for runner in self.runners:
+            runner.times_overdue = 0
+        bind_to_running_loop(app)
+        app.finalize()
+        # A start waits for the first rebalance, which may never end.
+        starting = asyncio.create_task(app.maybe_start())
+        try:
+            while not (self._stopping.is_set() or app.should_stop or app.crashed):
+                for task in (starting, *workers):
+                    if task.done():
+                        task.result()
+                if any(runner.times_overdue >= _OVERDUE_TIMES_BEFORE_RESTART for runner in self.runners):
+                    raise UnavailableError("it has stopped delivering messages")
+                # Asked of the Kafka client, since Faust's own hooks are not always called.
+                if app.consumer_generation_id or starting.done():
+                    self._assigned = app.consumer.assignment()
                 await asyncio.sleep(0.1)
+        finally:
+            await asyncio.wait([asyncio.create_task(app.stop())], timeout=_STOP_SECONDS)
 
     @staticmethod
     def _agent(inbox: _Inbox) -> Any:
@@ -147,17 +158,16 @@ class FaustHost(Host):
 
     async def _work(self, runner: Runner, inbox: _Inbox) -> None:
         looked = fetched = 0.0
-        runner.times_overdue = 0
-        while runner.times_overdue < _OVERDUE_TIMES_BEFORE_RESTART:
+        while True:
             if messages := await inbox.take():
                 await asyncio.to_thread(runner.persist, partial(runner.handle, messages))
             if (now := asyncio.get_running_loop().time()) - looked > _TICK_SECONDS:
                 await asyncio.to_thread(runner.persist, runner.look_around)
                 looked = now
-            if now - fetched > _OVERDUE_SECONDS and (owned := self.owned(runner.topic.name)):
+            if now - fetched > _OVERDUE_SECONDS:
+                owned = self.owned(runner.topic.name) or set()
                 await asyncio.to_thread(runner.persist, partial(runner.fetch_overdue, owned))
                 fetched = asyncio.get_running_loop().time()
-        logger.warning("the Kafka consumer will start again: it has stopped delivering %s", runner.topic.name)
 
     def _start_offsets(self, assigned: set[TP]) -> dict[TP, int]:
         tables = self._current_tables()
@@ -178,11 +188,6 @@ class FaustHost(Host):
                 offsets = await asyncio.to_thread(host._start_offsets, self.assignment())
                 await self.seek_wait(offsets)
                 return offsets
-
-            async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
-                """There may be none, with more processes than partitions."""
-                host._assigned = set(assigned)
-                await super().on_partitions_assigned(assigned, generation_id)
 
         class Transport(aiokafka.Transport):
             pass
@@ -206,6 +211,8 @@ class FaustHost(Host):
             # By default, a broker or a worker that hangs would hold up all partitions for a minute or more.
             broker_request_timeout=15.0,
             broker_rebalance_timeout=10.0,
+            # A consumer that has stopped fetching gives up its partitions after this.
+            broker_max_poll_interval=60.0,
         )
         app.transport = Transport(app.conf.broker_consumer, app, loop=app.loop)
         return app

@@ -18,6 +18,7 @@ from evalog.streams.processors.resuming import proven_positions
 BATCH_BYTES = 8 * MIB
 _RETRY_SECONDS = 0.5
 _LOG_CHECK_SECONDS = 10
+_CALLS_BEFORE_HELPING = 10
 # The event is not at fault, so it is neither set aside nor a reason to halt.
 _OUTAGES = (UnavailableError, OSError, MemoryError)
 
@@ -36,7 +37,8 @@ class Runner:
         self.halted: dict[int, str] = {}
         # How often messages have had to be fetched since the host last brought any.
         self.times_overdue = 0
-        self._waiting_at: dict[int, int] = {}
+        # By partition and position, the calls of `fetch_overdue` for which messages have waited there.
+        self._waits: dict[tuple[int, int], int] = {}
         self._outage: str | None = None
         self._processor_type = processor_type
         self._current_tables = current_tables
@@ -133,20 +135,32 @@ class Runner:
             self.resume_positions(self._resumed().tables)
             self._log_checked = time.monotonic()
 
-    def fetch_overdue(self, partitions: set[int]) -> None:
-        """Reads the log itself where messages were waiting at the last call, and the host has brought none."""
-        tables, ends = self._resumed().tables, self.topic.log.ends(self.topic.name)
+    def fetch_overdue(self, owned: set[int]) -> None:
+        """Reads the log itself where messages have waited, with no progress, since an earlier call.
+
+        In the end it does so for other processes' partitions too, since two writers are safe and none is not.
+        """
+        name, tables = self.topic.name, self._resumed().tables
+        ends, checkpoints = self.topic.log.ends(name), tables.checkpoints.of(name)
+        positions = [
+            max(own, checkpoints[at].next_offset) if at in checkpoints else own
+            for at, own in enumerate(self._positions)
+        ]
+        self._waits = {
+            (at, position): self._waits.get((at, position), -1) + 1
+            for at, position in enumerate(positions)
+            if position < ends[at] and at not in self.halted
+        }
         overdue = {
             at: ends[at]
-            for at, position in self._waiting_at.items()
-            if at in partitions and at not in self.halted and self._positions[at] == position
+            for (at, _), calls in self._waits.items()
+            if calls >= (1 if at in owned else _CALLS_BEFORE_HELPING)
         }
         if overdue:
             self.times_overdue += 1
-            if any(tables.checkpoints.position(self.topic.name, at) != self._positions[at] for at in overdue):
+            if any(positions[at] != self._positions[at] for at in overdue):
                 self._processor = None
             self.catch_up(overdue)
-        self._waiting_at = {at: self._positions[at] for at in partitions if self._positions[at] < ends[at]}
 
     def _process(self, messages: list[Message]) -> None:
         messages = [message for message in messages if message.partition not in self.halted]

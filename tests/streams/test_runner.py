@@ -76,11 +76,16 @@ def test_a_host_that_skips_or_repeats_messages_loses_nothing(log, tables):
 def test_messages_that_a_host_never_brings_are_fetched(log, tables):
     partition, _ = append_commit(log, "d", 0)
     runner = Runner(DatasetProcessor, log, lambda: tables)
-    for owned, version in ((set(), 0), (set(), 0), ({partition}, 0), ({partition}, 1), ({partition}, 1)):
-        runner.fetch_overdue(owned)
+    for version in (0, 1, 1):
+        runner.fetch_overdue({partition})
         assert (visible_version(log, tables, "d"), runner.times_overdue) == (version, version)
     runner.handle(log.read(DATASET_EDITS, partition, 0, 1))
     assert (visible_version(log, tables, "d"), runner.times_overdue) == (1, 0)
+    # Another process's partition gets longer.
+    append_commit(log, "d", 1)
+    for version in [1] * 10 + [2]:
+        runner.fetch_overdue(set())
+        assert visible_version(log, tables, "d") == version
 
 
 @pytest.mark.parametrize(
