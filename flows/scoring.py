@@ -189,4 +189,7 @@ def _new_line(number: int, row: Row) -> LineResult:
     # Copied before user code runs, since it may change what it is given.
     inputs = to_plain(row.inputs)
     data = {"inputs": inputs, "expectations": to_plain(row.expectations)}
+    if row.trace:
+        # The line may go on to name the app's own trace, and an erasure must still find it by this one.
+        data["source"] = {"trace": {"trace_id": row.trace.trace_id}}
     return LineResult(number, "completed", row.record_id, inputs, data=data)

@@ -94,6 +94,8 @@ class Line(msgspec.Struct, frozen=True):
 
 
 _LINES = "SELECT DISTINCT run_id, number, trace_id FROM run_lines WHERE"
+_USED = "JSONExtractString(state, 'dataset', 'dataset_id')"
+_RUNS_ON = f"SELECT DISTINCT run_id FROM runs WHERE {_USED} = {{dataset:String}}"
 
 
 def lines_of_runs(database: Database, run_ids: Collection[str]) -> set[Line]:
@@ -101,15 +103,35 @@ def lines_of_runs(database: Database, run_ids: Collection[str]) -> set[Line]:
 
 
 def lines_of_traces(database: Database, trace_ids: Collection[str]) -> set[Line]:
-    return {Line(*row) for row in _each(database, f"{_LINES} trace_id IN {_IDS}", trace_ids)}
+    """Those that made or judged one of the traces, or put its inputs to an app."""
+    source = _PLAIN_ID.format("JSONExtractString(details, 'data', 'source', 'trace', 'trace_id')")
+    sql = f"{_LINES} trace_id IN {_IDS} OR {source} IN {_IDS}"
+    return {Line(*row) for row in _each(database, sql, trace_ids)}
+
+
+def runs_on(database: Database, dataset_id: str) -> set[str]:
+    """Also those that named another dataset later."""
+    return {run_id for (run_id,) in database.query(_RUNS_ON, {"dataset": dataset_id})}
+
+
+def lines_without_record(database: Database, run_ids: Collection[str]) -> Iterator[tuple[Line, str]]:
+    """Each with its inputs, as JSON."""
+    sql = f"SELECT run_id, number, trace_id, inputs FROM run_lines WHERE run_id IN {_IDS} AND record_id = ''"
+    return ((Line(*line), inputs) for *line, inputs in _each(database, sql, run_ids))
+
+
+def traces_without_line(database: Database, run_ids: Collection[str]) -> Iterator[Sequence[Any]]:
+    """The id of each, and its inputs as JSON."""
+    sql = f"""SELECT trace_id, inputs FROM traces WHERE run_id IN {_IDS}
+              AND trace_id NOT IN (SELECT trace_id FROM run_lines WHERE run_id IN {_IDS})"""
+    return _each(database, sql, run_ids)
 
 
 def lines_of_records(database: Database, dataset_id: str, record_ids: Collection[str] | None) -> set[Line]:
     """In runs on the dataset; and, for ids that evalog made, in runs on rows that were read out of it."""
-    used = "JSONExtractString(state, 'dataset', 'dataset_id')"
-    runs = f"SELECT run_id FROM runs GROUP BY run_id HAVING argMax({used}, log_offset) ="
-    sql = f"""{_LINES} (run_id IN ({runs} {{dataset:String}})
-                        OR startsWith(record_id, 'dr-') AND run_id IN ({runs} '')) AND record_id IN"""
+    on_none = f"SELECT run_id FROM runs GROUP BY run_id HAVING max({_USED}) = ''"
+    sql = f"""{_LINES} (run_id IN ({_RUNS_ON})
+                        OR startsWith(record_id, 'dr-') AND run_id IN ({on_none})) AND record_id IN"""
     if record_ids is None:
         rows = database.query(
             f"{sql} (SELECT record_id FROM revisions WHERE {_OF_DATASET})", {"dataset": dataset_id}

@@ -1,6 +1,7 @@
 """The catalog's erasures: those that were done, and those still to do."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -24,6 +25,13 @@ class ErasureCatalog:
 
     def pending(self) -> Erasure | None:
         return next((each for each in self.all() if each.completion_time is None), None)
+
+    def may_reach(self, dataset_id: str) -> bool:
+        """Whether one that is still to do could take text from the dataset."""
+        return any(not each.completion_time and each.dataset_id in (None, dataset_id) for each in self.all())
+
+    def has_completed_since(self, time: datetime) -> bool:
+        return any(each.completion_time and each.completion_time >= time for each in self.all())
 
     def covers_dataset(self, dataset_id: str) -> bool:
         return any(each.kind == "dataset" and each.dataset_id == dataset_id for each in self.all())

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 
 from msgspec.structs import replace
@@ -124,15 +125,14 @@ class _PartitionCopy:
 
     def _events(self, partition: int) -> Iterator[tuple[Message, bytes]]:
         for message in self._topic.log.messages(self._topic.name, partition, BATCH_BYTES):
-            try:
+            data = message.value
+            # What cannot be read is set aside in the copy too, where a newer evalog can still read it.
+            with suppress(codec.UndecodableEvent):
                 data = self._topic.encoded(message)
                 if (event_type := codec.type_of(data)) is Fragment:
                     continue
                 if self._rewrite or event_type in _HOLDING_OFFSETS:
                     data = self._changed(message, data)
-            except codec.UndecodableEvent:
-                # It is set aside in the copy too, where operators still see it.
-                data = message.value
             yield message, data
 
     def _changed(self, message: Message, data: bytes) -> bytes:

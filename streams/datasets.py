@@ -110,7 +110,8 @@ class DatasetLog:
             except codec.UndecodableEvent:
                 pass
             raise InvalidInputError(
-                "a part was not uploaded to this dataset, or its JSON Schema has changed since"
+                "a part was not uploaded to this dataset, or its JSON Schema has changed since, "
+                "or an erasure has moved it; repeat the write"
             )
 
     def append(self, commit: Commit) -> int:

@@ -15,7 +15,7 @@ from evalog.streams.catalog import Catalog
 from evalog.streams.rights import ANY, OWNER
 
 # evalog itself acts under these names.
-_RESERVED = (OWNER, "anonymous", "evalog", "alerts")
+_RESERVED = (OWNER, "anonymous", "evalog", "alerts", "retention")
 _PRINCIPAL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,127}")
 _NAMESPACE = re.compile(r"\*|(?!\*\.)[^.@]+\.[^.@]+")
 

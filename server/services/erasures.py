@@ -99,7 +99,7 @@ class Erasures:
             if problem := installation.runners[topic].problem:
                 raise UnavailableError(problem)
             tables = installation.readable(topic)
-        plan = Planner(tables, installation.datasets.topic).plan(kind, target, dataset_id)
+        plan = Planner(tables, installation.datasets.topic).plan(kind, target, dataset_id, now_ms())
         if not (plan.whole_dataset or plan.record_count or plan.trace_ids or plan.lines or plan.kept):
             raise NotFoundError(f"nothing is stored for the {kind} {target!r}")
         if plan.running:

@@ -8,7 +8,7 @@ import msgspec
 from evalog.flows.snapshot import Snapshot
 from evalog.projections.runs.snapshots import has_snapshot
 from evalog.schemas.api import runs as api
-from evalog.schemas.errors import AlreadyExistsError, InvalidInputError, UnavailableError
+from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, UnavailableError
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Event
 from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_text, now_ms
@@ -60,6 +60,7 @@ class RunWrites:
             setup.experiment = next(iter(linked), None)
         setup.experiment = setup.experiment or DEFAULT_EXPERIMENT
         self._rights.require_experiment("write", setup.experiment)
+        self._refuse_during_erasure(setup.dataset)
         if new.flow_files:
             if not setup.flow:
                 raise InvalidInputError("flow_files needs a flow to belong to")
@@ -78,19 +79,22 @@ class RunWrites:
         return info
 
     def update(self, caller: Caller, run_id: str, update: api.RunUpdate) -> api.RunInfo:
-        experiment, time = self._runs.state(run_id, "write").info.experiment, now_ms()
+        info, time = self._runs.state(run_id, "write").info, now_ms()
+        if update.lines or update.spans:
+            self._refuse_after_erasure(info)
         happened: list[Event] = [
             events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(update.lines)
         ]
         if report := update.report:
             _check_report(report)
             report.dataset = report.dataset and self._resolved(report.dataset)
+            self._refuse_during_erasure(report.dataset)
             text = encode_exactly(report, "report").decode()
             happened.append(events.RunReported(caller.actor, text, run_id=run_id, time=time))
         if end := update.end:
             happened.append(events.RunEnded(caller.actor, end.status, end.error, run_id=run_id, time=time))
         # Spans go first, so that no line names a trace that was lost.
-        offsets = self._ingest.spans(checked_spans(update.spans), experiment, caller.actor)
+        offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
         if end:
             self._traces.wait_until_visible(offsets)
         self._append(run_id, happened or [events.LinesRecorded([], run_id=run_id, time=time)])
@@ -111,6 +115,21 @@ class RunWrites:
         if not has_snapshot(self._installation.readable(RESULTS), digest):
             self._append(digest, [events.FlowPinned(digest, snapshot.files, snapshot.omitted)])
         return digest
+
+    def _refuse_during_erasure(self, use: api.DatasetUse | None) -> None:
+        """The caller has read its rows already, so a 503 would only have it store them after the erasure."""
+        if use and self._installation.catalog.current().erasures.may_reach(use.dataset_id):
+            raise ConflictError(
+                f"an erasure that may reach {use.name!r} is under way; start the run again once it is done"
+            )
+
+    def _refuse_after_erasure(self, run: api.RunInfo) -> None:
+        """A cancelled run does not hold up an erasure, though its caller may have lines still to send."""
+        erasures = self._installation.catalog.state.erasures
+        if run.status == "cancelled" and run.end_time and erasures.has_completed_since(run.end_time):
+            raise ConflictError(
+                f"the run {run.name!r} was cancelled before an erasure, so it takes no more lines"
+            )
 
     def _resolved(self, use: api.DatasetUse) -> api.DatasetUse:
         dataset = self._datasets.open(use.dataset_id)

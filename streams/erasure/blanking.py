@@ -75,7 +75,7 @@ class Blanker:
         records = self._plan.records.get(message.key)
         return records is not None and (
             change.record_id in records.ids
-            or (change.inputs_hash in records.inputs_hashes and (message.offset, index) not in records.spared)
+            or (change.inputs_hash in records.inputs and (message.offset, index) not in records.spared)
         )
 
     def _is_from_an_origin(self, change: RecordChange) -> bool:

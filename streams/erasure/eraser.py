@@ -13,16 +13,18 @@ from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.store import Store, Tables
 from evalog.schemas.api.erasure import Erasure
 from evalog.schemas.changes import remove_keys
-from evalog.schemas.errors import UnavailableError
+from evalog.schemas.errors import IntegrityError, UnavailableError, cause_of
 from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.events.datasets import ContentErased, RecordChange, RecordsEdited
 from evalog.schemas.events.erasure import ErasureCompleted
+from evalog.schemas.events.runs import RunEnded
 from evalog.schemas.events.traces import TracesDeleted
-from evalog.schemas.names import now_ms
+from evalog.schemas.names import now_ms, to_ms
 from evalog.streams.catalog import Catalog
 from evalog.streams.copying import copy_log
 from evalog.streams.erasure.blanking import Blanker
-from evalog.streams.erasure.plan import Plan, Planner, Records
+from evalog.streams.erasure.plan import Plan, Planner
+from evalog.streams.erasure.run_search import Records
 from evalog.streams.events import Topic, in_messages
 from evalog.streams.logs.base import CATALOG, DATASET_EDITS, RESULTS, TRACES, Log, Message
 from evalog.streams.processors.replay import replay
@@ -30,6 +32,7 @@ from evalog.streams.processors.replay import replay
 _CATCH_UP_SECONDS = 60
 # An embedded log takes writes again between attempts.
 _RETRY_SECONDS = 30
+_OVERTAKEN = "some of its data has been erased"
 
 
 class Eraser:
@@ -52,13 +55,13 @@ class Eraser:
         try:
             self._erase(erasure)
         except Exception as error:
-            self._failure = (time.monotonic(), str(error))
+            self._failure = (time.monotonic(), cause_of(error))
             raise
 
     def _erase(self, erasure: Erasure) -> None:
         with self._log.successor() as log:
             planner = Planner(self._tables_at_rest(), Topic(self._log, DATASET_EDITS))
-            plan = planner.plan(erasure.kind, erasure.target, erasure.dataset_id)
+            plan = planner.plan(erasure.kind, erasure.target, erasure.dataset_id, to_ms(erasure.time))
             blanker = Blanker(erasure, plan)
 
             def rewrite(message: Message, event: Event) -> Event:
@@ -67,10 +70,15 @@ class Eraser:
 
             copy_log(self._log, log, rewrite)
             with self._store.of_successor(log.generation) as tables:
-                replay(log, tables, self._stopping)
-                self._check_running()
+                self._replay(log, tables)
                 _Conclusion(erasure, plan, log, tables).append(blanker.keys)
-                replay(log, tables, self._stopping)
+                self._replay(log, tables)
+
+    def _replay(self, log: Log, tables: Tables) -> None:
+        """The switch deletes the only other log, so this one must be readable to its end."""
+        if problems := replay(log, tables, self._stopping):
+            raise IntegrityError(f"the copy of the log cannot be read: {problems[0]}")
+        self._check_running()
 
     def _check_running(self) -> None:
         if self._stopping.is_set():
@@ -117,6 +125,10 @@ class _Conclusion:
                 (partition, TracesDeleted(self._actor, some, time=time))
                 for some in in_messages(trace_ids, len)
             )
+        # They began between the request's check and the request, and may hold the text.
+        for run in plan.running:
+            ended = RunEnded(self._actor, "cancelled", _OVERTAKEN, run_id=run.run_id, time=time)
+            Topic(self._log, RESULTS).append(run.run_id, ended)
         counts = (plan.record_count, len(plan.trace_ids), plan.line_count)
         completed = ErasureCompleted(
             *counts, erasure_id=self._erasure.erasure_id, time=time, actor=self._actor

@@ -10,31 +10,17 @@ from evalog.projections import erasure as find
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.revisions import Revisions
 from evalog.projections.datasets.rows import unpack_ledger
-from evalog.projections.runs.states import RunQuery, find_runs
 from evalog.projections.store import Tables
 from evalog.projections.traces.parts import in_batches, stored_parts
 from evalog.schemas import codec
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.events.datasets import CommitPart, RecordsEdited
 from evalog.schemas.events.erasure import ErasureKind
-from evalog.schemas.hashes import hash_of
-from evalog.schemas.names import now_ms
 from evalog.schemas.values import loads
+from evalog.streams.erasure.run_search import Records, RunSearch
 from evalog.streams.events import Topic
-from evalog.streams.logs.base import DATASET_EDITS, RESULTS
+from evalog.streams.logs.base import DATASET_EDITS
 from evalog.streams.traces import assemble
-
-_ALL = 1 << 31
-
-
-@dataclass
-class Records:
-    """Some records of one dataset. A change that names no id is theirs if it has inputs that they had."""
-
-    ids: set[str] = field(default_factory=set)
-    inputs_hashes: set[bytes] = field(default_factory=set)
-    # Changes with such inputs that went to other records, each as its message's offset and its index there.
-    spared: set[tuple[int, int]] = field(default_factory=set)
 
 
 @dataclass
@@ -64,7 +50,8 @@ class Planner:
         self._tables = tables
         self._edits = edits
 
-    def plan(self, kind: ErasureKind, target: str, dataset_id: str | None) -> Plan:
+    def plan(self, kind: ErasureKind, target: str, dataset_id: str | None, time: int) -> Plan:
+        """`time` is that of the request, since a run cannot renew its lease while writes are paused."""
         tables, plan = self._tables, Plan()
         if dataset_id is None:
             plan.user_id = target if kind == "user" else None
@@ -81,7 +68,9 @@ class Planner:
             plan.record_count = self._commits(dataset_id).head().read_state().next_seq
             traces = find.source_traces(tables, dataset_id, None)
         plan.record_count += sum(len(records.ids) for records in plan.records.values())
-        plan.trace_ids = find.known_traces(tables, traces | self._add_runs(plan, traces))
+        runs = RunSearch(tables, plan.records, plan.whole_dataset, time)
+        plan.trace_ids = find.known_traces(tables, runs.follow(traces))
+        plan.lines, plan.running = runs.numbers(), runs.running()
         plan.kept = {
             link
             for link in find.links_of_traces(tables, plan.trace_ids)
@@ -107,9 +96,11 @@ class Planner:
         records, revisions = Records(), Revisions.at_head(self._tables, self._commits(dataset_id).head())
         for revision in find.revisions_of_records(revisions, record_ids):
             records.ids.add(revision.record_id)
-            records.inputs_hashes.add(unpack_ledger(revision.ledger).inputs_hash)
+            inputs_hash = unpack_ledger(revision.ledger).inputs_hash
+            # A deletion has the hash, but not the text.
+            records.inputs[inputs_hash] = records.inputs.get(inputs_hash) or loads(revision.inputs)
         others = defaultdict(list)
-        for record_id, offset, position in find.holders(revisions, list(map(crc32, records.inputs_hashes))):
+        for record_id, offset, position in find.holders(revisions, list(map(crc32, records.inputs))):
             if record_id not in records.ids:
                 others[offset].append(position)
         for offset, positions in others.items():
@@ -129,48 +120,6 @@ class Planner:
             next((at, position - first) for first, at in reversed(starts) if first <= position)
             for position in positions
         }
-
-    def _add_runs(self, plan: Plan, trace_ids: set[str]) -> set[str]:
-        """Adds the lines that used the records or the traces, and returns the traces that those lines made."""
-        tables = self._tables
-        positions = {at: each.next_offset for at, each in tables.checkpoints.of(RESULTS).items()}
-        newest_first = find_runs(tables, positions, RunQuery(), None, _ALL, now_ms())
-        runs = [state.info for state in reversed(newest_first)]
-        used = {run.run_id: run.dataset.dataset_id for run in runs if run.dataset}
-        whole = [run_id for run_id, dataset_id in used.items() if dataset_id == plan.whole_dataset]
-        lines = find.lines_of_traces(tables, trace_ids) | find.lines_of_runs(tables, whole)
-        if plan.whole_dataset:
-            lines |= find.lines_of_records(tables, plan.whole_dataset, None)
-        for dataset_id, records in plan.records.items():
-            lines |= find.lines_of_records(tables, dataset_id, records.ids)
-        numbers: dict[str | None, set[int]] = defaultdict(set)
-        for line in lines:
-            numbers[line.run_id].add(line.number)
-        for run in runs:
-            paired = plan.records.get(used.get(run.run_id, ""))
-            more = self._derived_lines(run, numbers.get(run.base_run_id, set()), paired)
-            lines |= more
-            numbers[run.run_id].update(line.number for line in more)
-            if numbers[run.run_id]:
-                plan.lines[run.run_id] = numbers[run.run_id]
-            if run.status == "running" and (
-                paired or run.run_id in whole or numbers[run.run_id] or numbers.get(run.base_run_id)
-            ):
-                plan.running.append(run)
-        return {line.trace_id for line in lines if line.trace_id} | find.traces_of_runs(tables, whole)
-
-    def _derived_lines(self, run: RunInfo, of_base: set[int], records: Records | None) -> set[find.Line]:
-        """An evaluation's line has the number and the record id of its base line, whatever it was paired with."""
-        lines = set()
-        if of_base:
-            lines = {
-                line for line in find.lines_of_runs(self._tables, [run.run_id]) if line.number in of_base
-            }
-        if records and run.base_run_id:
-            for line, inputs in find.paired_inputs(self._tables, run.run_id):
-                if hash_of("inputs", loads(inputs)) in records.inputs_hashes:
-                    lines.add(line)
-        return lines
 
 
 def _by_dataset(links: Iterable[find.Link]) -> dict[str, set[str]]:

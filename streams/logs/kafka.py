@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from operator import lt
 from typing import Any
@@ -228,9 +228,15 @@ class KafkaLog(Log):
         fence(self)
         draft = copy(self)
         draft.generation = generation_after(self.generation)
-        with self.administering():
-            draft._open_topics({topic: self.partitions(topic) for topic in TOPIC_PARTITIONS})
-        yield draft
+        try:
+            with self.administering():
+                draft._open_topics({topic: self.partitions(topic) for topic in TOPIC_PARTITIONS})
+            yield draft
+        except BaseException:
+            # Each further attempt would otherwise add a copy of the log to the brokers' disks.
+            with suppress(UnavailableError), self.administering() as admin:
+                admin.delete_topics([draft.name(topic) for topic in TOPIC_PARTITIONS])
+            raise
         start_generation(draft)
 
     def is_superseded(self) -> bool:

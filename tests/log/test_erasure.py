@@ -10,6 +10,7 @@ import pytest
 
 import evalog
 from evalog.schemas.names import now_ms
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE
 from evalog.streams.logs.base import TOPIC_PARTITIONS
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka import KafkaLog
@@ -182,6 +183,46 @@ def test_what_only_resembles_or_touches_the_erased_thing_is_kept(embedded):
         each.verify()
 
 
+def test_what_runs_made_of_a_record_or_a_trace_goes_however_it_is_linked(embedded):
+    ds, other = evalog.create_dataset("golden"), evalog.create_dataset("other")
+    [source] = captured(embedded, ds, chat_trace("SECRET asked"))
+    ds.merge_records([{"inputs": {"q": "Innocent"}}])
+    secret = ds.records()[0].inputs
+    scorers = [evalog.scorer(name="one")(lambda outputs: 1)]
+
+    def evaluated(data):
+        return evalog.evaluate(data=data, predict_fn=lambda **inputs: "fine", scorers=scorers)
+
+    made = [evalog.get_trace(line.trace_id) for line in evaluated(ds).lines()]
+    evalog.evaluate(data=made, scorers=scorers)
+    evaluated([evalog.get_trace(source)])
+
+    def post(path, **body):
+        return embedded.request("POST", f"/api/v1/runs{path}", json=body)
+
+    # As MLflow's client leaves a run: lines that name no record, traces that no line names, two datasets.
+    loose = "a" * 32
+    post("", run_id=loose, name="loose", dataset={"dataset_id": ds.dataset_id})
+    send(
+        embedded,
+        "app",
+        *(chat_trace(text, root={RUN_ID_ATTRIBUTE: loose}) for text in ("Say: SECRET asked", "Harmless")),
+    )
+    lines = [
+        {"number": number, "status": "completed", "inputs": inputs | {"default": 2}}
+        for number, inputs in enumerate([secret, {"q": "Unrelated"}])
+    ]
+    report, end = {"dataset": {"dataset_id": other.dataset_id}}, {"status": "cancelled"}
+    assert post(f"/{loose}/updates", lines=lines, report=report, end=end).status == 200
+    eventually(lambda: evalog.count_traces(f"run_id = '{loose}'") == 2)
+
+    evalog.erase(trace_id=source)
+    late = post(f"/{loose}/updates", lines=lines)
+    stored = stored_in_log(embedded)
+    assert (stored.count(b"SECRET"), late.status) == (0, 409)
+    assert all(word in stored for word in (b"Innocent", b"Harmless", b"Unrelated"))
+
+
 def test_a_doubtful_request_erases_nothing(server, ds, name):
     ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": 1}}])
     for arguments, cause in (
@@ -263,13 +304,20 @@ def test_a_user_is_found_by_a_redacted_record_once_the_trace_has_expired(embedde
 
 def test_a_failed_attempt_is_reported_and_lets_writes_go_on(embedded):
     ds = evalog.create_dataset("golden")
-    ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": "SECRET"}}])
+    source = {"trace_id": "b" * 32}
+    ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": "SECRET"}, "source": {"trace": source}}])
     (in_the_way := embedded.data_dir / "draft-log.sqlite").symlink_to("/no/such/folder/log")
     with pytest.raises(evalog.UnavailableError, match="will be tried again"):
         evalog.erase("golden", "a")
     ds.merge_records([{"inputs": {"q": "meanwhile"}}])
+    run = {"name": "has read it", "dataset": {"dataset_id": ds.dataset_id}}
+    assert embedded.request("POST", "/api/v1/runs", json=run).status == 409
+    embedded.request("POST", "/api/v1/runs", json={"name": "overtaken", "run_id": "a" * 32})
+    line = {"number": 0, "status": "completed", **source}
+    embedded.request("POST", f"/api/v1/runs/{'a' * 32}/updates", json={"lines": [line]})
     in_the_way.unlink(missing_ok=True)
     embedded.stop()
     embedded.start()
     eventually(lambda: evalog.list_erasures()[0].completion_time)
     assert [record.inputs for record in ds] == [{"q": "meanwhile"}]
+    assert evalog.get_run("overtaken").status == "cancelled"

@@ -66,6 +66,13 @@ def test_a_cursor_still_divides_the_same_events_after_an_interrupted_copy(log, t
     assert meaning(events_of(target)) == meaning(events_of(log))
 
 
+def test_a_large_event_of_a_newer_evalog_is_copied_whole(log, target):
+    unknown = b"\xc3\x01" + bytes(3_000_000)
+    [offset] = Topic(log, TRACES).append_encoded([Outgoing(0, "", unknown)])
+    copy_log(log, target)
+    assert Topic(target, TRACES).encoded_at(0, offset) == unknown
+
+
 def test_sealed_rollups_survive_and_can_still_be_replaced(log, target, store, tables, monkeypatch):
     now = now_ms()
     for age in [40] * 40 + [2]:

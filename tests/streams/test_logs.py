@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import closing
 
 import pytest
 
@@ -14,6 +15,7 @@ from evalog.streams.events import MESSAGE_BYTES
 from evalog.streams.logs.base import CATALOG, RESULTS, TRACES, Message, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka import KafkaLog
+from tests.support.processes import eventually
 
 
 @pytest.fixture(params=["embedded", "kafka"])
@@ -81,3 +83,11 @@ def test_a_successor_stops_every_writer_and_takes_over_only_if_it_is_finished(op
     reopened = open_log()
     assert (reopened.generation, reopened.is_superseded()) == (draft.generation, False)
     assert everything(reopened, RESULTS, 0) == [Message(0, 0, "", b"new", 1234)]
+
+
+def test_a_failed_attempt_at_a_successor_leaves_no_topics_on_kafka(kafka, name):
+    with closing(KafkaLog(kafka, name)) as log, log.administering() as admin:
+        with pytest.raises(IntegrityError), log.successor() as draft:
+            raise IntegrityError("the copy failed")
+        eventually(lambda: not any(f"{name}.{draft.generation}." in each for each in admin.list_topics()))
+        assert (log.name(TRACES) in admin.list_topics(), log.is_superseded()) == (True, False)
