@@ -11,7 +11,7 @@ from evalog.schemas.api import runs as api
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, UnavailableError
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Event
-from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_text, now_ms
+from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_text, namespace_of, now_ms
 from evalog.schemas.values import encode_exactly
 from evalog.server.services.caller import Caller
 from evalog.server.services.commits import VISIBLE_SECONDS
@@ -88,6 +88,7 @@ class RunWrites:
         if report := update.report:
             _check_report(report)
             report.dataset = report.dataset and self._resolved(report.dataset)
+            _check_same_readers(info, report.dataset)
             self._refuse_during_erasure(report.dataset)
             text = encode_exactly(report, "report").decode()
             happened.append(events.RunReported(caller.actor, text, run_id=run_id, time=time))
@@ -150,6 +151,20 @@ class RunWrites:
             raise UnavailableError(
                 "accepted, not yet visible; repeating the request is harmless", accepted=True
             )
+
+
+def _check_same_readers(run: api.RunInfo, use: api.DatasetUse | None) -> None:
+    """A run is read with the rights on its newest dataset, but keeps the lines of those before."""
+    if (
+        (old := run.dataset)
+        and use
+        and use.dataset_id != old.dataset_id
+        and namespace_of(use.name) != namespace_of(old.name)
+    ):
+        raise ConflictError(
+            f"the run {run.name!r} holds records of {old.name!r}, so {use.name!r}, "
+            "which is in another namespace, needs a run of its own"
+        )
 
 
 def _check_report(report: api.RunReport) -> None:

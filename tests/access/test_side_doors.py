@@ -51,7 +51,7 @@ def test_a_trace_reaches_a_dataset_and_its_copy_a_reader_only_with_both_rights(o
         assert evalog.get_trace(trace_id).redacted
 
 
-def test_a_run_and_its_traces_and_scores_are_hidden_with_its_dataset(user, name):
+def test_a_run_and_its_traces_and_scores_are_hidden_with_its_dataset(owner, user, name):
     dataset = evalog.create_dataset(f"{name}.cx.t", experiment=name)
     dataset.merge_records([{"inputs": {"q": "secret"}}])
 
@@ -78,7 +78,10 @@ def test_a_run_and_its_traces_and_scores_are_hidden_with_its_dataset(user, name)
             dataset.name in dashboard,
         ]
 
-    with user(f"read experiment {name}", f"read experiment {name}_2") as ana:
+    # As a second `mlflow.genai.evaluate` in the same run would.
+    public = {"dataset_id": evalog.create_dataset(f"{name}.public.t").dataset_id}
+    owner.api("POST", f"/runs/{run.id}/updates", {"report": {"dataset": public}}, status=409)
+    with user(f"read experiment {name}", f"read experiment {name}_2", f"read namespace {name}.public") as ana:
         assert seen_by(ana) == [False] * 7
         ana.grant(f"read namespace {name}.cx")
         assert seen_by(ana) == [True] * 7
