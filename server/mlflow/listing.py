@@ -59,6 +59,8 @@ def _value_test(test: Test, is_time: bool) -> Callable[[Any], bool]:
         raise filter_error(test.position, "compare a time with milliseconds, and text with text in quotes")
     if compare := _COMPARISONS.get(test.operator):
         return lambda value: compare(value, wanted)
+    if test.operator == "IN":
+        return lambda value: value in test.values
     if test.operator == "CONTAINS":
         raise filter_error(test.position, "use LIKE or ILIKE")
     pattern = "".join(_WILDCARDS.get(each) or re2.escape(each) for each in str(wanted))

@@ -26,6 +26,16 @@ def test_merges_become_versions_with_authors(client, name):
     assert ({v.origin for v in versions}, versions[-1].digest) == ({"mlflow"}, digest)
 
 
+def test_a_search_with_in_finds_every_name(client, name):
+    def search(datasets, name):
+        for suffix in "abc":
+            datasets.create_dataset(name + suffix)
+        found = datasets.search_datasets(filter_string=f"name IN ('{name}a', '{name}c')")
+        return sorted(each.name for each in found)
+
+    assert client(search) == [f"{name}a", f"{name}c"]
+
+
 def test_a_repeated_write_makes_no_version(client, name):
     def twice(datasets, name):
         ds = datasets.create_dataset(name)
