@@ -9,9 +9,17 @@ _KIND = re.compile(rb"""^(\xef\xbb\xbf)?["']?(type["']? *:|\$schema.*Connection)
 _SECRETS = re.compile(rb"""^(\xef\xbb\xbf)?["']?(api_key|secrets|configs)["']? *:""", re.MULTILINE)
 
 
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yml", ".yaml"))
+
+
+def holds_connection(name: str, content: bytes) -> bool:
+    start = content[:_MOST_BYTES]
+    return _is_yaml(name) and bool(_KIND.search(start) and _SECRETS.search(start))
+
+
 def is_connection_file(path: Path) -> bool:
-    if path.suffix.lower() not in (".yml", ".yaml"):
+    if not _is_yaml(path.name):
         return False
     with path.open("rb") as file:
-        start = file.read(_MOST_BYTES)
-    return bool(_KIND.search(start) and _SECRETS.search(start))
+        return holds_connection(path.name, file.read(_MOST_BYTES))

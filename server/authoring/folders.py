@@ -7,6 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+from evalog.flows.connection_files import holds_connection
 from evalog.flows.flow import FLOW_FILE
 from evalog.flows.snapshot import MAX_FILE_BYTES, MAX_SNAPSHOT_BYTES, is_left_out
 from evalog.schemas.api.flows import FlowContent
@@ -41,19 +42,15 @@ def _check_sizes(sizes: dict[str, int]) -> None:
 
 def checked(files: Files) -> Files:
     _check_sizes({path: len(content) for path, content in files.items()})
-    for path in files:
+    for path, content in files.items():
         _check_path(path)
-        if is_left_out(path):
+        if is_left_out(path) or holds_connection(path, content):
             raise InvalidInputError(f"{path!r} cannot be kept in a flow; put secrets in a connection")
         if clash := next((each for each in map(str, PurePosixPath(path).parents) if each in files), None):
             raise InvalidInputError(f"{clash!r} is both a file and a folder")
     if FLOW_FILE not in files:
         raise InvalidInputError(f"the folder has no {FLOW_FILE}")
     return dict(sorted(files.items()))
-
-
-def files_of(content: FlowContent) -> Files:
-    return content.binary | {path: text.encode() for path, text in content.text.items()}
 
 
 def content_of(files: Files) -> FlowContent:
@@ -82,8 +79,12 @@ def _flow_paths(paths: Collection[str]) -> dict[str, str]:
     return {path: path.removeprefix(root) for path in kept if path.startswith(root)} | {flow_file: FLOW_FILE}
 
 
+def _without_connections(files: Files) -> Files:
+    return {path: content for path, content in files.items() if not holds_connection(path, content)}
+
+
 def from_folder(files: Files) -> Files:
-    return {target: files[path] for path, target in _flow_paths(files).items()}
+    return _without_connections({target: files[path] for path, target in _flow_paths(files).items()})
 
 
 def from_archive(archive: bytes) -> Files:
@@ -94,7 +95,7 @@ def from_archive(archive: bytes) -> Files:
             entries = {path: each for path, each in entries.items() if not path.endswith("/")}
             wanted = {target: entries[path] for path, target in _flow_paths(entries).items()}
             _check_sizes({path: entry.file_size for path, entry in wanted.items()})
-            return {path: _read(zipped, entry) for path, entry in wanted.items()}
+            return _without_connections({path: _read(zipped, entry) for path, entry in wanted.items()})
     except InvalidInputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:

@@ -28,7 +28,7 @@ def create_flow(services: Services, caller: Caller, data: api.NewFlow) -> api.Fl
 
 @post("/outline", access=Access.RUN_CODE, description="Checks a folder's graph; runs and stores nothing.")
 def outline_flow(data: api.FlowContent) -> api.FlowOutline:
-    return outline_of(folders.checked(folders.files_of(data)))
+    return outline_of(folders.checked(data.files))
 
 
 @get("/{flow_id:str}", access=Access.DATA)

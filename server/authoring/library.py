@@ -86,7 +86,7 @@ class Library:
             source = self.open(new.source)
             files, message = source.files, f"Cloned from {source.info.name}"
         elif new.content is not None:
-            files, message = folders.from_folder(folders.files_of(new.content)), "Uploaded"
+            files, message = folders.from_folder(new.content.files), "Uploaded"
         elif new.archive is not None:
             files, message = folders.from_archive(new.archive), "Uploaded"
         else:
@@ -97,7 +97,7 @@ class Library:
         """A flow that cannot run is saved too, since it may be work in progress."""
         name = self._own(flow_id).name
         message = check_text(save.message, "the message")
-        return self._store(flow_id, save.base_version + 1, name, folders.files_of(save.content), message)
+        return self._store(flow_id, save.base_version + 1, name, save.content.files, message)
 
     def share(self, flow_id: str, shared: bool) -> api.FlowInfo:
         self._own(flow_id)

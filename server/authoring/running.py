@@ -81,7 +81,7 @@ async def start_batch(
 async def try_line(
     services: Services, caller: Caller, request: AnyRequest, data: api.FlowTest
 ) -> api.FlowTestResult:
-    job = LineJob(data, folders.checked(folders.files_of(data.content)))
+    job = LineJob(data, folders.checked(data.content.files))
     return msgspec.convert(await _answer(services, caller, request, job), api.FlowTestResult)
 
 

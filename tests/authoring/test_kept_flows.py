@@ -71,7 +71,7 @@ def test_a_flow_is_private_until_shared_and_only_the_token_changes_it(server, na
 def test_an_archive_comes_back_exactly_without_secrets_or_clutter(server, name):
     api = FlowApi(server)
     kept = {"flow.dag.yaml": ANSWER_YAML.encode(), "reply.py": b"# \xc3\xa9\r\n", "data/x.bin": b"\xff\x00"}
-    dropped = {".env": b"KEY=1", "__pycache__/reply.pyc": b""}
+    dropped = {".env": b"KEY=1", "__pycache__/reply.pyc": b"", "azure.yml": b"type: open_ai\napi_key: k"}
     flow_id = api.create(
         name, archive=zipped({f"qa/{path}": data for path, data in (kept | dropped).items()})
     )
