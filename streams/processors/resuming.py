@@ -13,7 +13,8 @@ def proven_positions(log: Log, topic: str, tables: Tables) -> tuple[str, list[in
     checkpoints, identity = tables.checkpoints.of(topic), log.identity(topic)
     if any(checkpoint.log_id != identity for checkpoint in checkpoints.values()):
         raise IntegrityError(
-            f"the topic {topic} was recreated or repartitioned since the tables were built. {_ADVICE}"
+            f"the topic {topic} was recreated or repartitioned since the tables were built. "
+            f"If the log was moved to Kafka, give the same --kafka options as then. {_ADVICE}"
         )
     positions = [
         checkpoints[at].next_offset if at in checkpoints else 0 for at in range(log.partitions(topic))
