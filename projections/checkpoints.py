@@ -58,6 +58,10 @@ class Checkpoints:
         with self._advanced:
             return {partition: each for (name, partition), each in self._known.items() if name == topic}
 
+    def positions(self, topic: str) -> dict[int, int]:
+        """The next offset of each partition that has been read."""
+        return {partition: each.next_offset for partition, each in self.of(topic).items()}
+
     def position(self, topic: str, partition: int) -> int:
         """The first offset that is not yet visible."""
         if not self._embedded:

@@ -64,9 +64,7 @@ class DatasetLog:
 
     def heads(self, dataset_ids: Iterable[str]) -> dict[str, CommitRow]:
         tables = self._store.tables
-        positions = {
-            at: checkpoint.next_offset for at, checkpoint in tables.checkpoints.of(DATASET_EDITS).items()
-        }
+        positions = tables.checkpoints.positions(DATASET_EDITS)
         before = {each: positions.get(self.topic.partition_of(each), 0) for each in dataset_ids}
         found = {each: head for each in before if (head := self._at_hand(each, before[each]))}
         found |= heads(tables, {each: before[each] for each in before.keys() - found.keys()})

@@ -180,7 +180,7 @@ class Installation:
             self._retention_applied = (days, time.monotonic())
 
     def _positions(self, topic: str) -> list[int]:
-        stored = {at: each.next_offset for at, each in self.store.tables.checkpoints.of(topic).items()}
+        stored = self.store.tables.checkpoints.positions(topic)
         return [max(start, stored.get(at, 0)) for at, start in enumerate(self.log.starts(topic))]
 
     def _counts(self, topic: str) -> tuple[int, int]:

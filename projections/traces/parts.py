@@ -17,6 +17,7 @@ from evalog.schemas.events.traces import (
     TracesDeleted,
 )
 from evalog.schemas.names import to_datetime
+from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Assessment
 from evalog.schemas.values import dumps, loads
 
@@ -115,7 +116,7 @@ def _parts_of(offset: int, event: TraceEvent) -> list[Part]:
 
 
 def in_batches(trace_ids: Sequence[str], size: int = IDS_PER_QUERY) -> Iterator[list[str]]:
-    return (list(trace_ids[start : start + size]) for start in range(0, len(trace_ids), size))
+    return batches(trace_ids, size)
 
 
 def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list[Part]]:

@@ -83,7 +83,7 @@ class Meter:
         return readings
 
     def _read_growth(self, experiment: str | None, since: int, until: int, every: int) -> list[Growth]:
-        ends = {at: each.next_offset for at, each in self.tables.checkpoints.of(DATASET_EDITS).items()}
+        ends = self.tables.checkpoints.positions(DATASET_EDITS)
         visible = {
             entry.dataset_id: ends.get(self._log.partition_of(DATASET_EDITS, entry.dataset_id), 0)
             for entry in list(self.catalog.datasets.values())

@@ -16,7 +16,7 @@ _TITLE = "Run metrics"
 
 
 def run_panels(tables: Tables, sight: Sight, experiment: str, since: int, until: int) -> list[api.Panel]:
-    checkpoints = {at: each.next_offset for at, each in tables.checkpoints.of(RESULTS).items()}
+    checkpoints = tables.checkpoints.positions(RESULTS)
     query = RunQuery("status = 'completed'", experiment=experiment, sight=sight)
     found = find_runs(tables, checkpoints, query, (until, ""), _MOST_RUNS, now_ms())
     runs = [state.info for state in found if state.info.start_time.timestamp() * 1000 >= since]

@@ -66,7 +66,7 @@ class Runs:
 
     def _search(self, query: RunQuery, after: Position | None, limit: int) -> list[RunState]:
         tables = self._tables
-        checkpoints = {at: each.next_offset for at, each in tables.checkpoints.of(RESULTS).items()}
+        checkpoints = tables.checkpoints.positions(RESULTS)
         return find_runs(tables, checkpoints, query._replace(sight=self._sight()), after, limit, now_ms())
 
     def page(

@@ -34,7 +34,7 @@ class RunSearch:
         self, tables: Tables, records: Mapping[str, Records], whole_dataset: str | None, time: int
     ) -> None:
         self._tables = tables
-        positions = {at: each.next_offset for at, each in tables.checkpoints.of(RESULTS).items()}
+        positions = tables.checkpoints.positions(RESULTS)
         newest_first = find_runs(tables, positions, RunQuery(), None, _ALL, time)
         self._runs = [state.info for state in reversed(newest_first)]
         self._lines: set[find.Line] = set()

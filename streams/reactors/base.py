@@ -76,7 +76,7 @@ class SettledWindows:
         if partitions != self._stored.keys():
             stored = cursors(tables, self._reactor)
             self._stored = {at: stored.get(at, 0) for at in partitions}
-        positions = {at: each.next_offset for at, each in tables.checkpoints.of(TRACES).items()}
+        positions = tables.checkpoints.positions(TRACES)
         windows = []
         for remote, each in self._passes.items():
             each.observe(positions)
