@@ -42,6 +42,15 @@ def _credentials(security: KafkaSecurity) -> Any:
     )
 
 
+class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
+    logger = logging.getLogger("faust")
+
+    async def on_thread_stop(self) -> None:
+        # While a broker is down, aiokafka's stop raises the cancellation of its own fetch.
+        with suppress(asyncio.CancelledError):
+            await super().on_thread_stop()
+
+
 class _Inbox:
     """Messages between an agent and its runner. A batch is whatever came while the last was processed."""
 
@@ -182,6 +191,9 @@ class FaustHost(Host):
         class Consumer(aiokafka.Consumer):
             # A subclass would otherwise log as this module.
             logger = logging.getLogger("faust")
+
+            def _new_consumer_thread(self) -> _ConsumerThread:
+                return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
             async def seek_to_committed(self) -> Mapping[TP, int]:
                 """Faust overwrites a seek made in any of its hooks, but not this one."""

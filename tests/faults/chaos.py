@@ -81,9 +81,10 @@ def chaos_round(directory, seed, faults):
                     print(f"working again after {_burst(burst, cluster, workload):.0f} s", flush=True)
             workload.settle(PATIENCE)
             found = violations(workload.history, workload.outcome())
-        for name, member in cluster.members().items():
-            if member in (*cluster.servers, *cluster.workers) and "CRITICAL" in member.output.read_text():
-                found.append(f"halted: {name} stopped a partition; see {member.output}")
+        for member in (*cluster.servers, *cluster.workers):
+            # A stopped partition is logged so, and a restart would hide it from the clients.
+            lines = member.output.read_text().splitlines()
+            found += [f"critical in {member.output}: {line[:200]}" for line in lines if '"CRITICAL"' in line]
     _summarize(bursts, workload.history)
     return found
 
