@@ -13,6 +13,7 @@ import faust
 from faust.contrib.asgi import bind_to_running_loop
 from faust.transport.drivers import aiokafka
 from faust.types import TP, StreamT
+from mode.threads import WorkerThread
 
 from evalog.projections.store import Tables
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
@@ -26,6 +27,7 @@ from evalog.streams.processors.runner import BATCH_BYTES, Runner
 _TICK_SECONDS = 0.5
 _OVERDUE_SECONDS = 2
 _OVERDUE_TIMES_BEFORE_RESTART = 4
+_COMMIT_SECONDS = 1
 _STOP_SECONDS = 5
 
 logger = logging.getLogger(__name__)
@@ -42,8 +44,23 @@ def _credentials(security: KafkaSecurity) -> Any:
     )
 
 
+class _DaemonThread(WorkerThread):
+    """A consumer that cannot reach Kafka to leave its group must not keep the process from ending."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
+    Worker = _DaemonThread
     logger = logging.getLogger("faust")
+
+    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+        """aiokafka would try for as long as Kafka is down, and hold up every stop."""
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(super()._commit(offsets), _COMMIT_SECONDS)
+        return False
 
     async def on_thread_stop(self) -> None:
         # While a broker is down, aiokafka's stop raises the cancellation of its own fetch.

@@ -236,6 +236,10 @@ def test_an_outage_of_kafka(tmp_path, started):
         after = ds.merge_records(batch(0, 1))
         assert ds.versions() == [before, after]
         assert evalog.get_trace(send(server, "app", chat_trace("after"))[0]).question == "after"
+        broker.kill()
+        eventually(lambda: not server.is_healthy())
+        server.stop()
+        assert "CRITICAL" not in server.output.read_text()
     finally:
         broker.process.kill()
         broker.process.wait()
