@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from evalog.schemas.errors import InvalidInputError
@@ -27,6 +28,12 @@ def check_text(text: str, what: str) -> str:
     if len(text) > MAX_TEXT_LENGTH:
         raise InvalidInputError(f"{what} has {len(text)} characters; the limit is {MAX_TEXT_LENGTH}")
     return text
+
+
+def check_tags(tags: Mapping[str, str | None]) -> None:
+    for key, value in tags.items():
+        check_name(key, "a tag's key")
+        check_text(value or "", f"the tag {key!r}")
 
 
 def check_dataset_name(name: str) -> str:

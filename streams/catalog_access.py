@@ -1,7 +1,5 @@
 """The catalog's tokens and grants, and the record of every change to them."""
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
 
 from evalog.schemas.api.access import AuditEntry, Grant, TokenInfo
@@ -9,9 +7,8 @@ from evalog.schemas.errors import AlreadyExistsError, NotFoundError
 from evalog.schemas.events.access import AccessEvent, GrantChanged, TokenCreated, TokenRevoked
 from evalog.schemas.events.base import Actor
 from evalog.schemas.names import to_datetime
+from evalog.streams.catalog_effect import Effect
 from evalog.streams.rights import LOCAL_RIGHTS, OWNER, OWNERS_RIGHTS, Rights
-
-Effect = Callable[[], object]
 
 
 def principal_of(actor: Actor) -> str | None:

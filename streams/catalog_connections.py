@@ -1,9 +1,8 @@
 """The catalog's connections. Their secrets stay encrypted here."""
 
-from collections.abc import Callable
-
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
 from evalog.schemas.events.catalog import ConnectionDeleted, ConnectionSaved
+from evalog.streams.catalog_effect import Effect
 
 
 class ConnectionCatalog:
@@ -21,7 +20,7 @@ class ConnectionCatalog:
                 return each
         raise NotFoundError(f"there is no connection {name!r}")
 
-    def decide(self, event: ConnectionSaved | ConnectionDeleted) -> Callable[[], object]:
+    def decide(self, event: ConnectionSaved | ConnectionDeleted) -> Effect:
         if isinstance(event, ConnectionDeleted):
             return lambda: self._live.pop(event.connection_id, None)
         old = self._live.get(event.connection_id)

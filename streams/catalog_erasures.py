@@ -1,6 +1,5 @@
 """The catalog's erasures: those that were done, and those still to do."""
 
-from collections.abc import Callable
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -9,6 +8,7 @@ from evalog.schemas.api.erasure import Erasure
 from evalog.schemas.errors import NotFoundError
 from evalog.schemas.events.erasure import ErasureCompleted, ErasureEvent, ErasureRequested
 from evalog.schemas.names import to_datetime
+from evalog.streams.catalog_effect import Effect
 
 
 class ErasureCatalog:
@@ -36,7 +36,7 @@ class ErasureCatalog:
     def covers_dataset(self, dataset_id: str) -> bool:
         return any(each.kind == "dataset" and each.dataset_id == dataset_id for each in self.all())
 
-    def decide(self, event: ErasureEvent) -> Callable[[], object]:
+    def decide(self, event: ErasureEvent) -> Effect:
         time = to_datetime(event.time)
         if isinstance(event, ErasureRequested):
             what = (event.kind, event.target, event.dataset_id or None, event.reason)

@@ -1,13 +1,12 @@
 """The flows that are kept on the server. Only the digests of their files are held here."""
 
-from collections.abc import Callable
-
 import msgspec
 from msgspec.structs import replace
 
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.flows import FlowEvent, FlowSaved, FlowShared
+from evalog.streams.catalog_effect import Effect
 
 
 class FlowEntry(msgspec.Struct, frozen=True):
@@ -50,7 +49,7 @@ class FlowCatalog:
         theirs = [entry for entry in entries if entry.owner == owner and entry.has_version(digest)]
         return bool(theirs) and not any(entry.shared for entry in theirs)
 
-    def decide(self, event: FlowEvent) -> Callable[[], object]:
+    def decide(self, event: FlowEvent) -> Effect:
         entry = self._live.get(event.flow_id)
         if isinstance(event, FlowSaved) and event.version == 1 and entry is None:
             changed = self._created(event)

@@ -1,6 +1,5 @@
 """The catalog's saved panels, and its alerts with their histories."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -11,11 +10,10 @@ from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundErr
 from evalog.schemas.events import monitoring as events
 from evalog.schemas.names import to_datetime
 from evalog.streams.catalog_access import principal_of
+from evalog.streams.catalog_effect import Effect
 
 # Older changes stay in the log, and in memory too until they have been delivered.
 HISTORY_LENGTH = 1000
-
-Effect = Callable[[], object]
 
 
 class PanelCatalog:

@@ -1,7 +1,5 @@
 """The catalog's scoring rules."""
 
-from collections.abc import Callable
-
 import msgspec
 from msgspec.structs import replace
 
@@ -10,6 +8,7 @@ from evalog.schemas.api.scoring import ScoringRuleInfo, ScoringSettings
 from evalog.schemas.errors import AlreadyExistsError, NotFoundError
 from evalog.schemas.events.catalog import ScoringRuleCreated, ScoringRuleDeleted, ScoringRulePaused
 from evalog.schemas.names import to_datetime
+from evalog.streams.catalog_effect import Effect
 
 
 class ScoringCatalog:
@@ -20,12 +19,6 @@ class ScoringCatalog:
     def all(self) -> list[ScoringRuleInfo]:
         return list(self._live.values())
 
-    def find(self, name_or_id: str) -> ScoringRuleInfo:
-        for rule in self.all():
-            if name_or_id in (rule.rule_id, rule.name):
-                return rule
-        raise NotFoundError(f"there is no scoring rule {name_or_id!r}")
-
     def is_active(self, rule_id: str) -> bool:
         return (rule := self._live.get(rule_id)) is not None and not rule.paused
 
@@ -33,9 +26,7 @@ class ScoringCatalog:
         rules = [rule for rule in self.all() if sight.sees_experiment(rule.settings.experiment)]
         return [name for rule in rules for name in rule.score_names]
 
-    def decide(
-        self, event: ScoringRuleCreated | ScoringRulePaused | ScoringRuleDeleted
-    ) -> Callable[[], object]:
+    def decide(self, event: ScoringRuleCreated | ScoringRulePaused | ScoringRuleDeleted) -> Effect:
         if isinstance(event, ScoringRuleCreated):
             return (lambda: None) if event.rule_id in self._ever_created else self._create(event)
         if isinstance(event, ScoringRuleDeleted) and event.rule_id in self._ever_created:
@@ -46,7 +37,7 @@ class ScoringCatalog:
             return lambda: self._live.update({event.rule_id: changed})
         raise NotFoundError(f"there is no scoring rule with the id {event.rule_id!r}")
 
-    def _create(self, event: ScoringRuleCreated) -> Callable[[], object]:
+    def _create(self, event: ScoringRuleCreated) -> Effect:
         if any(rule.name == event.name for rule in self.all()):
             raise AlreadyExistsError(f"there is already a scoring rule {event.name!r}")
         settings, time = msgspec.json.decode(event.settings, type=ScoringSettings), to_datetime(event.time)

@@ -1,6 +1,5 @@
 """The catalog as folded from its topic. Entries are replaced whole, so a reader never sees half a change."""
 
-from collections.abc import Callable
 from functools import singledispatchmethod
 
 import msgspec
@@ -20,6 +19,7 @@ from evalog.schemas.names import DEFAULT_EXPERIMENT, namespace_of, to_datetime
 from evalog.schemas.values import dumps
 from evalog.streams.catalog_access import AccessCatalog, principal_of
 from evalog.streams.catalog_connections import ConnectionCatalog
+from evalog.streams.catalog_effect import Effect
 from evalog.streams.catalog_erasures import ErasureCatalog
 from evalog.streams.catalog_flows import FlowCatalog
 from evalog.streams.catalog_monitoring import AlertCatalog, PanelCatalog
@@ -27,7 +27,6 @@ from evalog.streams.catalog_scoring import ScoringCatalog
 from evalog.streams.prices import DEFAULT_PRICES
 from evalog.streams.rights import ANY, Rights
 
-Effect = Callable[[], object]
 DEFAULT_RETENTION_DAYS = 30
 
 

@@ -15,7 +15,7 @@ from evalog.schemas.events.base import Actor
 from evalog.schemas.names import (
     DEFAULT_EXPERIMENT,
     check_dataset_name,
-    check_name,
+    check_tags,
     check_text,
     namespace_of,
     now_ms,
@@ -123,12 +123,6 @@ class DatasetSearch(NamedTuple):
         )
 
 
-def _check_tags(tags: Mapping[str, str | None]) -> None:
-    for key, value in tags.items():
-        check_name(key, "a tag's key")
-        check_text(value or "", f"the tag {key!r}")
-
-
 class Datasets:
     def __init__(self, installation: Installation, rights: Rights) -> None:
         self._installation = installation
@@ -180,7 +174,7 @@ class Datasets:
         """Experiments that do not exist yet are created."""
         self.rights.require_namespace("create", namespace_of(check_dataset_name(new.name)))
         self._check_links(new.experiments)
-        _check_tags(new.tags)
+        check_tags(new.tags)
         event = events.DatasetCreated(
             new.dataset_id or f"d-{uuid.uuid4().hex}",
             new.name,
@@ -203,7 +197,7 @@ class Datasets:
     def describe(self, caller: Caller, dataset_id: str, update: DatasetUpdate) -> DatasetInfo:
         self.entry(dataset_id, "write")
         self._check_links(update.link_experiments)
-        _check_tags(update.tags)
+        check_tags(update.tags)
         check_text(update.description or "", "the description")
         changes = (update.description, update.tags, update.link_experiments, update.unlink_experiments)
         return self._submit(

@@ -11,7 +11,7 @@ from evalog.schemas.api import runs as api
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, UnavailableError
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Event
-from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_text, namespace_of, now_ms
+from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_tags, namespace_of, now_ms
 from evalog.schemas.values import encode_exactly
 from evalog.server.services.caller import Caller
 from evalog.server.services.commits import VISIBLE_SECONDS
@@ -47,7 +47,7 @@ class RunWrites:
         run_id = new.run_id or uuid.uuid4().hex
         setup = api.RunSetup(**{name: getattr(new, name) for name in api.RunSetup.__struct_fields__})
         check_name(setup.name, "the run's name")
-        _check_report(api.RunReport(tags=dict(setup.tags)))
+        check_tags(setup.tags)
         setup.dataset = setup.dataset and self._resolved(setup.dataset)
         if setup.base_run_id:
             base = self._runs.state(setup.base_run_id).info
@@ -86,7 +86,7 @@ class RunWrites:
             events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(update.lines)
         ]
         if report := update.report:
-            _check_report(report)
+            check_tags(report.tags)
             report.dataset = report.dataset and self._resolved(report.dataset)
             _check_same_readers(info, report.dataset)
             self._refuse_during_erasure(report.dataset)
@@ -165,9 +165,3 @@ def _check_same_readers(run: api.RunInfo, use: api.DatasetUse | None) -> None:
             f"the run {run.name!r} holds records of {old.name!r}, so {use.name!r}, "
             "which is in another namespace, needs a run of its own"
         )
-
-
-def _check_report(report: api.RunReport) -> None:
-    for key, value in report.tags.items():
-        check_name(key, "a tag's key")
-        check_text(value or "", f"the tag {key!r}")
