@@ -49,6 +49,11 @@ class Producer:
             if isinstance(error, MessageSizeTooLargeError):
                 raise UnavailableError(WRITES_PAUSED) from None
             raise
+        except RuntimeError as error:
+            # Another thread has closed it meanwhile.
+            if producer is not self._producer:
+                raise UnavailableError("the connection to Kafka was replaced during this write") from error
+            raise
 
     def _replace_if_failed(self, producer: Any) -> None:
         with self._lock, suppress(KafkaError):

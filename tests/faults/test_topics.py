@@ -14,6 +14,7 @@ from evalog.schemas.events.base import Actor
 from evalog.streams.catalog import Catalog
 from evalog.streams.logs.base import CATALOG, RESULTS, Outgoing
 from evalog.streams.logs.kafka import KafkaLog
+from evalog.streams.logs.kafka_producer import Producer
 from evalog.streams.logs.kafka_topics import missing_settings, new_topic
 from evalog.streams.processors.resuming import proven_positions
 from tests.support.processes import Server, eventually
@@ -142,3 +143,15 @@ def test_a_deposed_leaders_old_answers_are_not_taken_for_lost_events(log, tables
         monkeypatch.setattr(admin, "list_partition_offsets", lambda _: {})
     with pytest.raises(UnavailableError, match="has not answered for every partition"):
         log.ends(RESULTS)
+
+
+def test_a_write_whose_producer_is_replaced_under_it_can_be_retried(monkeypatch):
+    class Replaced:
+        def send(self, *_, **__):
+            producer._producer = Replaced()
+            raise RuntimeError("NetworkSelector closed!")
+
+    monkeypatch.setattr(Producer, "_new", lambda _: Replaced())
+    producer = Producer({"request_timeout_ms": 1})
+    with pytest.raises(UnavailableError, match="replaced"):
+        producer.send("topic", [Outgoing(0, "", b"")])
