@@ -9,6 +9,9 @@ WEB_APP := server/web/static/index.html
 # Folders are listed too, so that removing a file counts as a change.
 WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name schema.d.ts)
 
+# Tests start hundreds of processes, and each would compile all the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test chaos lint lint-python lint-web kafka bench install web
 
 demo: web

@@ -15,8 +15,9 @@ import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
-from clickhouse_connect.driver.httputil import get_pool_manager
-from urllib3.exceptions import HTTPError
+from clickhouse_connect.driver.httputil import get_pool_manager_options
+from urllib3 import BaseHTTPResponse, PoolManager
+from urllib3.exceptions import HTTPError, ProtocolError
 
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.hashes import hash_of
@@ -63,6 +64,17 @@ def _parsed(location: str) -> SplitResult:
     )
 
 
+class _WholeReplies(PoolManager):
+    """Python takes a reply that is cut inside its headers for a whole, empty one, which would read as no rows."""
+
+    def urlopen(self, *arguments: Any, **options: Any) -> BaseHTTPResponse:  # type: ignore[override]
+        response = super().urlopen(*arguments, **options)
+        if not (response.chunked or response.headers.get("Content-Length")):
+            response.close()
+            raise ProtocolError("the reply was cut short")
+        return response
+
+
 class Engine:
     """A pool of clients. Whatever goes wrong in ClickHouse surfaces as UnavailableError."""
 
@@ -103,7 +115,9 @@ class Engine:
             "form_encode_query_params": True,
             "connect_timeout": 3,
             "settings": _SETTINGS,
-            "pool_mgr": get_pool_manager(maxsize=32, ca_cert=str(ca_file) if ca_file else None),
+            "pool_mgr": _WholeReplies(
+                **get_pool_manager_options(maxsize=32, ca_cert=str(ca_file) if ca_file else None)
+            ),
         }
 
     @contextmanager

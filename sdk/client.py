@@ -125,7 +125,7 @@ class Client:
                 )
             else:
                 self._reached = True
-                if response.status < 300:
+                if response.status < 300 and response.data:
                     return response.data
                 if not isinstance(error := self._error(response), UnavailableError):
                     raise error
@@ -138,7 +138,8 @@ class Client:
         with suppress(ValueError, KeyError, TypeError):
             error = msgspec.json.decode(response.data)
             return ERRORS_BY_CODE[error["code"]](error["message"], **error["details"])
-        kind = UnavailableError if response.status in (429, 502, 503, 504) else EvalogError
+        # A success gets here only with no body, as when the connection broke inside its headers.
+        kind = UnavailableError if response.status in (200, 202, 429, 502, 503, 504) else EvalogError
         return kind(
             f"{self.url} answered {response.status}, and not as evalog would: {response.data[:200]!r}"
         )

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import evalog
-from deploy.kafka.broker import Broker
+from deploy.kafka.broker import QUICK_START, Broker
 from tests.support.processes import ClickHouseFront, Server, free_port, unique
 
 SET_UPS = ["embedded", "kafka"]
@@ -24,7 +24,7 @@ def no_outside_settings(monkeypatch):
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
-    broker = Broker(tmp_path_factory.mktemp("kafka"), free_port(), free_port())
+    broker = Broker(tmp_path_factory.mktemp("kafka"), free_port(), free_port(), java_options=QUICK_START)
     broker.start()
     yield broker.address
     broker.process.kill()
