@@ -67,7 +67,7 @@ def _parsed(location: str) -> SplitResult:
 class _WholeReplies(PoolManager):
     """Python takes a reply that is cut inside its headers for a whole, empty one, which would read as no rows."""
 
-    def urlopen(self, *arguments: Any, **options: Any) -> BaseHTTPResponse:  # type: ignore[override]
+    def urlopen(self, *arguments: Any, **options: Any) -> BaseHTTPResponse:
         response = super().urlopen(*arguments, **options)
         if not (response.chunked or response.headers.get("Content-Length")):
             response.close()

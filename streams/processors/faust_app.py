@@ -4,6 +4,7 @@ import asyncio
 import logging
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -183,17 +184,15 @@ class FaustHost(Host):
         return deliver
 
     async def _work(self, runner: Runner, inbox: _Inbox) -> None:
-        looked = fetched = 0.0
+        looked = 0.0
         while True:
             if messages := await inbox.take():
                 await asyncio.to_thread(runner.persist, partial(runner.handle, messages))
-            if (now := asyncio.get_running_loop().time()) - looked > _TICK_SECONDS:
+            if time.monotonic() - looked > _OVERDUE_SECONDS:
                 await asyncio.to_thread(runner.persist, runner.look_around)
-                looked = now
-            if now - fetched > _OVERDUE_SECONDS:
                 owned = self.owned(runner.topic.name) or set()
                 await asyncio.to_thread(runner.persist, partial(runner.fetch_overdue, owned))
-                fetched = asyncio.get_running_loop().time()
+                looked = time.monotonic()
 
     def _start_offsets(self, assigned: set[TP]) -> dict[TP, int]:
         tables = self._current_tables()

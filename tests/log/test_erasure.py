@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 import evalog
+from evalog.projections.clickhouse import Database, Engine
 from evalog.schemas.names import now_ms
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE
 from evalog.streams.logs.base import TOPIC_PARTITIONS
@@ -138,6 +139,9 @@ def test_a_record_a_dataset_and_a_user_are_found_nowhere_afterwards(own_server, 
         with pytest.raises(evalog.NotFoundError):
             evalog.get_trace(trace_id)
     assert sum(point.value for point in evalog.query_metrics("traces", aggregate="count", since="1h")) == 2
+    if server.clickhouse:
+        with closing(Engine(server.clickhouse)) as engine:
+            assert Database(engine, engine.database).query("SELECT 1 FROM rollup_cells LIMIT 1") == [(1,)]
     assert evalog.get_run(run.id).metrics == run.metrics
     assert sorted(bool(line.inputs) for line in evalog.get_run(second.id).lines()) == [False, True]
     assert (ds.restore(before_erasure).added, len(ds)) == (2101, 2102)
