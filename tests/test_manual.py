@@ -74,7 +74,7 @@ def command_exists(line):
     flags = {
         flag for each in commands for option in each.params for flag in option.opts + option.secondary_opts
     }
-    return {word for word in words if re.fullmatch(r"--[a-z-]+", word)} <= flags
+    return {word for word in words if re.fullmatch(r"--[a-z-]+", word)} <= flags | {"--help"}
 
 
 @each_page
