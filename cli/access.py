@@ -7,7 +7,7 @@ import click
 
 import evalog
 from evalog.cli.options import as_json, option, together
-from evalog.cli.output import print_facts, print_json, print_list, printable, say
+from evalog.cli.output import fields, print_facts, print_json, print_list, printable, say
 from evalog.schemas.api.access import AuditEntry, TokenInfo
 from evalog.schemas.events.access import Right
 
@@ -97,7 +97,7 @@ def remove(principal: str, right: Right, **place: str | None) -> None:
 @as_json
 def list_grants(as_json: bool) -> None:
     """List your grants, and those on whatever you manage."""
-    columns = {name: attrgetter(name) for name in ("principal", "right", "namespace", "experiment")}
+    columns = fields("principal", "right", "namespace", "experiment")
     print_list(evalog.list_grants(), as_json, columns, "No grants")
 
 
@@ -112,7 +112,7 @@ def _subject(entry: AuditEntry) -> str:
 @as_json
 def audit(as_json: bool) -> None:
     """List who changed tokens and grants, newest first."""
-    columns: dict[str, Any] = {name: attrgetter(name) for name in ("time", "actor", "action")}
+    columns = fields("time", "actor", "action")
     print_list(evalog.access_audit(), as_json, columns | {"subject": _subject}, "No changes")
 
 

@@ -8,6 +8,7 @@ import msgspec
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.revisions import Revisions
 from evalog.projections.datasets.rows import Revision
+from evalog.projections.sight import RUN_DATASET
 from evalog.projections.traces.parts import in_batches
 from evalog.schemas.values import dumps
 
@@ -94,8 +95,7 @@ class Line(msgspec.Struct, frozen=True):
 
 
 _LINES = "SELECT DISTINCT run_id, number, trace_id FROM run_lines WHERE"
-_USED = "JSONExtractString(state, 'dataset', 'dataset_id')"
-_RUNS_ON = f"SELECT DISTINCT run_id FROM runs WHERE {_USED} = {{dataset:String}}"
+_RUNS_ON = f"SELECT DISTINCT run_id FROM runs WHERE {RUN_DATASET} = {{dataset:String}}"
 
 
 def lines_of_runs(database: Database, run_ids: Collection[str]) -> set[Line]:
@@ -129,7 +129,7 @@ def traces_without_line(database: Database, run_ids: Collection[str]) -> Iterato
 
 def lines_of_records(database: Database, dataset_id: str, record_ids: Collection[str] | None) -> set[Line]:
     """In runs on the dataset; and, for ids that evalog made, in runs on rows that were read out of it."""
-    on_none = f"SELECT run_id FROM runs GROUP BY run_id HAVING max({_USED}) = ''"
+    on_none = f"SELECT run_id FROM runs GROUP BY run_id HAVING max({RUN_DATASET}) = ''"
     sql = f"""{_LINES} (run_id IN ({_RUNS_ON})
                         OR startsWith(record_id, 'dr-') AND run_id IN ({on_none})) AND record_id IN"""
     if record_ids is None:

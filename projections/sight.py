@@ -9,7 +9,7 @@ from evalog.projections.traces.parts import in_batches
 from evalog.schemas.traces import Trace
 
 _RUN_EXPERIMENT = "JSONExtractString(state, 'experiment')"
-_RUN_DATASET = "JSONExtractString(state, 'dataset', 'dataset_id')"
+RUN_DATASET = "JSONExtractString(state, 'dataset', 'dataset_id')"
 
 
 class Sight(NamedTuple):
@@ -37,7 +37,7 @@ class Sight(NamedTuple):
         return f"({' OR '.join(f'{column} IN {each}' for each in lists)})"
 
     def of_runs(self, sql: Sql) -> str:
-        return f"{self.in_experiments(sql, _RUN_EXPERIMENT)} AND {self.in_datasets(sql, _RUN_DATASET)}"
+        return f"{self.in_experiments(sql, _RUN_EXPERIMENT)} AND {self.in_datasets(sql, RUN_DATASET)}"
 
     def of_traces(self, sql: Sql) -> str:
         """For rows of `traces`. A run's traces hold its dataset's records, so they are hidden when those are."""
@@ -65,7 +65,7 @@ class Sight(NamedTuple):
         return [trace for trace in traces if trace.run_id not in hidden]
 
     def _hidden_runs(self, sql: Sql, column: str = "run_id") -> str:
-        return f"SELECT DISTINCT {column} FROM runs WHERE NOT ({self.in_datasets(sql, _RUN_DATASET)})"
+        return f"SELECT DISTINCT {column} FROM runs WHERE NOT ({self.in_datasets(sql, RUN_DATASET)})"
 
 
 EVERYTHING = Sight(None, None)

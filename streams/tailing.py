@@ -21,8 +21,10 @@ _PAGE_BYTES = 4 * MIB
 
 
 def _woven(log: Log, starts: Positions, ends: Positions) -> Iterator[tuple[str, Message]]:
+    kept_from = {topic: log.starts(topic) for topic in ends}
+
     def of(topic: str, partition: int) -> Iterator[tuple[str, Message]]:
-        start = max(starts[topic][partition], log.starts(topic)[partition])
+        start = max(starts[topic][partition], kept_from[topic][partition])
         for batch in log.batches(topic, partition, start, ends[topic][partition], MIB // 4):
             yield from ((topic, message) for message in batch)
 

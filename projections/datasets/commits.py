@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow
+from evalog.schemas.sequences import batches
 
 _MADE_VERSION = "added + updated + removed > 0"
 DATASETS_PER_QUERY = 2000
@@ -62,9 +63,7 @@ class Commits:
 def heads(database: Database, before: Mapping[str, int]) -> dict[str, CommitRow]:
     """The head of each dataset, as of a position in its partition."""
     found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in before}
-    dataset_ids = list(before)
-    for start in range(0, len(dataset_ids), DATASETS_PER_QUERY):
-        some = dataset_ids[start : start + DATASETS_PER_QUERY]
+    for some in batches(before, DATASETS_PER_QUERY):
         rows = database.select(
             CommitRow,
             """FROM commits WHERE (dataset_id, log_offset) IN (

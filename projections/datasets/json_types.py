@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.commits import DATASETS_PER_QUERY
 from evalog.projections.datasets.rows import CommitRow
+from evalog.schemas.sequences import batches
 
 # By field and key.
 Types = dict[tuple[str, str], str]
@@ -51,8 +52,7 @@ class Span(NamedTuple):
 def first_types(database: Database, spans: Sequence[Span]) -> dict[str, Types]:
     """By dataset, the first type that each key has in its span. Outputs that are no object have the key ""."""
     found: dict[str, Types] = {span.head.dataset_id: {} for span in spans}
-    for start in range(0, len(spans), DATASETS_PER_QUERY):
-        some = spans[start : start + DATASETS_PER_QUERY]
+    for some in batches(spans, DATASETS_PER_QUERY):
         parameters = {
             "ids": [span.head.dataset_id for span in some],
             "after": [span.after for span in some],

@@ -8,6 +8,7 @@ from evalog.projections.datasets.rows import CommitRow, Revision, unpack_ledger
 from evalog.projections.seen import text_key
 from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.limits import MIB
+from evalog.schemas.sequences import batches
 
 NEWEST_OF_EACH = "ORDER BY seq, log_offset DESC, position DESC LIMIT 1 BY seq"
 # Pages stop growing here, so that large records do not make large replies.
@@ -35,10 +36,6 @@ def keys_of(changes: Sequence[RecordChange]) -> list[int]:
     """The keys of the inputs and of the ids that the changes name."""
     inputs_keys = [crc32(change.inputs_hash) for change in changes if change.inputs_hash]
     return inputs_keys + [text_key(change.record_id) for change in changes if change.record_id]
-
-
-def _in_queries(numbers: list[int]) -> list[list[int]]:
-    return [numbers[start : start + _KEYS_PER_QUERY] for start in range(0, len(numbers), _KEYS_PER_QUERY)]
 
 
 def live(revision: Revision | None) -> Revision | None:
@@ -77,12 +74,17 @@ class Revisions:
     def newest(self, seqs: Collection[int], version: int | None = None) -> dict[int, Revision]:
         """The last revision of each record, up to `version` if one is given. It may be a removal."""
         condition = "seq IN {seqs:Array(UInt64)}" + ("" if version is None else f" AND version <= {version}")
-        batches = (self._select(condition, NEWEST_OF_EACH, seqs=some) for some in _in_queries(sorted(seqs)))
-        return {row.seq: row for rows in batches for row in rows}
+        return {
+            row.seq: row
+            for some in batches(sorted(seqs), _KEYS_PER_QUERY)
+            for row in self._select(condition, NEWEST_OF_EACH, seqs=some)
+        }
 
     def matching(self, changes: Sequence[RecordChange]) -> "RecordIndex":
         """At least the records that the changes could touch or collide with."""
-        seqs = {seq for keys in _in_queries(keys_of(changes)) for seq in self._seqs_with_keys(keys)}
+        seqs = {
+            seq for keys in batches(keys_of(changes), _KEYS_PER_QUERY) for seq in self._seqs_with_keys(keys)
+        }
         return RecordIndex(self.newest(seqs).values())
 
     def of_record(self, record_id: str) -> list[Revision]:

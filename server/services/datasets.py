@@ -205,9 +205,10 @@ class Datasets:
         )
 
     def delete(self, caller: Caller, dataset_id: str) -> DatasetInfo:
-        creation = self.entry(dataset_id).log[0]
+        entry = self.entry(dataset_id)
+        creation = entry.log[0]
         is_own = Actor(creation.actor, creation.actor_verified) == self.rights.actor
-        self.entry(dataset_id, "create" if is_own else "manage")
+        self._allowed(entry, dataset_id, "create" if is_own else "manage")
         return self._submit(events.DatasetDeleted(dataset_id, time=now_ms(), actor=caller.actor), dataset_id)
 
     def undelete(self, caller: Caller, dataset_id: str, name: str | None) -> DatasetInfo:

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from evalog.projections import erasure as find
-from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.erased import erased_keys, has_lost_inputs_or_outputs
 from evalog.projections.datasets.revisions import Revisions
-from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.store import Store, Tables
 from evalog.schemas.api.erasure import Erasure
 from evalog.schemas.changes import remove_keys
@@ -23,7 +21,7 @@ from evalog.schemas.names import now_ms, to_ms
 from evalog.streams.catalog import Catalog
 from evalog.streams.copying import copy_log
 from evalog.streams.erasure.blanking import Blanker
-from evalog.streams.erasure.plan import Plan, Planner
+from evalog.streams.erasure.plan import Plan, Planner, stored_head
 from evalog.streams.erasure.run_search import Records
 from evalog.streams.events import Topic, in_messages
 from evalog.streams.logs.base import CATALOG, DATASET_EDITS, RESULTS, TRACES, Log, Message
@@ -135,10 +133,6 @@ class _Conclusion:
         )
         Topic(self._log, CATALOG).append(CATALOG, completed)
 
-    def _head(self, dataset_id: str) -> CommitRow:
-        position = self._tables.checkpoints.position(DATASET_EDITS, self._edits.partition_of(dataset_id))
-        return Commits(self._tables, dataset_id, position).head()
-
     def _header(self, dataset_id: str, step: str) -> dict[str, Any]:
         commit_id = f"erasure-{self._erasure.erasure_id}-{step}"
         return {
@@ -149,7 +143,9 @@ class _Conclusion:
             "actor": self._actor,
             "origin": "erasure",
             "message": self._erasure.reason,
-            "schema_revision": self._head(dataset_id).read_state().schema_revision,
+            "schema_revision": stored_head(self._tables, self._edits, dataset_id)
+            .read_state()
+            .schema_revision,
         }
 
     def _removals(self, dataset_id: str) -> list[RecordChange]:
@@ -157,7 +153,8 @@ class _Conclusion:
         erased = self._plan.records.get(dataset_id, Records()).ids
         touched = {link.record_id for link in self._plan.kept if link.dataset_id == dataset_id}
         revisions = find.revisions_of_records(
-            Revisions.at_head(self._tables, self._head(dataset_id)), erased | touched
+            Revisions.at_head(self._tables, stored_head(self._tables, self._edits, dataset_id)),
+            erased | touched,
         )
         changes = []
         for record_id, newest in {each.record_id: each for each in revisions}.items():

@@ -9,7 +9,7 @@ from zlib import crc32
 from evalog.projections import erasure as find
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.revisions import Revisions
-from evalog.projections.datasets.rows import unpack_ledger
+from evalog.projections.datasets.rows import CommitRow, unpack_ledger
 from evalog.projections.store import Tables
 from evalog.projections.traces.parts import in_batches, stored_parts
 from evalog.schemas import codec
@@ -43,6 +43,11 @@ class Plan:
         return sum(map(len, self.lines.values()))
 
 
+def stored_head(tables: Tables, edits: Topic, dataset_id: str) -> CommitRow:
+    position = tables.checkpoints.position(DATASET_EDITS, edits.partition_of(dataset_id))
+    return Commits(tables, dataset_id, position).head()
+
+
 class Planner:
     """`edits` is the topic `dataset-edits`."""
 
@@ -65,7 +70,7 @@ class Planner:
             traces = find.source_traces(tables, dataset_id, target)
         else:
             plan.whole_dataset = dataset_id
-            plan.record_count = self._commits(dataset_id).head().read_state().next_seq
+            plan.record_count = stored_head(self._tables, self._edits, dataset_id).read_state().next_seq
             traces = find.source_traces(tables, dataset_id, None)
         plan.record_count += sum(len(records.ids) for records in plan.records.values())
         runs = RunSearch(tables, plan.records, plan.whole_dataset, time)
@@ -88,12 +93,11 @@ class Planner:
                     found.add(trace_id)
         return found
 
-    def _commits(self, dataset_id: str) -> Commits:
-        position = self._tables.checkpoints.position(DATASET_EDITS, self._edits.partition_of(dataset_id))
-        return Commits(self._tables, dataset_id, position)
-
     def _records(self, dataset_id: str, record_ids: set[str]) -> Records:
-        records, revisions = Records(), Revisions.at_head(self._tables, self._commits(dataset_id).head())
+        records, revisions = (
+            Records(),
+            Revisions.at_head(self._tables, stored_head(self._tables, self._edits, dataset_id)),
+        )
         for revision in find.revisions_of_records(revisions, record_ids):
             records.ids.add(revision.record_id)
             inputs_hash = unpack_ledger(revision.ledger).inputs_hash

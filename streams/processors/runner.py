@@ -141,11 +141,8 @@ class Runner:
         In the end it does so for other processes' partitions too, since two writers are safe and none is not.
         """
         name, tables = self.topic.name, self._resumed().tables
-        ends, checkpoints = self.topic.log.ends(name), tables.checkpoints.of(name)
-        positions = [
-            max(own, checkpoints[at].next_offset) if at in checkpoints else own
-            for at, own in enumerate(self._positions)
-        ]
+        ends, stored = self.topic.log.ends(name), tables.checkpoints.positions(name)
+        positions = [max(own, stored.get(at, 0)) for at, own in enumerate(self._positions)]
         self._waits = {
             (at, position): self._waits.get((at, position), -1) + 1
             for at, position in enumerate(positions)
