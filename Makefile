@@ -1,11 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PARTS := cli flows formats projections schemas server streams
 BENCHMARKS ?= side_by_side
 # Node is installed into .venv with the other development tools.
 NPM := PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix web
 WEB_MODULES := web/node_modules/.package-lock.json
-WEB_APP := server/web/static/index.html
+WEB_APP := evalog/server/web/static/index.html
 # Folders are listed too, so that removing a file counts as a change.
 WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name schema.d.ts)
 
@@ -37,14 +36,11 @@ lint-web: install $(WEB_MODULES)
 	$(BIN)/python web/openapi.py
 	$(NPM) run --silent check
 
-# mypy and import-linter need the folders arranged as the one package they install as.
 lint-python: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && \
-	cp -R sdk "$$tree/evalog" && cp -R $(PARTS) "$$tree/evalog" && cd "$$tree" && \
-	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p evalog && \
-	"$(CURDIR)/$(BIN)/lint-imports" --config "$(CURDIR)/pyproject.toml" --no-cache
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 install: .venv/.installed
 

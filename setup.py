@@ -10,7 +10,7 @@ from setuptools import setup
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
-APP = Path("server", "web", "static")
+APP = Path("evalog", "server", "web", "static")
 
 
 def build_app(sources: Path, target: Path) -> None:
@@ -34,7 +34,7 @@ class BuildWithApp(build_py):
             with TemporaryDirectory() as folder:
                 sources = Path(folder, "web")
                 shutil.copytree(ROOT / "web", sources, ignore=shutil.ignore_patterns("node_modules"))
-                build_app(sources, Path(self.build_lib, "evalog", APP).resolve())
+                build_app(sources, Path(self.build_lib, APP).resolve())
         elif not (ROOT / APP / "index.html").exists():
             # From here on, `make web` keeps it up to date.
             build_app(ROOT / "web", ROOT / APP)

@@ -20,9 +20,10 @@ import evalog
 from benchmarks.harness import evalog_server, median_ms, print_table
 from benchmarks.span_bodies import SPANS_PER_REQUEST, TRACES_PER_REQUEST, request_body
 from benchmarks.steady_load import SPANS_PER_SECOND, p95
-from evalog.projections import rollup_tiers, rollups
-from evalog.projections.clickhouse import Engine
-from evalog.projections.store import Store
+from evalog.projections.rollups import minutes as rollups
+from evalog.projections.rollups import tiers as rollup_tiers
+from evalog.projections.storage.clickhouse import ClickHouse
+from evalog.projections.storage.tables import TableSets
 from tests.monitoring.monitoring_kit import watching
 from tests.support.spans import post_body
 
@@ -90,7 +91,7 @@ def under_load(seconds, views):
 
 def fill(data_dir, size):
     """Three models, 2% errors, feedback on a tenth of the traces and a score on another tenth."""
-    store, now = Store(Engine(Path(data_dir) / "tables")), int(time.time()) // 60
+    store, now = TableSets(ClickHouse(Path(data_dir) / "tables")), int(time.time()) // 60
     minutes = rollup_tiers.DAY
     for first in range(now - DAYS * minutes, now, minutes):
         traces = f"""
@@ -103,15 +104,15 @@ def fill(data_dir, size):
                    if(rand(5) % 10 = 0, concat('{{"grounded":', toString(1 + rand(6) % 5), '}}'), '{{}}') AS scores
             FROM numbers({size // DAYS})"""
         rollups.recompute(
-            store.tables,
+            store.current,
             f"""SELECT toDateTime(start * 60, 'UTC') AS minute, concat('traces/', toString(log_offset % 4)) AS source,
                        today() AS day, log_offset, '{EXPERIMENT}' AS experiment, model, error,
                        measurement.1 AS metric, measurement.2 AS value
                 FROM ({traces}) ARRAY JOIN {rollups.TRACE_MEASUREMENTS} AS measurement""",
             {},
         )
-    list(rollup_tiers.merge_finished(store.tables, int(time.time()) // 60))
-    store.engine.close()
+    list(rollup_tiers.merge_finished(store.current, int(time.time()) // 60))
+    store.clickhouse.close()
 
 
 def month_by_size():

@@ -6,7 +6,7 @@ import evalog
 from benchmarks.harness import evalog_server, print_table
 from benchmarks.span_bodies import SPANS_PER_REQUEST, request_body
 from benchmarks.workloads import records
-from evalog.projections.clickhouse import Database, Engine
+from evalog.projections.storage.clickhouse import ClickHouse, Database
 from tests.support.spans import post_body
 
 REQUESTS = 200
@@ -30,7 +30,7 @@ def measured(name, write):
         server.wait_for_processors(300)
         server.stop()
         log = sum(path.stat().st_size for path in server.data_dir.glob("log.sqlite*"))
-        with closing(Engine(server.data_dir / "tables")) as engine:
+        with closing(ClickHouse(server.data_dir / "tables")) as engine:
             parts = "SELECT sum(bytes_on_disk) FROM system.parts WHERE active"
             [[tables]] = Database(engine, "default").query(parts)
         return name, log / count, tables / count

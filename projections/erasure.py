@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.revisions import Revisions
 from evalog.projections.datasets.rows import Revision
-from evalog.projections.sight import RUN_DATASET
+from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.parts import in_batches
+from evalog.projections.visibility import RUN_DATASET
 from evalog.schemas.values import dumps
 
 _IDS = "{ids:Array(String)}"

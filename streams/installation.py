@@ -10,25 +10,25 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from evalog.projections.clickhouse import Engine
-from evalog.projections.rollup_tiers import merge_finished
-from evalog.projections.store import Store, Tables
+from evalog.projections.rollups.tiers import merge_finished
+from evalog.projections.storage.clickhouse import ClickHouse
+from evalog.projections.storage.tables import Tables, TableSets
 from evalog.schemas.errors import ConflictError, IntegrityError, InvalidInputError, UnavailableError
 from evalog.schemas.names import now_ms
-from evalog.streams.backlog import Backlog
-from evalog.streams.capturing import Capturer
-from evalog.streams.catalog import Catalog
-from evalog.streams.datasets import DatasetLog
-from evalog.streams.erasure.eraser import Eraser
+from evalog.server.capture.capturer import Capturer
+from evalog.server.capture.reactor import CaptureReactor
+from evalog.server.datasets.dataset_log import DatasetLog
+from evalog.server.erasure.eraser import Eraser
+from evalog.server.ingest.backlog import Backlog
+from evalog.server.retention.expiry import seal_and_expire
+from evalog.streams.catalog.catalog import Catalog
 from evalog.streams.logs.base import DATASET_EDITS, TRACES, Log
 from evalog.streams.logs.embedded import LOG_FILE, EmbeddedLog
-from evalog.streams.logs.kafka_security import KafkaSecurity
+from evalog.streams.logs.kafka.security import KafkaSecurity
 from evalog.streams.processors.hosts import EmbeddedHost, Host
 from evalog.streams.processors.replay import PROCESSORS, replay
 from evalog.streams.processors.runner import Runner
 from evalog.streams.reactors.base import Loop
-from evalog.streams.reactors.capture import CaptureReactor
-from evalog.streams.reactors.retention import seal_and_expire
 
 _CAPTURE_SECONDS = 0.3
 # How long a token that another server revoked may still work here.
@@ -61,20 +61,22 @@ class Installation:
         with ExitStack() as self._resources:
             if not (locations.kafka and locations.clickhouse):
                 self._lock(locations.data_dir)
-            engine = Engine(
+            clickhouse = ClickHouse(
                 locations.clickhouse or locations.data_dir / "tables", locations.clickhouse_ca_file
             )
-            self._resources.callback(engine.close)
+            self._resources.callback(clickhouse.close)
             self.log = open_log(locations)
             self._resources.callback(self.log.close)
-            self.store = Store(engine, self.log.generation)
+            self.table_sets = TableSets(clickhouse, self.log.generation)
             self.catalog = Catalog(self.log)
             self._ends_at_start = {each.topic_name: self.log.ends(each.topic_name) for each in PROCESSORS}
             self._resources = self._resources.pop_all()
-        self.runners = {each.topic_name: Runner(each, self.log, self.store.refresh) for each in PROCESSORS}
+        self.runners = {
+            each.topic_name: Runner(each, self.log, self.table_sets.refresh) for each in PROCESSORS
+        }
         self.traces = self.runners[TRACES].topic
-        self.datasets = DatasetLog(self.runners[DATASET_EDITS], self.store)
-        self.capturer = Capturer(self.catalog, self.datasets, self.store)
+        self.datasets = DatasetLog(self.runners[DATASET_EDITS], self.table_sets)
+        self.capturer = Capturer(self.catalog, self.datasets, self.table_sets)
         self.backlog = Backlog(lambda: self._counts(TRACES))
         # Whatever repeats in the background is listed here, so that its problems are shown.
         self.loops: list[Loop] = []
@@ -109,15 +111,15 @@ class Installation:
         """Raises IntegrityError if the tables were built from another log."""
         with suppress(UnavailableError):
             for runner in self.runners.values():
-                runner.resume_positions(self.store.tables)
-            self.catalog.prove(self.store.tables)
+                runner.resume_positions(self.table_sets.current)
+            self.catalog.prove(self.table_sets.current)
         self._resources.callback(self._save_checkpoints)
         self._host = self._new_host()
         self._host.start()
         self._resources.callback(self._host.stop)
         stopping = threading.Event()
-        capture = CaptureReactor(self.catalog, self.capturer, self.store, self.traces)
-        eraser = Eraser(self.log, self.store, self.catalog, stopping)
+        capture = CaptureReactor(self.catalog, self.capturer, self.table_sets, self.traces)
+        eraser = Eraser(self.log, self.table_sets, self.catalog, stopping)
         for loop in (
             Loop("capture", lambda: capture.step(self.reacting_partitions()), _CAPTURE_SECONDS, stopping),
             Loop("catalog", self._follow_catalog, _CATALOG_SECONDS, stopping),
@@ -137,11 +139,11 @@ class Installation:
     def _new_host(self) -> Host:
         if isinstance(self.log, EmbeddedLog):
             return EmbeddedHost(list(self.runners.values()), self.log)
-        from evalog.streams.logs.kafka import KafkaLog
+        from evalog.streams.logs.kafka.log import KafkaLog
         from evalog.streams.processors.faust_app import FaustHost
 
         assert isinstance(self.log, KafkaLog)
-        return FaustHost(list(self.runners.values()), self.log, self.store.refresh)
+        return FaustHost(list(self.runners.values()), self.log, self.table_sets.refresh)
 
     def _watch_generation(self) -> None:
         if self.log.is_superseded():
@@ -152,7 +154,7 @@ class Installation:
         try:
             with suppress(UnavailableError):
                 self.log.check_settings()
-                self.catalog.prove(self.store.tables)
+                self.catalog.prove(self.table_sets.current)
                 self._log_fault = None
         except IntegrityError as error:
             self._log_fault = str(error)
@@ -160,11 +162,11 @@ class Installation:
 
     def _save_checkpoints(self) -> None:
         with suppress(UnavailableError):
-            self.store.tables.checkpoints.save()
+            self.table_sets.current.checkpoints.save()
 
     def _merge_rollups(self, stopping: threading.Event) -> None:
         if self.leads():
-            for _ in merge_finished(self.store.tables, now_ms() // 60_000):
+            for _ in merge_finished(self.table_sets.current, now_ms() // 60_000):
                 if stopping.is_set():
                     return
 
@@ -176,11 +178,11 @@ class Installation:
         days = self.catalog.current().retention_days
         applied_days, applied_at = self._retention_applied
         if (days != applied_days or time.monotonic() - applied_at > _RETENTION_SECONDS) and self.leads():
-            seal_and_expire(self.log, self.store.tables, days, now_ms())
+            seal_and_expire(self.log, self.table_sets.current, days, now_ms())
             self._retention_applied = (days, time.monotonic())
 
     def _positions(self, topic: str) -> list[int]:
-        stored = self.store.tables.checkpoints.positions(topic)
+        stored = self.table_sets.current.checkpoints.positions(topic)
         return [max(start, stored.get(at, 0)) for at, start in enumerate(self.log.starts(topic))]
 
     def _counts(self, topic: str) -> tuple[int, int]:
@@ -214,11 +216,11 @@ class Installation:
                 raise UnavailableError(halted[partition])
         if behind - halted.keys():
             raise UnavailableError(f"the server is catching up with {topic}")
-        return self.store.tables
+        return self.table_sets.current
 
     def why_unready(self) -> str | None:
         """None once reads and writes work."""
-        self.store.tables.query("SELECT 1")
+        self.table_sets.current.query("SELECT 1")
         if problem := next(
             (runner.problem for runner in self.runners.values() if runner.problem), self._log_fault
         ):
@@ -240,7 +242,7 @@ class Installation:
 
     def rebuild(self) -> dict[str, int]:
         """Replays the log into new tables and switches to them. Returns each topic's number of events."""
-        with self.store.replacement() as tables:
+        with self.table_sets.replacement() as tables:
             self._replay(tables)
         # Running workers may have written a little more to the old tables meanwhile.
         self._replay(tables)
@@ -256,6 +258,6 @@ def open_log(locations: Locations) -> Log:
     if not locations.kafka:
         return EmbeddedLog(locations.data_dir / LOG_FILE)
     # Kafka's libraries are slow to import, and the default set-up never needs them.
-    from evalog.streams.logs.kafka import KafkaLog
+    from evalog.streams.logs.kafka.log import KafkaLog
 
     return KafkaLog(locations.kafka, locations.topic_prefix, locations.kafka_security)

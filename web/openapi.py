@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from unittest.mock import Mock
 
-from evalog.server.app import create_app
+from evalog.server.http.app import create_app
 
 # Describing the routes calls no service, so no log or database is opened.
 description = create_app(Mock()).openapi_schema.to_schema()

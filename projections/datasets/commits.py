@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.sequences import batches
 
 _MADE_VERSION = "added + updated + removed > 0"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.limits import MIB
 

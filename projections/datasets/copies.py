@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.filters.sql import Sql
-from evalog.projections.sight import Sight
+from evalog.projections.storage.clickhouse import Database
+from evalog.projections.visibility import Visibility
 from evalog.schemas.traces import Trace
 
 
@@ -46,14 +46,14 @@ def trace_links(database: Database, trace_ids: Collection[str]) -> list[TraceLin
     return database.select(TraceLink, rest, {"ids": list(trace_ids)})
 
 
-def trace_copies(database: Database, trace_ids: Collection[str], sight: Sight) -> dict[str, Trace]:
+def trace_copies(database: Database, trace_ids: Collection[str], visibility: Visibility) -> dict[str, Trace]:
     """The newest copy of each trace that has one in a dataset in sight."""
     if not trace_ids:
         return {}
     sql = Sql(ids=list(trace_ids))
     rows = database.query(
         f"""SELECT trace_id, argMax(copy, (time, log_offset)) FROM trace_copies
-            WHERE trace_id IN {{ids:Array(String)}} AND copy != '' AND {sight.in_datasets(sql)}
+            WHERE trace_id IN {{ids:Array(String)}} AND copy != '' AND {visibility.in_datasets(sql)}
             GROUP BY trace_id""",
         sql.parameters,
     )

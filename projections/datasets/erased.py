@@ -1,8 +1,8 @@
 """Telling what an erasure has taken from a revision, whose hashes outlive its text."""
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, Revision, unpack_ledger
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.values import loads
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Sql
+from evalog.projections.storage.clickhouse import Database
 
 
 class Growth(NamedTuple):

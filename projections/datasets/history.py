@@ -1,9 +1,9 @@
 """Diffs, the history of one record, and blame."""
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, Revision
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.datasets import Change, ChangeKind, FieldBlame, RecordEvent
 from evalog.schemas.errors import NotFoundError
 from evalog.schemas.hashes import hash_of

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.commits import DATASETS_PER_QUERY
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.sequences import batches
 
 # By field and key.

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.json_types import type_name, typed_keys
 from evalog.projections.datasets.revisions import NEWEST_OF_EACH, PAGE_CHARACTERS, Revisions, Sized, fit_page
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.filters.sql import Compiler, Field, Sql, json_escaped
 from evalog.projections.filters.syntax import split_path
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.datasets import InferredSchema
 from evalog.schemas.records import CONTENT_FIELDS
 
@@ -58,7 +58,7 @@ def _remembered(database: Database, sql: str, dataset_id: str) -> Sequence[Seque
     return database.query(sql, {"dataset": dataset_id})
 
 
-class Snapshot:
+class VersionReader:
     """The records of one version."""
 
     def __init__(self, database: Database, head: CommitRow, version: int) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from zlib import crc32
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.datasets.rows import CommitRow, Revision, unpack_ledger
-from evalog.projections.seen import text_key
+from evalog.projections.storage.clickhouse import Database
+from evalog.projections.storage.seen_keys import text_key
 from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.limits import MIB
 from evalog.schemas.sequences import batches

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from evalog.projections import rollups
-from evalog.projections.clickhouse import Database
+from evalog.projections.rollups import minutes as rollups
 from evalog.projections.runs.lines import SCORE_PAIRS, LineRow, current_lines
 from evalog.projections.runs.states import RunRow, RunState, state_before
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.runs import RunInfo, RunReport, RunSetup
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events import runs as events

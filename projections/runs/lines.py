@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, Sql
 from evalog.projections.filters.syntax import split_path
 from evalog.projections.runs.states import RunState
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.runs import Line, LineEvaluation
 from evalog.schemas.lines import LineStatus
 from evalog.schemas.values import loads

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.runs import FlowFiles
 from evalog.schemas.errors import NotFoundError
 from evalog.schemas.events.runs import FlowPinned

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, Sql
-from evalog.projections.sight import EVERYTHING, Sight
+from evalog.projections.storage.clickhouse import Database
+from evalog.projections.visibility import EVERYTHING, Visibility
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.names import to_ms
 
@@ -44,7 +44,7 @@ class RunQuery(NamedTuple):
     base_run_id: str | None = None
     tags: Sequence[str] = ()
     flow_digest: str | None = None
-    sight: Sight = EVERYTHING
+    visibility: Visibility = EVERYTHING
 
 
 def _text(*path: str) -> str:
@@ -97,7 +97,7 @@ def find_runs(
 ) -> list[RunState]:
     """Newest first. `checkpoints` has the first offset of each partition that is not yet visible."""
     sql = Sql()
-    terms = [Compiler(_fields(now), sql).condition(query.filter), query.sight.of_runs(sql)]
+    terms = [Compiler(_fields(now), sql).condition(query.filter), query.visibility.of_runs(sql)]
     for column, wanted in (
         (_text("name"), query.name),
         (_text("experiment"), query.experiment),

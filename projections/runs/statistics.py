@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.runs.intervals import student_interval, wilson_interval
 from evalog.projections.runs.lines import SCORE_PAIRS, current_lines
 from evalog.projections.runs.states import RunState
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.runs import Bucket, Comparison, ScoreComparison, ScoreStatistics, WorseLine
 
 _BUCKETS = 20

@@ -1,9 +1,9 @@
 """The names that a trace filter can use, for completion."""
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Sql
-from evalog.projections.sight import Sight
+from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.search import trace_fields
+from evalog.projections.visibility import Visibility
 
 # Keys are read from the newest traces only, so that the cost does not grow with the table.
 _RECENT_TRACES = 500
@@ -15,11 +15,11 @@ def _keys(columns: tuple[str, ...], source: str) -> str:
     return f"SELECT DISTINCT arrayJoin(arrayConcat({named})) AS key FROM {source} ORDER BY key LIMIT {_MOST_KEYS}"
 
 
-def field_names(database: Database, experiment: str, sight: Sight) -> dict[str, str]:
+def field_names(database: Database, experiment: str, visibility: Visibility) -> dict[str, str]:
     """Each name as a filter spells it, with its kind."""
     names: dict[str, str] = {name: field.kind for name, field in trace_fields().items()}
     sql = Sql(experiment=experiment)
-    recent = f"""FROM traces WHERE listed AND experiment = {{experiment:String}} AND {sight.of_traces(sql)}
+    recent = f"""FROM traces WHERE listed AND experiment = {{experiment:String}} AND {visibility.of_traces(sql)}
                  ORDER BY recency LIMIT {_RECENT_TRACES}"""
     of_traces = ("feedback", "expectations", "scores", "inputs", "outputs")
     spans = f"trace_parts WHERE kind = 'span' AND trace_id IN (SELECT trace_id {recent})"

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, Operand, Sql
 from evalog.projections.filters.syntax import Test, split_path
-from evalog.projections.sight import Sight
+from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.search import trace_fields
+from evalog.projections.visibility import Visibility
 from evalog.schemas.errors import InvalidInputError
 
 _ANNOTATIONS = "FROM trace_parts WHERE kind = 'annotation'"
@@ -69,7 +69,7 @@ class _QuotingCompiler(Compiler):
 
 def find_trace_ids(
     database: Database,
-    sight: Sight,
+    visibility: Visibility,
     experiments: Sequence[str] | None,
     filter: str,
     order: Sequence[tuple[str, bool]],
@@ -79,7 +79,7 @@ def find_trace_ids(
     """`order` has fields, each with whether it descends. Ties are newest first."""
     sql = Sql()
     compiler = _QuotingCompiler(_FIELDS, sql)
-    terms = ["listed", sight.of_traces(sql), compiler.condition(filter)]
+    terms = ["listed", visibility.of_traces(sql), compiler.condition(filter)]
     if experiments is not None:
         terms.append(f"experiment IN {sql.bind(list(experiments), 'Array(String)')}")
     keys = []

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
+from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.parts import in_batches
 from evalog.schemas.api.scoring import ScoringCounts
 from evalog.schemas.api.traces import RuleCounts

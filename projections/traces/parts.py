@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import msgspec
 
-from evalog.projections.clickhouse import Database
+from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.events.traces import (
     AssessmentLogged,
     LogsReceived,
@@ -26,7 +26,7 @@ IDS_PER_QUERY = 2000
 _KEY = attrgetter("trace_id", "log_offset", "position")
 
 
-class Part(msgspec.Struct, gc=False):
+class TracePart(msgspec.Struct, gc=False):
     """`kind` is span, log, assessment, annotation, deletion or refused. `span_id` to `prices` are a span's."""
 
     trace_id: str
@@ -52,7 +52,7 @@ class Part(msgspec.Struct, gc=False):
     sender_experiments: str = ""
 
 
-def parts_of(offset: int, event: TraceEvent) -> list[Part]:
+def parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
     parts = _parts_of(offset, event)
     if isinstance(event, SentEvent) and event.sender_experiments is not None:
         experiments = dumps(event.sender_experiments)
@@ -61,12 +61,12 @@ def parts_of(offset: int, event: TraceEvent) -> list[Part]:
     return parts
 
 
-def _parts_of(offset: int, event: TraceEvent) -> list[Part]:
+def _parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
     time = event.time
     if isinstance(event, SpansReceived):
         prices, positions = dumps(event.prices), count()
         return [
-            Part(
+            TracePart(
                 span.trace_id,
                 offset,
                 next(positions),
@@ -93,14 +93,16 @@ def _parts_of(offset: int, event: TraceEvent) -> list[Part]:
         ]
     if isinstance(event, LogsReceived):
         return [
-            Part(log.trace_id, offset, at, time, "log", log.record) for at, log in enumerate(event.records)
+            TracePart(log.trace_id, offset, at, time, "log", log.record)
+            for at, log in enumerate(event.records)
         ]
     if isinstance(event, TraceAnnotated):
-        return [Part(event.trace_id, offset, 0, time, "annotation", event.annotation)]
+        return [TracePart(event.trace_id, offset, 0, time, "annotation", event.annotation)]
     if isinstance(event, TracesDeleted):
         actor = dumps(event.actor)
         return [
-            Part(trace_id, offset, at, time, "deletion", actor) for at, trace_id in enumerate(event.trace_ids)
+            TracePart(trace_id, offset, at, time, "deletion", actor)
+            for at, trace_id in enumerate(event.trace_ids)
         ]
     assert isinstance(event, AssessmentLogged)
     what = (
@@ -112,19 +114,19 @@ def _parts_of(offset: int, event: TraceEvent) -> list[Part]:
         to_datetime(time),
     )
     assessment = Assessment(*what, event.actor.name, event.actor.verified, event.rationale, event.span_id)
-    return [Part(event.trace_id, offset, 0, time, "assessment", dumps(assessment))]
+    return [TracePart(event.trace_id, offset, 0, time, "assessment", dumps(assessment))]
 
 
 def in_batches(trace_ids: Sequence[str], size: int = IDS_PER_QUERY) -> Iterator[list[str]]:
     return batches(trace_ids, size)
 
 
-def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list[Part]]:
+def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list[TracePart]]:
     """Each trace's parts, in log order."""
-    found: dict[str, list[Part]] = {}
+    found: dict[str, list[TracePart]] = {}
     for some in in_batches(trace_ids):
         rows = database.select(
-            Part, "FROM trace_parts PREWHERE trace_id IN {ids:Array(String)}", {"ids": some}
+            TracePart, "FROM trace_parts PREWHERE trace_id IN {ids:Array(String)}", {"ids": some}
         )
         # Planning a sort and the dropping of repeats would take ClickHouse a third of a small look-up.
         for _, part in sorted(dict(zip(map(_KEY, rows), rows, strict=True)).items()):

@@ -1,6 +1,6 @@
 """Dropping the days of traces that have passed retention."""
 
-from evalog.projections.clickhouse import Database
+from evalog.projections.storage.clickhouse import Database
 
 # Parts go first. Late feedback then finds none, and so cannot recompute a minute whose traces are gone.
 _EXPIRING_TABLES = ("trace_parts", "traces", "rule_outcomes")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from evalog.projections.clickhouse import Database
 from evalog.projections.filters.sql import Compiler, Field, ScoreNames, Sql
-from evalog.projections.rollups import TOTAL_TOKENS, metric_names
-from evalog.projections.sight import EVERYTHING, Sight
+from evalog.projections.rollups.minutes import TOTAL_TOKENS, metric_names
+from evalog.projections.storage.clickhouse import Database
+from evalog.projections.visibility import EVERYTHING, Visibility
 from evalog.schemas.api.traces import TraceSummary
 from evalog.schemas.names import now_ms, to_datetime
 from evalog.schemas.values import loads
@@ -58,7 +58,7 @@ def trace_fields() -> dict[str, Field]:
 class TraceQuery(NamedTuple):
     """Which traces. The bounds are on the start, in Unix milliseconds; `until` is not included.
 
-    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id. `sight` is that of a
+    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id. `visibility` is that of a
     rule's owner, and applies on top of the search's own.
     """
 
@@ -67,7 +67,7 @@ class TraceQuery(NamedTuple):
     since: int | None = None
     until: int | None = None
     production: bool = False
-    sight: Sight = EVERYTHING
+    visibility: Visibility = EVERYTHING
 
 
 def _recency(milliseconds: int) -> int:
@@ -107,12 +107,12 @@ class TraceSearch:
     """
 
     def __init__(
-        self, database: Database, score_names: Sequence[str] | None = (), sight: Sight = EVERYTHING
+        self, database: Database, score_names: Sequence[str] | None = (), visibility: Visibility = EVERYTHING
     ) -> None:
         self._database = database
-        self.sight = sight
+        self.visibility = visibility
         self._score_names = cache(
-            lambda: None if score_names is None else [*score_names, *_scores_seen(database, sight)]
+            lambda: None if score_names is None else [*score_names, *_scores_seen(database, visibility)]
         )
 
     def compiler(self, sql: Sql) -> Compiler:
@@ -124,7 +124,9 @@ class TraceSearch:
     def _condition(self, query: TraceQuery, sql: Sql, compiler: Compiler) -> str:
         compiler.used.clear()
         terms = ["listed", compiler.condition(query.filter)]
-        terms += [sight.of_traces(sql) for sight in {self.sight, query.sight} - {EVERYTHING}]
+        terms += [
+            visibility.of_traces(sql) for visibility in {self.visibility, query.visibility} - {EVERYTHING}
+        ]
         if query.experiment is not None:
             terms.append(f"experiment = {sql.bind(query.experiment, 'String')}")
         if query.since is not None:
@@ -252,7 +254,9 @@ def is_deleted(database: Database, trace_id: str) -> bool:
     return bool(database.query(sql, {"id": trace_id}))
 
 
-def _scores_seen(database: Database, sight: Sight) -> list[str]:
+def _scores_seen(database: Database, visibility: Visibility) -> list[str]:
     return [
-        name.removeprefix("scores.") for name in metric_names(database, sight) if name.startswith("scores.")
+        name.removeprefix("scores.")
+        for name in metric_names(database, visibility)
+        if name.startswith("scores.")
     ]

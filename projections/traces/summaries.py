@@ -2,7 +2,7 @@
 
 import msgspec
 
-from evalog.projections.traces.parts import Part
+from evalog.projections.traces.parts import TracePart
 from evalog.schemas.names import DAY_MS
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
@@ -41,7 +41,7 @@ class SummaryRow(msgspec.Struct, gc=False):
     scores: str = "{}"
 
 
-def summary_rows(partition: int, parts: list[Part], trace: Trace | None) -> list[SummaryRow]:
+def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) -> list[SummaryRow]:
     """The trace's summary, and a blank over every other key that a prefix of its parts would have given it.
 
     `trace` is None once deleted. Covering every prefix keeps the result free of batch boundaries.
@@ -84,7 +84,7 @@ def summary_rows(partition: int, parts: list[Part], trace: Trace | None) -> list
     return [*rows, row]
 
 
-def _starts(parts: list[Part]) -> list[int]:
+def _starts(parts: list[TracePart]) -> list[int]:
     """The trace's start after each event, without repeats; 0 while it has no span."""
     after_event: dict[int, int] = {}
     start = 0

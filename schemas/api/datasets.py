@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from evalog.schemas.events.base import PartRef
+from evalog.schemas.events.base import MessageRef
 from evalog.schemas.records import Record, RecordInput
 from evalog.schemas.values import JsonObject
 
@@ -128,7 +128,7 @@ class CommitRequest(CommitOptions, kw_only=True):
     """Applies the uploaded `parts`, then `edits`, as one version."""
 
     edits: list[Edit] = []
-    parts: list[PartRef] = []
+    parts: list[MessageRef] = []
     first_index: int = 0
     base_version: VersionNumber | None = None
 

@@ -14,7 +14,7 @@ class Actor(msgspec.Struct, frozen=True):
     verified: bool = False
 
 
-class PartRef(msgspec.Struct, frozen=True):
+class MessageRef(msgspec.Struct, frozen=True):
     """An earlier message of the same partition, and the hash that proves it is the one meant."""
 
     offset: int
@@ -30,7 +30,7 @@ class Fragment(Event):
 class Assembly(Event):
     """Stands, at its own position, for the event that its fragments add up to."""
 
-    fragments: list[PartRef]
+    fragments: list[MessageRef]
 
 
 class GenerationStarted(Event):

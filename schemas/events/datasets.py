@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from evalog.schemas.events.base import Actor, Event, PartRef
+from evalog.schemas.events.base import Actor, Event, MessageRef
 
 # upsert: match by id, else by inputs, else add. edit: the id must exist. capture: see TraceEvidence.
 # discard: delete, but an unknown id is no error.
@@ -97,7 +97,7 @@ class RecordsEdited(Commit, kw_only=True):
 
     base_version: int | None = None
     rule: RuleStamp | None = None
-    parts: list[PartRef] = []
+    parts: list[MessageRef] = []
     changes: list[RecordChange] = []
 
 

@@ -19,7 +19,7 @@ TOPIC_PARTITIONS = {CATALOG: 1, DATASET_EDITS: 4, TRACES: 4, RESULTS: 4, ROLLUPS
 WRITES_PAUSED = "writes are paused for an erasure"
 
 
-class Message(NamedTuple):
+class LogMessage(NamedTuple):
     partition: int
     offset: int
     key: str
@@ -55,7 +55,7 @@ class Log(ABC):
         """Returns each message's offset once all are durable."""
 
     @abstractmethod
-    def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[Message]:
+    def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[LogMessage]:
         """Up to about `max_bytes` of messages from `offset`, which the caller knows has been written."""
 
     @abstractmethod
@@ -94,7 +94,7 @@ class Log(ABC):
 
     def batches(
         self, topic: str, partition: int, start: int, end: int, max_bytes: int
-    ) -> Iterator[list[Message]]:
+    ) -> Iterator[list[LogMessage]]:
         """Every message from `start` up to `end`."""
         while start < end:
             messages = [each for each in self.read(topic, partition, start, max_bytes) if each.offset < end]
@@ -103,7 +103,7 @@ class Log(ABC):
             yield messages
             start = messages[-1].offset + 1
 
-    def messages(self, topic: str, partition: int, max_bytes: int) -> Iterator[Message]:
+    def messages(self, topic: str, partition: int, max_bytes: int) -> Iterator[LogMessage]:
         """All that the partition holds now."""
         bounds = (self.starts(topic)[partition], self.ends(topic)[partition])
         return chain.from_iterable(self.batches(topic, partition, *bounds, max_bytes))

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from evalog.schemas.encoding.generations import FIRST_GENERATION, generation_after
 from evalog.schemas.errors import UnavailableError
-from evalog.schemas.generations import FIRST_GENERATION, generation_after
 from evalog.schemas.names import now_ms
-from evalog.streams.disk import sync
-from evalog.streams.logs.base import TOPIC_PARTITIONS, TRACES, WRITES_PAUSED, Log, Message, Outgoing
+from evalog.streams.logs.base import TOPIC_PARTITIONS, TRACES, WRITES_PAUSED, Log, LogMessage, Outgoing
+from evalog.streams.logs.disk import sync
 
 LOG_FILE = "log.sqlite"
 _SCHEMA = """
@@ -118,7 +118,7 @@ class EmbeddedLog(Log):
         self.appended[topic].set()
         return [row[2] for row in rows]
 
-    def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[Message]:
+    def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[LogMessage]:
         end = self._ends[topic][partition]
         sql = f"""SELECT partition, offset, key, value, time FROM messages
                   WHERE {_PARTITION} AND offset BETWEEN ? AND ? ORDER BY offset"""
@@ -126,7 +126,7 @@ class EmbeddedLog(Log):
         with self._reading() as connection:
             cursor = connection.execute(sql, (topic, partition, offset, end - 1))
             for row in cursor:
-                messages.append(Message(*row))
+                messages.append(LogMessage(*row))
                 max_bytes -= len(row[3])
                 if max_bytes <= 0:
                     break

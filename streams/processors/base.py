@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from evalog.projections.store import Tables
-from evalog.streams.events import Topic
-from evalog.streams.logs.base import Message
+from evalog.projections.storage.tables import Tables
+from evalog.streams.logs.base import LogMessage
+from evalog.streams.logs.topic import Topic
 
 
 class Processor(ABC):
@@ -22,7 +22,7 @@ class Processor(ABC):
         self.rest_seconds = 0.0
 
     @abstractmethod
-    def process(self, messages: list[Message]) -> None:
+    def process(self, messages: list[LogMessage]) -> None:
         """Writes the rows of the messages, which are in order within each partition.
 
         It may be given them again, in other batches, and must then leave the same answers.

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from evalog.projections.datasets.fold import DatasetFold
-from evalog.projections.store import Tables
+from evalog.projections.datasets.folding.fold import DatasetFold
+from evalog.projections.storage.tables import Tables
 from evalog.schemas.errors import IntegrityError
-from evalog.schemas.events.base import Event, PartRef
+from evalog.schemas.events.base import Event, MessageRef
 from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange
-from evalog.streams.events import Topic
-from evalog.streams.logs.base import DATASET_EDITS, Message
+from evalog.streams.logs.base import DATASET_EDITS, LogMessage
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.base import Processor
 
 
@@ -24,7 +24,7 @@ class DatasetProcessor(Processor):
         super().__init__(tables, topic)
         self.fold = DatasetFold(tables)
 
-    def process(self, messages: list[Message]) -> None:
+    def process(self, messages: list[LogMessage]) -> None:
         commits: list[tuple[int, int, Commit]] = []
         try:
             for partition, offset, event in self.topic.entries(messages, skipping=CommitPart):
@@ -46,7 +46,7 @@ class DatasetProcessor(Processor):
     def apply(self, partition: int, offset: int, commit: Commit) -> None:
         self.fold.apply(offset, commit, partial(self.read_part, partition, commit))
 
-    def read_part(self, partition: int, commit: Commit, ref: PartRef) -> list[RecordChange]:
+    def read_part(self, partition: int, commit: Commit, ref: MessageRef) -> list[RecordChange]:
         part = self.topic.decode(
             self.topic.part(partition, ref, part_scope(commit.dataset_id, commit.schema_revision))
         )

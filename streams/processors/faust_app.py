@@ -16,12 +16,12 @@ from faust.transport.drivers import aiokafka
 from faust.types import TP, StreamT
 from mode.threads import WorkerThread
 
-from evalog.projections.store import Tables
+from evalog.projections.storage.tables import Tables
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
-from evalog.streams.logs.base import Message
-from evalog.streams.logs.kafka import KafkaLog
-from evalog.streams.logs.kafka_security import KafkaSecurity
+from evalog.streams.logs.base import LogMessage
+from evalog.streams.logs.kafka.log import KafkaLog
+from evalog.streams.logs.kafka.security import KafkaSecurity
 from evalog.streams.processors.hosts import Host
 from evalog.streams.processors.runner import BATCH_BYTES, Runner
 
@@ -73,12 +73,12 @@ class _Inbox:
     """Messages between an agent and its runner. A batch is whatever came while the last was processed."""
 
     def __init__(self) -> None:
-        self._messages: list[Message] = []
+        self._messages: list[LogMessage] = []
         self._bytes = 0
         self._filled = asyncio.Event()
         self._emptied = asyncio.Event()
 
-    async def put(self, message: Message) -> None:
+    async def put(self, message: LogMessage) -> None:
         while self._bytes > BATCH_BYTES:
             self._emptied.clear()
             await self._emptied.wait()
@@ -86,7 +86,7 @@ class _Inbox:
         self._bytes += len(message.value)
         self._filled.set()
 
-    async def take(self) -> list[Message]:
+    async def take(self) -> list[LogMessage]:
         """Empty if nothing came for a while."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._filled.wait(), _TICK_SECONDS)
@@ -179,7 +179,7 @@ class FaustHost(Host):
             async for event in stream.events():
                 message = event.message
                 key = (message.key or b"").decode(errors="replace")
-                await inbox.put(Message(message.partition, message.offset, key, message.value or b""))
+                await inbox.put(LogMessage(message.partition, message.offset, key, message.value or b""))
 
         return deliver
 
@@ -187,11 +187,11 @@ class FaustHost(Host):
         looked = 0.0
         while True:
             if messages := await inbox.take():
-                await asyncio.to_thread(runner.persist, partial(runner.handle, messages))
+                await asyncio.to_thread(runner.retry_until_done, partial(runner.handle, messages))
             if time.monotonic() - looked > _OVERDUE_SECONDS:
-                await asyncio.to_thread(runner.persist, runner.look_around)
+                await asyncio.to_thread(runner.retry_until_done, runner.look_around)
                 owned = self.owned(runner.topic.name) or set()
-                await asyncio.to_thread(runner.persist, partial(runner.fetch_overdue, owned))
+                await asyncio.to_thread(runner.retry_until_done, partial(runner.fetch_overdue, owned))
                 looked = time.monotonic()
 
     def _start_offsets(self, assigned: set[TP]) -> dict[TP, int]:
@@ -223,7 +223,7 @@ class FaustHost(Host):
         Transport.Consumer = Consumer
         # Workers share partitions only if they share tables.
         app = faust.App(
-            f"{self._log.name('processors')}.{tables.engine.identity}",
+            f"{self._log.name('processors')}.{tables.clickhouse.identity}",
             broker=[f"kafka://{server}" for server in self._log.servers],
             broker_credentials=_credentials(self._log.security),
             loop=asyncio.get_running_loop(),

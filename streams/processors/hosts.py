@@ -34,7 +34,7 @@ class EmbeddedHost(Host):
     def _follow(self, runner: Runner) -> None:
         appended = self._log.appended[runner.topic.name]
         while not runner.stopping.is_set():
-            runner.persist(runner.catch_up)
+            runner.retry_until_done(runner.catch_up)
             appended.wait()
             appended.clear()
 

@@ -2,8 +2,8 @@
 
 import threading
 
-from evalog.projections.rollup_tiers import merge_finished
-from evalog.projections.store import Tables
+from evalog.projections.rollups.tiers import merge_finished
+from evalog.projections.storage.tables import Tables
 from evalog.schemas.names import now_ms
 from evalog.streams.logs.base import Log
 from evalog.streams.processors.base import Processor

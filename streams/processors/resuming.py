@@ -1,6 +1,6 @@
 """Proving that the tables were built from this log, before anything goes on from their checkpoints."""
 
-from evalog.projections.store import Tables
+from evalog.projections.storage.tables import Tables
 from evalog.schemas.api.status import SetAsideEvent
 from evalog.schemas.errors import IntegrityError
 from evalog.streams.logs.base import TRACES, Log

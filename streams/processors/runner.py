@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Callable
 
-from evalog.projections.store import Tables
+from evalog.projections.storage.tables import Tables
 from evalog.schemas.api.status import SetAsideEvent
 from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
 from evalog.streams.counters import PROCESSED_MESSAGES
-from evalog.streams.events import Topic
-from evalog.streams.logs.base import Log, Message
+from evalog.streams.logs.base import Log, LogMessage
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.base import Processor
 from evalog.streams.processors.resuming import proven_positions
 
@@ -73,7 +73,7 @@ class Runner:
             self._processor = self._processor_type(tables, self.topic)
         return self._processor
 
-    def persist(self, step: Callable[[], None]) -> None:
+    def retry_until_done(self, step: Callable[[], None]) -> None:
         """Repeats the step through an outage, until it succeeds or the runner is stopping."""
         while not self.stopping.is_set():
             try:
@@ -108,12 +108,12 @@ class Runner:
             batches = [next(log.batches(name, at, self._positions[at], ends[at], share)) for at in behind]
             self._process([message for batch in batches for message in batch])
 
-    def handle(self, messages: list[Message]) -> None:
+    def handle(self, messages: list[LogMessage]) -> None:
         """Takes messages from a host that may repeat some or leave some out."""
         self._resumed()
         self.times_overdue = 0
         expected = list(self._positions)
-        batch: list[Message] = []
+        batch: list[LogMessage] = []
         for message in messages:
             at = message.partition
             self._delivered[at] = max(self._delivered.get(at, 0), message.offset + 1)
@@ -159,7 +159,7 @@ class Runner:
                 self._processor = None
             self.catch_up(overdue)
 
-    def _process(self, messages: list[Message]) -> None:
+    def _process(self, messages: list[LogMessage]) -> None:
         messages = [message for message in messages if message.partition not in self.halted]
         if not messages:
             return
@@ -186,7 +186,7 @@ class Runner:
         if sum(len(message.value) for message in messages) < BATCH_BYTES // 4:
             self.stopping.wait(processor.rest_seconds)
 
-    def _set_aside(self, processor: Processor, message: Message, error: Exception) -> bool:
+    def _set_aside(self, processor: Processor, message: LogMessage, error: Exception) -> bool:
         name, partition, offset = self.topic.name, message.partition, message.offset
         cause = cause_of(error)
         if not isinstance(error, EvalogError):

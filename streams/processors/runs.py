@@ -2,11 +2,11 @@
 
 from evalog.projections.runs.fold import RunFold
 from evalog.projections.runs.snapshots import write_snapshot
-from evalog.projections.store import Tables
+from evalog.projections.storage.tables import Tables
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.runs import FlowPinned, RunEvent
-from evalog.streams.events import Topic
-from evalog.streams.logs.base import RESULTS, Message
+from evalog.streams.logs.base import RESULTS, LogMessage
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.base import Processor
 
 
@@ -17,7 +17,7 @@ class RunProcessor(Processor):
         super().__init__(tables, topic)
         self._fold = RunFold(tables)
 
-    def process(self, messages: list[Message]) -> None:
+    def process(self, messages: list[LogMessage]) -> None:
         for partition, offset, event in self.topic.entries(messages):
             if isinstance(event, FlowPinned):
                 write_snapshot(self.tables, event)

@@ -3,20 +3,20 @@
 import time
 from collections import defaultdict
 
-from evalog.projections import rollups
-from evalog.projections.seen import SeenKeys, text_key
-from evalog.projections.store import Tables
+from evalog.projections.rollups import minutes as rollups
+from evalog.projections.storage.seen_keys import SeenKeys, text_key
+from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.outcomes import write_progress
-from evalog.projections.traces.parts import Part, parts_of, stored_parts
+from evalog.projections.traces.parts import TracePart, parts_of, stored_parts
 from evalog.projections.traces.summaries import SummaryRow, summary_rows
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.traces import ReactorProgressed, RollupsSealed, TraceEvent
 from evalog.schemas.names import DAY_MS, now_ms
-from evalog.streams.events import Topic
-from evalog.streams.logs.base import ROLLUPS, TRACES, Message
+from evalog.streams.logs.base import ROLLUPS, TRACES, LogMessage
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.base import Processor
-from evalog.streams.senders import mark_refused
-from evalog.streams.traces import assemble
+from evalog.streams.traces.assembly import assemble
+from evalog.streams.traces.senders import mark_refused
 
 # Recomputing a busy minute takes the same time however little of it is new.
 _CHEAP_SECONDS = 0.02
@@ -37,12 +37,12 @@ class TraceProcessor(Processor):
         self._seen = SeenKeys(self.tables, "SELECT CRC32(trace_id) FROM traces", {})
         self._seen_loaded = now_ms()
 
-    def process(self, messages: list[Message]) -> None:
+    def process(self, messages: list[LogMessage]) -> None:
         # Reloading forgets expired traces; it changes which look-ups are spared, never a result.
         if now_ms() - self._seen_loaded > DAY_MS:
             self._load_seen()
         self.rest_seconds = 0
-        arrived: dict[str, list[Part]] = defaultdict(list)
+        arrived: dict[str, list[TracePart]] = defaultdict(list)
         partition_of: dict[str, int] = {}
         progress = []
         for partition, offset, event in self.topic.entries(messages):
@@ -58,7 +58,7 @@ class TraceProcessor(Processor):
             self._write_traces(arrived, partition_of)
         write_progress(self.tables, progress)
 
-    def _write_traces(self, arrived: dict[str, list[Part]], partition_of: dict[str, int]) -> None:
+    def _write_traces(self, arrived: dict[str, list[TracePart]], partition_of: dict[str, int]) -> None:
         earlier = stored_parts(
             self.tables, [trace_id for trace_id in arrived if text_key(trace_id) in self._seen]
         )
@@ -84,7 +84,7 @@ class TraceProcessor(Processor):
 class SealedRollupProcessor(Processor):
     topic_name = ROLLUPS
 
-    def process(self, messages: list[Message]) -> None:
+    def process(self, messages: list[LogMessage]) -> None:
         sealed = []
         for _, _, event in self.topic.entries(messages):
             if not isinstance(event, RollupsSealed):

@@ -6,15 +6,15 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from evalog.projections.store import Tables
+from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.outcomes import cursors
 from evalog.projections.traces.search import REMOTE_ROOT_SECONDS, Window
 from evalog.schemas.errors import EvalogError, cause_of
 from evalog.schemas.events.traces import ReactorProgressed
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import now_ms
-from evalog.streams.events import Topic
 from evalog.streams.logs.base import TRACES
+from evalog.streams.logs.topic import Topic
 
 # A trace has settled once its root has ended and nothing more has come for this long.
 QUIET_SECONDS = 1.0

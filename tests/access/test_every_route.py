@@ -7,7 +7,7 @@ import pytest
 from litestar import Litestar, get
 
 from evalog.server.access.guard import Access, with_every_rule_declared
-from evalog.server.app import create_app
+from evalog.server.http.app import create_app
 from tests.access.access_kit import User
 from tests.access.route_samples import MARK, make_secrets, request_for, state_of
 from tests.support.processes import unique

@@ -1,13 +1,13 @@
 """A record outlives its source trace, whose id then belongs to nobody."""
 
-from evalog.formats.traces.otlp import decode_spans
+from evalog.formats.traces.otlp.requests import decode_spans
 from evalog.schemas.api.access import Grant
 from evalog.schemas.api.datasets import CommitRequest, Edit, NewDataset
 from evalog.schemas.api.traces import NewAssessment
-from evalog.server.services.caller import Caller
-from evalog.server.services.everything import Services
+from evalog.server.access.caller import Caller
+from evalog.server.access.rights import Rights
+from evalog.server.wiring import Services
 from evalog.streams.installation import Installation, Locations
-from evalog.streams.rights import Rights
 from tests.support.processes import eventually
 from tests.support.spans import body_of, chat_trace, id_of
 
@@ -40,7 +40,7 @@ def test_only_its_own_experiment_reaches_the_record(tmp_path):
         services.writes.create(caller, NewDataset("t"))
         edit = Edit(op="trace", source={"trace": {"trace_id": trace_id}})
         services.writes.edit(caller, "t", CommitRequest(edits=[edit]))
-        installation.store.tables.command("TRUNCATE TABLE trace_parts")
+        installation.table_sets.current.command("TRUNCATE TABLE trace_parts")
 
         assert version_after_expectation_from("other") == 1
         assert version_after_expectation_from("home") == 2

@@ -2,14 +2,14 @@
 
 import pytest
 
-from evalog.flows.snapshot import Snapshot
+from evalog.flows.loading.snapshot import FlowSnapshot
 from evalog.schemas.api.scoring import ScoringSettings
 from evalog.schemas.errors import PermissionDeniedError, WrongTokenError
 from evalog.schemas.traces import Trace
 from evalog.server.access.guard import Access
 from evalog.server.access.logins import Logins
-from evalog.server.online.judge import Judge
-from evalog.streams.catalog import Catalog
+from evalog.server.scoring.rule_scorer import RuleScorer
+from evalog.streams.catalog.catalog import Catalog
 from evalog.streams.logs.embedded import EmbeddedLog
 from tests.authoring.flow_api import answering
 
@@ -33,6 +33,6 @@ def test_a_jobs_token_is_not_the_owners_cannot_administer_and_ends_with_the_job(
 def test_a_scoring_rules_flow_gets_none_of_the_servers_settings(monkeypatch):
     monkeypatch.setenv("EVALOG_OWNER_TOKEN", "the-owners")
     files = answering("return 'the-owners' in os.environ.values()")["text"]
-    snapshot = Snapshot({path: text.encode() for path, text in files.items()})
-    with Judge(ScoringSettings(flow="f", concurrency=1), snapshot, {}.__getitem__) as judge:
+    snapshot = FlowSnapshot({path: text.encode() for path, text in files.items()})
+    with RuleScorer(ScoringSettings(flow="f", concurrency=1), snapshot, {}.__getitem__) as judge:
         assert judge.judge(Trace(trace_id="0" * 32, question="q")).outputs == {"answer": False}

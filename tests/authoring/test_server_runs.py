@@ -89,7 +89,7 @@ def test_flow_code_gets_no_token_and_ends_with_the_server(own_server, tmp_path, 
     environment, arguments = api.post("/flows/test", content=seen, inputs={"question": ""})["outputs"][
         "answer"
     ]
-    assert arguments.split()[-1] == "evalog.job_process"
+    assert arguments.split()[-1] == "evalog.sdk.runs.job_process"
     assert api.token not in json.dumps(environment)
 
     dataset = add_questions(evalog.create_dataset("questions"))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from evalog.cli.output import print_table
+from evalog.cli.common.output import print_table
 from tests.support.spans import chat_trace, send
 
 

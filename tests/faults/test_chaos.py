@@ -7,8 +7,8 @@ from statistics import mode
 import pytest
 
 from deploy.kafka.broker import QUICK_START, Broker
-from evalog.projections.clickhouse import Engine
-from evalog.projections.store import Store
+from evalog.projections.storage.clickhouse import ClickHouse
+from evalog.projections.storage.tables import TableSets
 from tests.faults.chaos import chaos_round
 from tests.faults.checker import violations
 from tests.faults.cluster import PATIENCE
@@ -105,7 +105,7 @@ def test_the_checker_passes_a_sound_history_and_finds_each_broken_promise(tmp_pa
     for kind, lie in lies(history).items():
         lie(told := deepcopy(history))
         assert kinds(told, outcome) == {kind}
-    tables = Store(Engine(server.clickhouse)).tables
+    tables = TableSets(ClickHouse(server.clickhouse)).current
     for statement in damage(history).values():
         tables.command(f"{statement} SETTINGS mutations_sync = 1")
     assert kinds(history, workload.outcome()) >= {*damage(history), "does not verify"}

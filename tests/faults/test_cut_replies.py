@@ -3,14 +3,14 @@
 from contextlib import closing, suppress
 
 import evalog
-from evalog.projections.clickhouse import Database, Engine
+from evalog.projections.storage.clickhouse import ClickHouse, Database
 from evalog.schemas.errors import UnavailableError
 from tests.faults.lossy_proxy import LossyProxy
 
 
 def test_a_reply_cut_at_any_byte_is_an_outage(clickhouse):
     sql = "SELECT number FROM numbers(4) SETTINGS max_block_size = 2"
-    with LossyProxy.before(clickhouse) as proxy, closing(Engine(proxy.url)) as engine:
+    with LossyProxy.before(clickhouse) as proxy, closing(ClickHouse(proxy.url)) as engine:
         database = Database(engine, "default")
         for read in (lambda: database.query(sql), lambda: database.raw(sql, {}, "RowBinary")):
             whole, wrong = read(), []

@@ -13,8 +13,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 import evalog
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.limits import MIB
-from evalog.server.lanes import Lane
-from evalog.streams.backlog import Backlog
+from evalog.server.http.threads import BoundedThreadPool
+from evalog.server.ingest.backlog import Backlog
 from tests.support.processes import Server
 from tests.support.spans import body_of, post_body
 
@@ -128,10 +128,10 @@ def test_an_outage_of_the_tables_refuses_nothing_nor_does_catching_up(tables_ans
 
 def test_requests_queue_only_so_far_and_so_long(monkeypatch):
     running, release = threading.Event(), threading.Event()
-    with Lane(1, "test") as lane:
+    with BoundedThreadPool(1, "test") as lane:
         stuck = lane.submit(lambda: running.set() or release.wait())
         running.wait()
-        monkeypatch.setattr("evalog.server.lanes._LONGEST_WAIT_SECONDS", 0)
+        monkeypatch.setattr("evalog.server.http.threads._LONGEST_WAIT_SECONDS", 0)
         waiting = [lane.submit(print) for _ in range(512)]
         with pytest.raises(UnavailableError, match="busy"):
             lane.submit(print)

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import evalog
-from evalog.streams.logs.kafka import KafkaLog
+from evalog.streams.logs.kafka.log import KafkaLog
 from tests.faults.cluster import paused
 from tests.monitoring.monitoring_kit import webhook_receiver
 from tests.support.processes import Server, Worker, eventually

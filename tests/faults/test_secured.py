@@ -11,12 +11,12 @@ from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 import evalog
 from deploy.kafka.broker import QUICK_START, Broker
-from evalog.cli.locations import located
-from evalog.projections.clickhouse import Engine
+from evalog.cli.operations.locations import located
+from evalog.projections.storage.clickhouse import ClickHouse
 from evalog.schemas.errors import InvalidInputError, PermissionDeniedError, UnavailableError
 from evalog.streams.logs.base import RESULTS, Outgoing
-from evalog.streams.logs.kafka import KafkaLog
-from evalog.streams.logs.kafka_security import KafkaSecurity
+from evalog.streams.logs.kafka.log import KafkaLog
+from evalog.streams.logs.kafka.security import KafkaSecurity
 from tests.support.processes import ClickHouseFront, Server, free_port
 
 PASSWORD, WRONG = "right/s3cret@#", "wrong-s3cret"
@@ -141,7 +141,7 @@ def test_plain_works_and_each_mistake_is_named(pem, secured, name):
 @pytest.mark.parametrize("password", ["s3cret/x", "12/s3cret", "12#s3cret", "12?s3cret", "[s3cret"])
 def test_a_password_that_breaks_the_url_is_not_quoted(password):
     with pytest.raises(InvalidInputError, match="percent-encoded") as refusal:
-        Engine(f"https://evalog:{password}@127.0.0.1:8443/evalog")
+        ClickHouse(f"https://evalog:{password}@127.0.0.1:8443/evalog")
     assert "s3cret" not in str(refusal.value)
 
 

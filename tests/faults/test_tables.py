@@ -1,8 +1,8 @@
 """What ClickHouse does to the tables by itself, and losing them altogether."""
 
 import evalog
-from evalog.projections.clickhouse import Database, Engine
-from evalog.projections.store import Store
+from evalog.projections.storage.clickhouse import ClickHouse, Database
+from evalog.projections.storage.tables import TableSets
 from tests.support.processes import Server
 from tests.support.spans import chat_trace, send
 
@@ -11,7 +11,7 @@ def test_old_answers_survive_later_writes_merges_and_the_loss_of_clickhouse(
     tmp_path, kafka, clickhouse, started
 ):
     server = started(Server(tmp_path, kafka, clickhouse))
-    tables = Store(Engine(server.clickhouse)).tables
+    tables = TableSets(ClickHouse(server.clickhouse)).current
     names = [
         name
         for (name,) in tables.query("SHOW TABLES")
@@ -53,6 +53,6 @@ def test_old_answers_survive_later_writes_merges_and_the_loss_of_clickhouse(
     versions = ds.versions()
     server.stop()
     for database in (tables.name, server.name):
-        Database(tables.engine, "default").command(f"DROP DATABASE {database} SYNC")
+        Database(tables.clickhouse, "default").command(f"DROP DATABASE {database} SYNC")
     server.start()
     assert (answers(), ds.versions()) == (before, versions)

@@ -7,15 +7,15 @@ from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource
 
 import evalog
-from evalog.projections.clickhouse import Engine
-from evalog.projections.store import Store
+from evalog.projections.storage.clickhouse import ClickHouse
+from evalog.projections.storage.tables import TableSets
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.events.base import Actor
-from evalog.streams.catalog import Catalog
+from evalog.streams.catalog.catalog import Catalog
 from evalog.streams.logs.base import CATALOG, RESULTS, Outgoing
-from evalog.streams.logs.kafka import KafkaLog
-from evalog.streams.logs.kafka_producer import Producer
-from evalog.streams.logs.kafka_topics import missing_settings, new_topic
+from evalog.streams.logs.kafka.log import KafkaLog
+from evalog.streams.logs.kafka.producer import Producer
+from evalog.streams.logs.kafka.topics import missing_settings, new_topic
 from evalog.streams.processors.resuming import proven_positions
 from tests.support.processes import Server, eventually
 
@@ -34,7 +34,7 @@ def log(kafka, name):
 
 @pytest.fixture
 def tables(clickhouse, name):
-    return Store(Engine(f"{clickhouse}/{name}")).tables
+    return TableSets(ClickHouse(f"{clickhouse}/{name}")).current
 
 
 def refusal(action):

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import msgspec
 import yaml
 
-from evalog.flows.batch import FlowRun
-from evalog.flows.flow import load_flow
-from evalog.flows.planning import Plan
-from evalog.flows.pool import FlowPool
-from evalog.flows.sources import DatasetRecords, FileRows
+from evalog.evaluation.batch import FlowRun
+from evalog.evaluation.planning import RunPlan
+from evalog.evaluation.sources import DatasetRecords, FileRows
+from evalog.flows.loading.flow import load_flow
+from evalog.flows.pool.pool import FlowPool
 from evalog.schemas.lines import LineResult
 from evalog.schemas.records import Record
 
@@ -62,7 +62,7 @@ def dataset(*rows):
 
 def run_flow(flow, data=None, *, base=None, mapping=None, finished=(), concurrency=1, **options):
     """The ended run, and its lines in order as they would come back from storage."""
-    plan = Plan(flow, data, base=base, column_mapping=mapping)
+    plan = RunPlan(flow, data, base=base, column_mapping=mapping)
     with FlowPool(flow, concurrency=concurrency, **options) as pool:
         run = FlowRun(pool, plan, finished)
         lines = sorted(run, key=lambda line: line.number)

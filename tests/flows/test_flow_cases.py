@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from evalog.flows.flow import load_flow
-from evalog.flows.sources import FileRows
+from evalog.evaluation.sources import FileRows
+from evalog.flows.loading.flow import load_flow
 from tests.flows.flow_kit import run_flow
 
 CASES = sorted(path.parent for path in (Path(__file__).parents[1] / "data" / "flows").glob("*/case.json"))

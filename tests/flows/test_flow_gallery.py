@@ -1,14 +1,14 @@
 import pytest
 
-from evalog.flows.batch import try_flow
-from evalog.flows.connections import OpenAIConnection
-from evalog.flows.flow import clone_flow, gallery_names, load_flow
-from evalog.flows.flow_scorers import FlowScorer, default_scorers
+from evalog.evaluation.batch import try_flow
+from evalog.evaluation.flow_scorers import FlowScorer, default_scorers
+from evalog.evaluation.row_inputs import find_input
+from evalog.evaluation.scorers import Row
+from evalog.evaluation.scoring import Scoring
+from evalog.evaluation.sources import FileRows
 from evalog.flows.judging import read_rating, read_yes_no
-from evalog.flows.row_inputs import find_input
-from evalog.flows.scorers import Row
-from evalog.flows.scoring import Scoring
-from evalog.flows.sources import FileRows
+from evalog.flows.loading.flow import clone_flow, gallery_names, load_flow
+from evalog.models.connections import OpenAIConnection
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts
 from evalog.schemas.traces import Document, Span, Trace

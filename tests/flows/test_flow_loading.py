@@ -1,9 +1,9 @@
 import pytest
 
-from evalog.flows.batch import try_flow
-from evalog.flows.flow import clone_flow, init_flow, load_flow, restore_flow
-from evalog.flows.pool import check_code
-from evalog.flows.snapshot import MAX_FILE_BYTES, Snapshot
+from evalog.evaluation.batch import try_flow
+from evalog.flows.loading.flow import clone_flow, init_flow, load_flow, restore_flow
+from evalog.flows.loading.snapshot import MAX_FILE_BYTES, FlowSnapshot
+from evalog.flows.pool.pool import check_code
 from evalog.schemas.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 from tests.flows.flow_kit import node, one_node_flow, write_flow
 
@@ -113,7 +113,7 @@ def test_snapshot_leaves_out_secrets_and_clutter_and_follows_content(tmp_path):
     (tmp_path / "sub/words.txt").write_text("2")
     assert flow.snapshot().digest != before.digest
     with pytest.raises(InvalidInputError, match="not a path inside"):
-        Snapshot({"../outside": b""}).write(tmp_path / "restored")
+        FlowSnapshot({"../outside": b""}).write(tmp_path / "restored")
 
 
 def test_includes_win_and_travel_with_snapshots_and_clones(tmp_path):

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from evalog.flows.connections import AzureOpenAIConnection, CustomConnection, OpenAIConnection
-from evalog.flows.llm.messages import parse_chat
+from evalog.models.connections import AzureOpenAIConnection, CustomConnection, OpenAIConnection
+from evalog.models.messages import parse_chat
 from evalog.schemas.errors import InvalidInputError
 from tests.flows.flow_kit import node, run_flow, write_flow, xs, ys
 from tests.flows.model_server import ModelServer, Response

@@ -1,7 +1,7 @@
 import pytest
 
-from evalog.flows.batch import try_flow
-from evalog.flows.connections import CustomConnection, OpenAIConnection, make_connection
+from evalog.evaluation.batch import try_flow
+from evalog.models.connections import CustomConnection, OpenAIConnection, make_connection
 from evalog.schemas.errors import NotFoundError
 from tests.flows.flow_kit import node, one_node_flow, run_flow, write_flow, xs, ys
 

@@ -1,11 +1,11 @@
 import pytest
 
-from evalog.flows.cases import case_hash
-from evalog.flows.coercion import coerce
-from evalog.flows.planning import Plan
-from evalog.flows.sources import FileRows
+from evalog.evaluation.cases import case_hash
+from evalog.evaluation.planning import RunPlan
+from evalog.evaluation.sources import FileRows
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
+from evalog.user_code.coercion import coerce
 from tests.flows.flow_kit import dataset, write_flow
 
 UNMATCHED = ("skipped", "no data row matches it")
@@ -57,16 +57,16 @@ def test_impossible_coercion(kind, value):
 
 def test_names_literals_and_defaults_are_reported(flow):
     rows = FileRows([{"truth": "t", "a.b": "dotted", "k": 9}])
-    plan = Plan(flow, rows, column_mapping={"got": "${data.a.b}", "typo": "${data.truth}"})
+    plan = RunPlan(flow, rows, column_mapping={"got": "${data.a.b}", "typo": "${data.truth}"})
     assert [line.inputs for line in plan] == [{"truth": "t", "got": "dotted", "k": 3}]
     assert (plan.defaulted, plan.ignored, len(plan.warnings)) == (["k"], ["typo"], 2)
-    plan = Plan(flow, rows, column_mapping={"got": "of ${data.k}", "k": "${data.k}"})
+    plan = RunPlan(flow, rows, column_mapping={"got": "of ${data.k}", "k": "${data.k}"})
     assert [line.inputs for line in plan] == [{"truth": "t", "got": "of ${data.k}", "k": 9}]
 
 
 def test_a_bad_value_or_a_missing_column_fails_that_line_alone(flow):
     rows = [{"truth": "t", "got": "g"} | extra for extra in ({"k": "1"}, {"k": "abc"}, {}, {"k": "3"})]
-    lines = list(Plan(flow, FileRows(rows), column_mapping={"k": "${data.k}"}))
+    lines = list(RunPlan(flow, FileRows(rows), column_mapping={"k": "${data.k}"}))
     assert [line.verdict or line.inputs["k"] for line in lines] == [
         1,
         ("failed", "input 'k' has type int, which 'abc' is not"),
@@ -91,12 +91,12 @@ def test_a_bad_value_or_a_missing_column_fails_that_line_alone(flow):
 )
 def test_what_cannot_work_is_refused(flow, rows, mapping, message):
     with pytest.raises(InvalidInputError, match=message):
-        Plan(flow, FileRows(iter(rows)), column_mapping=mapping)
+        RunPlan(flow, FileRows(iter(rows)), column_mapping=mapping)
 
 
 def test_dataset_columns_and_records_without_the_expectation(flow):
     for reference in ("${data.q}", "${data.inputs.q}"):
-        plan = Plan(flow, dataset(*RECORDS), column_mapping={"got": reference})
+        plan = RunPlan(flow, dataset(*RECORDS), column_mapping={"got": reference})
         assert pairs(plan) == [
             (0, ("A", "a")),
             (1, ("B", "b")),
@@ -109,12 +109,12 @@ def test_an_evaluation_reads_what_its_base_run_received(flow):
     base = base_lines([{"truth": "then"}, {"truth": "x"}])
     base[1].status = "failed"
     skipped = (1, ("skipped", "its line in the base run failed"))
-    assert pairs(Plan(flow, base=base, column_mapping=MAPPING)) == [(0, ("then", "said 0")), skipped]
+    assert pairs(RunPlan(flow, base=base, column_mapping=MAPPING)) == [(0, ("then", "said 0")), skipped]
     edited = FileRows([{"truth": "now"}, {"truth": "x"}])
-    plan = Plan(flow, edited, base=base, column_mapping={"got": "${run.inputs.truth}"})
+    plan = RunPlan(flow, edited, base=base, column_mapping={"got": "${run.inputs.truth}"})
     assert pairs(plan) == [(0, ("now", "then")), skipped]
     with pytest.raises(InvalidInputError, match="no completed line"):
-        Plan(flow, base=base[1:], column_mapping=MAPPING)
+        RunPlan(flow, base=base[1:], column_mapping=MAPPING)
 
 
 def test_datasets_join_by_id_then_inputs_and_never_by_position(flow):
@@ -125,7 +125,7 @@ def test_datasets_join_by_id_then_inputs_and_never_by_position(flow):
         ("r0", {"q": "a"}, {"truth": "by id"}),
         ("r2", {"q": "reworded"}, {"truth": "of another question"}),
     )
-    plan = Plan(flow, truth, base=dataset_base(), column_mapping=MAPPING)
+    plan = RunPlan(flow, truth, base=dataset_base(), column_mapping=MAPPING)
     assert pairs(plan) == [
         (0, ("by id", "said 0")),
         (1, ("by inputs", "said 1")),
@@ -134,39 +134,39 @@ def test_datasets_join_by_id_then_inputs_and_never_by_position(flow):
     assert (plan.unmatched_base, plan.unmatched_data) == (1, 3)
     assert "of those, records whose inputs have changed since the base run: 1" in plan.warnings
     from_file = base_lines([{"q": "b", "note": 1}, {"q": "z"}])
-    assert pairs(Plan(flow, truth, base=from_file, column_mapping=MAPPING)) == [
+    assert pairs(RunPlan(flow, truth, base=from_file, column_mapping=MAPPING)) == [
         (0, ("by inputs", "said 0")),
         (1, UNMATCHED),
     ]
     with pytest.raises(InvalidInputError, match="no line of the base run matches"):
-        Plan(flow, truth, base=base_lines([{"q": "z"}]), column_mapping=MAPPING)
+        RunPlan(flow, truth, base=base_lines([{"q": "z"}]), column_mapping=MAPPING)
 
 
 def test_join_on(flow):
     base = base_lines([{"id": 7}, {"id": 8}])
     rows = [{"id": "8", "truth": "eight"}, {"id": "7", "truth": "seven"}]
-    plan = Plan(flow, FileRows(rows), base=base, column_mapping=MAPPING, join_on="id")
+    plan = RunPlan(flow, FileRows(rows), base=base, column_mapping=MAPPING, join_on="id")
     assert pairs(plan) == [(0, ("seven", "said 0")), (1, ("eight", "said 1"))]
     with pytest.raises(InvalidInputError, match="two rows of the data have id"):
-        Plan(flow, FileRows(rows * 2), base=base, column_mapping=MAPPING, join_on="id")
+        RunPlan(flow, FileRows(rows * 2), base=base, column_mapping=MAPPING, join_on="id")
 
 
 def test_files_join_by_line_number_or_position(flow):
     numbered = FileRows([{"line_number": 2, "truth": "two"}, {"line_number": 0, "truth": "zero"}])
-    plan = Plan(flow, numbered, base=dataset_base(), column_mapping=MAPPING)
+    plan = RunPlan(flow, numbered, base=dataset_base(), column_mapping=MAPPING)
     assert pairs(plan) == [(0, ("zero", "said 0")), (1, UNMATCHED), (2, ("two", "said 2"))]
     with pytest.raises(InvalidInputError, match="2 rows and the base run 3 lines"):
-        Plan(flow, FileRows([{"truth": 1}] * 2), base=dataset_base(), column_mapping=MAPPING)
+        RunPlan(flow, FileRows([{"truth": 1}] * 2), base=dataset_base(), column_mapping=MAPPING)
 
 
 def test_an_input_named_line_number_gets_it(tmp_path):
     flow = write_flow(tmp_path, {"line_number": "int"}, {"y": "${inputs.line_number}"}, [], {})
-    assert [line.inputs["line_number"] for line in Plan(flow, FileRows([{"a": 1}, {"a": 2}]))] == [0, 1]
+    assert [line.inputs["line_number"] for line in RunPlan(flow, FileRows([{"a": 1}, {"a": 2}]))] == [0, 1]
 
 
 def test_labels_paired_by_position_warn_and_their_case_follows_the_question(flow):
     def cases(base):
-        plan = Plan(flow, FileRows([{"truth": "t"}] * 3), base=base, column_mapping=MAPPING)
+        plan = RunPlan(flow, FileRows([{"truth": "t"}] * 3), base=base, column_mapping=MAPPING)
         assert "by position" in plan.warnings[-1]
         return [
             case_hash(LineResult(0, "completed", data=each.data, base_case=each.base_case)) for each in plan

@@ -6,10 +6,10 @@ import time
 import psutil
 import pytest
 
-from evalog.flows.batch import FlowRun
-from evalog.flows.planning import Plan
-from evalog.flows.pool import FlowPool
-from evalog.flows.sources import FileRows
+from evalog.evaluation.batch import FlowRun
+from evalog.evaluation.planning import RunPlan
+from evalog.evaluation.sources import FileRows
+from evalog.flows.pool.pool import FlowPool
 from evalog.schemas.lines import LineCounts
 from tests.flows.flow_kit import node, one_node_flow, run_flow, write_flow, xs, ys
 
@@ -35,7 +35,7 @@ def test_lines_stream_and_stay_paired_when_the_first_is_slow_and_numbers_are_uns
     rows = FileRows([{"line_number": 9, "x": 3}, {"line_number": 2, "x": 1}, {"line_number": 5, "x": 2}])
     order = []
     with FlowPool(flow, concurrency=2) as pool:
-        run = FlowRun(pool, Plan(flow, rows))
+        run = FlowRun(pool, RunPlan(flow, rows))
         for line in run:
             order.append(line.number)
             if len(order) == 2:
@@ -105,7 +105,7 @@ def test_cancel_then_resume_repeats_no_finished_line(tmp_path):
     flow = one_node_flow(tmp_path, code, PAIRED)
     first = []
     with FlowPool(flow, concurrency=2) as pool:
-        run = FlowRun(pool, Plan(flow, xs(1, 2, 3)))
+        run = FlowRun(pool, RunPlan(flow, xs(1, 2, 3)))
         for line in run:
             first.append(line)
             if len(first) == 2:
@@ -172,7 +172,7 @@ def test_runs_leave_the_caller_as_they_found_it(tmp_path, capfd):
 
 def write_script(tmp_path, value):
     (tmp_path / "script.py").write_text(
-        "from evalog.flows.batch import try_flow\nfrom evalog.flows.flow import load_flow\nprint('top')\n"
+        "from evalog.evaluation.batch import try_flow\nfrom evalog.flows.flow import load_flow\nprint('top')\n"
         f"print(ascii(try_flow(load_flow({str(tmp_path / 'flow')!r}), {value})[0].outputs))"
     )
     return [sys.executable, str(tmp_path / "script.py")]

@@ -2,13 +2,13 @@
 
 import pytest
 
-from evalog.flows.flow_scorers import FlowScorer
-from evalog.flows.scorers import Row
-from evalog.flows.scoring import Scoring
-from evalog.flows.sources import FileRows
+from evalog.evaluation.flow_scorers import FlowScorer
+from evalog.evaluation.scorers import Row
+from evalog.evaluation.scoring import Scoring
+from evalog.evaluation.sources import FileRows
 from evalog.schemas.api.scoring import ScoringSettings
 from evalog.schemas.errors import InvalidInputError
-from evalog.server.online.judge import Judge
+from evalog.server.scoring.rule_scorer import RuleScorer
 from tests.flows.flow_kit import one_node_flow, run_flow, write_flow, xs
 
 
@@ -41,9 +41,9 @@ def test_a_scorer_never_grades_a_placeholder(tmp_path):
 def test_a_rule_never_grades_a_placeholder(tmp_path):
     snapshot = with_placeholders(tmp_path, "answer").snapshot()
     with pytest.raises(InvalidInputError, match="'groundtruth' is not mapped"):
-        Judge(ScoringSettings(flow="f"), snapshot, {}.__getitem__)
+        RuleScorer(ScoringSettings(flow="f"), snapshot, {}.__getitem__)
     mapping = {"groundtruth": "${trace.question}"}
-    with Judge(ScoringSettings(flow="f", column_mapping=mapping), snapshot, {}.__getitem__) as judge:
+    with RuleScorer(ScoringSettings(flow="f", column_mapping=mapping), snapshot, {}.__getitem__) as judge:
         assert judge.column_mapping == mapping | {"answer": "${trace.answer}", "style": "APP"}
 
 

@@ -1,4 +1,4 @@
-from evalog.flows.secret_names import is_secret_name
+from evalog.models.secret_names import is_secret_name
 from tests.flows.flow_kit import one_node_flow, run_flow, xs
 
 

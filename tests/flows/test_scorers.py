@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from evalog.flows.scorers import Feedback, Row, scorer
-from evalog.flows.scoring import Scoring
+from evalog.evaluation.scorers import Feedback, Row, scorer
+from evalog.evaluation.scoring import Scoring
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts, ScorerNote
 from evalog.schemas.traces import Document, Trace

@@ -5,10 +5,10 @@ import json
 import pytest
 from litestar.testing import TestClient
 
-from evalog.server.app import create_app
+from evalog.server.datasets import writes as commits
+from evalog.server.http.app import create_app
 from evalog.server.mlflow import protocol
-from evalog.server.services import commits
-from evalog.server.services.everything import Services
+from evalog.server.wiring import Services
 from evalog.streams.installation import Installation, Locations
 from evalog.streams.logs.base import DATASET_EDITS
 

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import evalog
-from evalog.server.operating.log_lines import Discreet
+from evalog.server.operations.log_lines import Discreet
 from evalog.streams.logs.base import TRACES, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
 from tests.authoring.flow_api import FlowApi, answering

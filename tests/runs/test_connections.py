@@ -7,8 +7,8 @@ import pytest
 from nacl.public import PrivateKey
 
 import evalog
-from evalog.owner import owner_client
 from evalog.schemas.api.access import SealedConnection, SecretsRequest
+from evalog.sdk.owner import owner_client
 from tests.flows.flow_kit import one_node_flow
 from tests.flows.model_server import ModelServer, Response
 from tests.support.processes import Server, eventually

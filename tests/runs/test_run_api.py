@@ -3,18 +3,18 @@ import random
 import pytest
 
 import evalog
-from evalog.client import current_client
-from evalog.flows.scorers import Row
-from evalog.flows.scoring import Scoring
-from evalog.projections.clickhouse import Engine
+from evalog.evaluation.scorers import Row
+from evalog.evaluation.scoring import Scoring
 from evalog.projections.runs.fold import RunFold
 from evalog.projections.runs.lines import LineQuery, read_lines
 from evalog.projections.runs.states import RunQuery, find_runs, state_before
-from evalog.projections.store import Store
-from evalog.run_recorder import RunRecorder, new_run
+from evalog.projections.storage.clickhouse import ClickHouse
+from evalog.projections.storage.tables import TableSets
 from evalog.schemas.api.runs import RunEnd, RunReport
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Actor
+from evalog.sdk.client import current_client
+from evalog.sdk.runs.recorder import RunRecorder, new_run
 
 
 def post(server, path, body, status=200):
@@ -88,7 +88,7 @@ def test_a_line_larger_than_a_message(server):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_fold_matches_a_model_under_any_batches_and_replays(clickhouse, name, seed):
     chance, run_id = random.Random(seed), "0" * 32
-    tables = Store(Engine(f"{clickhouse}/{name}")).tables
+    tables = TableSets(ClickHouse(f"{clickhouse}/{name}")).current
     log = [events.RunStarted(Actor("a"), "sdk", '{"name": "n", "experiment": "e"}', run_id=run_id, time=0)]
     models = [{}]
     for offset in range(1, 12):

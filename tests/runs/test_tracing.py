@@ -7,8 +7,8 @@ import sys
 import textwrap
 
 import evalog
-from evalog.flows.plain import to_plain
 from evalog.schemas.values import dumps
+from evalog.user_code.plain import to_plain
 from tests.flows.flow_kit import node, one_node_flow, write_flow
 from tests.support.processes import eventually
 

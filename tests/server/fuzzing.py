@@ -4,7 +4,7 @@ import base64
 import json
 
 import evalog
-from evalog.client import current_client
+from evalog.sdk.client import current_client
 from tests.authoring.flow_api import FlowApi, add_questions, answering
 from tests.support.spans import chat_trace, send
 

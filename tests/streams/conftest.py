@@ -2,16 +2,16 @@
 
 import pytest
 
-from evalog.projections.clickhouse import Engine
-from evalog.projections.store import Store
+from evalog.projections.storage.clickhouse import ClickHouse
+from evalog.projections.storage.tables import TableSets
 from evalog.streams.logs.embedded import EmbeddedLog
 
 
 @pytest.fixture(scope="session")
 def store(tmp_path_factory):
-    store = Store(Engine(tmp_path_factory.mktemp("tables")))
+    store = TableSets(ClickHouse(tmp_path_factory.mktemp("tables")))
     yield store
-    store.engine.close()
+    store.clickhouse.close()
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import evalog
 from deploy.kafka.broker import Broker
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.streams.logs.embedded import EmbeddedLog
-from evalog.streams.logs.kafka import KafkaLog
+from evalog.streams.logs.kafka.log import KafkaLog
 from tests.support.processes import (
     ClickHouseFront,
     Server,

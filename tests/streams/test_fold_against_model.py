@@ -7,13 +7,13 @@ from unittest.mock import Mock
 
 import pytest
 
-from evalog.projections.datasets import buffer, fold, keys
 from evalog.projections.datasets.commits import Commits, heads
 from evalog.projections.datasets.comparison import first_difference
-from evalog.projections.datasets.records import Cursor, RecordQuery, Snapshot
-from evalog.schemas import codec
-from evalog.schemas.changes import to_change
-from evalog.schemas.events.base import Actor, PartRef
+from evalog.projections.datasets.folding import buffer, fold, keys
+from evalog.projections.datasets.records import Cursor, RecordQuery, VersionReader
+from evalog.schemas.encoding import codec
+from evalog.schemas.encoding.changes import to_change
+from evalog.schemas.events.base import Actor, MessageRef
 from evalog.schemas.events.datasets import (
     CommitPart,
     RecordsEdited,
@@ -23,8 +23,8 @@ from evalog.schemas.events.datasets import (
 )
 from evalog.schemas.hashes import part_hash
 from evalog.schemas.records import RecordInput
-from evalog.streams.events import Topic
 from evalog.streams.logs.base import DATASET_EDITS
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.datasets import DatasetProcessor, part_scope
 
 DATASET = "d-model"
@@ -184,7 +184,7 @@ def write_history(chance, topic, model):
             while changes and chance.random() < 0.4:
                 part = CommitPart([changes.pop(0)])
                 scope = part_scope(DATASET, 0)
-                parts.append(PartRef(topic.append(DATASET, part)[1], part_hash(codec.encode(part), scope)))
+                parts.append(MessageRef(topic.append(DATASET, part)[1], part_hash(codec.encode(part), scope)))
             rule = RuleStamp("rule", "rule", None, CAP) if by_rule else None
             commit = RecordsEdited(**header, rule=rule, parts=parts, changes=changes)
             outcome = model.commit(steps, expected=expected, parts=len(parts))
@@ -228,7 +228,7 @@ def test_the_fold_agrees_with_the_model(seed, log, store, tables, monkeypatch):
     assert [row.time for row in versions] == sorted(row.time for row in versions)
     digests = {}
     for row in versions:
-        records = json.loads(Snapshot(tables, head, row.version).page(RecordQuery(), Cursor(), 1000)[0])
+        records = json.loads(VersionReader(tables, head, row.version).page(RecordQuery(), Cursor(), 1000)[0])
         listed = model.listed(row.version)
         assert [(record["inputs"]["q"], record["expectations"]) for record in records] == listed
         before, after = model.versions[row.version - 1 : row.version + 1]
@@ -256,7 +256,7 @@ def test_a_replay_takes_a_few_statements_however_many_commits_it_has(log, tables
     first, *edits = log.read(DATASET_EDITS, topic.partition_of(DATASET), 0, 1 << 30)
     DatasetProcessor(tables, topic).process([first])
 
-    monkeypatch.setattr(tables.engine, "client", statements := Mock(wraps=tables.engine.client))
+    monkeypatch.setattr(tables.clickhouse, "client", statements := Mock(wraps=tables.clickhouse.client))
     # The second time, as after a crash, the rows are there already.
     for _ in range(2):
         statements.reset_mock()

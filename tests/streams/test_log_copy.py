@@ -7,12 +7,12 @@ import pytest
 from evalog.schemas.events.base import Actor, Fragment
 from evalog.schemas.events.traces import AssessmentLogged, ReactorProgressed, TracesDeleted
 from evalog.schemas.names import DAY_MS, now_ms
-from evalog.streams.copying import copy_log
-from evalog.streams.events import Topic
+from evalog.server.retention.expiry import seal_and_expire
 from evalog.streams.logs.base import TRACES, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.replay import replay
-from evalog.streams.reactors.retention import seal_and_expire
+from evalog.streams.upkeep.copying import copy_log
 from tests.support.spans import append_span, chat_trace
 
 
@@ -30,8 +30,8 @@ def events_of(log):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_cursor_still_divides_the_same_events_after_an_interrupted_copy(log, target, seed, monkeypatch):
     chance, topic = random.Random(seed), Topic(log, TRACES)
-    monkeypatch.setattr("evalog.streams.events.MESSAGE_BYTES", 300)
-    monkeypatch.setattr("evalog.streams.copying._MESSAGES_AT_ONCE", 7)
+    monkeypatch.setattr("evalog.streams.logs.topic.MESSAGE_BYTES", 300)
+    monkeypatch.setattr("evalog.streams.upkeep.copying._MESSAGES_AT_ONCE", 7)
     log.append(TRACES, [Outgoing(0, "", b"expired", time=1)] * chance.randrange(1, 9))
     log.expire_traces(2)
     for number in range(60):

@@ -6,15 +6,15 @@ from contextlib import closing
 
 import pytest
 
-from evalog.schemas import codec
+from evalog.schemas.encoding import codec
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.catalog import RetentionSet
 from evalog.schemas.names import now_ms
-from evalog.streams.events import MESSAGE_BYTES
-from evalog.streams.logs.base import CATALOG, RESULTS, TRACES, Message, Outgoing
+from evalog.streams.logs.base import CATALOG, RESULTS, TRACES, LogMessage, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
-from evalog.streams.logs.kafka import KafkaLog
+from evalog.streams.logs.kafka.log import KafkaLog
+from evalog.streams.logs.topic import MESSAGE_BYTES
 from tests.support.processes import eventually
 
 
@@ -82,7 +82,7 @@ def test_a_successor_stops_every_writer_and_takes_over_only_if_it_is_finished(op
     assert log.is_superseded()
     reopened = open_log()
     assert (reopened.generation, reopened.is_superseded()) == (draft.generation, False)
-    assert everything(reopened, RESULTS, 0) == [Message(0, 0, "", b"new", 1234)]
+    assert everything(reopened, RESULTS, 0) == [LogMessage(0, 0, "", b"new", 1234)]
 
 
 def test_a_failed_attempt_at_a_successor_leaves_no_topics_on_kafka(kafka, name):

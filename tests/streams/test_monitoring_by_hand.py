@@ -7,26 +7,26 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalog.projections import rollup_tiers
-from evalog.projections.metrics import Measure, read_measures
-from evalog.projections.rollups import metric_names
-from evalog.projections.sight import EVERYTHING
+from evalog.projections.rollups import tiers as rollup_tiers
+from evalog.projections.rollups.metrics import Measure, read_measures
+from evalog.projections.rollups.minutes import metric_names
 from evalog.projections.traces.search import TraceQuery, TraceSearch
+from evalog.projections.visibility import EVERYTHING
 from evalog.schemas.errors import ConflictError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.monitoring import AlertChanged, AlertSaved
 from evalog.schemas.events.traces import AssessmentLogged, TracesDeleted
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.values import dumps
-from evalog.server.monitoring.dashboards import Dashboards, View
-from evalog.server.monitoring.live import LiveDashboards
-from evalog.server.monitoring.reactor import Evaluator
-from evalog.streams.catalog import Catalog
-from evalog.streams.events import Topic
+from evalog.server.alerts.reactors import Evaluator
+from evalog.server.dashboards.live import LiveDashboards
+from evalog.server.dashboards.service import Dashboards, View
+from evalog.server.retention.expiry import seal_and_expire
+from evalog.streams.catalog.catalog import Catalog
 from evalog.streams.logs.base import TRACES
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.runner import Runner
 from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
-from evalog.streams.reactors.retention import seal_and_expire
 from tests.support.spans import append_span, chat_trace, id_of
 
 TESTER = Actor("tester")
@@ -106,7 +106,7 @@ def evaluate(log, tables, monkeypatch):
     clock, catalog = SimpleNamespace(ms=now_ms()), Catalog(log)
     for module in ("streams.watermark", "server.monitoring.reactor"):
         monkeypatch.setattr(f"evalog.{module}.now_ms", lambda: clock.ms)
-    monkeypatch.setattr("evalog.server.monitoring.reactor._REST_FACTOR", 0)
+    monkeypatch.setattr("evalog.server.alerts.reactors._REST_FACTOR", 0)
     settings = dumps(
         {"metric": "traces", "operator": "<", "threshold": 1, "window": "1h", "recover_after": "10s"}
     )
@@ -143,7 +143,7 @@ def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_cha
     log, tables, monkeypatch
 ):
     now = now_ms()
-    monkeypatch.setattr("evalog.server.monitoring.live.now_ms", lambda: now)
+    monkeypatch.setattr("evalog.server.dashboards.live.now_ms", lambda: now)
     catalog, computed = Catalog(log), []
     catalog.ensure_experiments(["app"], TESTER)
     parts = {"log": log, "catalog": catalog, "store": SimpleNamespace(tables=tables), "runners": [TRACES]}

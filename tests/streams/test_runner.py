@@ -10,24 +10,24 @@ import pytest
 
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.comparison import first_difference
-from evalog.projections.metrics import MetricQuery, query_metric
-from evalog.projections.store import Tables
+from evalog.projections.rollups.metrics import MetricQuery, query_metric
+from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
-from evalog.schemas import codec
-from evalog.schemas.changes import to_change
+from evalog.schemas.encoding import codec
+from evalog.schemas.encoding.changes import to_change
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.datasets import RecordsEdited
 from evalog.schemas.events.traces import AssessmentLogged
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.records import RecordInput
-from evalog.streams.events import Topic
+from evalog.server.retention.expiry import seal_and_expire
 from evalog.streams.logs.base import DATASET_EDITS, ROLLUPS, TRACES, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
+from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.datasets import DatasetProcessor
 from evalog.streams.processors.runner import Runner
 from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
-from evalog.streams.reactors.retention import seal_and_expire
 from tests.support.spans import append_span, chat_trace
 
 
@@ -52,7 +52,7 @@ def visible_version(log, tables, dataset_id):
 
 def caught_up(processor, log, tables):
     runner = Runner(processor, log, lambda: tables)
-    runner.persist(runner.catch_up)
+    runner.retry_until_done(runner.catch_up)
     return runner
 
 
@@ -196,11 +196,11 @@ def test_a_rebuild_ends_a_halt_without_a_restart(log, store, tables):
     append_commit(log, "d", 0)
     generations = [tables]
     runner = Runner(DatasetProcessor, log, lambda: generations[-1])
-    runner.persist(runner.catch_up)
+    runner.retry_until_done(runner.catch_up)
     assert "recreated" in runner.problem
     with store.scratch() as rebuilt:
         generations.append(rebuilt)
-        runner.persist(runner.catch_up)
+        runner.retry_until_done(runner.catch_up)
         assert (runner.problem, visible_version(log, rebuilt, "d")) == (None, 1)
 
 
@@ -211,7 +211,7 @@ def test_rows_lost_in_a_power_cut_are_written_again(log, tables):
     append_commit(log, "d", 1)
     caught_up(DatasetProcessor, log, tables)
     tables.command("DELETE FROM revisions WHERE version = 2")
-    after_restart = Tables(tables.engine, tables.name)
+    after_restart = Tables(tables.clickhouse, tables.name)
     assert visible_version(log, after_restart, "d") == 1
     caught_up(DatasetProcessor, log, after_restart)
     assert after_restart.query("SELECT count() FROM revisions FINAL") == [(2,)]

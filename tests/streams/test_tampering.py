@@ -7,8 +7,8 @@ import clickhouse_connect
 import pytest
 
 import evalog
-from evalog.schemas import codec
-from evalog.schemas.changes import to_change
+from evalog.schemas.encoding import codec
+from evalog.schemas.encoding.changes import to_change
 from evalog.schemas.records import RecordInput
 from tests.support.processes import Server
 from tests.support.spans import chat_trace, send

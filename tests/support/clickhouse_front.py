@@ -24,11 +24,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def setup(self):
         super().setup()
-        self.engine = chdb.connect(arguments.directory)
+        self.clickhouse = chdb.connect(arguments.directory)
         self.session = {}
 
     def finish(self):
-        self.engine.close()
+        self.clickhouse.close()
         super().finish()
 
     def read_body(self):
@@ -68,19 +68,19 @@ class Handler(BaseHTTPRequestHandler):
         wanted = [f"SET {key} = {int(value)}" for key, value in fields.items() if SETTINGS.fullmatch(key)]
         for command in (f"USE {fields.get('database', 'default')}", *wanted):
             if self.session.get(key := re.match(r"USE|SET \w+", command)[0]) != command:
-                self.engine.query(command)
+                self.clickhouse.query(command)
                 self.session[key] = command
         if insert := INSERT_WITH_DATA.match(statement):
             with tempfile.NamedTemporaryFile() as data:
                 data.write(statement[insert.end() :])
                 data.flush()
-                self.engine.query(
+                self.clickhouse.query(
                     f"{insert[1].decode()} FROM INFILE '{data.name}' FORMAT {insert[2].decode()}"
                 )
             return b""
         parameters = {key[6:]: value for key, value in fields.items() if key.startswith("param_")}
         output = re.search(rb"FORMAT (\w+)\s*$", statement)
-        return self.engine.query(
+        return self.clickhouse.query(
             statement.decode(), output[1].decode() if output else "TSV", params=parameters
         ).bytes()
 

@@ -7,12 +7,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from evalog.formats.traces.otlp import decode_spans
+from evalog.formats.traces.otlp.requests import decode_spans
 from evalog.schemas.events.traces import EncodedSpan, SpanGroup, SpansReceived
 from evalog.schemas.names import now_ms
 from evalog.schemas.values import dumps
-from evalog.streams.events import Topic
 from evalog.streams.logs.base import TRACES
+from evalog.streams.logs.topic import Topic
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}

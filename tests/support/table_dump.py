@@ -4,11 +4,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from evalog.projections.clickhouse import Database, Engine
+from evalog.projections.storage.clickhouse import ClickHouse, Database
 
 if __name__ == "__main__":
     location = sys.argv[1]
-    with closing(Engine(location if "://" in location else Path(location))) as engine:
+    with closing(ClickHouse(location if "://" in location else Path(location))) as engine:
         home = Database(engine, "default")
         sql = "SELECT database, name FROM system.tables WHERE startsWith(database, {home:String}) AND engine != 'View'"
         for database, name in home.query(sql, {"home": engine.database}):

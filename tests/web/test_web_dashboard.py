@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import evalog
-from evalog.schemas.owner import TOKEN_FILE
+from evalog.schemas.api.owner import TOKEN_FILE
 from tests.monitoring.monitoring_kit import webhook_receiver
 from tests.support.processes import ClickHouseFront, Server
 from tests.support.spans import chat_trace, send

@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 import openpyxl
 import pytest
 
-from evalog.formats.files import FORMATS, Origin, RecordFile, workbook, write_records
+from evalog.formats.files import FORMATS, Origin, RecordFile, write_records
+from evalog.formats.files.sheets import workbook
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.records import Record
 

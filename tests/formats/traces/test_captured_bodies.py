@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from evalog.formats.traces.mapping import map_trace
-from evalog.formats.traces.otlp import decode_logs, decode_spans
-from evalog.formats.traces.redaction import Redactor
+from evalog.formats.redaction.redactor import Redactor
+from evalog.formats.traces.otlp.requests import decode_logs, decode_spans
 from evalog.formats.traces.summary import model_of, summarize
+from evalog.formats.traces.to_records.mapping import map_trace
 from evalog.schemas.traces import RecordMapping, Trace
 
 BODIES = Path(__file__).parents[2] / "data" / "otlp"

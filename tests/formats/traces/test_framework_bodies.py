@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from evalog.formats.traces.mapping import map_trace
-from evalog.formats.traces.otlp import decode_spans
+from evalog.formats.traces.otlp.requests import decode_spans
 from evalog.formats.traces.summary import summarize
+from evalog.formats.traces.to_records.mapping import map_trace
 from evalog.schemas.traces import RecordMapping
 
 QUESTION, ANSWER = "Weather in Bern?", "It is sunny."

@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from evalog.formats.traces.langfuse_scores import decode_scores
-from evalog.formats.traces.otlp import decode_logs, decode_spans, read_spans
+from evalog.formats.traces.otlp.requests import decode_logs, decode_spans, read_spans
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MAX_DEPTH
 from evalog.schemas.traces import Assessment, Span

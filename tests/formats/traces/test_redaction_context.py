@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from evalog.formats.traces.redaction import Redactor
+from evalog.formats.redaction.redactor import Redactor
 from evalog.schemas.traces import Assessment, Trace
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from msgspec import UNSET
 
-from evalog.formats.traces.mapping import UnmappableTrace, check_mapping, map_trace, resolve
+from evalog.formats.traces.to_records.mapping import UnmappableTrace, check_mapping, map_trace, resolve
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.traces import Assessment, RecordMapping
 from tests.formats.traces.span_builders import TRACE_ID, chat, span, trace_of

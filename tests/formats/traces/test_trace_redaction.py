@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from evalog.formats.traces.redaction import Redactor
+from evalog.formats.redaction.redactor import Redactor
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.traces import Assessment
 from tests.formats.traces.span_builders import TRACE_ID, chat, event, log, span, trace_of

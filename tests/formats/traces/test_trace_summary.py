@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from evalog.formats.traces.mapping import UnmappableTrace, map_trace
-from evalog.formats.traces.redaction import Redactor
+from evalog.formats.redaction.redactor import Redactor
 from evalog.formats.traces.summary import messages_of, model_of
+from evalog.formats.traces.to_records.mapping import UnmappableTrace, map_trace
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Price, RecordMapping, ToolCall, Trace
 from evalog.schemas.values import check_value
 from tests.formats.traces.span_builders import chat, event, log, span, span_id, trace_of

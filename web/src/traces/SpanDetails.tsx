@@ -11,7 +11,7 @@ type Usage = { input_tokens?: number | null; output_tokens?: number | null };
 export const tokensOf = ({ input_tokens: sent, output_tokens: received }: Usage) =>
   typeof (sent ?? received) === "number" && `${count(sent ?? 0)} in, ${count(received ?? 0)} out`;
 
-function Message({ message }: { message: Api["Message"] }) {
+function Message({ message }: { message: Api["ChatMessage"] }) {
   const { role, text, tool_calls = [], attachments = [] } = message;
   return (
     <div className={role === "assistant" ? "card stack reply" : "card stack"}>

@@ -1,0 +1,1 @@
+"""Commands for tokens, grants, connections and erasure."""

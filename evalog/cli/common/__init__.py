@@ -1,0 +1,1 @@
+"""Options, output and commands that several groups of commands share."""

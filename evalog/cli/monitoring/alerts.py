@@ -1,0 +1,105 @@
+"""`evalog alert`: thresholds on metrics."""
+
+from typing import Any
+
+import click
+
+import evalog
+from evalog.cli.common.options import as_json, given, option, together
+from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
+from evalog.cli.common.rule_commands import standing_commands
+
+_OPERATORS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
+_ONE_THRESHOLD = "give one of --above, --at-least, --below and --at-most"
+
+_alert_options = together(
+    option("--aggregate", help="mean, sum, count, min, max, or a percentile such as p95."),
+    *(option(f"--{name.replace('_', '-')}", type=float, metavar="THRESHOLD") for name in _OPERATORS),
+    option("--window", help="Whole minutes.  [default: 5m]"),
+    option("--filter", help="Which traces.  [default: all]"),
+    option("--experiment", help="[default: all]"),
+    option("--recover-after", help="How long the condition must be false.  [default: 1m]"),
+    option(
+        "--webhook", metavar="URL", help="Set EVALOG_WEBHOOK instead to keep it out of the shell's history."
+    ),
+)
+
+
+def _settings(options: dict[str, Any]) -> dict[str, Any]:
+    settings = given(**options)
+    for name in _OPERATORS.keys() & settings.keys():
+        if "operator" in settings:
+            raise click.UsageError(_ONE_THRESHOLD)
+        settings |= {"operator": _OPERATORS[name], "threshold": settings.pop(name)}
+    return settings
+
+
+_STANDING = standing_commands(
+    "alert",
+    evalog.get_alert,
+    pause="Stop evaluating an alert for now.",
+    resume="Evaluate an alert again.",
+    delete="Delete an alert and its history.",
+)
+
+
+@click.group(commands=_STANDING)
+def alert() -> None:
+    """Watch a metric, and call a webhook when it crosses a threshold."""
+
+
+@alert.command()
+@click.argument("name")
+@option("--metric", required=True)
+@_alert_options
+def create(name: str, **options: Any) -> None:
+    """Create an alert."""
+    if "operator" not in (settings := _settings(options)):
+        raise click.UsageError(_ONE_THRESHOLD)
+    say(f"Created the alert {name}: {evalog.create_alert(name, **settings).info.condition}")
+
+
+@alert.command()
+@click.argument("name")
+@option("--metric")
+@_alert_options
+def edit(name: str, **options: Any) -> None:
+    """Change an alert. --webhook '' removes its webhook."""
+    found = evalog.get_alert(name)
+    found.update(**_settings(options))
+    say(f"Saved the alert {name}: {found.info.condition}")
+
+
+@alert.command("list")
+@as_json
+def list_(as_json: bool) -> None:
+    """List the alerts."""
+    columns = fields(
+        "name",
+        "settings.experiment",
+        "condition",
+        "firing",
+        "change_time",
+        "settings.paused",
+        "has_webhook",
+        "blocked",
+    )
+    print_list([each.info for each in evalog.list_alerts()], as_json, columns, "No alerts")
+
+
+@alert.command()
+@click.argument("name")
+@as_json
+def show(name: str, as_json: bool) -> None:
+    """Show an alert, and its metric's value now."""
+    found = evalog.get_alert(name)
+    print_facts(facts_of(found.info) | {"value": found.value()}, as_json)
+
+
+@alert.command()
+@click.argument("name")
+@as_json
+def history(name: str, as_json: bool) -> None:
+    """List an alert's firings and recoveries, newest first."""
+    columns = fields("time", "state", "value", "delivery", "attempts", "error")
+    print_list(evalog.get_alert(name).history(), as_json, columns, "It has never fired")

@@ -1,0 +1,52 @@
+"""The options that say where the log and the tables are."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+from platformdirs import user_data_path
+
+from evalog.cli.common.options import option, together
+
+data_dir = option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"[default: {user_data_path('evalog')}]",
+)
+_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+locations = together(
+    data_dir,
+    option("--kafka", metavar="HOST:PORT", help="Keep the log on Kafka rather than in the data directory."),
+    option("--topic-prefix", default="evalog", help="What Kafka topic names start with."),
+    option(
+        "--kafka-tls/--no-kafka-tls", default=None, help="[default: on with a user, a CA or a certificate]"
+    ),
+    option("--kafka-ca-file", type=_file, help="Trust this CA rather than the system's."),
+    option("--kafka-cert-file", type=_file, help="A client certificate, as PEM."),
+    option("--kafka-key-file", type=_file, help="Its key, unless the same file has it."),
+    option("--kafka-username", help="Log in with SASL."),
+    option("--kafka-password", help="Better given as EVALOG_KAFKA_PASSWORD, which `ps` does not show."),
+    option(
+        "--kafka-sasl-mechanism",
+        type=click.Choice(["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"]),
+        default="SCRAM-SHA-512",
+    ),
+    option("--clickhouse", metavar="URL", help="Keep the tables on a ClickHouse server."),
+    option("--clickhouse-ca-file", type=_file, help="Trust this CA rather than the system's."),
+)
+# In the order of KafkaSecurity's fields.
+_KAFKA_SECURITY = ("tls", "ca_file", "cert_file", "key_file", "sasl_mechanism", "username", "password")
+
+
+def located(data_dir: Path | None, **servers: Any) -> Any:
+    from evalog.streams.installation import Locations
+    from evalog.streams.logs.kafka.security import KafkaSecurity
+
+    # The flows that this process starts inherit its environment.
+    for secret in ("EVALOG_KAFKA_PASSWORD", "EVALOG_CLICKHOUSE"):
+        os.environ.pop(secret, None)
+    security = (
+        KafkaSecurity(*(servers.pop(f"kafka_{name}", None) for name in _KAFKA_SECURITY)) if servers else None
+    )
+    return Locations(data_dir or user_data_path("evalog"), kafka_security=security, **servers)

@@ -1,0 +1,91 @@
+"""Printing runs. A metric is never shown without how many lines stand behind it."""
+
+from msgspec.structs import astuple
+
+import evalog
+from evalog.cli.common.output import print_facts, print_table, say, shown
+from evalog.schemas.api.runs import Comparison, RunInfo
+
+
+def data_of(info: RunInfo) -> str | None:
+    if not (use := info.dataset):
+        return info.data
+    return (
+        f"{use.name}@{'?' if use.version is None else use.version}{'' if use.verified else ' (unverified)'}"
+    )
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return "" if low is None or high is None else f"{low:.4g} to {high:.4g}"
+
+
+def print_metrics(run: "evalog.Run") -> None:
+    total = run.info.planned_lines or run.counts.total
+    # A completed line may lack a score, and a failed one may have some.
+    own_coverage = {
+        name: f"{each.count} of {total} scored"
+        for name, each in run.statistics().items()
+        if each.count != run.counts.completed
+    }
+    for name, value in run.metrics.items():
+        coverage = own_coverage.pop(name.removesuffix("/mean"), run.coverage)
+        variants = run.variant_metrics.get(name)
+        by_variant = f"; by variant {shown(variants)}" if variants else ""
+        say(f"{name} = {'NaN' if value is None else shown(value)}  ({coverage}){by_variant}")
+    for name, coverage in own_coverage.items():
+        say(f"Score {name}: {coverage}")
+    if len(run.info.scorer_counts) > 1:
+        for name, counts in run.info.scorer_counts.items():
+            say(f"Scorer {name}: {counts.describe()}")
+
+
+def print_run(run: "evalog.Run") -> None:
+    info = run.info
+    print_facts(
+        {
+            "run": run.id,
+            "name": run.name,
+            "status": run.status,
+            "error": run.error,
+            "lines": run.coverage,
+            "flow": info.flow and f"{info.flow.name} {info.flow.variant or ''}".strip(),
+            "data": data_of(info),
+            "evaluates": info.base_run_id,
+            "resumes": info.resumed_from,
+            "tags": run.tags,
+            "started": info.start_time,
+        }
+    )
+    for warning in run.warnings:
+        say(f"Warning: {warning}")
+    print_metrics(run)
+
+
+def print_statistics(run: "evalog.Run") -> None:
+    rows = [
+        (name, s.count, s.mean, _interval(s.low, s.high), s.median, s.stddev, s.min, s.max)
+        for name, s in run.statistics().items()
+    ]
+    if rows:
+        print_table(("score", "count", "mean", "95% interval", "median", "stddev", "min", "max"), rows)
+
+
+def print_comparison(found: Comparison) -> None:
+    say(
+        f"{found.pairs} pairs; left out: {found.changed} changed, {found.only_baseline} only in the baseline, "
+        f"{found.only_candidate} only in the candidate"
+    )
+    means = ("score", "pairs", "baseline", "candidate", "difference")
+    rows = (
+        (
+            *(name, each.pairs, each.baseline_mean, each.candidate_mean, each.difference),
+            *(_interval(each.low, each.high), each.better, each.worse, "regressed" if each.regressed else ""),
+        )
+        for name, each in found.scores.items()
+    )
+    print_table((*means, "95% interval", "better", "worse", "verdict"), rows)
+    if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
+        say(f"Higher is taken as better in {', '.join(assumed)}; if it is not, use --lower NAME")
+    if worse := [(name, *astuple(line)) for name, each in found.scores.items() for line in each.worse_lines]:
+        say("")
+        print_table(("worse in", "record", "baseline line", "candidate line", "baseline", "candidate"), worse)

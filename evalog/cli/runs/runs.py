@@ -1,0 +1,142 @@
+"""`evalog run`: batch runs and their results."""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import evalog
+from evalog.cli.common.options import as_json, key_value, option
+from evalog.cli.common.output import print_json, print_list, print_table, say
+from evalog.cli.runs import creation as run_creation
+from evalog.cli.runs.output import data_of, print_comparison, print_metrics, print_run, print_statistics
+from evalog.schemas.api.runs import RunInfo, line_columns
+
+_lower = option("--lower", multiple=True, metavar="NAME", help="A score in which lower is better.")
+
+
+@click.group(commands=[run_creation.create, run_creation.resume])
+def run() -> None:
+    """Run flows, and read, compare and gate the results. A RUN is an id or a name."""
+
+
+@run.command("list")
+@option("--dataset", metavar="NAME[@VERSION]", help="Only the runs that used it.")
+@option("--experiment")
+@option("--tag", "tags", multiple=True, type=key_value, metavar="KEY=VALUE")
+@option("--filter", help="Such as \"status = 'failed' OR metrics.accuracy < 0.9\".")
+@option("--limit", "-n", type=click.IntRange(1), default=50)
+@as_json
+def list_(tags: tuple[tuple[str, str], ...], as_json: bool, **query: Any) -> None:
+    """List runs, newest first."""
+    columns: dict[str, Callable[[RunInfo], Any]] = {
+        "run": lambda info: info.run_id,
+        "name": lambda info: info.name,
+        "status": lambda info: info.status,
+        "started": lambda info: info.start_time,
+        "data": data_of,
+        "metrics": lambda info: info.metrics,
+        "lines": lambda info: info.counts.describe(info.planned_lines),
+    }
+    print_list(
+        (each.info for each in evalog.search_runs(tags=dict(tags), **query)), as_json, columns, "No runs"
+    )
+
+
+@run.command()
+@click.argument("run")
+@as_json
+def show(run: str, as_json: bool) -> None:
+    """Show a run."""
+    found = evalog.get_run(run)
+    print_json(found.info) if as_json else print_run(found)
+
+
+@run.command()
+@click.argument("run")
+@option("--filter", help="Such as \"status = 'failed' OR accuracy < 1\".")
+@option("--sort", metavar="[-]FIELD")
+@option("--limit", "-n", type=click.IntRange(1), help="[default: all]")
+@as_json
+def lines(run: str, as_json: bool, **query: Any) -> None:
+    """Show a run's lines, each with the scores that the run's evaluations gave it."""
+    found = evalog.get_run(run).lines(evaluations=True, **query)
+    if as_json:
+        return print_json(found)
+    rows = [line_columns(line) for line in found]
+    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
+    print_table(list(names), ([row.get(name) for name in names] for row in rows))
+    return None
+
+
+@run.command()
+@click.argument("run")
+@as_json
+def metrics(run: str, as_json: bool) -> None:
+    """Show a run's metrics, and the statistics of each score."""
+    found = evalog.get_run(run)
+    if as_json:
+        facts = {
+            name: getattr(found.info, name)
+            for name in ("metrics", "variant_metrics", "counts", "scorer_counts")
+        }
+        return print_json(facts | {"statistics": found.statistics()})
+    print_metrics(found)
+    print_statistics(found)
+    return None
+
+
+@run.command()
+@click.argument("baseline")
+@click.argument("candidate")
+@option("--limit", "-n", type=int, default=10, help="How many worse lines to list for each score.")
+@_lower
+@as_json
+def compare(baseline: str, candidate: str, limit: int, lower: tuple[str, ...], as_json: bool) -> None:
+    """Show how CANDIDATE's scores differ from BASELINE's, record by record."""
+    found = evalog.compare(baseline, candidate, limit=limit, lower=lower)
+    print_json(found) if as_json else print_comparison(found)
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    if not name or not math.isfinite(float(number)):
+        raise ValueError(f"expected METRIC=NUMBER, got {text!r}")
+    return name, float(number)
+
+
+@run.command()
+@click.argument("run")
+@option("--baseline", metavar="RUN", help="Fail if a score is significantly worse than in this run.")
+@option("--min", "least", multiple=True, type=_threshold, metavar="METRIC=VALUE")
+@option("--max", "most", multiple=True, type=_threshold, metavar="METRIC=VALUE")
+@option(
+    "--max-failed", type=click.IntRange(0), default=0, help="Lines that may fail, the base run's included."
+)
+@option("--score", "scores", multiple=True, metavar="NAME", help="Check only these scores.  [default: all]")
+@_lower
+@as_json
+def gate(run: str, baseline: str | None, least: Any, most: Any, as_json: bool, **checks: Any) -> None:
+    """Exit with 1 unless the run completed and is good enough."""
+    found = evalog.get_run(run)
+    verdict = found.gate(baseline, min=dict(least), max=dict(most), **checks)
+    if as_json:
+        print_json(verdict)
+    else:
+        print_metrics(found)
+        for text in [f"Warning: {warning}" for warning in found.warnings] + verdict.notes:
+            say(text)
+        for text in [f"Failed: {reason}" for reason in verdict.reasons] or ["Passed"]:
+            say(text)
+    sys.exit(not verdict.passed)
+
+
+@run.command()
+@click.argument("run")
+def cancel(run: str) -> None:
+    """Stop a run, wherever it is running. Its finished lines are kept."""
+    found = evalog.get_run(run)
+    found.cancel()
+    say(f"The run {found.id} is {found.status}")

@@ -1,0 +1,1 @@
+"""Commands for traces, and for the rules and prices that apply to them."""

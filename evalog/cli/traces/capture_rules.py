@@ -1,0 +1,120 @@
+"""`evalog rule`: capture rules."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+import msgspec
+
+import evalog
+from evalog.cli.common.options import as_json, given, mapping, option, redact_patterns, since_until, together
+from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
+from evalog.cli.common.rule_commands import standing_commands
+from evalog.schemas.api.traces import PreviewItem, RuleCounts
+from evalog.sdk.client import current_client
+
+_settings = together(
+    option("--filter", help="Which traces to take.  [default: all]"),
+    option("--experiment", help="[default: any]"),
+    option("--sample-rate", type=float, help="From 0 to 1.  [default: 1]"),
+    mapping,
+    option("--max-per-day", type=int),
+    option("--max-total", type=int),
+    option("--redact/--no-redact", default=None, help="[default: redact]"),
+    redact_patterns,
+)
+
+
+_STANDING = standing_commands(
+    "rule",
+    evalog.get_capture_rule,
+    pause="Stop a rule for now.",
+    resume="Let a paused rule take traces again, from now on.",
+    delete="Delete a rule. Its records stay.",
+)
+
+
+@click.group(commands=_STANDING)
+def rule() -> None:
+    """Capture traces into datasets."""
+
+
+@rule.command()
+@click.argument("name")
+@option("--dataset", required=True)
+@_settings
+def create(name: str, dataset: str, **settings: Any) -> None:
+    """Create a rule that takes matching traces from now on."""
+    made = evalog.create_capture_rule(name, dataset, **given(**settings))
+    say(f"Created the rule {made.name}; `evalog rule backfill` applies it to earlier traces")
+
+
+@rule.command()
+@click.argument("name")
+@option("--dataset")
+@option("--new-name")
+@_settings
+@option("--clear", multiple=True, type=click.Choice(["filter", "experiment", "max-per-day", "max-total"]))
+def edit(name: str, new_name: str | None, clear: tuple[str, ...], **settings: Any) -> None:
+    """Change the settings given."""
+    cleared: dict[str, Any] = {setting.replace("-", "_"): None for setting in clear}
+    evalog.get_capture_rule(name).update(name=new_name, **given(**settings) | cleared)
+    say(f"Updated the rule {new_name or name}")
+
+
+@rule.command("list")
+@as_json
+def list_(as_json: bool) -> None:
+    """List the rules, with what became of the traces that each matched."""
+    counts = ("matched", "captured", "duplicate", "sampled_out", "capped", "unmappable")
+    columns = fields("name", "dataset", "filter", "paused", "blocked", *counts)
+    rules, outcomes = (
+        evalog.list_capture_rules(),
+        current_client().get("/rules/counts", dict[str, RuleCounts]),
+    )
+    # A rule may have been deleted between the two requests.
+    described = (facts_of(each.info, outcomes.get(each.rule_id, RuleCounts())) for each in rules)
+    print_list(described, as_json, columns, "No rules")
+
+
+@rule.command()
+@click.argument("name")
+@as_json
+def show(name: str, as_json: bool) -> None:
+    """Show a rule's settings and counts."""
+    found = evalog.get_capture_rule(name)
+    print_facts(facts_of(found.info, found.counts()), as_json)
+
+
+@rule.command()
+@click.argument("name", required=False)
+@option("--dataset", help="For a rule that is not saved yet.")
+@_settings
+@option("--since", metavar="WHEN")
+@option("--limit", "-n", type=int, default=20)
+@as_json
+def preview(name: str | None, since: str | None, limit: int, as_json: bool, **settings: Any) -> None:
+    """Show the records that the rule NAME, or one with these settings, would make. Nothing is stored."""
+    chosen = given(**settings)
+    if name:
+        saved = evalog.get_capture_rule(name)
+        chosen = {"dataset": saved.info.dataset_id} | msgspec.to_builtins(saved.settings) | chosen
+    columns: dict[str, Callable[[PreviewItem], Any]] = {
+        "trace_id": lambda item: item.trace_id,
+        "result": lambda item: f"{item.result}: {item.reason}" if item.reason else item.result,
+        "inputs": lambda item: item.record and item.record.inputs,
+        "expectations": lambda item: item.record and item.record.expectations,
+        "outputs": lambda item: (item.record and item.record.outputs) or None,
+    }
+    print_list(
+        evalog.preview_capture_rule(since=since, limit=limit, **chosen), as_json, columns, "No trace matches"
+    )
+
+
+@rule.command()
+@click.argument("name")
+@since_until
+@as_json
+def backfill(name: str, since: str | None, until: str | None, as_json: bool) -> None:
+    """Apply a rule to earlier traces."""
+    print_facts(facts_of(evalog.get_capture_rule(name).backfill(since, until)), as_json)

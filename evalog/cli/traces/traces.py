@@ -1,0 +1,139 @@
+"""`evalog trace`: reading, judging and deleting traces."""
+
+from collections import defaultdict
+from operator import attrgetter
+from typing import Any
+
+import click
+
+import evalog
+from evalog.cli.common.options import (
+    as_json,
+    json_or_text,
+    mapping,
+    option,
+    redact_patterns,
+    together,
+    trace_selection,
+    write_options,
+)
+from evalog.cli.common.output import (
+    fields,
+    print_facts,
+    print_json,
+    print_list,
+    print_table,
+    print_version,
+    say,
+)
+from evalog.schemas.traces import STATUS_ERROR, Span
+
+_TRACE_FACTS = (
+    *("trace_id", "experiment", "name", "latency_ms", "question", "answer", "model", "input_tokens"),
+    *("output_tokens", "cost", "error_message", "session_id", "user_id", "run_id", "context", "tool_calls"),
+)
+_MAX_INDENT = 20
+
+
+@click.group()
+def trace() -> None:
+    """Search, read, judge and delete traces."""
+
+
+@trace.command("list")
+@trace_selection
+@option("--limit", "-n", type=click.IntRange(1), default=50)
+@as_json
+def list_(as_json: bool, **query: Any) -> None:
+    """List traces, newest first."""
+    columns = fields("trace_id", "start_time", "experiment", "latency_ms", "error", "question", "answer")
+    print_list(evalog.list_traces(**query), as_json, columns, "No traces")
+
+
+@trace.command()
+@trace_selection
+def count(**query: Any) -> None:
+    """Count traces."""
+    say(str(evalog.count_traces(**query)))
+
+
+def _span_rows(spans: list[Span]) -> list[tuple[str, float, str]]:
+    ids = {span.span_id for span in spans}
+    children: dict[str, list[Span]] = defaultdict(list)
+    for span in reversed(spans):
+        children[span.parent_span_id if span.parent_span_id in ids else ""].append(span)
+    rows, waiting = [], [(span, 0) for span in children[""]]
+    while waiting:
+        span, depth = waiting.pop()
+        status = f"error: {span.status_message}" if span.status_code == STATUS_ERROR else ""
+        rows.append(("  " * min(depth, _MAX_INDENT) + span.name, (span.end_ns - span.start_ns) / 1e6, status))
+        waiting += [(child, depth + 1) for child in children[span.span_id]]
+    return rows
+
+
+@trace.command()
+@click.argument("trace_id")
+@as_json
+def show(trace_id: str, as_json: bool) -> None:
+    """Show a trace with its spans and assessments."""
+    found = evalog.get_trace(trace_id)
+    if as_json:
+        return print_json(found)
+    print_facts({name: getattr(found, name) for name in _TRACE_FACTS} | {"redacted": found.redacted or None})
+    say("")
+    print_table(("span", "ms", "status"), _span_rows(found.spans))
+    if found.assessments:
+        say("")
+        columns = ("kind", "name", "value", "author", "rationale")
+        print_table(columns, map(attrgetter(*columns), found.assessments))
+    return None
+
+
+_assessment = together(
+    click.argument("trace_id"),
+    click.argument("name"),
+    click.argument("value", type=json_or_text),
+    option("--rationale"),
+)
+
+
+@trace.command()
+@_assessment
+def feedback(**assessment: Any) -> None:
+    """Log feedback on a trace. VALUE is JSON, or else text."""
+    say(f"Logged {evalog.log_feedback(**assessment).name}")
+
+
+@trace.command()
+@_assessment
+def expect(**assessment: Any) -> None:
+    """Log what a trace should have given. VALUE is JSON, or else text."""
+    say(f"Logged {evalog.log_expectation(**assessment).name}")
+
+
+@trace.command()
+@click.argument("dataset")
+@click.argument("trace_ids", nargs=-1, required=True)
+@mapping
+@redact_patterns
+@write_options
+def add(dataset: str, trace_ids: tuple[str, ...], **options: Any) -> None:
+    """Add traces to a dataset, redacted."""
+    print_version(evalog.get_dataset(dataset).add_traces(trace_ids, **options))
+
+
+@trace.command()
+@click.argument("trace_ids", nargs=-1, required=True)
+def delete(trace_ids: tuple[str, ...]) -> None:
+    """Delete traces. Records made from them stay."""
+    evalog.delete_traces(trace_ids)
+    say("Deleted")
+
+
+@trace.command()
+@click.argument("days", type=int, required=False)
+def retention(days: int | None) -> None:
+    """Show, or set, for how many days traces are kept."""
+    if days is not None:
+        evalog.set_trace_retention(days)
+    say(f"Traces are kept for {evalog.get_trace_retention()} days")

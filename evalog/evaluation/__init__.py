@@ -1,0 +1,1 @@
+"""Running flows, apps and scorers over rows. Nothing here stores anything."""

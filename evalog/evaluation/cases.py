@@ -1,0 +1,34 @@
+"""What two lines must share for their scores to be comparable."""
+
+from evalog.evaluation.sources import LINE_NUMBER, is_record
+from evalog.schemas.hashes import hash_of
+from evalog.schemas.lines import LineResult
+from evalog.schemas.values import JsonObject
+
+
+def case_hash(line: LineResult) -> str:
+    """Of the inputs and expectations, or a file's whole row, and of what the base line was asked."""
+    row = line.data or line.inputs
+    case = _asked(row)
+    if is_record(row):
+        expected = row.get("expectations")
+        known = expected.items() if type(expected) is dict else ()
+        case = {"inputs": case, "expectations": {key: value for key, value in known if value is not None}}
+    return _hash([case, line.base_case] if line.base_case else case)
+
+
+def base_case(base: LineResult, row: JsonObject) -> str | None:
+    """Stands for what a base line was asked, unless the evaluation's own `row` already says that."""
+    asked = _asked(base.data or base.inputs)
+    return base.base_case if asked == _asked(row) else _hash([asked, base.base_case])
+
+
+def _asked(row: JsonObject) -> JsonObject:
+    if is_record(row):
+        return dict(row["inputs"])
+    # A row is the same case wherever it stands in its file.
+    return {key: value for key, value in row.items() if key != LINE_NUMBER}
+
+
+def _hash(value: object) -> str:
+    return hash_of("case", value)[:12].hex()

@@ -1,0 +1,1 @@
+"""The caller's side of the worker processes that run a flow."""

@@ -1,0 +1,187 @@
+"""Runs a flow's nodes: for one line, or once over all lines."""
+
+import copy
+import math
+import os
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from typing import Any
+
+from evalog.flows.loading.graph import Graph, Node, Reference
+from evalog.flows.tools import Metric, SkipRow, collecting_metrics
+from evalog.flows.worker import carrying
+from evalog.flows.worker.protocol import LineReply
+from evalog.flows.worker.python_nodes import PythonStep
+from evalog.flows.worker.step import LoadedNode
+from evalog.models.connections import Connection
+from evalog.schemas.errors import EvalogError
+from evalog.user_code.awaiting import resolve
+from evalog.user_code.plain import as_number, describe_error, named_parts, to_plain
+
+
+class FlowError(Exception):
+    """What went wrong and where, ready to show."""
+
+    def __init__(self, where: str, error: BaseException) -> None:
+        cause = to_plain(str(error)) if isinstance(error, EvalogError) else describe_error(error)
+        super().__init__(f"{where}: {cause}{_place_in_flow(error)}")
+
+
+def _place_in_flow(error: BaseException) -> str:
+    """The innermost line of the flow's own files that the error passed through."""
+    place, frame = "", error.__traceback__
+    while frame:
+        file = os.path.relpath(frame.tb_frame.f_code.co_filename)
+        if not file.startswith(("..", "<")) and "site-packages" not in file:
+            place = f" ({file}, line {frame.tb_lineno})"
+        frame = frame.tb_next
+    return place
+
+
+class _Scope:
+    """The values that references read, during one line or during aggregation."""
+
+    def __init__(self, inputs: dict[str, Any], lists: dict[str, list[Any]]) -> None:
+        self.inputs = inputs
+        self.lists = lists
+        self.outputs: dict[str, Any] = {}
+        self.bypassed: set[str] = set()
+
+    def is_bypassed(self, value: Any) -> bool:
+        return isinstance(value, Reference) and not value.is_input and value.name in self.bypassed
+
+    def read(self, value: Any) -> Any:
+        if not isinstance(value, Reference):
+            return value
+        if value.text in self.lists:
+            return list(self.lists[value.text])
+        return value.follow(self.inputs[value.name] if value.is_input else self.outputs.get(value.name))
+
+    def read_whole(self, value: Any) -> Any:
+        """As `read`, but a stream of pieces becomes one text."""
+        found = self.read(value)
+        if isinstance(found, AsyncIterator):
+            found = resolve(_join(found))
+        elif isinstance(found, Iterator):
+            found = "".join(map(str, found))
+        else:
+            return found
+        if not value.steps:
+            self.outputs[value.name] = found
+        return found
+
+    def run(self, step: LoadedNode) -> None:
+        try:
+            if self._bypasses(step):
+                self.bypassed.add(step.node.name)
+                return
+            # A tool may change a list that it is given, and the next line must not see that.
+            arguments = {
+                name: copy.deepcopy(value) if isinstance(value, list | dict) else value
+                for name, value in step.literals.items()
+            }
+            for name, reference in step.references.items():
+                if not self.is_bypassed(reference):
+                    arguments[name] = self.read(reference)
+                elif name not in step.defaulted:
+                    arguments[name] = None
+            self.outputs[step.node.name] = resolve(step.call(arguments))
+        except SkipRow:
+            raise
+        except BaseException as error:
+            raise FlowError(f"node {step.node.name!r}", error) from None
+
+    def _bypasses(self, step: LoadedNode) -> bool:
+        if step.node.activate:
+            when, expected = step.node.activate
+            return self.is_bypassed(when) or not self.read(when) == expected  # noqa: SIM201
+        if not self.bypassed:
+            return False
+        upstream = [each for each in step.references.values() if not each.is_input]
+        return bool(upstream) and all(map(self.is_bypassed, upstream))
+
+
+async def _join(pieces: AsyncIterator[Any]) -> str:
+    return "".join([str(piece) async for piece in pieces])
+
+
+def _nans(name: str, value: Any) -> list[str]:
+    """The scores that an output would have given, were they finite."""
+    numbers = ((key, as_number(part)) for key, part in named_parts(name, value).items())
+    return [
+        to_plain(key) for key, number in numbers if isinstance(number, float) and not math.isfinite(number)
+    ]
+
+
+def _load(node: Node) -> LoadedNode:
+    try:
+        if node.kind in ("python", "custom_llm"):
+            return PythonStep(node)
+        from evalog.flows.worker.prompt_nodes import LlmStep, PromptStep
+
+        return LlmStep(node) if node.kind == "llm" else PromptStep(node)
+    except BaseException as error:
+        raise FlowError(f"node {node.name!r}", error) from None
+
+
+class Executor:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._carried = graph.carried
+        self._steps = [_load(node) for node in graph.nodes]
+
+    @property
+    def connection_names(self) -> list[str]:
+        return sorted({name for step in self._steps for name in step.connection_names.values()})
+
+    def connect(self, connections: Mapping[str, Connection]) -> None:
+        for step in self._steps:
+            try:
+                step.connect(connections)
+            except BaseException as error:
+                raise FlowError(f"node {step.node.name!r}", error) from None
+
+    def run_line(self, inputs: dict[str, Any]) -> LineReply:
+        scope = _Scope(inputs, {})
+        carried = {
+            text: copy.deepcopy(inputs[each.name]) for text, each in self._carried.items() if each.is_input
+        }
+        where = "the flow"
+        try:
+            for step in self._steps:
+                if not step.node.aggregation:
+                    scope.run(step)
+            outputs = {}
+            nans: list[str] = []
+            for name, value in self._graph.outputs.items():
+                where = f"output {name!r}"
+                found = scope.read_whole(value)
+                outputs[name] = to_plain(found, strict=True)
+                nans += _nans(name, found)
+            where = "the input of an aggregation node"
+            for text, reference in self._carried.items():
+                if not reference.is_input:
+                    carried[text] = None if scope.is_bypassed(reference) else scope.read_whole(reference)
+            return LineReply(
+                "completed", outputs, None, tuple(sorted(scope.bypassed)), carrying.pack(carried), tuple(nans)
+            )
+        except SkipRow as skip:
+            return LineReply("skipped", error=to_plain(str(skip)))
+        except BaseException as error:
+            failure = error if isinstance(error, FlowError) else FlowError(where, error)
+            return LineReply("failed", error=str(failure), bypassed=tuple(sorted(scope.bypassed)))
+
+    def aggregate(self, lines: Iterable[dict[str, Any] | bytes]) -> tuple[list[Metric], str | None]:
+        """The metrics that were logged, and the error that stopped aggregation if one did."""
+        metrics: list[Metric] = []
+        scope = _Scope({}, {text: [] for text in self._carried})
+        try:
+            for values in map(carrying.unpack, lines):
+                for text, column in scope.lists.items():
+                    column.append(values[text])
+            with collecting_metrics(metrics):
+                for step in self._steps:
+                    if step.node.aggregation:
+                        scope.run(step)
+        except BaseException as error:
+            return metrics, str(error) if isinstance(error, FlowError) else describe_error(error)
+        return metrics, None

@@ -1,0 +1,37 @@
+"""What a caller and its workers say to each other: pickles, over sockets that tools do not print to.
+
+On the control socket the caller sends Setup, the worker Loaded, the caller the connections that were
+asked for, and the worker Loaded again; after that the worker echoes what it gets.
+On each slot's socket the caller sends a line's inputs or Aggregate, and the worker answers.
+A worker's answers hold only plain values, so the caller never imports a flow's code.
+"""
+
+from typing import Any, NamedTuple
+
+from evalog.flows.loading.graph import Graph
+
+
+class Setup(NamedTuple):
+    graph: Graph
+    import_path: list[str]
+
+
+class Loaded(NamedTuple):
+    connection_names: list[str]
+    error: str | None = None
+
+
+class LineReply(NamedTuple):
+    status: Any
+    outputs: dict[str, Any] | None = None
+    error: str | None = None
+    bypassed: tuple[str, ...] = ()
+    # What aggregation needs, as JSON if that loses nothing, and otherwise as a pickle.
+    carried: dict[str, Any] | bytes | None = None
+    # The outputs that were NaN or infinite, which `outputs` holds as None.
+    nans: tuple[str, ...] = ()
+    spans: tuple[Any, ...] = ()
+
+
+class Aggregate(NamedTuple):
+    """Followed by lists of what the lines carried, in line order, and then by an empty list."""

@@ -1,0 +1,152 @@
+"""Any data file as raw rows, or as checked records."""
+
+import sqlite3
+from array import array
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from evalog.formats.files.json_files import JsonSource
+from evalog.formats.files.kinds import choose_format
+from evalog.formats.files.mapping import IGNORED, ColumnChoice, ColumnMapper
+from evalog.formats.files.names import KEY_ORDER, RECORD_ID
+from evalog.formats.files.sheets.delimited import DELIMITERS, DelimitedGrid
+from evalog.formats.files.sheets.reading import SheetSource
+from evalog.formats.files.sheets.workbook import WorkbookGrid
+from evalog.formats.files.source import Origin, Rows, RowSource
+from evalog.schemas.errors import InvalidInputError, TooLargeError
+from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
+from evalog.schemas.records import CONTENT_FIELDS, LINEAGE_FIELDS, parse_record
+from evalog.schemas.values import JsonObject, encode_exactly
+
+_RECORD_FIELDS = frozenset((*CONTENT_FIELDS, "source", RECORD_ID, *LINEAGE_FIELDS))
+
+
+def read_rows(path: Path, format: str | None = None) -> Iterator[tuple[int, JsonObject]]:
+    """Each row with its line or row number, under the file's own column names. An empty CSV cell is ""."""
+    return _open(Path(path), format).rows()
+
+
+def _open(path: Path, format: str | None) -> RowSource:
+    try:
+        # Readers look at the top of a file before they read it, which a pipe does not allow.
+        if not path.is_file():
+            raise InvalidInputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
+        format = choose_format(path, format)
+        if format in DELIMITERS:
+            return SheetSource(DelimitedGrid(path, format))
+        if format == "xlsx":
+            return SheetSource(WorkbookGrid(path))
+        if format == "parquet":
+            from evalog.formats.files.parquet import ParquetSource
+
+            return ParquetSource(path)
+        return JsonSource(path, lines=format == "jsonl")
+    except OSError as error:
+        raise InvalidInputError(f"{path}: cannot read the file: {error.strerror or error}") from None
+
+
+class RecordFile:
+    """The records of a file, streamed and checked. Each iteration starts from the top."""
+
+    def __init__(self, path: Path, format: str | None = None, columns: ColumnChoice = ColumnChoice()) -> None:  # noqa: B008
+        self._source = source = _open(Path(path), format)
+        self._lines = array("I")
+        self._finished = False
+        shaped = not columns and _is_record_shaped(source)
+        # Only JSON is sure to hold objects; a table's cells may hold them as text.
+        self._mapper = None if shaped and isinstance(source, JsonSource) else ColumnMapper(source, columns)
+        mapping = self._mapper.mapping if self._mapper else {}
+        source.unused = frozenset(column for column, target in mapping.items() if target == IGNORED)
+        self.mapping: dict[str, str] = {} if shaped else mapping
+        """Where each column goes. Empty if the rows are records; grows as flat JSON brings new keys."""
+        self.origin: Origin | None = source.origin
+
+    @property
+    def progress(self) -> float:
+        """The share of the file read so far, from 0 to 1."""
+        return 1.0 if self._finished else min(self._source.file.progress, 1.0) if self._lines else 0.0
+
+    def locate(self, index: int, field: str | None = None) -> str:
+        """Where the record yielded at `index`, from 0, is in the file. `field` is a path like `inputs.x`."""
+        return self._source.file.place(self._lines[index], self._column_for(field))
+
+    def __iter__(self) -> Iterator[JsonObject]:
+        self._lines, self._finished = array("I"), False
+        with closing(self._records()) as records:
+            for line, record in records:
+                try:
+                    _check(record)
+                except InvalidInputError as error:
+                    column = self._column_for(error.details.get("field"))
+                    raise self._source.file.error(error, line, column) from None
+                self._lines.append(line)
+                yield record
+        if self._mapper:
+            self._mapper.check_chosen_were_seen()
+        self._finished = True
+
+    def _records(self) -> Rows:
+        rows = self._source.rows()
+        if self._mapper is None:
+            return ((line, _without_lineage(row)) for line, row in rows)
+        build = self._mapper.build
+        records = ((line, build(line, row)) for line, row in rows)
+        return self._as_whole_records(records) if self._source.exported else records
+
+    def _as_whole_records(self, records: Rows) -> Rows:
+        """A row of an exported sheet states all of its record, so that a cleared cell removes a key."""
+        # A temporary table on disk: a million ids in a set would take more memory than all the rest.
+        with closing(sqlite3.connect("", check_same_thread=False)) as seen:
+            seen.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, line INTEGER) WITHOUT ROWID")
+            for line, record in records:
+                if isinstance(record_id := record.get(RECORD_ID), str):
+                    self._note_id(seen, record_id, line)
+                    record.setdefault("inputs", {})
+                _restore_key_order(record)
+                yield line, {"inputs": None, "expectations": {}, "outputs": None, "tags": {}, **record}
+
+    def _note_id(self, seen: sqlite3.Connection, record_id: str, line: int) -> None:
+        key = record_id.encode()
+        try:
+            seen.execute("INSERT INTO ids VALUES (?, ?)", (key, line))
+        except sqlite3.IntegrityError:
+            [first] = seen.execute("SELECT line FROM ids WHERE id = ?", (key,)).fetchone()
+            file = self._source.file
+            cause = f"{file.name_line(first)} has the same id, {record_id!r}; clear the id of a copied row"
+            raise file.error(cause, line, RECORD_ID) from None
+
+    def _column_for(self, field: str | None) -> str | None:
+        return self._mapper.column_for(field) if field and self._mapper else field
+
+
+def _is_record_shaped(source: RowSource) -> bool:
+    if isinstance(source, JsonSource):
+        # A first row that lacks inputs is a bad record, not a sign that the file is flat.
+        row = source.first_row
+        has_object = any(isinstance(row.get(field), dict) for field in ("expectations", "tags", "source"))
+        return "inputs" in row or (has_object and row.keys() <= _RECORD_FIELDS)
+    return "inputs" in source.columns and _RECORD_FIELDS.issuperset(source.columns)
+
+
+def _without_lineage(row: JsonObject) -> JsonObject:
+    for field in LINEAGE_FIELDS:
+        row.pop(field, None)
+    return row
+
+
+def _restore_key_order(record: JsonObject) -> None:
+    orders = record.pop(KEY_ORDER, None)
+    for field, keys in orders.items() if isinstance(orders, dict) else ():
+        if isinstance(value := record.get(field), dict) and isinstance(keys, list):
+            record[field] = {key: value[key] for key in map(str, keys) if key in value} | value
+
+
+def _check(record: JsonObject) -> None:
+    parse_record(record)
+    size = 0
+    for field, value in record.items():
+        if value:
+            size += len(encode_exactly(value, field))
+    if size > MAX_RECORD_BYTES:
+        raise TooLargeError(f"the record takes {size:,} bytes; the limit is {MAX_RECORD_BYTES // MIB} MiB")

@@ -1,0 +1,78 @@
+"""Exports records in any format."""
+
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from evalog.formats.files.json_files import write_json_array, write_json_lines
+from evalog.formats.files.kinds import choose_format
+from evalog.formats.files.sheets.delimited import write_delimited
+from evalog.formats.files.sheets.layout import SheetLayout
+from evalog.formats.files.sheets.workbook import write_workbook
+from evalog.formats.files.source import Origin
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.records import Record
+
+
+def write_records(
+    target: Path | BinaryIO,
+    records: Callable[[], Iterable[Record]],
+    origin: Origin,
+    format: str | None = None,
+) -> None:
+    """Writes a file, whole or not at all, or to a stream, which stays open and need not be seekable.
+
+    Sheets call `records` twice, and it must give the same records both times.
+    """
+    if isinstance(target, Path):
+        format = choose_format(target, format)
+        with _replacing(target) as stream:
+            _write(stream, records, origin, format)
+    else:
+        _write(target, records, origin, choose_format(None, format))
+
+
+def _write(stream: BinaryIO, records: Callable[[], Iterable[Record]], origin: Origin, format: str) -> None:
+    if format == "jsonl":
+        write_json_lines(stream, records())
+    elif format == "json":
+        write_json_array(stream, records())
+    elif format == "parquet":
+        from evalog.formats.files.parquet import write_parquet
+
+        write_parquet(stream, records())
+    elif format == "xlsx":
+        write_workbook(stream, SheetLayout(records(), origin, guessing=False).rows(records()))
+    else:
+        write_delimited(stream, SheetLayout(records(), origin, guessing=True).rows(records()), format)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A stream whose content takes the place of `path` only if all goes well."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device cannot be replaced.
+        with _create(path, path) as stream:
+            yield stream
+        return
+    final = path.resolve()
+    partial = final.with_name(f".evalog-{secrets.token_hex(8)}.partial")
+    stream = _create(partial, path)
+    try:
+        with stream:
+            if final.exists():
+                shutil.copymode(final, partial)
+            yield stream
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _create(path: Path, shown: Path) -> BinaryIO:
+    try:
+        return path.open("wb")
+    except OSError as error:
+        raise InvalidInputError(f"{shown}: cannot write the file: {error.strerror}") from None

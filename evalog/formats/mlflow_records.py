@@ -1,0 +1,70 @@
+"""MLflow's records and sources to ours and back, for the server and the importer alike."""
+
+from typing import Any
+
+from evalog.formats.redaction.redactor import Redactor
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.records import CONTENT_FIELDS
+from evalog.schemas.values import JsonObject
+
+USER_TAG = "mlflow.user"
+# Holds an MLflow source that says more than one of ours can.
+SOURCE_TAG = "mlflow.source"
+
+# Each of MLflow's types that we have too: our name for it, and our keys, the required one first.
+_KINDS = {
+    "HUMAN": ("human", ("user_name",)),
+    "DOCUMENT": ("document", ("doc_uri", "content")),
+    "TRACE": ("trace", ("trace_id",)),
+}
+_TYPES = (*_KINDS, "CODE", "UNSPECIFIED")
+
+
+def to_mlflow_source(source: JsonObject) -> JsonObject:
+    [(kind, data)] = source.items()
+    if kind == "trace" and len(data["trace_id"]) == 32:
+        data = {"trace_id": f"tr-{data['trace_id']}"}
+    return {"source_type": kind.upper(), "source_data": data}
+
+
+def _from_mlflow_source(source: Any) -> tuple[Any, JsonObject | None]:
+    """Our source, and MLflow's whole if ours does not say it all. The Databricks form is ours already."""
+    if not isinstance(source, dict) or "source_type" not in source:
+        return source or None, None
+    kind, data = str(source["source_type"]).upper(), source.get("source_data") or {}
+    if kind not in _TYPES or not isinstance(data, dict):
+        raise InvalidInputError(
+            f"source needs a source_type among {', '.join(_TYPES)}, and an object as source_data"
+        )
+    if kind == "HUMAN" and not data:
+        return None, None
+    whole = {"source_type": kind, "source_data": data}
+    name, keys = _KINDS.get(kind, ("", ("",)))
+    kept = {key: data[key] for key in keys if isinstance(data.get(key), str)}
+    if not (name and kept.get(keys[0])):
+        return None, whole
+    if kind == "TRACE":
+        kept["trace_id"] = kept["trace_id"].removeprefix("tr-")
+    ours = {name: kept}
+    return ours, None if to_mlflow_source(ours) == whole else whole
+
+
+def from_mlflow_record(row: Any, redactor: Redactor | None) -> JsonObject:
+    """Drops unknown keys, as MLflow does. The client converts traces itself, so their text is redacted here."""
+    if not isinstance(row, dict) or not isinstance(row.get("tags") or {}, dict):
+        raise InvalidInputError("a record and its tags must be objects")
+    record = {field: row[field] for field in CONTENT_FIELDS if field in row}
+    source, whole = _from_mlflow_source(row.get("source"))
+    from_trace = whole["source_type"] == "TRACE" if whole else isinstance(source, dict) and "trace" in source
+    if redactor and from_trace:
+        tags = record.get("tags") or {}
+        record = {field: redactor.value(value) for field, value in record.items()}
+        if USER_TAG in tags:
+            record["tags"][USER_TAG] = tags[USER_TAG]
+        if whole:
+            trace_id = {"trace_id": whole["source_data"]["trace_id"]} if source else {}
+            whole["source_data"] = redactor.value(whole["source_data"]) | trace_id
+    if whole:
+        record["tags"] = {**(record.get("tags") or {}), SOURCE_TAG: whole}
+    record["source"] = source
+    return record

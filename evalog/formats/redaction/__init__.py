@@ -1,0 +1,1 @@
+"""Finding personal data and secrets, and replacing them with placeholders."""

@@ -1,0 +1,285 @@
+"""Replaces personal data, secrets and stack traces with placeholders, before a dataset keeps them."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import msgspec
+import re2
+
+from evalog.formats.redaction import detectors
+from evalog.formats.redaction.detectors import Finding, find_sensitive
+from evalog.formats.traces.json_text import STRING_TOKEN, decode
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.traces import Assessment, Span, Trace
+from evalog.schemas.values import JsonObject, dumps
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+REDACTED = "[REDACTED]"
+
+_PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|BANK_ACCOUNT|API_KEY|STACK_TRACE|REDACTED)\](?:#\d+)?")
+_JSON_TOKEN = re.compile(rf"({STRING_TOKEN})(\s*+:)?|-?\d[\d.eE+-]*+|[\[\]{{}}]", re.S)
+_ESCAPE = re.compile(r"\\++(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf\"'/])?")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " "}
+_SECRET_KEY = re.compile(
+    rf"(?:{detectors.SECRET_NAMES}|authorization|(?:^|header.|set-)cookie|(?:github|gh|hf|slack|bot)_token)$",
+    re.I,
+)
+_STACK_KEY = re.compile(r"(?:stack[_ .-]?trace|traceback|(?:error|exception|err)\.stack)$", re.I)
+# JSON within JSON is taken apart this many times; below that, escapes are still seen through.
+_MAX_JSON_NESTING = 8
+_MAX_PASSES = 8
+# RE2 finds one match in linear time, but may scan the whole text for each. This bounds the product.
+_SCAN_BUDGET = 200_000_000
+
+
+class Redactor:
+    """`patterns` are the user's own, in RE2 syntax; what they match becomes [REDACTED]."""
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._patterns = [_compile(pattern) for pattern in patterns]
+
+    def value(self, value: Any) -> Any:
+        """A redacted copy of a JSON value. Redacting that again changes nothing."""
+        return _Redaction(self._patterns).value(value)
+
+    def trace(self, trace: Trace) -> Trace:
+        """The copy of a trace that a dataset may keep. Ids, times and counts stay as they are."""
+        redaction = _Redaction(self._patterns)
+        copy = redaction.fields(
+            trace,
+            *("name", "inputs", "outputs", "question", "answer", "model", "request_model"),
+            *("error_message", "session_id", "user_id"),
+        )
+        copy.documents = [redaction.fields(each, "content", "id", "metadata") for each in trace.documents]
+        copy.tool_calls = [
+            redaction.fields(each, "name", "arguments", "result", "id") for each in trace.tool_calls
+        ]
+        copy.spans = [redaction.span(span) for span in trace.spans]
+        copy.logs = [
+            redaction.fields(log, "event_name", "body", "attributes", "resource") for log in trace.logs
+        ]
+        copy.assessments = [redaction.assessment(each) for each in trace.assessments]
+        copy.redacted = True
+        return copy
+
+
+class _Redaction:
+    """The work on one value or trace. A trace repeats its texts, so each is redacted once."""
+
+    def __init__(self, patterns: list[Any]) -> None:
+        self._patterns = patterns
+        self._texts: dict[tuple[str, str], str] = {}
+        self._shared: dict[int, JsonObject] = {}
+
+    def fields(self, struct: S, *names: str) -> S:
+        return msgspec.structs.replace(struct, **{name: self.value(getattr(struct, name)) for name in names})
+
+    def span(self, span: Span) -> Span:
+        copy = self.fields(span, "name", "attributes", "status_message", "trace_state")
+        copy.events = [self._entries(event, "name", "attributes") for event in span.events]
+        copy.links = [self._entries(link, "trace_state", "attributes") for link in span.links]
+        copy.resource, copy.scope = self._once(span.resource), self._once(span.scope)
+        return copy
+
+    def assessment(self, assessment: Assessment) -> Assessment:
+        copy = self.fields(assessment, "name", "author", "rationale")
+        copy.value = self.value(assessment.value, assessment.name)
+        # Clients choose these ids. They must stay distinct, so one with a finding becomes its hash.
+        for field in ("assessment_id", "span_id"):
+            if (text := getattr(assessment, field)) and self.value(text) != text:
+                setattr(copy, field, f"a-{sha256(text.encode()).hexdigest()[:32]}")
+        return copy
+
+    def value(self, value: Any, key: str = "") -> Any:
+        """`key` is the name that the value goes by: digits under "phone" are a phone number."""
+        if isinstance(value, str):
+            return self._text(value, key, 0)
+        if isinstance(value, dict):
+            return self._object(value, key)
+        if isinstance(value, list | tuple):
+            return [self.value(item, key) for item in value]
+        if type(value) is int or (type(value) is float and value.is_integer()):
+            return self._number(str(int(value)), key) or value
+        return value
+
+    def _entries(self, entries: JsonObject, *names: str) -> JsonObject:
+        return {name: self.value(value) if name in names else value for name, value in entries.items()}
+
+    def _once(self, shared: JsonObject) -> JsonObject:
+        if id(shared) not in self._shared:
+            self._shared[id(shared)] = self._object(shared)
+        return self._shared[id(shared)]
+
+    def _object(self, fields: JsonObject, parent: str = "") -> JsonObject:
+        redacted: JsonObject = {}
+        label = fields.get("name") or fields.get("key")
+        for key, value in fields.items():
+            placeholder, is_clean = _classify_key(key[-200:])
+            if placeholder == detectors.STACK_TRACE:
+                continue
+            name = key if is_clean and len(key) <= 200 and not self._patterns else self._text(key, "", 0)
+            # Two addresses as keys become the same placeholder, and neither value may be lost.
+            while name in redacted:
+                name = f"{name}#{len(redacted) + 1}"
+            redacted[name] = self.value(value, _goes_by(parent, key, label))
+        return redacted
+
+    def _number(self, digits: str, key: str) -> str | None:
+        """The placeholder for a whole number, if it needs one."""
+        if len(digits) < 4 or (len(digits) < 6 and not self._patterns):
+            return None
+        redacted = self._text(digits, key, 0)
+        return None if redacted == digits else redacted
+
+    def _text(self, text: str, key: str, nesting: int) -> str:
+        if (redacted := self._texts.get((key, text))) is None:
+            placeholder = _classify_key(key[-200:])[0]
+            if placeholder and text:
+                # MLflow sends every attribute as JSON text, which must stay JSON.
+                redacted = dumps(placeholder) if text[0] == '"' else placeholder
+            elif nesting < _MAX_JSON_NESTING and _is_json(text):
+                redacted = self._json(text, key, nesting + 1)
+            else:
+                redacted = self._plain(text, key)
+            self._texts[key, text] = redacted
+        return redacted
+
+    def _json(self, text: str, key: str, nesting: int) -> str:
+        """Works token by token, so that the text stays JSON and what is left alone stays as it was."""
+
+        # For each open bracket: the name of what it opens, and the text of its "name" or "key" so far.
+        levels: list[list[Any]] = [[key, None]]
+        own_key = ""
+
+        def redact_token(match: re.Match[str]) -> str:
+            nonlocal key, own_key
+            token, colon = match.groups("")
+            if match[0] in "[{":
+                levels.append([key, None])
+            elif match[0] in "]}":
+                key = levels.pop()[0]
+            elif not token:
+                digits = match[0].removesuffix(".0")
+                if digits.isdecimal() and (number := self._number(digits, key)):
+                    return dumps(number)
+            else:
+                content = decode(token) if "\\" in token else token[1:-1]
+                redacted = self._text(content, "" if colon else key, nesting)
+                if colon:
+                    key, own_key = _goes_by(levels[-1][0], content, levels[-1][1]), content
+                elif own_key in ("name", "key"):
+                    levels[-1][1] = content
+                if redacted != content:
+                    return dumps(redacted) + colon
+            return match[0]
+
+        return _JSON_TOKEN.sub(redact_token, text)
+
+    def _plain(self, text: str, key: str) -> str:
+        # A value is read as "key: value", so that detectors see the key as they would in prose.
+        context = f"{key[-40:]}: " if key else ""
+        # A placeholder can lay bare what was glued to the text that it replaced.
+        for _ in range(_MAX_PASSES):
+            view, position_in_text = _unescape(text) if "\\" in text else (text, int)
+            findings = find_sensitive(context + view)
+            if findings and context:
+                shift = len(context)
+                findings = [
+                    (start - shift, end - shift, name) for start, end, name in findings if start >= shift
+                ]
+            if self._patterns:
+                findings += self._find_patterns(view)
+            if not findings:
+                break
+            text = _replace(text, findings, position_in_text)
+        return text
+
+    def _find_patterns(self, text: str) -> Iterator[Finding]:
+        """Looks between placeholders only, so that a pattern such as [A-Z]+ leaves them alone."""
+        edges = [0, *(edge for match in _PLACEHOLDER.finditer(text) for edge in match.span()), len(text)]
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            stretch = text[start:end].encode(errors="replace").decode()
+            for pattern in self._patterns:
+                for count, match in enumerate(pattern.finditer(stretch)):
+                    if count * len(stretch) > _SCAN_BUDGET:
+                        yield start + match.start(), end, REDACTED
+                        break
+                    if match.end() > match.start():
+                        yield start + match.start(), start + match.end(), REDACTED
+
+
+def _compile(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(pattern, options)
+    except (re2.error, UnicodeError) as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise InvalidInputError(
+            f"redaction pattern {pattern[:200]!r} is not RE2 (no look-around or back-references): {cause}"
+        ) from None
+    if compiled.search(""):
+        raise InvalidInputError(f"redaction pattern {pattern[:200]!r} matches empty text")
+    return compiled
+
+
+@lru_cache(maxsize=4096)
+def _classify_key(key: str) -> tuple[str | None, bool]:
+    """The placeholder for any text under this key, and whether the key itself is free of findings."""
+    placeholder = detectors.STACK_TRACE if _STACK_KEY.search(key) else None
+    placeholder = detectors.API_KEY if _SECRET_KEY.search(key) else placeholder
+    return placeholder, "\\" not in key and '"' not in key and not find_sensitive(key)
+
+
+def _goes_by(parent: str, key: str, label: Any) -> str:
+    """The name that says what a value is: a telling parent's, or that of a pair like {"name": …, "value": …}."""
+    if parent and _tells(parent[-200:]):
+        return parent
+    return label if key == "value" and isinstance(label, str) else key
+
+
+@lru_cache(maxsize=4096)
+def _tells(key: str) -> bool:
+    """Whether the key makes a secret of any text, or a finding of plain digits."""
+    return _classify_key(key)[0] == detectors.API_KEY or bool(find_sensitive(f"{key[-40:]}: 2025550143"))
+
+
+def _is_json(text: str) -> bool:
+    if not text.lstrip().startswith(("{", "[", '"')):
+        return False
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _unescape(text: str) -> tuple[str, Callable[[int], int]]:
+    """For JSON that is cut short or quoted in prose: the text without escapes, and the way back to it."""
+    starts, shifts = [0], [0]
+
+    def character(match: re.Match[str]) -> str:
+        code = match[1] or "\\"
+        shifts.append(shifts[-1] + len(match[0]) - 1)
+        starts.append(match.end() - shifts[-1])
+        return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
+
+    view = _ESCAPE.sub(character, text)
+    return view, lambda position: position + shifts[bisect_right(starts, position) - 1]
+
+
+def _replace(text: str, findings: list[Finding], position_in_text: Callable[[int], int]) -> str:
+    """Findings that overlap become one placeholder, that of the first."""
+    pieces: list[str] = []
+    done = 0
+    for start, end, placeholder in sorted(findings, key=lambda finding: (finding[0], -finding[1])):
+        start, end = position_in_text(start), position_in_text(end)
+        if start >= done:
+            pieces += text[done:start], placeholder
+        done = max(done, end)
+    return "".join(pieces) + text[done:]

@@ -1,0 +1,144 @@
+"""What every convention's reader answers about a span."""
+
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from evalog.formats.traces.messages import (
+    ChatMessage,
+    first_of,
+    label,
+    read_prompt,
+    read_reply,
+    unwrap_result,
+)
+from evalog.formats.traces.payloads import documents_in, finite_number
+from evalog.schemas.traces import STATUS_ERROR, Document, Span, ToolCall
+from evalog.schemas.values import JsonObject
+
+# "app" is everything else: chains, agents, the app's functions, and spans that are not about LLMs.
+Kind = Literal["model", "embedding", "tool", "retriever", "app"]
+# Input and output tokens.
+Usage = tuple[int | None, int | None]
+
+MAX_TOKENS = 2**32 - 1
+NO_USAGE: Usage = (None, None)
+
+
+class Step(msgspec.Struct, gc=False):
+    """A span as its convention reads it. Nothing is decoded until it is asked for.
+
+    An attribute may hold any JSON value, whatever its convention says, and no method raises on one.
+    """
+
+    span: Span
+    attributes: JsonObject
+    kind: Kind
+
+    # Attributes whose presence shows the convention.
+    markers: ClassVar[tuple[str, ...]] = ()
+    weak_markers: ClassVar[tuple[str, ...]] = ()
+    session_keys: ClassVar[tuple[str, ...]] = ()
+    user_keys: ClassVar[tuple[str, ...]] = ()
+
+    def attribute(self, key: str) -> Any:
+        """An attribute as the app set it."""
+        return self.attributes.get(key)
+
+    def inputs(self) -> Any:
+        return None
+
+    def outputs(self) -> Any:
+        return None
+
+    def prompt(self) -> list[ChatMessage]:
+        return read_prompt(self.inputs())
+
+    def reply(self) -> list[ChatMessage]:
+        return read_reply(self.outputs())
+
+    def model(self) -> str | None:
+        """The model that answered, or else the one that was asked for."""
+        return None
+
+    def request_model(self) -> str | None:
+        return None
+
+    def usage(self) -> Usage:
+        return NO_USAGE
+
+    def cost(self) -> float | None:
+        return None
+
+    def documents(self) -> list[Document]:
+        return documents_in(self.outputs())
+
+    def requested_tools(self) -> list[ToolCall]:
+        """The calls that a model asked for."""
+        return [call for message in self.reply() for call in message.tool_calls]
+
+    def tool_name(self) -> str:
+        return self.span.name
+
+    def tool_call_id(self) -> str | None:
+        return None
+
+    def tool_call(self) -> ToolCall:
+        """The call that a tool's span carried out."""
+        return ToolCall(self.tool_name(), self.inputs(), unwrap_result(self.outputs()), self.tool_call_id())
+
+    def failed(self) -> bool:
+        return self.span.status_code == STATUS_ERROR
+
+    def error_message(self) -> str | None:
+        if self.span.status_message:
+            return self.span.status_message
+        for event in reversed(self.span.events):
+            if event["name"] == "exception":
+                return label(first_of(event["attributes"], ("exception.message", "exception.type")))
+        return label(self.attributes.get("error.type"))
+
+
+def token_count(value: Any) -> int | None:
+    """None for what cannot be a count of tokens."""
+    if type(value) is not int:
+        is_whole = type(value) is float and value.is_integer()
+        if not (is_whole or (type(value) is str and len(value) <= 10 and value.isdecimal())):
+            return None
+        value = int(value)
+    return value if 0 <= value <= MAX_TOKENS else None
+
+
+def usage_in(counts: Any) -> Usage:
+    """Reads a provider's usage object."""
+    if type(counts) is not dict:
+        return NO_USAGE
+    return (
+        token_count(first_of(counts, ("input_tokens", "prompt_tokens", "promptTokens", "inputTokens"))),
+        token_count(
+            first_of(counts, ("output_tokens", "completion_tokens", "completionTokens", "outputTokens"))
+        ),
+    )
+
+
+def amount(total: Any, *parts: Any) -> float | None:
+    """A reported cost: its total, or else the sum of its parts."""
+    if (cost := finite_number(total)) is None:
+        known = [number for part in parts if (number := finite_number(part)) is not None]
+        cost = finite_number(sum(known)) if known else None
+    return cost if cost is not None and cost >= 0 else None
+
+
+def field_of(value: Any, *keys: str) -> Any:
+    return first_of(value, keys) if type(value) is dict else None
+
+
+def indexed(attributes: JsonObject, prefix: str) -> list[JsonObject]:
+    """The list that was flattened into PREFIX0.key, PREFIX1.key…, in numeric order. It may have gaps."""
+    items: dict[int, JsonObject] = {}
+    for key in attributes:
+        if key.startswith(prefix):
+            index, _, rest = key.removeprefix(prefix).partition(".")
+            if index.isdecimal() and len(index) < 10:
+                items.setdefault(int(index), {})[rest] = attributes[key]
+    return [items[index] for index in sorted(items)]

@@ -1,0 +1,1 @@
+"""Decoding OTLP export requests."""

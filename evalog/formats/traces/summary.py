@@ -1,0 +1,138 @@
+"""Reads the spans and log records of one trace, whichever library sent them, into a `Trace`."""
+
+from collections.abc import Mapping
+
+from evalog.formats.traces.conventions import SESSION_KEYS, USER_KEYS, read_step
+from evalog.formats.traces.conventions.mlflow import RUN_KEY
+from evalog.formats.traces.conventions.step import MAX_TOKENS, NO_USAGE, Step, Usage
+from evalog.formats.traces.exchange import read_request, read_response
+from evalog.formats.traces.messages import ChatMessage, label
+from evalog.formats.traces.payloads import finite_number
+from evalog.formats.traces.span_scores import SCORE_KEYS, read_scores
+from evalog.formats.traces.tool_calls import join_tool_calls
+from evalog.formats.traces.tree import Tree, span_order, unique_logs
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Document, LogRecord, Price, Span, Trace
+
+_RUN_KEYS = (RUN_ID_ATTRIBUTE, RUN_KEY)
+
+
+def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: Mapping[str, Price]) -> Trace:
+    """A pure function of the set of spans, which must be unique by id. Never raises on what they hold."""
+    spans = sorted(spans, key=span_order)
+    logs = unique_logs(logs) if logs else []
+    trace = Trace(trace_id=trace_id, spans=spans, logs=logs)
+    tree = Tree(spans, logs)
+    if spans:
+        trace.start_ns = spans[0].start_ns
+        if tree.root:
+            root = tree.root.span
+            trace.root_span_id, trace.name, start, end = root.span_id, root.name, root.start_ns, root.end_ns
+        else:
+            trace.name, start, end = spans[0].name, trace.start_ns, max(span.end_ns for span in spans)
+        # A start of 0 is one that was not set.
+        trace.latency_ms = max(end - start, 0) / 1e6 if start else 0.0
+    trace.inputs, trace.question = read_request(tree)
+    trace.outputs, trace.answer = read_response(tree)
+
+    keys: set[str] = set()
+    has_events = False
+    metered, retrievers, tools, failed = [], [], [], []
+    for step in tree.steps:
+        keys.update(step.attributes)
+        has_events = has_events or bool(step.span.events)
+        if step.usage() != NO_USAGE:
+            metered.append(step)
+        if step.kind == "retriever":
+            retrievers.append(step)
+        elif step.kind == "tool":
+            tools.append(step)
+        if step.failed():
+            failed.append(step)
+
+    # Wrappers repeat what they wrap, so only the innermost calls and counts are added up.
+    calls = tree.innermost(tree.models)
+    trace.llm_calls = len(calls)
+    _name_model(trace, tree, calls)
+    _add_up_usage(trace, tree, calls, tree.innermost(metered), prices)
+    if len(calls) < len(tree.models):
+        calls = [call if call.reply() else tree.wrapper(call) or call for call in calls]
+        calls = list({id(call): call for call in calls}.values())
+    trace.tool_calls = join_tool_calls(calls, tools)
+    if retrievers:
+        trace.documents = _documents(tree, retrievers)
+    if failed:
+        trace.error = True
+        failed.sort(key=lambda step: step is not tree.root)
+        trace.error_message = next(filter(None, (step.error_message() for step in failed)), None)
+    trace.session_id = _first_label(tree, SESSION_KEYS, keys)
+    trace.user_id = _first_label(tree, USER_KEYS, keys)
+    trace.run_id = _first_label(tree, _RUN_KEYS, keys)
+    if logs or has_events or not SCORE_KEYS.isdisjoint(keys):
+        trace.assessments = read_scores(trace_id, spans, logs)
+    return trace
+
+
+def model_of(span: Span) -> str | None:
+    """The name under which `summarize` looks up the span's price."""
+    return read_step(span).model()
+
+
+def messages_of(span: Span, logs: list[LogRecord]) -> tuple[list[ChatMessage], list[ChatMessage]]:
+    """The prompt and the reply of a model call; both are empty for other spans. `logs` are the trace's."""
+    step = read_step(span, unique_logs([log for log in logs if log.span_id == span.span_id]))
+    return (step.prompt(), step.reply()) if step.kind == "model" else ([], [])
+
+
+def _name_model(trace: Trace, tree: Tree, calls: list[Step]) -> None:
+    """The model is that of the last call, which gave the answer, or else any that a span names."""
+    for step in reversed(tree.steps + calls):
+        if model := step.model():
+            trace.model, trace.request_model = model, step.request_model()
+            return
+
+
+def _add_up_usage(
+    trace: Trace, tree: Tree, calls: list[Step], metered: list[Step], prices: Mapping[str, Price]
+) -> None:
+    costs = []
+    for step in metered:
+        usage = prompt, completion = step.usage()
+        if prompt is not None:
+            trace.input_tokens = min((trace.input_tokens or 0) + prompt, MAX_TOKENS)
+        if completion is not None:
+            trace.output_tokens = min((trace.output_tokens or 0) + completion, MAX_TOKENS)
+        if (cost := _cost(tree, step, usage, prices)) is not None:
+            costs.append(cost)
+    if calls != metered:
+        # A call may report a cost and no tokens.
+        costs += [cost for call in calls if call.usage() == NO_USAGE and (cost := call.cost()) is not None]
+    trace.cost = finite_number(sum(costs)) if costs else None
+
+
+def _cost(tree: Tree, step: Step, usage: Usage, prices: Mapping[str, Price]) -> float | None:
+    reported = step.cost()
+    if reported is None and (wrapper := tree.wrapper(step)) and wrapper.usage() == usage:
+        reported = wrapper.cost()
+    if reported is None and prices and (price := prices.get(step.model() or "")):
+        return ((usage[0] or 0) * price.input + (usage[1] or 0) * price.output) / 1e6
+    return reported
+
+
+def _documents(tree: Tree, retrievers: list[Step]) -> list[Document]:
+    """A retriever that wraps others has merged or filtered what they found, so it has the last word."""
+    if len(retrievers) == 1:
+        return retrievers[0].documents()
+    fruitful = [step for step in retrievers if step.documents()]
+    return [document for step in tree.outermost(fruitful) for document in step.documents()]
+
+
+def _first_label(tree: Tree, wanted: tuple[str, ...], present: set[str]) -> str | None:
+    """The value of the first wanted key that any span has, the root's if it has one."""
+    if present.isdisjoint(wanted):
+        return None
+    for key in wanted:
+        if key in present:
+            for step in (tree.root, *tree.steps):
+                if step and (value := label(step.attribute(key))):
+                    return value
+    return None

@@ -1,0 +1,1 @@
+"""Making a dataset record from a trace."""

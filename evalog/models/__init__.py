@@ -1,0 +1,1 @@
+"""Connections, prompts, chat messages and calls to models."""

@@ -1,0 +1,1 @@
+"""The Python API: functions and classes that talk to the server over HTTP."""

@@ -1,0 +1,1 @@
+"""Creating, reading and changing datasets."""

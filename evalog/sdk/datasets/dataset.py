@@ -1,0 +1,256 @@
+"""Creating, finding and changing datasets."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from urllib.parse import quote
+
+from msgspec import UNSET
+
+from evalog.schemas.api.datasets import DatasetInfo, Version
+from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
+from evalog.schemas.sequences import listed
+from evalog.schemas.traces import Trace
+from evalog.schemas.values import JsonObject
+from evalog.sdk.client import current_client, moment_text
+from evalog.sdk.datasets.commits import Committer, merge_edits, trace_edit
+from evalog.sdk.datasets.reader import DatasetReader, Progress
+
+if TYPE_CHECKING:
+    from evalog.formats.files import RecordFile
+
+
+class WriteOptions(TypedDict, total=False):
+    """What every write of records takes."""
+
+    message: str | None
+    # Fails with ConflictError unless the dataset is at this version.
+    expected_version: int | None
+    # Fails with ConflictError if a record that the write would change has changed since this version.
+    base_version: int | None
+    # Makes a repeat, even by another process, return the first outcome.
+    commit_id: str | None
+
+
+def _tag_texts(tags: Mapping[str, Any] | None) -> dict[str, str | None]:
+    return {key: None if value is None else str(value) for key, value in (tags or {}).items()}
+
+
+class Dataset(DatasetReader):
+    """Each write is one atomic commit and returns its Version; if nothing changed, the current one with zero counts."""
+
+    @property
+    def _committer(self) -> Committer:
+        if self.pinned:
+            raise InvalidInputError(
+                f"{self.name}@{self.version} is read-only; get the dataset without a version to change it"
+            )
+        return Committer(self._client, self.dataset_id)
+
+    def merge_records(self, records: Any, **options: Unpack[WriteOptions]) -> Version:
+        """Takes dicts, Records, Traces, a DataFrame or an Arrow table. Matches by id if given, else by inputs."""
+        return self._committer.edit(merge_edits(records), **options)
+
+    def update_record(
+        self,
+        record_id: str,
+        *,
+        inputs: JsonObject | None = None,
+        expectations: JsonObject | None = None,
+        outputs: Any = UNSET,
+        tags: JsonObject | None = None,
+        source: JsonObject | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Version:
+        """Replaces the fields given. `source` says where the change came from; the record keeps its first."""
+        fields = {"inputs": inputs, "expectations": expectations, "tags": tags, "source": source}
+        edit = {"op": "update", "dataset_record_id": record_id, **fields}
+        return self._committer.edit([edit if outputs is UNSET else edit | {"outputs": outputs}], **options)
+
+    def patch_records(
+        self,
+        record_ids: str | Iterable[str],
+        *,
+        expectations: JsonObject | None = None,
+        tags: JsonObject | None = None,
+        remove: str | Sequence[str] = (),
+        **options: Unpack[WriteOptions],
+    ) -> Version:
+        """Sets single keys, and removes those named like "tags.team"; the others stay."""
+        edit = {"op": "patch", "expectations": expectations, "tags": tags, "remove": listed(remove)}
+        return self._committer.edit(
+            (edit | {"dataset_record_id": each} for each in listed(record_ids)), **options
+        )
+
+    def delete_records(self, record_ids: str | Iterable[str], **options: Unpack[WriteOptions]) -> Version:
+        return self._committer.edit(
+            ({"op": "delete", "dataset_record_id": each} for each in listed(record_ids)), **options
+        )
+
+    def add_traces(
+        self,
+        traces: str | Iterable[Trace | str],
+        *,
+        mapping: JsonObject | None = None,
+        redact_patterns: Sequence[str] = (),
+        **options: Unpack[WriteOptions],
+    ) -> Version:
+        """Adds redacted records made from traces or trace ids. `mapping` is as for a capture rule."""
+        how = {**(mapping or {}), "redact_patterns": listed(redact_patterns)}
+        return self._committer.edit((trace_edit(trace, **how) for trace in listed(traces)), **options)
+
+    def import_file(
+        self,
+        file: "str | Path | RecordFile",
+        *,
+        format: str | None = None,
+        inputs: Sequence[str] = (),
+        expectations: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        progress: Progress | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Version:
+        """Merges a file as one version. A sheet exported from this dataset is applied as edits to its version."""
+        from evalog.formats.files import ColumnChoice, FileEdits, RecordFile
+
+        columns = ColumnChoice(listed(inputs), listed(expectations), listed(tags))
+        records = file if isinstance(file, RecordFile) else RecordFile(Path(file), format, columns)
+        edits = FileEdits(records, self.dataset_id)
+        if options.get("base_version") is None:
+            options["base_version"] = edits.base_version
+
+        def with_progress() -> Iterator[JsonObject]:
+            for number, edit in enumerate(edits):
+                if progress and number % 1000 == 0:
+                    progress(records.progress)
+                yield edit
+
+        try:
+            return self._committer.edit(with_progress(), **options)
+        except EvalogError as error:
+            raise edits.located(error) from None
+
+    def restore(self, version: int | str, **options: Unpack[WriteOptions]) -> Version:
+        """Makes a new version with the records of an earlier one."""
+        return self._committer.send("POST", "restore", version=version, **options)
+
+    def set_label(self, label: str, version: int | str | None = None, *, message: str | None = None) -> None:
+        """Points a label at a version; by default, the one this handle is at."""
+        target = self.version if version is None else version
+        Committer(self._client, self.dataset_id).send(
+            "POST", "labels", label=label, version=target, message=message
+        )
+
+    def delete_label(self, label: str, *, message: str | None = None) -> None:
+        Committer(self._client, self.dataset_id).send(
+            "POST", "labels", label=label, version=None, message=message
+        )
+
+    def set_json_schemas(
+        self, *, inputs: JsonObject | None = None, expectations: JsonObject | None = None
+    ) -> None:
+        """Replaces both JSON Schemas; None means none. The current records must already fit them."""
+        self._committer.send(
+            "PUT", "json-schemas", json_schemas={"inputs": inputs, "expectations": expectations}
+        )
+
+    def _describe(self, **update: Any) -> None:
+        self._client.call("PATCH", self._path, DatasetInfo, update)
+
+    def set_description(self, description: str) -> None:
+        self._describe(description=description)
+
+    def set_tags(self, tags: Mapping[str, Any]) -> None:
+        """Sets tags of the dataset itself, as text. None removes one."""
+        self._describe(tags=_tag_texts(tags))
+
+    def delete_tag(self, key: str) -> None:
+        self._describe(tags={key: None})
+
+    def link_experiments(self, experiments: str | Iterable[str]) -> None:
+        self._describe(link_experiments=listed(experiments))
+
+    def unlink_experiments(self, experiments: str | Iterable[str]) -> None:
+        self._describe(unlink_experiments=listed(experiments))
+
+
+def create_dataset(
+    name: str,
+    experiment: str | Iterable[str] | None = None,
+    tags: Mapping[str, Any] | None = None,
+    *,
+    description: str = "",
+    source: str = "",
+    inputs_schema: JsonObject | None = None,
+    expectations_schema: JsonObject | None = None,
+) -> Dataset:
+    """`source` says how the dataset was made. An experiment that does not exist yet is created."""
+    client = current_client()
+    new = {
+        "name": name,
+        "dataset_id": f"d-{uuid.uuid4().hex}",
+        "experiments": listed(experiment),
+        "tags": _tag_texts(tags),
+    }
+    schemas = {"inputs": inputs_schema, "expectations": expectations_schema}
+    about = {"description": description, "source": source, "json_schemas": schemas}
+    return Dataset(client, client.post("/datasets", DatasetInfo, new | about), pinned=False)
+
+
+def get_dataset(
+    name: str, version: int | str | None = None, *, as_of: datetime | str | None = None
+) -> Dataset:
+    """By name or id. With a version, a label, a time or NAME@VERSION, the handle is pinned and read-only."""
+    client = current_client()
+    info = client.get("/datasets/find", DatasetInfo, name=name, version=version, as_of=moment_text(as_of))
+    return Dataset(client, info, pinned="@" in name or version is not None or as_of is not None)
+
+
+def describe_datasets(
+    name: str | None = None,
+    tags: Mapping[str, Any] | None = None,
+    *,
+    experiment: str | None = None,
+    namespace: str | None = None,
+    deleted: bool = False,
+) -> list[DatasetInfo]:
+    """As `search_datasets`, but gives each dataset's facts rather than a handle."""
+    wanted = [quote(key) + ("" if value is None else f"={value}") for key, value in (tags or {}).items()]
+    query = {
+        "name": name,
+        "tag": wanted,
+        "experiment": experiment,
+        "namespace": namespace,
+        "deleted": deleted,
+    }
+    return current_client().call("GET", "/datasets", list[DatasetInfo], query=query)
+
+
+def search_datasets(
+    name: str | None = None, tags: Mapping[str, Any] | None = None, **where: Any
+) -> list[Dataset]:
+    """Last updated first. `name` is part of the name; `where` takes experiment, namespace and deleted."""
+    return [Dataset(current_client(), info, pinned=False) for info in describe_datasets(name, tags, **where)]
+
+
+def delete_dataset(name: str) -> None:
+    """Frees the name. The history stays readable by id, and `undelete_dataset` brings it back."""
+    dataset = get_dataset(name)
+    if dataset.pinned:
+        raise InvalidInputError(f"a version cannot be deleted, only a whole dataset: {name!r}")
+    current_client().call("DELETE", f"/datasets/{dataset.dataset_id}", DatasetInfo)
+
+
+def undelete_dataset(name: str, *, new_name: str | None = None) -> Dataset:
+    """Takes an id, or a name, which means the dataset that was last deleted under it."""
+    found = [info for info in describe_datasets(deleted=True) if name in (info.dataset_id, info.name)]
+    if not found:
+        raise NotFoundError(f"there is no deleted dataset {name!r}")
+    client = current_client()
+    return Dataset(
+        client,
+        client.post(f"/datasets/{found[0].dataset_id}/undelete", DatasetInfo, {"name": new_name}),
+        pinned=False,
+    )

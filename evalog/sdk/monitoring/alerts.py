@@ -1,0 +1,96 @@
+"""Alerts. Saving or deleting one with a webhook needs the right run_code, since the server calls its URL."""
+
+import uuid
+from typing import Any, Self
+
+from msgspec.structs import asdict
+
+from evalog.schemas.api.monitoring import AlertChange, AlertInfo, AlertReading, AlertSettings, Operator
+from evalog.sdk.client import Client, current_client
+from evalog.sdk.owner import owner_client
+
+
+def _client(has_webhook: bool) -> Client:
+    return owner_client() if has_webhook else current_client()
+
+
+class Alert:
+    """A standing alert. Its attributes are as of the last call that read or changed it."""
+
+    def __init__(self, info: AlertInfo) -> None:
+        self.info = info
+        self.alert_id = info.alert_id
+
+    def __repr__(self) -> str:
+        return f"<Alert {self.name}: {self.info.condition}>"
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def settings(self) -> AlertSettings:
+        return self.info.settings
+
+    @property
+    def firing(self) -> bool:
+        return self.info.firing
+
+    def refresh(self) -> Self:
+        self.info = get_alert(self.alert_id).info
+        return self
+
+    def value(self) -> float | None:
+        """The metric over the window now, or None if it has no data."""
+        return current_client().get(f"/alerts/{self.alert_id}/reading", AlertReading).value
+
+    def history(self) -> list[AlertChange]:
+        """Its firings and recoveries, newest first, each with what became of its notification."""
+        return current_client().get(f"/alerts/{self.alert_id}/history", list[AlertChange])
+
+    def update(self, *, name: str | None = None, webhook: str | None = None, **settings: Any) -> None:
+        """Changes what is given. `webhook=""` removes the webhook."""
+        alert = {
+            "alert_id": self.alert_id,
+            "revision": self.info.revision,
+            "name": self.name if name is None else name,
+            "settings": asdict(self.settings) | settings,
+            "webhook": webhook,
+        }
+        self.info = _client(bool(webhook) or self.info.has_webhook).post("/alerts", AlertInfo, alert)
+
+    def pause(self) -> None:
+        self.update(paused=True)
+
+    def resume(self) -> None:
+        self.update(paused=False)
+
+    def delete(self) -> None:
+        _client(self.info.has_webhook).call("DELETE", f"/alerts/{self.alert_id}", type(None))
+
+
+def create_alert(
+    name: str,
+    metric: str,
+    operator: Operator,
+    threshold: float,
+    *,
+    webhook: str | None = None,
+    **settings: Any,
+) -> Alert:
+    """Fires while the metric over a window is past the threshold. See AlertSettings for `settings`."""
+    alert = {
+        "alert_id": f"al-{uuid.uuid4().hex}",
+        "name": name,
+        "settings": {"metric": metric, "operator": operator, "threshold": threshold, **settings},
+        "webhook": webhook,
+    }
+    return Alert(_client(bool(webhook)).post("/alerts", AlertInfo, alert))
+
+
+def get_alert(name: str) -> Alert:
+    return Alert(current_client().get("/alerts/find", AlertInfo, name=name))
+
+
+def list_alerts() -> list[Alert]:
+    return [Alert(info) for info in current_client().get("/alerts", list[AlertInfo])]

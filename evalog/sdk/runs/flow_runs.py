@@ -1,0 +1,158 @@
+"""`run`: a flow over data or over another run, in worker processes, recorded as a run."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evalog.evaluation.batch import FlowRun
+from evalog.evaluation.planning import RunPlan
+from evalog.flows.loading.flow import Flow
+from evalog.schemas.api.runs import FlowFiles, FlowUse, RunEnd, RunReport
+from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from evalog.schemas.lines import LineResult
+from evalog.sdk.client import current_client
+from evalog.sdk.runs.recorder import RunRecorder, new_run
+from evalog.sdk.runs.runs import Run, get_run, reference_to
+from evalog.sdk.runs.submissions import FlowSource, Submission
+
+OnStart = Callable[[str], object]
+
+
+def run(
+    flow: FlowSource,
+    data: Any = None,
+    *,
+    run: Run | str | None = None,
+    evaluations: FlowSource | Mapping[str, Any] | Iterable[FlowSource | Mapping[str, Any]] = (),
+    resume_from: Run | str | None = None,
+    on_start: OnStart | None = None,
+    **options: Any,
+) -> Run:
+    """Runs a flow on each row of `data`, on each line of the base `run`, or on both joined.
+
+    `options` are the fields of Submission. Each of `evaluations` is a flow, or a dict of a flow and its
+    options; they evaluate this run once it has completed, and `Run.evaluations()` gives them.
+    `on_start` is told the id of the run once every check has passed, before its first line.
+    """
+    submission = Submission.of(flow=flow, data=data, **options)
+    several: Iterable[Any] = (
+        [evaluations] if isinstance(evaluations, str | Path | Flow | Mapping) else evaluations
+    )
+    later = [_evaluation(each, submission) for each in several]
+    ended = _execute(submission, _ended_run(run), _ended_run(resume_from), later, on_start)
+    for each in later if ended.status == "completed" else ():
+        _execute(each, ended, None, [])
+    return ended
+
+
+def run_evaluations(
+    base: Run | str, evaluations: Sequence[Submission], on_start: OnStart | None = None
+) -> list[Run]:
+    """Evaluates a run that has ended with each flow in turn, having checked them all."""
+    ended = _ended_run(base)
+    assert ended
+    for each in evaluations:
+        _check_evaluation(each, ended.iter_lines())
+    return [_execute(each, ended, None, [], on_start) for each in evaluations]
+
+
+def _evaluation(given: FlowSource | Mapping[str, Any], base: Submission) -> Submission:
+    own = Submission.of(**given) if isinstance(given, Mapping) else Submission(given)
+    return replace(
+        own,
+        # It is read twice: for the rehearsal, and for the run.
+        data=list(own.data) if isinstance(own.data, Iterator) else own.data,
+        tags={**(base.tags or {}), **(own.tags or {})},
+        connections={**base.given_connections, **own.connections},
+    )
+
+
+def _ended_run(reference: Run | str | None) -> Run | None:
+    found = None if reference is None else get_run(reference_to(reference))
+    if found and found.status == "running":
+        raise ConflictError(f"the run {found.name!r} is still running; wait for it, or cancel it")
+    return found
+
+
+def _rehearsed(flow: Flow, plan: RunPlan) -> Iterator[LineResult]:
+    """The lines that the plan would give, with empty outputs: enough to try an evaluation's mapping on."""
+    outputs = dict.fromkeys(flow.graph.outputs)
+    for line in plan:
+        yield LineResult(line.number, "completed", line.record_id, line.inputs, outputs, data=line.data)
+
+
+def _finished_lines(earlier: Run | None) -> Iterator[LineResult]:
+    """Those of all earlier attempts, since one may have stopped before it had taken over the last one's."""
+    if earlier:
+        yield from _finished_lines(_ended_run(earlier.info.resumed_from))
+        yield from earlier.iter_lines()
+
+
+def _execute(
+    submission: Submission,
+    base: Run | None,
+    earlier: Run | None,
+    later: Sequence[Submission],
+    on_start: OnStart | None = None,
+) -> Run:
+    flow = submission.loaded
+    snapshot = flow.snapshot()
+    plan, source = submission.plan(base.iter_lines() if base else None)
+    use = submission.describe(plan, snapshot.digest)
+    if earlier:
+        _check_resumable(earlier, use)
+    for each in later:
+        _check_evaluation(each, _rehearsed(flow, plan))
+    new = new_run(
+        submission.name or flow.name,
+        submission.tags,
+        experiment=submission.experiment,
+        dataset=source.dataset,
+        data=source.origin,
+        flow=use,
+        flow_files=FlowFiles(snapshot.files, snapshot.omitted),
+        base_run_id=base and base.id,
+        resumed_from=earlier and earlier.id,
+        planned_lines=len(plan),
+        warnings=plan.warnings,
+        directions=flow.directions,
+    )
+    with submission.pool() as pool:
+        execution = FlowRun(pool, plan, _finished_lines(earlier), lambda spans: recorder.add_spans(spans))
+        recorder = RunRecorder(current_client(), new)
+        if on_start:
+            on_start(recorder.run_id)
+        return recorder.record(execution, lambda: _conclusion(execution))
+
+
+def _check_evaluation(evaluation: Submission, base: Iterable[LineResult]) -> None:
+    """Its mapping, code and connections, so that a fault shows before anything is paid for."""
+    try:
+        evaluation.plan(base)
+        with evaluation.pool(concurrency=1):
+            pass
+    except (InvalidInputError, NotFoundError) as error:
+        raise type(error)(f"the evaluation {evaluation.loaded.name}: {error}") from None
+
+
+def _check_resumable(earlier: Run, use: FlowUse) -> None:
+    before = earlier.info.flow
+    for setting in ("digest", "variant", "connection", "model", "overrides"):
+        if before is None or getattr(before, setting) != getattr(use, setting):
+            what = "files" if setting == "digest" else setting
+            raise ConflictError(
+                f"the run {earlier.name!r} had other flow {what}, so its lines cannot be kept"
+            )
+
+
+def _conclusion(execution: FlowRun) -> tuple[RunReport, RunEnd]:
+    nans = dict(execution.nan_counts)
+    warnings = [f"lines in which {name} is NaN, and so is no score: {count}" for name, count in nans.items()]
+    report = RunReport(
+        metrics=execution.metrics,
+        variant_metrics=execution.variant_metrics,
+        nan_counts=nans,
+        warnings=warnings,
+    )
+    return report, RunEnd("completed" if execution.status == "completed" else "failed", execution.error)

@@ -1,0 +1,177 @@
+"""Streaming a run to the server while this process executes it."""
+
+import os
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from typing import Any, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from evalog.flows.pool.keyring import own_keyring
+from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo, RunReport
+from evalog.schemas.errors import EvalogError, InvalidInputError
+from evalog.schemas.limits import MIB
+from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
+from evalog.sdk.client import Client
+from evalog.sdk.runs.runs import Run
+from evalog.user_code.plain import describe_error
+
+_SEND_SECONDS = 0.5
+# Past this much, the run waits for the server, so that memory does not grow with it.
+_MOST_PENDING_BYTES = 4 * MIB
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Execution(Protocol):
+    def __iter__(self) -> Generator[LineResult, None, None]: ...
+    def cancel(self) -> None: ...
+
+
+def new_run(name: str, tags: Mapping[str, Any] | None, **setup: Any) -> NewRun:
+    setting = os.environ.get("EVALOG_LEASE_SECONDS") or "30"
+    try:
+        lease = float(setting)
+    except ValueError:
+        raise InvalidInputError(f"EVALOG_LEASE_SECONDS must be a number, not {setting!r}") from None
+    texts = {key: str(value) for key, value in (tags or {}).items()}
+    return NewRun(run_id=uuid.uuid4().hex, name=name, tags=texts, lease_seconds=lease, **setup)
+
+
+class RunRecorder:
+    """Starts the run. A thread then sends what has finished, renews the lease and watches for a cancellation."""
+
+    def __init__(self, client: Client, new: NewRun) -> None:
+        self._client = client
+        self._info = client.post("/runs", RunInfo, new)
+        self.run_id = self._info.run_id
+        self._changed = threading.Condition()
+        self._pending: dict[str, list[msgspec.Raw]] = {"lines": [], "spans": []}
+        self._pending_bytes = 0
+        self._closing = False
+        self._failure: Exception | None = None
+        self._reported = time.monotonic()
+
+    def add_spans(self, spans: list[Span]) -> None:
+        """Safe from any thread. A span too large for a request is dropped; its line still has the outputs."""
+        for span in spans:
+            span.attributes[RUN_ID_ATTRIBUTE] = self.run_id
+            if span.events or span.status_message:
+                own_keyring().hide_in_span(span)
+            if len(encoded := _encode(span)) <= MAX_LINE_BYTES:
+                self._add("spans", encoded)
+
+    def _add_line(self, line: LineResult) -> None:
+        if line.error or any(note.error for note in line.notes.values()):
+            hide = own_keyring().hide_in_error
+            line.error = hide(line.error)
+            line.notes = {name: replace(note, error=hide(note.error)) for name, note in line.notes.items()}
+        if len(encoded := _encode(line)) > MAX_LINE_BYTES:
+            # Metrics have counted its scores, so only the content gives way.
+            error = f"its content is over the limit of {MAX_LINE_BYTES // MIB} MiB, and was not stored"
+            bare = LineResult(line.number, line.status, line.record_id, error=error, scores=line.scores)
+            encoded = _encode(bare)
+        self._add("lines", encoded)
+
+    def _add(self, kind: str, encoded: bytes) -> None:
+        with self._changed:
+            while self._pending_bytes > _MOST_PENDING_BYTES and not (self._failure or self._closing):
+                self._changed.notify_all()
+                self._changed.wait()
+            self._pending[kind].append(msgspec.Raw(encoded))
+            self._pending_bytes += len(encoded)
+
+    def _send(self, **more: Any) -> None:
+        if end := more.get("end"):
+            more["end"] = replace(end, error=own_keyring().hide_in_error(end.error))
+        with self._changed:
+            pending, self._pending, self._pending_bytes = self._pending, {"lines": [], "spans": []}, 0
+            self._changed.notify_all()
+        lease_is_due = time.monotonic() - self._reported > (self._info.lease_seconds or 0) / 4
+        if more or any(pending.values()) or lease_is_due:
+            self._info = self._client.post(f"/runs/{self.run_id}/updates", RunInfo, _encode(pending | more))
+            self._reported = time.monotonic()
+        else:
+            self._info = self._client.get(f"/runs/{self.run_id}", RunInfo)
+
+    def _stream(self, execution: Execution) -> None:
+        try:
+            while True:
+                with self._changed:
+                    self._changed.wait_for(
+                        lambda: self._closing or self._pending_bytes > _MOST_PENDING_BYTES, _SEND_SECONDS
+                    )
+                if self._closing:
+                    return
+                self._send()
+                if self._info.status == "cancelled":
+                    execution.cancel()
+        except Exception as error:
+            execution.cancel()
+            with self._changed:
+                self._failure = error
+                self._changed.notify_all()
+
+    def record(self, execution: Execution, conclude: Callable[[], tuple[RunReport, RunEnd]]) -> Run:
+        """Executes the lines, and returns once the ended run is readable. An exception ends the run too."""
+        try:
+            self._execute(execution)
+        except BaseException as error:
+            interrupted = isinstance(error, KeyboardInterrupt)
+            self._abandon(RunEnd("cancelled") if interrupted else RunEnd("failed", describe_error(error)))
+            error.add_note(f"The lines that had finished are kept in the run {self.run_id}")
+            raise
+        # The metrics of some of the lines would pass for those of all.
+        report, end = (None, RunEnd("cancelled")) if self._info.status == "cancelled" else conclude()
+        try:
+            self._send(report=report, end=end)
+        except Exception as error:
+            self._abandon(RunEnd("failed", f"its results were not stored: {describe_error(error)}"))
+            raise
+        return Run(self._client, self._info)
+
+    def _abandon(self, end: RunEnd) -> None:
+        """Ends the run even if the server refuses what is still pending."""
+        with suppress(EvalogError):
+            try:
+                self._send(end=end)
+            except InvalidInputError:
+                # The refused lines are no longer pending.
+                self._send(end=end)
+
+    def _execute(self, execution: Execution) -> None:
+        sender = threading.Thread(target=self._stream, args=(execution,), name="evalog-run", daemon=True)
+        sender.start()
+        try:
+            with _progress_bar(self._info) as advance, closing(iter(execution)) as lines:
+                for line in lines:
+                    self._add_line(line)
+                    advance()
+        finally:
+            with self._changed:
+                self._closing = True
+                self._changed.notify_all()
+            sender.join()
+        if self._failure:
+            raise self._failure
+
+
+@contextmanager
+def _progress_bar(run: RunInfo) -> Iterator[Callable[[], object]]:
+    """Gives the function to call for each line. The bar shows only on a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(f"Run {run.run_id}", total=run.planned_lines)
+        yield lambda: progress.advance(task)

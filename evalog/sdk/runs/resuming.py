@@ -1,0 +1,77 @@
+"""Running again what a run left undone, from what it pinned."""
+
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evalog.flows.loading.flow import Flow, load_flow, restore_flow
+from evalog.flows.loading.snapshot import FlowSnapshot
+from evalog.schemas.api.runs import FlowFiles, FlowUse, RunInfo
+from evalog.schemas.errors import ConflictError, EvalogError, InvalidInputError
+from evalog.sdk.client import current_client
+from evalog.sdk.datasets.dataset import get_dataset
+from evalog.sdk.runs import flow_runs
+from evalog.sdk.runs.data import FILE_PREFIX, FROM_DATASET, IN_MEMORY
+from evalog.sdk.runs.runs import Run, get_run, reference_to
+
+# Starts the name of each folder that a flow's pinned files are restored into.
+TEMPORARY_PREFIX = "evalog-flow-"
+
+
+def resume_run(run: Run | str, **options: Any) -> Run:
+    """Makes a new run that keeps the completed lines of this one and runs the others.
+
+    `options` are those of `run`. Rows from memory and environment variables are not stored, so pass them again.
+    """
+    earlier = get_run(reference_to(run))
+    info, use = earlier.info, earlier.info.flow
+    if use is None:
+        raise InvalidInputError(f"{info.name!r} is not the run of a flow, so it cannot be resumed")
+    if lacking := [
+        name for name in use.environment_variables if name not in options.get("environment_variables", {})
+    ]:
+        raise InvalidInputError(
+            f"the run had environment variables, which must be given again: {', '.join(lacking)}"
+        )
+    recorded: dict[str, Any] = {
+        **{name: getattr(use, name) for name in ("column_mapping", "join_on", "connection", "model")},
+        **{name: getattr(info, name) for name in ("name", "experiment")},
+        **({} if options.get("data") is not None else _recorded_data(info)),
+        "run": info.base_run_id,
+    }
+    merged: dict[str, Any] = {
+        "connections": use.overrides | dict(options.get("connections") or {}),
+        "tags": info.tags | dict(options.get("tags") or {}),
+    }
+    with ExitStack() as stack:
+        recorded["flow"] = options.get("flow") or _pinned_flow(use, stack)
+        return flow_runs.run(**recorded | options | merged, resume_from=earlier)
+
+
+def _recorded_data(info: RunInfo) -> dict[str, Any]:
+    if info.data == IN_MEMORY:
+        raise InvalidInputError("the run's rows came from memory, so pass them again as data")
+    if info.data == FROM_DATASET and info.dataset:
+        return {
+            "data": get_dataset(info.dataset.dataset_id, info.dataset.version),
+            "filter": info.dataset.filter,
+        }
+    return {"data": info.data and Path(info.data.removeprefix(FILE_PREFIX))}
+
+
+def _pinned_flow(use: FlowUse, stack: ExitStack) -> Flow:
+    """The original folder while it is unchanged, since only it has the .env files and the largest files."""
+    # Another process's temporary copy may vanish at any moment.
+    if not any(part.startswith(TEMPORARY_PREFIX) for part in Path(use.path).parts):
+        with suppress(EvalogError):
+            if (flow := load_flow(Path(use.path), use.variant)).snapshot().digest == use.digest:
+                return flow
+    pinned = current_client().get(f"/flow-snapshots/{use.digest}", FlowFiles)
+    if pinned.omitted:
+        raise ConflictError(
+            f"{use.path} has changed, and the run did not keep its {', '.join(pinned.omitted)}"
+        )
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX)))
+    return replace(restore_flow(FlowSnapshot(pinned.files), folder, use.variant), name=use.name)

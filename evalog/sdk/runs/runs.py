@@ -1,0 +1,197 @@
+"""Reading, comparing and gating runs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, Self
+
+from evalog.schemas.api import runs as api
+from evalog.schemas.lines import LineCounts, RunStatus
+from evalog.schemas.sequences import listed
+from evalog.sdk.client import Client, current_client, page_size
+from evalog.sdk.datasets.reader import DatasetReader
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LINES_PER_PAGE = 2000
+
+
+class Run:
+    """A run of a flow or of scorers. Its attributes are as of the last call that read or changed it."""
+
+    def __init__(self, client: Client, info: api.RunInfo) -> None:
+        self._client = client
+        self._path = f"/runs/{info.run_id}"
+        self.info = info
+        self.id = info.run_id
+        self.name = info.name
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name} {self.status}: {self.metrics}, {self.coverage}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @property
+    def status(self) -> RunStatus:
+        return self.info.status
+
+    @property
+    def error(self) -> str | None:
+        return self.info.error
+
+    @property
+    def metrics(self) -> api.Metrics:
+        """Exactly what was logged. None stands for NaN."""
+        return self.info.metrics
+
+    @property
+    def variant_metrics(self) -> dict[str, api.Metrics]:
+        """By key, then by the `variant_id` that it was logged with."""
+        return self.info.variant_metrics
+
+    @property
+    def counts(self) -> LineCounts:
+        return self.info.counts
+
+    @property
+    def coverage(self) -> str:
+        """Such as "3 of 6 scored, 1 failed, 2 skipped"."""
+        return self.counts.describe(self.info.planned_lines)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return self.info.tags
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.info.warnings
+
+    @property
+    def dataset_id(self) -> str | None:
+        return self.info.dataset.dataset_id if self.info.dataset else None
+
+    @property
+    def dataset_version(self) -> int | None:
+        return self.info.dataset.version if self.info.dataset else None
+
+    @property
+    def dataset_digest(self) -> str | None:
+        return self.info.dataset.digest if self.info.dataset else None
+
+    def refresh(self) -> Self:
+        self.info = self._client.get(self._path, api.RunInfo)
+        return self
+
+    def iter_lines(
+        self,
+        filter: str | None = None,
+        *,
+        sort: str | None = None,
+        limit: int | None = None,
+        evaluations: "bool | Iterable[Run | str]" = False,
+    ) -> Iterator[api.Line]:
+        """Streams lines in order, or by the field `sort` ("-field" for descending).
+
+        With `evaluations`, each line also has what those runs, or all that evaluated this one, made of it.
+        """
+        related = ["all"] if evaluations is True else list(map(reference_to, evaluations or ()))
+        size = page_size(limit, _LINES_PER_PAGE)
+        pages = self._client.pages(
+            f"{self._path}/lines", api.LinePage, filter=filter, sort=sort, evaluation=related, limit=size
+        )
+        return islice(chain.from_iterable(page.lines for page in pages), limit)
+
+    def lines(self, filter: str | None = None, **options: Any) -> list[api.Line]:
+        """`options` are those of `iter_lines`."""
+        return list(self.iter_lines(filter, **options))
+
+    def to_df(self, filter: str | None = None) -> "pd.DataFrame":
+        """One row a line, with a column for each input, output and score, its evaluations' included."""
+        import pandas as pd
+
+        return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
+
+    def statistics(self) -> dict[str, api.ScoreStatistics]:
+        return self._client.get(f"{self._path}/statistics", dict[str, api.ScoreStatistics])
+
+    def evaluations(self) -> list["Run"]:
+        """The runs that evaluated this one, newest first."""
+        return _search(self._client, None, base=self.id)
+
+    def gate(
+        self,
+        baseline: "Run | str | None" = None,
+        *,
+        min: Mapping[str, float] | None = None,
+        max: Mapping[str, float] | None = None,
+        max_failed: int = 0,
+        scores: str | Iterable[str] = (),
+        lower: str | Iterable[str] = (),
+    ) -> api.GateVerdict:
+        """Whether the run is good enough to ship. The verdict is false, with reasons, if it is not.
+
+        `scores` limits the checks of scores to those named. In those of `lower`, lower is better.
+        """
+        against = None if baseline is None else reference_to(baseline)
+        request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
+        named = {"scores": listed(scores), "lower": listed(lower)}
+        return self._client.post(f"{self._path}/gate", api.GateVerdict, request | named)
+
+    def set_tags(self, tags: Mapping[str, str | None]) -> None:
+        """None removes a tag."""
+        self.info = self._client.post(f"{self._path}/updates", api.RunInfo, {"report": {"tags": tags}})
+
+    def cancel(self) -> None:
+        """Works from any process. The lines that have finished are kept."""
+        self.info = self._client.post(f"{self._path}/cancel", api.RunInfo, None)
+
+
+def reference_to(run: Run | str) -> str:
+    return run.id if isinstance(run, Run) else run
+
+
+def _search(client: Client, limit: int | None, **query: Any) -> list[Run]:
+    pages = client.pages("/runs", api.RunPage, limit=page_size(limit, 1000), **query)
+    return list(islice((Run(client, info) for page in pages for info in page.runs), limit))
+
+
+def get_run(run_id: str) -> Run:
+    """By id, or by name for the newest run that has it."""
+    client = current_client()
+    return Run(client, client.get("/runs/find", api.RunInfo, name=run_id))
+
+
+def search_runs(
+    dataset: str | DatasetReader | None = None,
+    version: int | str | None = None,
+    tags: Mapping[str, Any] | None = None,
+    *,
+    experiment: str | None = None,
+    filter: str | None = None,
+    limit: int | None = None,
+) -> list[Run]:
+    """Newest first. A pinned dataset stands for its version. A tag of None matches any value."""
+    if isinstance(dataset, DatasetReader):
+        version = dataset.version if version is None and dataset.pinned else version
+        dataset = dataset.dataset_id
+    wanted = [key if value is None else f"{key}={value}" for key, value in (tags or {}).items()]
+    query = {"dataset": dataset, "version": version, "experiment": experiment, "filter": filter}
+    return _search(current_client(), limit, tag=wanted, **query)
+
+
+def compare(
+    run_a: Run | str, run_b: Run | str, *, limit: int = 1000, lower: str | Iterable[str] = ()
+) -> api.Comparison:
+    """How `run_b` differs from the baseline `run_a`. `limit` bounds each score's `worse_lines`."""
+    return current_client().get(
+        "/runs/compare",
+        api.Comparison,
+        baseline=reference_to(run_a),
+        candidate=reference_to(run_b),
+        limit=limit,
+        lower=listed(lower),
+    )

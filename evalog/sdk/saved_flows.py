@@ -1,0 +1,124 @@
+"""Flows that the server keeps: those of the web app's Flows tab."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from evalog.flows.loading.flow import clone_flow, load_flow, require_empty
+from evalog.flows.loading.snapshot import FlowSnapshot
+from evalog.schemas.api.flows import FlowContent, FlowDetails, FlowInfo, FlowVersion
+from evalog.schemas.api.runs import RunInfo
+from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError
+from evalog.sdk.owner import owner_client
+from evalog.sdk.runs.runs import Run
+
+
+class SavedFlow:
+    """Its attributes are as of the last call that read or changed it."""
+
+    def __init__(self, info: FlowInfo) -> None:
+        self._path = f"/flows/{info.flow_id}"
+        self.info = info
+        self.flow_id = info.flow_id
+        self.name = info.name
+
+    def __repr__(self) -> str:
+        return f"<SavedFlow {self.name}, version {self.version}>"
+
+    @property
+    def version(self) -> int:
+        return self.info.version
+
+    def _details(self, version: int | None = None) -> FlowDetails:
+        return owner_client().get(self._path, FlowDetails, version=version)
+
+    def versions(self) -> list[FlowVersion]:
+        """Newest first."""
+        return self._details().versions
+
+    def pull(self, folder: str | Path, version: int | None = None) -> None:
+        """Writes a version, by default the newest, into an empty folder."""
+        require_empty(Path(folder))
+        FlowSnapshot(self._details(version).content.files).write(Path(folder))
+
+    def _save(self, snapshot: FlowSnapshot, message: str, base_version: int | None) -> None:
+        newest = self._details()
+        self.info = newest.flow
+        if newest.versions[0].digest != snapshot.digest:
+            content = FlowContent(binary=snapshot.files)
+            save = {"base_version": base_version or newest.version, "content": content, "message": message}
+            self.info = owner_client().post(f"{self._path}/versions", FlowInfo, save)
+
+    def share(self, shared: bool = True) -> None:
+        self.info = owner_client().call("PATCH", self._path, FlowInfo, {"shared": shared})
+
+    def delete(self) -> None:
+        """Its runs stay, with the files that they used."""
+        owner_client().call("DELETE", self._path, type(None))
+
+    def start(
+        self,
+        dataset: str,
+        *,
+        evaluations: Iterable[Mapping[str, Any]] = (),
+        name: str | None = None,
+        experiment: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Run:
+        """Has the server run it, and returns once the run has started.
+
+        `options` are the fields of FlowChoice. So are an evaluation's, but that its `flow` is a name.
+        """
+        batch = {
+            "flow": {"flow_id": self.flow_id, "dataset": dataset, **options},
+            "evaluations": [_choice(**each) for each in evaluations],
+            "name": name,
+            "experiment": experiment,
+            "tags": tags or {},
+        }
+        client = owner_client()
+        return Run(client, client.post("/batches", RunInfo, batch))
+
+
+def _choice(flow: str, **options: Any) -> dict[str, Any]:
+    return {"flow_id": get_saved_flow(flow).flow_id, **options}
+
+
+def list_saved_flows() -> list[SavedFlow]:
+    """Your own and the shared ones, last saved first, and then the gallery."""
+    return [SavedFlow(info) for info in owner_client().get("/flows", list[FlowInfo])]
+
+
+def get_saved_flow(name: str) -> SavedFlow:
+    """By name or id."""
+    found = [each for each in list_saved_flows() if name in (each.name, each.flow_id)]
+    if not found:
+        raise NotFoundError(f"the server has no flow {name!r}, or it is private")
+    if len(found) > 1:
+        choices = ", ".join(f"{each.flow_id} ({each.info.owner})" for each in found)
+        raise InvalidInputError(f"several flows are named {name!r}; give the id of one: {choices}")
+    return found[0]
+
+
+def save_flow(
+    folder: str | Path, name: str | None = None, *, message: str = "", base_version: int | None = None
+) -> SavedFlow:
+    """Saves a folder as a new flow or as the next version of one. Unchanged files make no version.
+
+    `name` defaults to the folder's. With `base_version`, it is a conflict if that is no longer the newest.
+    """
+    name = name or load_flow(folder).path.parent.name
+    with tempfile.TemporaryDirectory() as scratch:
+        # A clone holds its additional includes, as the server needs.
+        snapshot = clone_flow(folder, scratch).snapshot()
+    if snapshot.omitted:
+        raise TooLargeError(f"too large for a flow on the server: {', '.join(snapshot.omitted)}")
+    try:
+        saved = get_saved_flow(name)
+    except NotFoundError:
+        new = {"name": name, "content": FlowContent(binary=snapshot.files)}
+        return SavedFlow(owner_client().post("/flows", FlowInfo, new))
+    saved._save(snapshot, message, base_version)
+    return saved

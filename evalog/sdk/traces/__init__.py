@@ -1,0 +1,1 @@
+"""Traces, and the rules and prices that apply to them."""

@@ -1,0 +1,18 @@
+"""Who is asking."""
+
+from dataclasses import dataclass
+
+from evalog.schemas.events.base import Actor
+from evalog.server.access.rights import Rights
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`origin` is the interface used: sdk, cli, web, mlflow or api."""
+
+    actor: Actor
+    origin: str
+    rights: Rights
+    token_hash: bytes | None = None
+    # A process that the server started for the actor.
+    is_job: bool = False

@@ -1,0 +1,1 @@
+"""Alerts, which watch a metric and call a webhook."""

@@ -1,0 +1,122 @@
+"""Alerts: checking, saving and reading them. Whatever touches one with a webhook needs the right run_code."""
+
+import uuid
+from contextlib import suppress
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from evalog.projections.rollups.metrics import Measure
+from evalog.projections.traces.search import TraceQuery
+from evalog.projections.visibility import Visibility
+from evalog.schemas.api import monitoring as api
+from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from evalog.schemas.events.access import Level
+from evalog.schemas.events.monitoring import AlertDeleted, AlertSaved, SealedWebhook
+from evalog.schemas.names import check_name, now_ms, parse_duration
+from evalog.schemas.values import encode_exactly
+from evalog.server.access.caller import Caller
+from evalog.server.access.delegation import Reach, alert_obstacle, owners_visibility
+from evalog.server.access.rights import Rights
+from evalog.server.alerts import webhooks
+from evalog.server.alerts.catalog import AlertEntry
+from evalog.server.connections.vault import Vault
+from evalog.server.dashboards.meter import Meter, is_of_traces
+from evalog.server.dashboards.service import tidy
+from evalog.streams.installation import Installation
+from evalog.streams.logs.base import TRACES
+
+_MINUTE = timedelta(minutes=1)
+
+
+def value_at(meter: Meter, settings: api.AlertSettings, time: int) -> float | None:
+    """The metric over the window that ends at `time`."""
+    since = time - parse_duration(settings.window) // timedelta(milliseconds=1)
+    traces = TraceQuery(settings.filter, settings.experiment, since, time + 1)
+    return meter.total(Measure(settings.metric, settings.aggregate), traces)
+
+
+def _reach(owner: str | None, settings: api.AlertSettings) -> Reach:
+    return Reach(owner, settings.experiment, settings.filter, not is_of_traces(settings.metric))
+
+
+class Alerts:
+    def __init__(self, installation: Installation, rights: Rights, vault: Vault) -> None:
+        self._rights = rights
+        self._installation = installation
+        self._catalog = installation.catalog
+        self._vault = vault
+
+    def _meter(self, visibility: Visibility) -> Meter:
+        return Meter(self._installation, self._installation.readable(TRACES), visibility)
+
+    def _may_see(self, entry: AlertEntry) -> bool:
+        return _reach(entry.owner, entry.info.settings).is_within(self._catalog.state, self._rights)
+
+    def _shown(self, entry: AlertEntry) -> AlertEntry:
+        return entry._replace(info=replace(entry.info, blocked=alert_obstacle(self._catalog.state, entry)))
+
+    def all(self) -> list[api.AlertInfo]:
+        return [
+            self._shown(entry).info for entry in self._catalog.current().alerts.all() if self._may_see(entry)
+        ]
+
+    def find(self, name_or_id: str, level: Level = "read") -> AlertEntry:
+        if not self._may_see(entry := self._catalog.current().alerts.find(name_or_id)):
+            raise NotFoundError(f"there is no alert {name_or_id!r}")
+        _reach(entry.owner, entry.info.settings).require(self._catalog.state, self._rights, level)
+        return self._shown(entry)
+
+    def _to_change(self, alert_id: str) -> AlertEntry | None:
+        return self.find(alert_id, "write") if self._catalog.current().alerts.with_id(alert_id) else None
+
+    def reading(self, alert_id: str) -> api.AlertReading:
+        entry = self.find(alert_id)
+        meter = self._meter(owners_visibility(self._catalog.state, entry.owner))
+        return api.AlertReading(value_at(meter, entry.info.settings, now_ms()))
+
+    def save(self, caller: Caller, request: api.SaveAlert) -> api.AlertInfo:
+        alert_id = request.alert_id or f"al-{uuid.uuid4().hex}"
+        old = self._to_change(alert_id)
+        webhook = old.webhook if old else None
+        if request.webhook or webhook:
+            caller.rights.require("run_code")
+        check_name(request.name, "the alert's name")
+        settings = encode_exactly(
+            self._checked(old.owner if old else self._rights.principal, request.settings), "settings"
+        ).decode()
+        if request.webhook is not None:
+            webhook = self._sealed(alert_id, request.webhook.strip(), webhook) if request.webhook else None
+        saved = (request.revision + 1, request.name, settings, webhook)
+        event = AlertSaved(*saved, alert_id=alert_id, time=now_ms(), actor=caller.actor)
+        return self._shown(self._catalog.submit(event).alerts.find(alert_id)).info
+
+    def _sealed(self, alert_id: str, url: str, old: SealedWebhook | None) -> SealedWebhook:
+        # Sealing again gives other bytes, which would make a repeated request look like a conflict.
+        with suppress(ConflictError):
+            if old and webhooks.unseal(self._vault, alert_id, old) == url:
+                return old
+        return webhooks.seal(self._vault, alert_id, url)
+
+    def _checked(self, owner: str | None, settings: api.AlertSettings) -> api.AlertSettings:
+        _reach(owner, settings).require(self._catalog.state, self._rights, "write")
+        if (window := parse_duration(settings.window)) % _MINUTE or not window:
+            raise InvalidInputError(
+                f"metrics are kept by the minute, so window={settings.window!r} must be whole minutes"
+            )
+        parse_duration(settings.recover_after)
+        if settings.experiment is not None:
+            self._catalog.state.experiment(settings.experiment)
+        aggregate, filter = tidy(settings.aggregate), tidy(settings.filter)
+        metric = self._meter(self._catalog.state.visibility_of(self._rights)).check(
+            Measure(settings.metric, aggregate), filter
+        )
+        settings = replace(settings, metric=metric, aggregate=aggregate, filter=filter)
+        # Only its full name tells whether a metric is of runs.
+        _reach(owner, settings).require(self._catalog.state, self._rights, "write")
+        return settings
+
+    def delete(self, caller: Caller, alert_id: str) -> None:
+        if (entry := self._to_change(alert_id)) and entry.webhook:
+            caller.rights.require("run_code")
+        self._catalog.submit(AlertDeleted(alert_id=alert_id, time=now_ms(), actor=caller.actor))

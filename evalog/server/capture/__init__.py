@@ -1,0 +1,1 @@
+"""Capture rules, which turn traces into records."""

@@ -1,0 +1,1 @@
+"""Connections to models and other services, and the encryption of their secrets."""

@@ -1,0 +1,109 @@
+"""Connections. Secrets come in clear from an admin, and leave only encrypted."""
+
+import re
+import uuid
+
+from nacl.exceptions import CryptoError
+from nacl.public import PublicKey, SealedBox
+
+from evalog.models.connections import make_connection
+from evalog.models.secret_names import is_secret_name
+from evalog.schemas.api import access as api
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.events.catalog import ConnectionDeleted, ConnectionSaved
+from evalog.schemas.names import check_name, now_ms, to_datetime
+from evalog.schemas.values import JsonObject, dumps, encode_exactly, loads
+from evalog.server.access.caller import Caller
+from evalog.server.connections.vault import Vault
+from evalog.streams.catalog.catalog import Catalog
+
+_URL_WITH_PASSWORD = re.compile(r"\w+://[^/@\s]*:[^/@\s]*@")
+
+
+def _info(event: ConnectionSaved) -> api.ConnectionInfo:
+    saved = (to_datetime(event.time), event.actor.name)
+    return api.ConnectionInfo(event.name, event.type, loads(event.configs), event.secret_names, *saved)
+
+
+def _present(values: JsonObject) -> JsonObject:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+class Connections:
+    def __init__(self, catalog: Catalog, vault: Vault) -> None:
+        self._catalog = catalog
+        self._vault = vault
+
+    def all(self) -> list[api.ConnectionInfo]:
+        return [_info(each) for each in self._catalog.current().connections.all()]
+
+    def get(self, name: str) -> api.ConnectionInfo:
+        return _info(self._catalog.current().connections.named(name))
+
+    def create(self, caller: Caller, new: api.NewConnection) -> api.ConnectionInfo:
+        self._catalog.current()
+        check_name(new.name, "the connection's name")
+        return self._save(caller, new.connection_id or uuid.uuid4().hex, 1, new)
+
+    def update(self, caller: Caller, update: api.ConnectionUpdate) -> api.ConnectionInfo:
+        old = self._catalog.current().connections.named(update.name)
+        secrets = {**self._vault.secrets_of(old), **update.secrets}
+        configs = loads(old.configs) | update.configs
+        # A key that is a secret stays one, however its new value is given.
+        secrets |= {key: configs.pop(key) for key in secrets.keys() & configs.keys()}
+        return self._save(
+            caller,
+            old.connection_id,
+            old.revision + 1,
+            api.NewConnection(old.name, old.type, configs, secrets),
+        )
+
+    def _save(
+        self, caller: Caller, connection_id: str, revision: int, given: api.NewConnection
+    ) -> api.ConnectionInfo:
+        # The type decides which keys are secrets, wherever the request put them.
+        made = make_connection(given.name, given.type, _present(given.configs), _present(given.secrets))
+        if shown := sorted(_present(given.secrets).keys() & made.configs.keys()):
+            raise InvalidInputError(
+                f"{shown[0]} is a setting, which is stored in clear, and cannot be a secret"
+            )
+        # A custom connection's type says nothing about its keys, so their names decide.
+        for key in [
+            key for key, value in made.configs.items() if is_secret_name(key) and isinstance(value, str)
+        ]:
+            made.secrets[key] = made.configs.pop(key)
+        for key, value in made.configs.items():
+            if isinstance(value, str) and _URL_WITH_PASSWORD.match(value):
+                raise InvalidInputError(
+                    f"{key} holds a password, and settings are stored in clear; use a secret"
+                )
+        configs = encode_exactly(_present(made.configs), "configs").decode()
+        event = ConnectionSaved(
+            connection_id,
+            revision,
+            given.name,
+            given.type,
+            configs,
+            [],
+            "",
+            b"",
+            time=now_ms(),
+            actor=caller.actor,
+        )
+        self._vault.seal(event, _present(made.secrets))
+        return _info(self._catalog.submit(event).connections.named(given.name))
+
+    def delete(self, caller: Caller, name: str) -> None:
+        connection_id = self._catalog.current().connections.named(name).connection_id
+        self._catalog.submit(ConnectionDeleted(connection_id, time=now_ms(), actor=caller.actor))
+
+    def sealed(self, request: api.SecretsRequest) -> api.SealedConnection:
+        """For a flow that the caller runs. Whatever records or relays the reply cannot read the secrets."""
+        event = self._catalog.current().connections.named(request.name)
+        secrets = dumps(self._vault.secrets_of(event)).encode()
+        try:
+            return api.SealedConnection(
+                _info(event), SealedBox(PublicKey(request.public_key)).encrypt(secrets)
+            )
+        except CryptoError:
+            raise InvalidInputError("public_key is not a usable X25519 key") from None

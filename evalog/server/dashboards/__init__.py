@@ -1,0 +1,1 @@
+"""Dashboards and their panels, computed on request or pushed live."""

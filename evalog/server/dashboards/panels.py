@@ -1,0 +1,150 @@
+"""The panels that every dashboard has, and turning readings into a panel."""
+
+import re
+from typing import NamedTuple
+
+from evalog.projections.filters.sql import Sql
+from evalog.projections.filters.syntax import split_path
+from evalog.projections.rollups.metrics import FAMILIES, Measure, Reading, Readings
+from evalog.schemas.api import monitoring as api
+from evalog.schemas.names import to_datetime
+from evalog.server.dashboards.meter import (
+    CAPTURED,
+    DATASET_METRICS,
+    RECORDS,
+    Meter,
+    is_additive,
+    is_of_traces,
+)
+
+MOST_SERIES = 8
+MOST_OF_A_FAMILY = 12
+
+_UNITS: dict[str, api.Unit] = {"latency_ms": "ms", "cost": "usd", "error_rate": "share"}
+_LITERAL = re.compile(r"true|false|-?[0-9]{1,30}(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+
+
+class PanelPlan(NamedTuple):
+    """`measure` gives the headline, and a series for each group. With no groups, `parts` are drawn if it has any."""
+
+    panel_id: str
+    title: str
+    chart: api.Chart
+    measure: Measure
+    parts: dict[str, Measure] = {}
+    filter: str | None = None
+    group_by: str | None = None
+    settings: api.PanelSettings | None = None
+
+    @property
+    def drawn(self) -> dict[str, Measure]:
+        return self.parts if self.parts and not self.group_by else {self.title: self.measure}
+
+
+_PERCENTILES = {name: Measure("latency_ms", name) for name in ("p50", "p95", "p99")}
+_TOKENS = {"Input": Measure("input_tokens", "sum"), "Output": Measure("output_tokens", "sum")}
+STANDARD = (
+    PanelPlan("traffic", "Traffic", "bar", Measure("traces")),
+    PanelPlan("errors", "Errors", "bar", Measure("errors")),
+    PanelPlan("latency", "Latency", "line", _PERCENTILES["p95"], _PERCENTILES),
+    PanelPlan("tokens", "Tokens", "bar", Measure("tokens", "sum"), _TOKENS),
+    PanelPlan("cost", "Cost", "bar", Measure("cost", "sum")),
+    PanelPlan("feedback", "Feedback", "line", Measure("feedback.")),
+    PanelPlan("scores", "Online scores", "line", Measure("scores.")),
+    PanelPlan("captured", "Records captured", "bar", Measure(CAPTURED)),
+    PanelPlan("growth", "Dataset growth", "line", Measure(RECORDS)),
+)
+
+
+def plan_of(saved: api.SavedPanel) -> PanelPlan:
+    own = saved.settings
+    measure = Measure(own.metric, own.aggregate)
+    return PanelPlan(saved.panel_id, own.title, own.chart, measure, {}, own.filter, own.group_by, own)
+
+
+def all_of(*filters: str | None) -> str:
+    given = [each for each in filters if each]
+    return " AND ".join(
+        f"({each})" if re.search(r"\bor\b", each, re.I) and given[1:] else each for each in given
+    )
+
+
+def members(plan: PanelPlan, readings: Readings) -> list[PanelPlan]:
+    """A family's names have scales of their own, so each gets a panel."""
+    family = plan.measure.metric
+    if family not in FAMILIES:
+        return [plan]
+    found = [each for each in readings if each.metric.startswith(family) and each.aggregate is None]
+    found.sort(key=lambda each: -readings[each].sizes.total())
+    return [
+        plan._replace(
+            panel_id=each.metric, title=f"{plan.title}: {each.metric.removeprefix(family)}", measure=each
+        )
+        for each in sorted(found[:MOST_OF_A_FAMILY])
+    ] or [plan]
+
+
+def draw(meter: Meter, plan: PanelPlan, readings: Readings) -> api.Panel:
+    metric, aggregate = plan.measure
+    headline = readings.get(plan.measure, Reading())
+    panel = api.Panel(
+        panel_id=plan.panel_id,
+        title=plan.title,
+        chart="steps" if metric == RECORDS else plan.chart,
+        unit="number" if aggregate == "count" else _UNITS.get(metric, "number"),
+        value=headline.total or 0 if is_additive(plan.measure) else headline.total,
+        summary=_summary(plan.measure),
+        settings=plan.settings,
+    )
+    if len(headline.sizes) > MOST_SERIES:
+        panel.note = f"The {MOST_SERIES} largest of {len(headline.sizes):,} groups"
+    for name, measure in plan.drawn.items():
+        reading = readings.get(measure, Reading())
+        for group in sorted(group for group, _ in reading.sizes.most_common(MOST_SERIES)):
+            points = [
+                api.Point(to_datetime(step * 60_000), value)
+                for step, label, value in reading.points
+                if label == group
+            ]
+            series = api.Series(group or "(none)" if plan.group_by else name, points)
+            if metric in DATASET_METRICS:
+                series.name, series.dataset_id = meter.catalog.datasets[group].name, group
+            elif is_of_traces(metric):
+                series.trace_filter = _trace_filter(meter, plan, group)
+            panel.series.append(series)
+    return panel
+
+
+def _summary(measure: Measure) -> str:
+    if measure.metric == RECORDS:
+        return "records"
+    if measure.metric in ("users", "sessions"):
+        return "distinct"
+    return "total" if is_additive(measure) else measure.aggregate or "mean"
+
+
+def _trace_filter(meter: Meter, plan: PanelPlan, group: str) -> str:
+    """Selects the traces behind a series: for an error rate, the errors."""
+    metric = plan.measure.metric
+    family, dot, name = metric.partition(".")
+    key = name if re.fullmatch(r"[^\W\d][\w-]*", name) else f"`{name}`"
+    counted = f"{family}.{key} IS NOT NULL" if dot and "`" not in name else None
+    compiler = meter.search.compiler(Sql())
+    compiler.condition(plan.filter)
+    return all_of(
+        plan.filter,
+        "error = true" if metric in ("errors", "error_rate") else counted,
+        plan.group_by and _in_group(meter, plan.group_by, group),
+        None if "run_id" in compiler.used else "run_id IS NULL",
+    )
+
+
+def _in_group(meter: Meter, field: str, group: str) -> str:
+    if not group:
+        return f"{field} IS NULL"
+    operand = meter.search.compiler(Sql()).operand(split_path(field))
+    text = "'{}'".format(group.replace("'", "''"))
+    if operand.field.kind == "text" or not _LITERAL.fullmatch(group):
+        return f"{field} = {text}"
+    # In JSON, the number 3 and the text "3" are one group.
+    return f"{field} IN ({group}, {text})" if operand.is_json else f"{field} = {group}"

@@ -1,0 +1,181 @@
+"""Computing an experiment's dashboard, and saving its own panels."""
+
+import uuid
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from evalog.projections.rollups.metrics import Measure, Reading, Readings
+from evalog.projections.rollups.tiers import DAY, END_OF_TIME, HOUR
+from evalog.projections.traces.search import TraceQuery
+from evalog.projections.visibility import Visibility
+from evalog.schemas.api import monitoring as api
+from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.events.monitoring import PanelDeleted, PanelSaved
+from evalog.schemas.names import check_name, now_ms, parse_moment, to_datetime, to_ms
+from evalog.schemas.values import encode_exactly
+from evalog.server.access.caller import Caller
+from evalog.server.access.rights import Rights
+from evalog.server.dashboards import panels
+from evalog.server.dashboards.meter import Meter, is_of_traces
+from evalog.server.dashboards.run_panels import run_panels
+from evalog.streams.installation import Installation
+from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES
+
+_MOST_STEPS = 100
+_MOST_SAVED_PANELS = 50
+_STEPS = (1, 5, 15, HOUR, 3 * HOUR, DAY)
+
+
+class View(NamedTuple):
+    """What a viewer asks for. A duration in `since` or `until` moves with the clock; no `since` is all time."""
+
+    experiment: str
+    visibility: Visibility
+    since: str | None = None
+    until: str | None = None
+    filter: str | None = None
+    group_by: str | None = None
+
+
+class Dashboards:
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
+        self._catalog = installation.catalog
+
+    def visibility_for(self, rights: Rights, experiment: str) -> Visibility:
+        rights.require_experiment("read", experiment)
+        return self._catalog.state.visibility_of(rights)
+
+    def meter(self, visibility: Visibility) -> Meter:
+        self._catalog.current()
+        for topic in (DATASET_EDITS, RESULTS):
+            self._installation.readable(topic)
+        return Meter(self._installation, self._installation.readable(TRACES), visibility)
+
+    def check(self, view: View) -> None:
+        meter = self.meter(view.visibility)
+        meter.check(Measure("traces"), view.filter, view.group_by)
+        _bounds(meter, view)
+
+    def compute(self, view: View) -> api.Dashboard:
+        meter = self.meter(view.visibility)
+        since, until = _bounds(meter, view)
+        minutes = (until - since) // 60_000
+        every = next(
+            (step for step in _STEPS if minutes <= step * _MOST_STEPS),
+            -(-minutes // (DAY * _MOST_STEPS)) * DAY,
+        )
+        traces = TraceQuery(None, view.experiment, since, until)
+        standard = [_within(view, plan) for plan in panels.STANDARD]
+        saved = [_within(view, panels.plan_of(each)) for each in meter.catalog.panels.of(view.experiment)]
+        try:
+            drawn = _draw(meter, [*saved, *standard], every, traces)
+        except InvalidInputError:
+            # One saved panel that cannot be read must not take the others with it.
+            drawn = [
+                *(_draw_alone(meter, plan, every, traces) for plan in saved),
+                *_draw(meter, standard, every, traces),
+            ]
+        drawn += run_panels(meter.tables, view.visibility, view.experiment, since, until)
+        return api.Dashboard(view.experiment, to_datetime(since), to_datetime(until), every * 60, drawn)
+
+    def saved_panels(self, caller: Caller, experiment: str) -> list[api.SavedPanel]:
+        caller.rights.require_experiment("read", experiment)
+        catalog = self._catalog.current()
+        return catalog.panels.of(catalog.experiment(experiment).name)
+
+    def save_panel(self, caller: Caller, request: api.SavePanel) -> api.SavedPanel:
+        panel_id, settings = request.panel_id or f"p-{uuid.uuid4().hex}", request.settings
+        caller.rights.require_experiment("write", request.experiment)
+        self._require_write(caller.rights, panel_id)
+        check_name(settings.title, "the panel's title")
+        if (
+            sum(each.panel_id != panel_id for each in self.saved_panels(caller, request.experiment))
+            >= _MOST_SAVED_PANELS
+        ):
+            raise InvalidInputError(f"a dashboard holds at most {_MOST_SAVED_PANELS} saved panels")
+        settings = replace(
+            settings, **{name: tidy(getattr(settings, name)) for name in ("aggregate", "filter", "group_by")}
+        )
+        metric = self.meter(self.visibility_for(caller.rights, request.experiment)).check(
+            Measure(settings.metric, settings.aggregate), settings.filter, settings.group_by
+        )
+        settings = replace(settings, metric=metric)
+        text = encode_exactly(settings, "settings").decode()
+        self._catalog.submit(
+            PanelSaved(request.experiment, text, panel_id=panel_id, time=now_ms(), actor=caller.actor)
+        )
+        return api.SavedPanel(panel_id, request.experiment, settings)
+
+    def delete_panel(self, caller: Caller, panel_id: str) -> None:
+        self._require_write(caller.rights, panel_id)
+        self._catalog.submit(PanelDeleted(panel_id=panel_id, time=now_ms(), actor=caller.actor))
+
+    def _require_write(self, rights: Rights, panel_id: str) -> None:
+        if panel := self._catalog.current().panels.with_id(panel_id):
+            if not rights.in_experiment("read", panel.experiment):
+                raise NotFoundError(f"there is no panel with the id {panel_id!r}")
+            rights.require_experiment("write", panel.experiment)
+
+
+def tidy(text: str | None) -> str | None:
+    """A form's blank field means none."""
+    return (text or "").strip() or None
+
+
+def _bounds(meter: Meter, view: View) -> tuple[int, int]:
+    """Widened to whole minutes, in Unix milliseconds."""
+    created = to_ms(meter.catalog.experiment(view.experiment).create_time)
+    until = parse_moment(view.until) if view.until else now_ms() + 1
+    if view.since:
+        since = parse_moment(view.since)
+    else:
+        traffic = Measure("traces")
+        days = (
+            meter.read([traffic], DAY, None, TraceQuery(None, view.experiment)).get(traffic, Reading()).points
+        )
+        # The default experiment has no time of creation.
+        since = min(until - HOUR * 60_000, created or until, *(day * 60_000 for day, _, _ in days[:1]))
+    if since >= until:
+        raise InvalidInputError("the time range ends before it starts")
+    first, last = (min(max(minute, 0), END_OF_TIME) for minute in (since // 60_000, -(-until // 60_000)))
+    return first * 60_000, last * 60_000
+
+
+def _within(view: View, plan: panels.PanelPlan) -> panels.PanelPlan:
+    if not is_of_traces(plan.measure.metric):
+        return plan
+    return plan._replace(
+        filter=panels.all_of(view.filter, plan.filter) or None, group_by=plan.group_by or view.group_by
+    )
+
+
+def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: TraceQuery) -> list[api.Panel]:
+    """Panels with the same filter and groups are read together."""
+    wanted: dict[tuple[str | None, str | None], list[Measure]] = defaultdict(list)
+    for plan in plans:
+        wanted[plan.filter, plan.group_by] += [plan.measure, *plan.drawn.values()]
+    readings: dict[tuple[str | None, str | None], Readings] = {
+        (filter, group_by): meter.read(measures, every, group_by, traces._replace(filter=filter))
+        for (filter, group_by), measures in wanted.items()
+    }
+    return [
+        panels.draw(meter, member, readings[plan.filter, plan.group_by])
+        for plan in plans
+        for member in panels.members(plan, readings[plan.filter, plan.group_by])
+    ]
+
+
+def _draw_alone(meter: Meter, plan: panels.PanelPlan, every: int, traces: TraceQuery) -> api.Panel:
+    try:
+        return _draw(meter, [plan], every, traces)[0]
+    except InvalidInputError as error:
+        return api.Panel(
+            panel_id=plan.panel_id,
+            title=plan.title,
+            chart=plan.chart,
+            error=str(error),
+            settings=plan.settings,
+        )

@@ -1,0 +1,1 @@
+"""Importing files into datasets, and downloading datasets as files."""

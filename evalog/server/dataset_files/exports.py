@@ -1,0 +1,57 @@
+"""Downloading a version of a dataset as a file."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO
+
+import msgspec
+from litestar.response import Stream
+
+from evalog.formats.files import Origin, write_records
+from evalog.formats.files.kinds import choose_format
+from evalog.projections.datasets.records import Cursor, RecordQuery
+from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
+from evalog.schemas.records import Record
+from evalog.server.access.guard import Access
+from evalog.server.datasets.history import snapshot
+from evalog.server.http.routes import get
+from evalog.server.wiring import Services
+
+
+def _chunks(write: Callable[[BinaryIO], None]) -> Iterator[bytes]:
+    """What `write` writes, as it is written. The pipe holds it back to the pace of the download."""
+    reading_end, writing_end = os.pipe()
+
+    def produce() -> None:
+        with os.fdopen(writing_end, "wb") as stream:
+            write(stream)
+
+    with ThreadPoolExecutor(1, "export") as pool, os.fdopen(reading_end, "rb") as pipe:
+        outcome = pool.submit(produce)
+        while chunk := pipe.read(MIB):
+            yield chunk
+        # A failure breaks the download off, so that half a file never passes for a whole one.
+        outcome.result()
+
+
+@get("/datasets/{dataset_id:str}/export", access=Access.DATA, media_type="application/octet-stream")
+def export_dataset(
+    services: Services, dataset_id: str, version: str | None = None, format: str = "jsonl"
+) -> Stream:
+    dataset = services.datasets.open(dataset_id)
+    shown, format = snapshot(dataset, version), choose_format(None, format)
+    origin = Origin(dataset.entry.dataset_id, shown.version)
+
+    def records() -> Iterator[Record]:
+        cursor: Cursor | None = Cursor()
+        while cursor is not None:
+            body, cursor = shown.page(RecordQuery(), cursor, MAX_PAGE_SIZE)
+            yield from msgspec.json.decode(body, type=list[Record])
+
+    return Stream(
+        _chunks(lambda stream: write_records(stream, records, origin, format)),
+        headers={
+            "Content-Disposition": f'attachment; filename="{origin.dataset_id}@{origin.version}.{format}"'
+        },
+    )

@@ -1,0 +1,143 @@
+"""The way from a commit to its outcome, and to a dataset's head."""
+
+from collections.abc import Iterable, Sequence
+
+from evalog.projections.datasets.commits import Commits, heads
+from evalog.projections.datasets.folding.fold import DatasetFold
+from evalog.projections.datasets.revisions import RecordIndex, Revisions, keys_of
+from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.storage.tables import Tables, TableSets
+from evalog.schemas.encoding import codec
+from evalog.schemas.encoding.changes import approximate_size
+from evalog.schemas.errors import ERRORS_BY_CODE, ConflictError, InvalidInputError, UnavailableError
+from evalog.schemas.events.base import MessageRef
+from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange
+from evalog.schemas.hashes import part_hash
+from evalog.schemas.values import loads
+from evalog.streams.logs.base import DATASET_EDITS, Outgoing
+from evalog.streams.logs.topic import in_messages
+from evalog.streams.processors.datasets import DatasetProcessor, part_scope
+from evalog.streams.processors.runner import Runner
+
+# Bounds how many records the fold holds at once.
+_CHANGES_PER_PART = 2000
+_HEADS_REMEMBERED = 4096
+
+
+def split_changes(changes: Iterable[RecordChange]) -> list[list[RecordChange]]:
+    return list(in_messages(changes, approximate_size, _CHANGES_PER_PART))
+
+
+def accepted(row: CommitRow, request_hash: str | None = None) -> CommitRow:
+    """Raises what rejected the commit, or a conflict if its id was first used for another request."""
+    if request_hash not in (None, row.request_hash):
+        raise ConflictError(f"the commit id {row.commit_id!r} was already used for other content")
+    if row.error:
+        error = loads(row.error)
+        raise ERRORS_BY_CODE[error["code"]](error["message"], **error["details"])
+    return row
+
+
+class DatasetLog:
+    def __init__(self, runner: Runner, table_sets: TableSets) -> None:
+        self._runner = runner
+        self.topic = runner.topic
+        self._table_sets = table_sets
+        # Each head with the position it was read at; it holds until that position moves.
+        self._heads: dict[str, tuple[int, CommitRow]] = {}
+
+    def position(self, tables: Tables, dataset_id: str) -> int:
+        return tables.checkpoints.position(DATASET_EDITS, self.topic.partition_of(dataset_id))
+
+    def remember(self, position: int, head: CommitRow) -> CommitRow:
+        if len(self._heads) > _HEADS_REMEMBERED:
+            self._heads.clear()
+        self._heads[head.dataset_id] = (position, head)
+        return head
+
+    def head(self, dataset_id: str) -> CommitRow:
+        tables = self._table_sets.current
+        position = self.position(tables, dataset_id)
+        return self.remember(
+            position, self._at_hand(dataset_id, position) or Commits(tables, dataset_id, position).head()
+        )
+
+    def heads(self, dataset_ids: Iterable[str]) -> dict[str, CommitRow]:
+        tables = self._table_sets.current
+        positions = tables.checkpoints.positions(DATASET_EDITS)
+        before = {each: positions.get(self.topic.partition_of(each), 0) for each in dataset_ids}
+        found = {each: head for each in before if (head := self._at_hand(each, before[each]))}
+        found |= heads(tables, {each: before[each] for each in before.keys() - found.keys()})
+        return {each: self.remember(position, found[each]) for each, position in before.items()}
+
+    def matching(self, head: CommitRow, changes: Sequence[RecordChange]) -> RecordIndex:
+        """As `Revisions.matching`, but with no scan if this process has folded the head itself."""
+        revisions = Revisions.at_head(self._table_sets.current, head)
+        fold = self._fold_past(head.dataset_id, head.log_offset + 1)
+        if keys := fold and fold.record_keys(head.dataset_id):
+            return RecordIndex(revisions.newest(keys.seqs(keys_of(changes))).values())
+        return revisions.matching(changes)
+
+    def _writable_partition(self, dataset_id: str) -> int:
+        partition = self.topic.partition_of(dataset_id)
+        if cause := self._runner.halted.get(partition):
+            raise UnavailableError(cause)
+        return partition
+
+    def append_parts(
+        self, dataset_id: str, schema_revision: int, parts: list[list[RecordChange]]
+    ) -> list[MessageRef]:
+        partition, scope = self._writable_partition(dataset_id), part_scope(dataset_id, schema_revision)
+        encoded = [self.topic.encode(CommitPart(changes)) for changes in parts]
+        offsets = self.topic.append_encoded([Outgoing(partition, dataset_id, data) for data in encoded])
+        return [
+            MessageRef(offset, part_hash(data, scope)) for offset, data in zip(offsets, encoded, strict=True)
+        ]
+
+    def check_parts(self, dataset_id: str, schema_revision: int, refs: list[MessageRef]) -> None:
+        """A commit that named a wrong part would stop its partition, so a client's are proved first."""
+        partition, scope = self.topic.partition_of(dataset_id), part_scope(dataset_id, schema_revision)
+        end = self.topic.log.ends(DATASET_EDITS)[partition] if refs else 0
+        for ref in refs:
+            try:
+                if (
+                    0 <= ref.offset < end
+                    and codec.type_of(self.topic.part(partition, ref, scope)) is CommitPart
+                ):
+                    continue
+            except codec.UndecodableEvent:
+                pass
+            raise InvalidInputError(
+                "a part was not uploaded to this dataset, or its JSON Schema has changed since, "
+                "or an erasure has moved it; repeat the write"
+            )
+
+    def append(self, commit: Commit) -> int:
+        self._writable_partition(commit.dataset_id)
+        return self.topic.append(commit.dataset_id, commit)[1]
+
+    def _fold_past(self, dataset_id: str, position: int) -> DatasetFold | None:
+        processor = self._runner.processor_past(self.topic.partition_of(dataset_id), position)
+        return processor.fold if isinstance(processor, DatasetProcessor) else None
+
+    def _at_hand(self, dataset_id: str, before: int) -> CommitRow | None:
+        """The head as of a position, without a query, if this process has read or folded it."""
+        if (known := self._heads.get(dataset_id)) and known[0] == before:
+            return known[1]
+        fold = self._fold_past(dataset_id, before)
+        return fold.head_before(dataset_id, before) if fold else None
+
+    def outcome(self, commit: Commit, offset: int, timeout: float) -> CommitRow | None:
+        """The row of the first commit with this id, or None if it is not visible in time."""
+        dataset_id = commit.dataset_id
+        try:
+            tables = self._table_sets.current
+            if not tables.checkpoints.wait_for(
+                DATASET_EDITS, self.topic.partition_of(dataset_id), offset, timeout
+            ):
+                return None
+            commits = Commits(tables, dataset_id, offset + 1)
+            head = self.remember(offset + 1, self._at_hand(dataset_id, offset + 1) or commits.head())
+            return head if head.log_offset == offset else commits.with_id(commit.commit_id)
+        except UnavailableError:
+            return None

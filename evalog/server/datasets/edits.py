@@ -1,0 +1,154 @@
+"""Checking a request's edits and turning them into changes. All that can be known before the append is checked here."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import UNSET
+
+from evalog.formats.traces.to_records.mapping import check_mapping
+from evalog.projections.datasets.folding.draft import Draft
+from evalog.projections.datasets.folding.editing import Editor
+from evalog.projections.datasets.revisions import Revisions
+from evalog.schemas.api.datasets import Edit
+from evalog.schemas.encoding.changes import remove_keys, to_change
+from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.events.datasets import Lineage, Operation, RecordChange
+from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.names import to_ms
+from evalog.schemas.records import LINEAGE_FIELDS, check_record, in_record
+from evalog.schemas.traces import RecordMapping, Trace, parse_trace_id
+from evalog.schemas.values import loads
+from evalog.server.access.rights import Rights
+from evalog.server.datasets.dataset_log import DatasetLog
+from evalog.server.datasets.json_schemas import check_against
+from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.trace_records import TraceRecords
+from evalog.streams.installation import Installation
+from evalog.streams.logs.base import TRACES
+from evalog.streams.traces.assembly import load_traces
+
+# Each op of the API: the fold's operation, and whether the fields given replace the record's.
+_OPERATIONS: dict[str, tuple[Operation, bool]] = {
+    "merge": ("upsert", False),
+    "copy": ("upsert", False),
+    "put": ("upsert", True),
+    "patch": ("edit", False),
+    "update": ("edit", True),
+    "delete": ("delete", False),
+    "discard": ("discard", False),
+}
+_STEP = 1000
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
+_Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
+_ClaimedLineage = tuple[_Time, _Name, _Time, _Name]
+
+
+def prepare_changes(
+    installation: Installation, rights: Rights, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
+) -> list[RecordChange]:
+    """An error names the record, counting from `first_index`."""
+    changes: list[RecordChange] = []
+    index = first_index
+    try:
+        for start in range(0, len(edits), _STEP):
+            some = edits[start : start + _STEP]
+            trace_ids = {}
+            for index, edit in enumerate(some, first_index + start):
+                if edit.op == "trace":
+                    trace_ids[index] = _source_trace_id(edit)
+            traces = {}
+            if trace_ids:
+                visibility = installation.catalog.state.visibility_of(rights)
+                traces = load_traces(installation.readable(TRACES), list(trace_ids.values()), visibility)
+            for index, edit in enumerate(some, first_index + start):
+                if edit.op == "trace":
+                    changes.append(_from_trace(installation, dataset, edit, trace_ids[index], traces))
+                else:
+                    changes.append(_from_record(edit))
+    except (InvalidInputError, NotFoundError) as error:
+        raise in_record(index, error) from None
+    return changes
+
+
+def _from_record(edit: Edit) -> RecordChange:
+    operation, replace = _OPERATIONS[edit.op]
+    if operation != "upsert" and edit.dataset_record_id is None:
+        raise InvalidInputError(f"{edit.op} needs a dataset_record_id", field="dataset_record_id")
+    check_record(edit, partial=operation != "upsert")
+    change = to_change(edit, operation, replace=replace)
+    if edit.remove:
+        remove_keys(change, edit.remove)
+    if edit.op == "copy":
+        change.lineage = _claimed_lineage(edit)
+    return change
+
+
+def _claimed_lineage(edit: Edit) -> Lineage:
+    try:
+        created, creator, updated, updater = msgspec.convert(
+            [getattr(edit, field) for field in LINEAGE_FIELDS], _ClaimedLineage
+        )
+    except msgspec.ValidationError as error:
+        raise InvalidInputError(
+            f"copy needs {', '.join(LINEAGE_FIELDS)}, the times with a zone: {error}"
+        ) from None
+    if not all(1970 <= time.year < 2200 for time in (created, updated)):
+        raise InvalidInputError("a record's times must be in the years 1970 to 2199")
+    return Lineage(to_ms(created), creator, to_ms(updated), updater)
+
+
+def _source_trace_id(edit: Edit) -> str:
+    check_record(Edit(source=edit.source), partial=True)
+    if not edit.source or "trace" not in edit.source:
+        raise InvalidInputError(
+            'the trace to add is named by source: {"trace": {"trace_id": …}}', field="source"
+        )
+    if edit.outputs is not UNSET or edit.dataset_record_id or edit.remove:
+        raise InvalidInputError("a trace takes a mapping of inputs, expectations and tags, and nothing else")
+    return parse_trace_id(edit.source["trace"]["trace_id"])
+
+
+def _from_trace(
+    installation: Installation, dataset: OpenDataset, edit: Edit, trace_id: str, traces: dict[str, Trace]
+) -> RecordChange:
+    if trace_id not in traces:
+        raise NotFoundError(f"there is no trace {trace_id}")
+    mapping = RecordMapping(edit.inputs, edit.expectations or {}, edit.tags or {}, edit.span)
+    check_mapping(mapping)
+    records = TraceRecords(installation.catalog.state, dataset.entry.dataset_id, edit.redact_patterns or ())
+    return records.record(traces[trace_id], mapping)[1]
+
+
+def check_results(
+    log: DatasetLog,
+    dataset: OpenDataset,
+    changes: list[RecordChange],
+    first_index: int,
+    base_version: int | None,
+) -> bool:
+    """Tries the changes on the head, and holds each record that results to the dataset's JSON Schemas.
+
+    Returns whether some record passed thanks to what it held already, which must then not change meanwhile.
+    """
+    state = dataset.head.read_state()
+    if not (state.inputs_schema or state.expectations_schema):
+        return False
+    revisions = Revisions.at_head(dataset.tables, dataset.head)
+    draft = Draft(
+        msgspec.structs.replace(dataset.head, log_offset=dataset.head.log_offset + 1, commit_id=""),
+        state.next_seq,
+    )
+    draft.position = first_index
+    index = log.matching(dataset.head, changes)
+    Editor(draft, base_version).apply(changes, index, lambda seqs: revisions.newest(seqs, base_version))
+    relied = False
+    for revision in {each.seq: each for each in draft.revisions}.values():
+        if revision.content_hash:
+            try:
+                check_against(state, loads(revision.inputs), loads(revision.expectations))
+            except InvalidInputError as error:
+                raise in_record(revision.position, error) from None
+            relied |= revision.expectations != (changes[revision.position - first_index].expectations or "{}")
+    return relied and bool(state.expectations_schema)

@@ -1,0 +1,174 @@
+"""Writes to a dataset: check, append, wait until readable."""
+
+import uuid
+from collections.abc import Callable, Collection
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from evalog.projections.datasets.erased import erased_records
+from evalog.projections.datasets.revisions import Revisions, live
+from evalog.projections.datasets.rows import CommitRow, DatasetState
+from evalog.schemas.api import datasets as api
+from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
+from evalog.schemas.events.base import MessageRef
+from evalog.schemas.events.datasets import Commit, LabelMoved, RecordsEdited, SchemaSet, VersionRestored
+from evalog.schemas.names import check_label, check_text, now_ms
+from evalog.schemas.values import loads
+from evalog.server.access.caller import Caller
+from evalog.server.datasets.dataset_log import accepted, split_changes
+from evalog.server.datasets.edits import check_results, prepare_changes
+from evalog.server.datasets.json_schemas import SchemaViolation, check_against, schema_text
+from evalog.server.datasets.service import Datasets, OpenDataset
+from evalog.streams.installation import Installation
+
+# How long a write waits to become readable before it is reported as accepted.
+VISIBLE_SECONDS = 10
+
+Build = Callable[[OpenDataset, dict[str, Any]], Commit]
+
+
+def _request_hash(request: api.CommitOptions) -> str:
+    if isinstance(request, api.CommitRequest):
+        # The same parts uploaded again are the same content.
+        request = replace(request, parts=[MessageRef(0, part.sha256) for part in request.parts])
+    return sha256(type(request).__name__.encode() + msgspec.json.encode(request)).hexdigest()
+
+
+def _check_version(
+    dataset: OpenDataset, state: DatasetState, since: int, version: int, erased: Collection[str] = ()
+) -> None:
+    """Checks the records of `version` that differ from those of `since`."""
+    if not (state.inputs_schema or state.expectations_schema):
+        return
+    for pairs in Revisions.at_head(dataset.tables, dataset.head).differences(since, version):
+        for _, revision in pairs:
+            if (row := live(revision)) and row.record_id not in erased:
+                try:
+                    check_against(state, loads(row.inputs), loads(row.expectations))
+                except SchemaViolation as error:
+                    raise InvalidInputError(
+                        f"record {row.record_id}: {error}", dataset_record_id=row.record_id
+                    ) from None
+
+
+class Writes:
+    def __init__(self, installation: Installation, datasets: Datasets) -> None:
+        self._installation = installation
+        self._datasets = datasets
+        self._log = installation.datasets
+
+    def create(self, caller: Caller, new: api.NewDataset) -> api.DatasetInfo:
+        """Creates a dataset with its JSON Schemas, which are checked first so that a bad one leaves nothing."""
+        schemas = new.json_schemas
+        texts = schema_text(schemas.inputs, "inputs"), schema_text(schemas.expectations, "expectations")
+        info = self._datasets.create(caller, new)
+        if not any(texts):
+            return info
+        self.set_schemas(caller, info.dataset_id, api.SchemaRequest(json_schemas=schemas, commit_id="create"))
+        return self._datasets.find(info.dataset_id)
+
+    def upload(self, dataset_id: str, upload: api.PartsUpload) -> list[MessageRef]:
+        dataset = self._datasets.open_live(dataset_id, "write")
+        changes = prepare_changes(
+            self._installation, self._datasets.rights, dataset, upload.edits, upload.first_index
+        )
+        check_results(self._log, dataset, changes, upload.first_index, None)
+        parts = split_changes(changes)
+        return self._log.append_parts(
+            dataset.entry.dataset_id, dataset.head.read_state().schema_revision, parts
+        )
+
+    def edit(self, caller: Caller, dataset_id: str, request: api.CommitRequest) -> api.CommitReply:
+        def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
+            scope = (dataset.entry.dataset_id, header["schema_revision"])
+            self._log.check_parts(*scope, request.parts)
+            changes = prepare_changes(
+                self._installation, self._datasets.rights, dataset, request.edits, request.first_index
+            )
+            base_version = request.base_version
+            if (
+                check_results(self._log, dataset, changes, request.first_index, base_version)
+                and base_version is None
+            ):
+                base_version = dataset.head.version
+            *leading, last = split_changes(changes) or [[]]
+            parts = request.parts + self._log.append_parts(*scope, leading)
+            return RecordsEdited(**header, base_version=base_version, parts=parts, changes=last)
+
+        return self._commit(caller, dataset_id, request, build)
+
+    def restore(self, caller: Caller, dataset_id: str, request: api.RestoreRequest) -> api.CommitReply:
+        def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
+            version = dataset.resolve(request.version)
+            erased = erased_records(dataset.tables, dataset.head, version)
+            _check_version(dataset, dataset.head.read_state(), dataset.head.version, version, set(erased))
+            return VersionRestored(
+                **header, version=version, base_version=request.base_version, erased=erased
+            )
+
+        return self._commit(caller, dataset_id, request, build)
+
+    def move_label(self, caller: Caller, dataset_id: str, request: api.LabelRequest) -> api.CommitReply:
+        def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
+            version = None if request.version is None else dataset.resolve(request.version)
+            return LabelMoved(**header, label=check_label(request.label), version=version)
+
+        return self._commit(caller, dataset_id, request, build)
+
+    def set_schemas(self, caller: Caller, dataset_id: str, request: api.SchemaRequest) -> api.CommitReply:
+        def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
+            inputs = schema_text(request.json_schemas.inputs, "inputs")
+            expectations = schema_text(request.json_schemas.expectations, "expectations")
+            state = DatasetState(inputs_schema=inputs, expectations_schema=expectations)
+            _check_version(dataset, state, 0, dataset.head.version)
+            # The records that passed are those of this version, so no other may slip in.
+            if header["expected_version"] is None:
+                header["expected_version"] = dataset.head.version
+            return SchemaSet(**header, inputs=inputs, expectations=expectations)
+
+        return self._commit(caller, dataset_id, request, build)
+
+    def outcome(self, dataset_id: str, commit_id: str) -> api.CommitReply:
+        dataset = self._datasets.open(dataset_id)
+        if row := dataset.commits.with_id(commit_id):
+            return _reply(dataset, accepted(row))
+        raise NotFoundError(f"the commit {commit_id!r} is not visible", pending=True)
+
+    def _commit(
+        self, caller: Caller, dataset_id: str, request: api.CommitOptions, build: Build
+    ) -> api.CommitReply:
+        dataset, request_hash = self._datasets.open(dataset_id, "write"), _request_hash(request)
+        header = {
+            "dataset_id": dataset.entry.dataset_id,
+            "commit_id": request.commit_id or uuid.uuid4().hex,
+            "request_hash": request_hash,
+            "time": now_ms(),
+            "actor": caller.actor,
+            "origin": caller.origin,
+            "message": check_text(request.message, "the message"),
+            "expected_version": request.expected_version,
+            "schema_revision": dataset.head.read_state().schema_revision,
+        }
+        try:
+            self._installation.catalog.state.live_dataset(dataset.entry.dataset_id)
+            commit = build(dataset, header)
+        except EvalogError:
+            # A retry gets the first outcome, even if the world has since moved on.
+            if request.commit_id and (first := dataset.commits.with_id(request.commit_id)):
+                return _reply(dataset, accepted(first, request_hash))
+            raise
+        row = self._log.outcome(commit, self._log.append(commit), VISIBLE_SECONDS)
+        return (
+            _reply(dataset, accepted(row, request_hash)) if row else api.CommitReply(commit.commit_id, None)
+        )
+
+
+def _reply(dataset: OpenDataset, row: CommitRow) -> api.CommitReply:
+    version = dataset._replace(head=row).version(row.version)
+    return api.CommitReply(
+        row.commit_id,
+        version if row.made_version else replace(version, added=0, updated=0, removed=0, skipped=row.skipped),
+    )

@@ -1,0 +1,1 @@
+"""Experiments, which group traces, datasets and runs."""

@@ -1,0 +1,1 @@
+"""What every route shares: the app, request bodies, errors, paging and limits on load."""

@@ -1,0 +1,1 @@
+"""Receiving spans, log records and scores from exporters."""

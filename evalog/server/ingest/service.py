@@ -1,0 +1,152 @@
+"""Appending spans, log records and scores. This needs the log only, so it works while ClickHouse is down."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from evalog.formats.traces.summary import model_of
+from evalog.schemas.events.base import Actor, Event
+from evalog.schemas.events.traces import (
+    AssessmentLogged,
+    EncodedLog,
+    EncodedSpan,
+    LogsReceived,
+    SpanGroup,
+    SpansReceived,
+    TraceAnnotated,
+)
+from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.names import DEFAULT_EXPERIMENT, now_ms
+from evalog.schemas.traces import Annotation, Assessment, LogRecord, Span
+from evalog.schemas.values import JsonObject, dumps
+from evalog.server.access.rights import Rights
+from evalog.server.operations.metrics import ACCEPTED_SPANS
+from evalog.server.prices.table import price_of
+from evalog.streams.installation import Installation
+from evalog.streams.logs.topic import in_messages
+
+EXPERIMENT_ATTRIBUTE = "evalog.experiment"
+_SPAN_OVERHEAD = 200
+
+Placed = tuple[SpanGroup, EncodedSpan]
+
+
+def _experiment_of(resource: JsonObject, implied: str | None) -> str:
+    name = resource.get(EXPERIMENT_ATTRIBUTE) or implied or resource.get("service.name")
+    if not isinstance(name, str) or not name.strip() or name.startswith("unknown_service"):
+        return DEFAULT_EXPERIMENT
+    return name.strip()[:MAX_NAME_LENGTH]
+
+
+def _encoded(span: Span) -> EncodedSpan:
+    rare = span.events or span.links or span.trace_state
+    return EncodedSpan(
+        span.trace_id,
+        span.span_id,
+        span.parent_span_id,
+        span.name,
+        span.start_ns,
+        span.end_ns,
+        span.kind,
+        span.flags,
+        span.status_code,
+        span.status_message,
+        dumps(span.attributes),
+        dumps({"events": span.events, "links": span.links, "trace_state": span.trace_state}) if rare else "",
+    )
+
+
+def _size(placed: Placed) -> int:
+    return len(placed[1].attributes) + len(placed[1].details) + _SPAN_OVERHEAD
+
+
+def _grouped(placed: list[Placed]) -> list[SpanGroup]:
+    groups: dict[int, SpanGroup] = {}
+    for origin, span in placed:
+        if id(origin) not in groups:
+            groups[id(origin)] = SpanGroup(origin.experiment, origin.resource, origin.scope, [])
+        groups[id(origin)].spans.append(span)
+    return list(groups.values())
+
+
+class Ingest:
+    """Each method returns once the events are durable, with the last offset that each partition got."""
+
+    def __init__(self, installation: Installation, rights: Rights) -> None:
+        self._catalog = installation.catalog
+        self._topic = installation.traces
+        self._rights = rights
+
+    def _sender_experiments(self) -> list[str] | None:
+        if (experiments := self._rights.sends_to()) == []:
+            raise self._rights.refusal("write on an experiment")
+        return experiments
+
+    def spans(self, spans: list[Span], experiment: str | None, actor: Actor) -> dict[int, int]:
+        """Without an `experiment`, each span's resource names one, unless an ingest token has only one."""
+        sender = self._sender_experiments()
+        implied = sender[0] if sender and len(self._rights.ingest) == 1 else None
+        origins: dict[tuple[int, int], SpanGroup] = {}
+        by_partition: dict[int, list[Placed]] = defaultdict(list)
+        partitions = {
+            trace_id: self._topic.partition_of(trace_id) for trace_id in {span.trace_id for span in spans}
+        }
+        for span in spans:
+            # Spans that came together share these objects, so each is encoded once.
+            shared = (id(span.resource), id(span.scope))
+            if shared not in origins:
+                name = experiment or _experiment_of(span.resource, implied)
+                self._rights.require_sending(name)
+                origins[shared] = SpanGroup(name, dumps(span.resource), dumps(span.scope), [])
+            by_partition[partitions[span.trace_id]].append((origins[shared], _encoded(span)))
+        self._catalog.ensure_experiments({origin.experiment for origin in origins.values()}, actor)
+        table, time = self._catalog.state.prices, now_ms()
+        prices = {
+            model: price for model in set(map(model_of, spans)) if model and (price := price_of(model, table))
+        }
+        offsets = self.append(
+            (partition, SpansReceived(prices, _grouped(some), sender_experiments=sender, time=time))
+            for partition, placed in by_partition.items()
+            for some in in_messages(placed, _size)
+        )
+        ACCEPTED_SPANS.inc(len(spans))
+        return offsets
+
+    def logs(self, records: list[LogRecord]) -> dict[int, int]:
+        sender = self._sender_experiments()
+        by_partition: dict[int, list[EncodedLog]] = defaultdict(list)
+        for record in records:
+            by_partition[self._topic.partition_of(record.trace_id)].append(
+                EncodedLog(record.trace_id, dumps(record))
+            )
+        return self.append(
+            (partition, LogsReceived(some, sender_experiments=sender, time=now_ms()))
+            for partition, encoded in by_partition.items()
+            for some in in_messages(encoded, lambda log: len(log.record) + _SPAN_OVERHEAD)
+        )
+
+    def assessments(self, assessments: list[Assessment]) -> dict[int, int]:
+        sender = self._sender_experiments()
+
+        def logged(each: Assessment) -> AssessmentLogged:
+            what = (each.trace_id, each.assessment_id, each.kind, each.name, dumps(each.value))
+            actor = Actor(each.author, each.author_verified)
+            return AssessmentLogged(
+                *what, actor, each.rationale, each.span_id, sender_experiments=sender, time=now_ms()
+            )
+
+        return self.append((self._topic.partition_of(each.trace_id), logged(each)) for each in assessments)
+
+    def annotations(self, annotations: dict[str, Annotation], actor: Actor) -> dict[int, int]:
+        """`annotations` is by trace id."""
+        sender = self._sender_experiments()
+        return self.append(
+            (
+                self._topic.partition_of(trace_id),
+                TraceAnnotated(trace_id, actor, dumps(each), sender_experiments=sender, time=now_ms()),
+            )
+            for trace_id, each in annotations.items()
+        )
+
+    def append(self, events: Iterator[tuple[int, Event]]) -> dict[int, int]:
+        placed = list(events)
+        return dict(zip([partition for partition, _ in placed], self._topic.append_each(placed), strict=True))

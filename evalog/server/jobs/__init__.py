@@ -1,0 +1,1 @@
+"""Running flows for the web app, in processes that the server starts."""

@@ -1,0 +1,107 @@
+"""MLflow's feedback and expectations as our assessments."""
+
+import uuid
+from typing import Annotated, Any
+
+import msgspec
+
+from evalog.schemas.api.traces import NewAssessment
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.traces import Annotation, AssessmentKind
+from evalog.schemas.values import JsonObject, dumps
+from evalog.server.access.caller import Caller
+from evalog.server.http.bodies import decode_json
+from evalog.server.mlflow.protocol import claiming
+from evalog.server.mlflow.trace_shapes import shown_assessment
+from evalog.server.wiring import Services
+
+# In an assessment's metadata: the evaluation that made it.
+SOURCE_RUN_KEY = "mlflow.assessment.sourceRunId"
+_EXACT_INTEGERS = 1 << 53
+
+
+class _Source(msgspec.Struct):
+    source_type: str = "CODE"
+    source_id: str = ""
+
+
+class _Serialized(msgspec.Struct):
+    value: str
+
+
+class _Value(msgspec.Struct):
+    value: Any = None
+    serialized_value: _Serialized | None = None
+    error: dict[str, str] | None = None
+
+    def plain(self) -> Any:
+        if self.serialized_value:
+            return decode_json(self.serialized_value.value.encode(), Any)
+        # Protobuf has one type of number, so 3 arrives as 3.0.
+        value = self.value
+        return (
+            int(value)
+            if type(value) is float and value.is_integer() and abs(value) < _EXACT_INTEGERS
+            else value
+        )
+
+
+class NewMlflowAssessment(msgspec.Struct):
+    assessment_name: str
+    assessment_id: Annotated[str, msgspec.Meta(max_length=255)] = ""
+    span_id: str | None = None
+    source: _Source = msgspec.field(default_factory=_Source)
+    rationale: str | None = None
+    metadata: dict[str, str] | None = None
+    overrides: str | None = None
+    feedback: _Value | None = None
+    expectation: _Value | None = None
+    create_time: str = ""
+
+    def kind(self) -> AssessmentKind:
+        """MLflow calls every judgement feedback; an evaluator's is a score to us."""
+        if self.expectation:
+            return "expectation"
+        by_evaluator = self.source.source_type == "LLM_JUDGE" or SOURCE_RUN_KEY in (self.metadata or {})
+        return "score" if by_evaluator else "feedback"
+
+
+class AssessmentUpdate(msgspec.Struct):
+    """The client sends just the fields that change."""
+
+    assessment: JsonObject
+
+    def applied_to(self, old: JsonObject) -> NewMlflowAssessment:
+        if {"feedback", "expectation"} <= old.keys() | self.assessment.keys():
+            raise InvalidInputError("feedback cannot become an expectation, nor the reverse")
+        new = old | self.assessment | {"assessment_id": old["assessment_id"]}
+        if isinstance(metadata := self.assessment.get("metadata"), dict):
+            new["metadata"] = (old["metadata"] or {}) | metadata
+        updated: NewMlflowAssessment = decode_json(dumps(new).encode(), NewMlflowAssessment)
+        return updated
+
+
+def save_assessment(
+    services: Services, caller: Caller, trace_id: str, new: NewMlflowAssessment
+) -> JsonObject:
+    if (given := new.expectation or new.feedback) is None:
+        raise InvalidInputError("an assessment needs feedback or an expectation")
+    # The client stamps the time, so a repeated request gets the same id and replaces itself.
+    made_id = uuid.uuid5(uuid.NAMESPACE_OID, trace_id + dumps(new)) if new.create_time else uuid.uuid4()
+    what = (new.kind(), new.assessment_name, given.plain(), new.rationale, new.span_id)
+    # MLflow's reads catch up themselves, and `evaluate` logs several assessments a row.
+    assessment = services.traces.assess(
+        claiming(caller, new.source.source_id),
+        trace_id,
+        NewAssessment(*what, new.assessment_id or f"a-{made_id.hex}"),
+        wait=False,
+    )
+    details = {
+        "source_type": new.source.source_type,
+        "metadata": new.metadata,
+        "overrides": new.overrides,
+        "error": given.error,
+    }
+    annotation = Annotation(assessments={assessment.assessment_id: details})
+    services.ingest.annotations({assessment.trace_id: annotation}, caller.actor)
+    return shown_assessment(assessment, details)

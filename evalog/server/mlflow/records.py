@@ -1,0 +1,179 @@
+"""Merging, deleting and reading records."""
+
+import json
+import math
+from datetime import datetime
+from typing import Any, cast
+
+import msgspec
+from litestar import Router
+
+from evalog.formats.mlflow_records import SOURCE_TAG, USER_TAG, from_mlflow_record, to_mlflow_source
+from evalog.formats.redaction.redactor import Redactor
+from evalog.projections.datasets.records import RecordQuery
+from evalog.schemas.api.datasets import CommitRequest, Edit, Version
+from evalog.schemas.errors import InvalidInputError, UnavailableError
+from evalog.schemas.events.datasets import RecordChange
+from evalog.schemas.hashes import hash_of
+from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.names import to_ms
+from evalog.schemas.records import in_record, shape_error
+from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
+from evalog.server.access.caller import Caller
+from evalog.server.access.guard import Access
+from evalog.server.datasets.history import record_page
+from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.trace_records import TraceRecords
+from evalog.server.http.routes import Limit, delete, get, post
+from evalog.server.mlflow.dataset_schema import note_commit
+from evalog.server.mlflow.datasets import PATH, Handle, open_handle, writable
+from evalog.server.mlflow.protocol import catch_up, claiming
+from evalog.server.wiring import Services
+from evalog.streams.logs.base import DATASET_EDITS
+
+_NO_OUTPUTS, _EMPTY = msgspec.Raw(b"null"), msgspec.Raw(b"{}")
+
+
+class Merge(msgspec.Struct):
+    records: str
+
+
+class Deletion(msgspec.Struct):
+    dataset_record_ids: list[str] = []
+
+
+class _StoredRecord(msgspec.Struct, gc=False):
+    """The large fields stay JSON text on their way through."""
+
+    dataset_record_id: str
+    inputs: msgspec.Raw
+    expectations: msgspec.Raw
+    outputs: msgspec.Raw
+    tags: JsonObject
+    source: JsonObject
+    create_time: datetime
+    created_by: str
+    last_update_time: datetime
+    last_updated_by: str
+
+
+def _rows(text: str) -> list[Any]:
+    try:
+        rows, suspect = loads(text), may_be_too_deep(text.encode())
+    except (ValueError, RecursionError):
+        # Python's parser reads NaN, so that a table's gaps can be dropped and any other named.
+        try:
+            rows, suspect = json.loads(text), True
+        except (ValueError, RecursionError) as error:
+            raise InvalidInputError(f"records is not valid JSON: {error}") from None
+    if not isinstance(rows, list):
+        raise InvalidInputError("records must be a list")
+    for index, row in enumerate(rows if suspect else ()):
+        if isinstance(row, dict):
+            row = rows[index] = {key: value for key, value in row.items() if not _is_gap(value)}
+        try:
+            check_value(row, "")
+        except InvalidInputError as error:
+            raise in_record(index, error) from None
+    return rows
+
+
+def _is_gap(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _edit(index: int, row: Any, redactor: Redactor) -> Edit:
+    try:
+        return msgspec.convert(from_mlflow_record(row, redactor), Edit)
+    except msgspec.ValidationError as error:
+        raise in_record(index, shape_error(error)) from None
+    except InvalidInputError as error:
+        raise in_record(index, error) from None
+
+
+def _keep_first_sources(services: Services, dataset: OpenDataset, edits: list[Edit]) -> None:
+    """A source that travels as a tag would overwrite, as tags do, so only a record's first write has it."""
+    if not any(edit.tags and SOURCE_TAG in edit.tags for edit in edits):
+        return
+    hashes = [hash_of("inputs", edit.inputs) for edit in edits]
+    probes = [RecordChange("upsert", inputs_hash=each) for each in hashes]
+    seen = set(services.installation.datasets.matching(dataset.head, probes).by_inputs)
+    for edit, inputs_hash in zip(edits, hashes, strict=True):
+        if edit.tags and inputs_hash in seen:
+            edit.tags.pop(SOURCE_TAG, None)
+        seen.add(inputs_hash)
+
+
+def _caught_up(services: Services, dataset_id: str) -> OpenDataset:
+    """The client has no commit id, so a write that it repeats while we lag must not be appended again."""
+    catch_up(services, DATASET_EDITS, [writable(dataset_id)])
+    return services.datasets.open_live(dataset_id, "write")
+
+
+def _commit(services: Services, caller: Caller, dataset: OpenDataset, edits: list[Edit]) -> Version:
+    dataset_id = dataset.entry.dataset_id
+    if not (version := services.writes.edit(caller, dataset_id, CommitRequest(edits=edits)).version):
+        raise UnavailableError("accepted, not yet visible; repeating the request is harmless")
+    note_commit(dataset_id, version, edits)
+    return version
+
+
+def _shown(record: _StoredRecord, dataset_id: str) -> JsonObject:
+    source = record.tags.get(SOURCE_TAG)
+    if isinstance(source, dict) and source.keys() == {"source_type", "source_data"}:
+        del record.tags[SOURCE_TAG]
+    else:
+        source = to_mlflow_source(record.source)
+    return {
+        "dataset_record_id": record.dataset_record_id,
+        "dataset_id": dataset_id,
+        "inputs": record.inputs,
+        "outputs": _EMPTY if record.outputs == _NO_OUTPUTS else record.outputs,
+        "expectations": record.expectations,
+        "tags": record.tags,
+        "source": source,
+        "created_time": to_ms(record.create_time),
+        "created_by": record.created_by,
+        "last_update_time": to_ms(record.last_update_time),
+        "last_updated_by": record.last_updated_by,
+    }
+
+
+def read_page(handle: Handle, page: str | None, limit: int) -> tuple[bytes, str | None]:
+    """A JSON array of our records, and the token for the next page of the same version."""
+    found = record_page(handle.dataset, handle.pinned, RecordQuery(), page, 0, limit)
+    return cast(bytes, found.records), found.next_page
+
+
+@post("/", access=Access.DATA)
+def merge_records(services: Services, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
+    dataset = _caught_up(services, dataset_id)
+    redactor = TraceRecords(services.catalog.state, dataset.entry.dataset_id, ()).redactor
+    edits = [_edit(index, row, redactor) for index, row in enumerate(_rows(data.records))]
+    _keep_first_sources(services, dataset, edits)
+    user = (edits[0].tags or {}).get(USER_TAG) if edits else None
+    version = _commit(services, claiming(caller, user), dataset, edits)
+    return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
+
+
+@delete("/", access=Access.DATA)
+def delete_records(services: Services, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
+    dataset = _caught_up(services, dataset_id)
+    # MLflow skips an id that no record has, or could have.
+    wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
+    edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
+    return {"deleted_count": _commit(services, claiming(caller), dataset, edits).removed}
+
+
+@get("/", access=Access.DATA)
+def get_records(
+    services: Services, dataset_id: str, max_results: Limit = 1000, page_token: str | None = None
+) -> JsonObject:
+    body, following = read_page(open_handle(services, dataset_id), page_token, max_results)
+    records = [_shown(each, dataset_id) for each in msgspec.json.decode(body, type=list[_StoredRecord])]
+    return {"records": dumps(records), "next_page_token": following}
+
+
+router = Router(
+    f"{PATH}/{{dataset_id:str}}/records", route_handlers=[merge_records, delete_records, get_records]
+)

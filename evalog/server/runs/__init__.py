@@ -1,0 +1,1 @@
+"""Runs, their lines, comparisons and the gate."""

@@ -1,0 +1,81 @@
+"""Downloading a run's lines as a table."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, BinaryIO, Literal
+
+from litestar import Router
+from litestar.response import Stream
+
+from evalog.formats.files.sheets.cells import write_cell
+from evalog.formats.files.sheets.delimited import write_delimited
+from evalog.projections.runs.lines import LineQuery
+from evalog.schemas.api.runs import line_columns
+from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
+from evalog.schemas.values import JsonObject, dumps
+from evalog.server.access.guard import Access
+from evalog.server.http.routes import get
+from evalog.server.runs.service import Runs
+from evalog.server.wiring import Services
+
+
+def _rows(runs: Runs, query: LineQuery) -> Iterator[JsonObject]:
+    page = runs.lines(query, None, 0, MAX_PAGE_SIZE)
+    yield from map(line_columns, page.lines)
+    while page.next_page:
+        page = runs.lines(query, page.next_page, 0, MAX_PAGE_SIZE)
+        yield from map(line_columns, page.lines)
+
+
+def _cell(value: Any) -> str:
+    if value is None or value == "":
+        return ""
+    # Scores are there to be calculated with, so they stay numbers even if a spreadsheet rounds them.
+    return repr(value) if isinstance(value, float) else write_cell(value, typed=False, guessing=True)
+
+
+def _table(runs: Runs, query: LineQuery) -> Iterator[list[str]]:
+    """The query names the state of each run, so both passes read the same lines."""
+    found = dict.fromkeys(name for row in _rows(runs, query) for name in row)
+    names = sorted(found or ["number"], key=lambda name: name == "error")
+    yield list(map(_cell, names))
+    for row in _rows(runs, query):
+        yield [_cell(row.get(name)) for name in names]
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(MIB):
+            yield chunk
+
+
+@get(
+    "/runs/{run_id:str}/export",
+    access=Access.DATA,
+    media_type="application/octet-stream",
+    description="`evaluation`, `filter` and `sort` are as for the run's lines.",
+)
+def export_run(
+    services: Services,
+    run_id: str,
+    evaluation: list[str] | None = None,
+    filter: str | None = None,
+    sort: str | None = None,
+    format: Literal["jsonl", "csv", "tsv"] = "jsonl",
+) -> Stream:
+    query = services.runs.line_query(run_id, evaluation or (), filter, sort)
+    # Written whole before it is sent, so that a fault is an error and not half a file.
+    with ExitStack() as stack:
+        file = stack.enter_context(tempfile.TemporaryFile())
+        if format == "jsonl":
+            file.writelines(f"{dumps(row)}\n".encode() for row in _rows(services.runs, query))
+        else:
+            write_delimited(file, _table(services.runs, query), format)
+        stack.pop_all()
+    disposition = f'attachment; filename="{query.run.info.run_id}.{format}"'
+    return Stream(_chunks(file), headers={"Content-Disposition": disposition})
+
+
+router = Router("/", tags=["runs"], route_handlers=[export_run])

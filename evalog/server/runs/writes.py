@@ -1,0 +1,167 @@
+"""Starting runs and recording what they report. Each write returns once it is readable."""
+
+import uuid
+from collections.abc import Sequence
+
+import msgspec
+
+from evalog.flows.loading.snapshot import FlowSnapshot
+from evalog.projections.runs.snapshots import has_snapshot
+from evalog.schemas.api import runs as api
+from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, UnavailableError
+from evalog.schemas.events import runs as events
+from evalog.schemas.events.base import Event
+from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_tags, namespace_of, now_ms
+from evalog.schemas.values import encode_exactly
+from evalog.server.access.caller import Caller
+from evalog.server.access.rights import Rights
+from evalog.server.datasets.service import Datasets
+from evalog.server.datasets.writes import VISIBLE_SECONDS
+from evalog.server.ingest.service import Ingest
+from evalog.server.runs.content import checked_spans, line_batches
+from evalog.server.runs.service import Runs
+from evalog.server.traces.service import Traces
+from evalog.streams.installation import Installation
+from evalog.streams.logs.base import RESULTS
+
+
+class RunWrites:
+    def __init__(
+        self,
+        installation: Installation,
+        rights: Rights,
+        runs: Runs,
+        datasets: Datasets,
+        ingest: Ingest,
+        traces: Traces,
+    ) -> None:
+        self._installation = installation
+        self._topic = installation.runners[RESULTS].topic
+        self._rights = rights
+        self._runs = runs
+        self._datasets = datasets
+        self._ingest = ingest
+        self._traces = traces
+
+    def start(self, caller: Caller, new: api.NewRun) -> api.RunInfo:
+        run_id = new.run_id or uuid.uuid4().hex
+        setup = api.RunSetup(**{name: getattr(new, name) for name in api.RunSetup.__struct_fields__})
+        check_name(setup.name, "the run's name")
+        check_tags(setup.tags)
+        setup.dataset = setup.dataset and self._resolved(setup.dataset)
+        if setup.base_run_id:
+            base = self._runs.state(setup.base_run_id).info
+            setup.dataset, setup.experiment = (
+                setup.dataset or base.dataset,
+                setup.experiment or base.experiment,
+            )
+        if setup.dataset and not setup.experiment:
+            linked = self._installation.catalog.state.dataset(setup.dataset.dataset_id).experiments
+            setup.experiment = next(iter(linked), None)
+        setup.experiment = setup.experiment or DEFAULT_EXPERIMENT
+        self._rights.require_experiment("write", setup.experiment)
+        self._refuse_during_erasure(setup.dataset)
+        if new.flow_files:
+            if not setup.flow:
+                raise InvalidInputError("flow_files needs a flow to belong to")
+            setup.flow.digest = self.pin(FlowSnapshot(new.flow_files.files, new.flow_files.omitted))
+        elif setup.flow and has_snapshot(self._installation.readable(RESULTS), setup.flow.digest):
+            # A run opens its flow's files to its readers, so it can name only those that the caller may read.
+            self._runs.flow_files(setup.flow.digest)
+        text = encode_exactly(setup, "").decode()
+        self._installation.catalog.ensure_experiments([setup.experiment], caller.actor)
+        self._append(
+            run_id, [events.RunStarted(caller.actor, caller.origin, text, run_id=run_id, time=now_ms())]
+        )
+        info = self._runs.state(run_id).info
+        if info.name != setup.name:
+            raise AlreadyExistsError(f"the id {run_id} belongs to another run")
+        return info
+
+    def update(self, caller: Caller, run_id: str, update: api.RunUpdate) -> api.RunInfo:
+        info, time = self._runs.state(run_id, "write").info, now_ms()
+        if update.lines or update.spans:
+            self._refuse_after_erasure(info)
+        happened: list[Event] = [
+            events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(update.lines)
+        ]
+        if report := update.report:
+            check_tags(report.tags)
+            report.dataset = report.dataset and self._resolved(report.dataset)
+            _check_same_readers(info, report.dataset)
+            self._refuse_during_erasure(report.dataset)
+            text = encode_exactly(report, "report").decode()
+            happened.append(events.RunReported(caller.actor, text, run_id=run_id, time=time))
+        if end := update.end:
+            happened.append(events.RunEnded(caller.actor, end.status, end.error, run_id=run_id, time=time))
+        # Spans go first, so that no line names a trace that was lost.
+        offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
+        if end:
+            self._traces.wait_until_visible(offsets)
+        self._append(run_id, happened or [events.LinesRecorded([], run_id=run_id, time=time)])
+        self._traces.wait_until_visible(offsets)
+        return self._runs.state(run_id).info
+
+    def cancel(self, caller: Caller, run_id: str) -> api.RunInfo:
+        """The process that executes the run notices within a second. A run that has ended stays as it is."""
+        info = self._runs.state(run_id, "write").info
+        if info.status != "running":
+            return info
+        return self.update(caller, run_id, api.RunUpdate(end=api.RunEnd("cancelled")))
+
+    def pin(self, snapshot: FlowSnapshot) -> str:
+        """Keeps a flow's files, and returns their digest."""
+        snapshot.check_paths()
+        digest = snapshot.digest
+        if not has_snapshot(self._installation.readable(RESULTS), digest):
+            self._append(digest, [events.FlowPinned(digest, snapshot.files, snapshot.omitted)])
+        return digest
+
+    def _refuse_during_erasure(self, use: api.DatasetUse | None) -> None:
+        """The caller has read its rows already, so a 503 would only have it store them after the erasure."""
+        if use and self._installation.catalog.current().erasures.may_reach(use.dataset_id):
+            raise ConflictError(
+                f"an erasure that may reach {use.name!r} is under way; start the run again once it is done"
+            )
+
+    def _refuse_after_erasure(self, run: api.RunInfo) -> None:
+        """A cancelled run does not hold up an erasure, though its caller may have lines still to send."""
+        erasures = self._installation.catalog.state.erasures
+        if run.status == "cancelled" and run.end_time and erasures.has_completed_since(run.end_time):
+            raise ConflictError(
+                f"the run {run.name!r} was cancelled before an erasure, so it takes no more lines"
+            )
+
+    def _resolved(self, use: api.DatasetUse) -> api.DatasetUse:
+        dataset = self._datasets.open(use.dataset_id)
+        info = dataset.info(dataset.resolve(use.version))
+        use = msgspec.structs.replace(use, dataset_id=info.dataset_id, name=info.name)
+        if use.version is None:
+            use.verified = False
+        else:
+            use.digest = info.digest
+        return use
+
+    def _append(self, key: str, happened: Sequence[Event]) -> None:
+        partition = self._topic.partition_of(key)
+        *_, last = self._topic.append_each((partition, event) for event in happened)
+        if not self._installation.table_sets.current.checkpoints.wait_for(
+            RESULTS, partition, last, VISIBLE_SECONDS
+        ):
+            raise UnavailableError(
+                "accepted, not yet visible; repeating the request is harmless", accepted=True
+            )
+
+
+def _check_same_readers(run: api.RunInfo, use: api.DatasetUse | None) -> None:
+    """A run is read with the rights on its newest dataset, but keeps the lines of those before."""
+    if (
+        (old := run.dataset)
+        and use
+        and use.dataset_id != old.dataset_id
+        and namespace_of(use.name) != namespace_of(old.name)
+    ):
+        raise ConflictError(
+            f"the run {run.name!r} holds records of {old.name!r}, so {use.name!r}, "
+            "which is in another namespace, needs a run of its own"
+        )

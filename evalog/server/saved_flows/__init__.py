@@ -1,0 +1,1 @@
+"""Flows that are kept and edited on the server."""

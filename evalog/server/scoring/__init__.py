@@ -1,0 +1,1 @@
+"""Scoring rules, which score a sample of live traces with a flow."""

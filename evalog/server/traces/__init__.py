@@ -1,0 +1,1 @@
+"""Reading, judging and deleting traces, and the metrics made from them."""

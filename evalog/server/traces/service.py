@@ -1,0 +1,154 @@
+"""Reading, judging and deleting traces, and the metrics made from them."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated
+
+import msgspec
+
+from evalog.projections.rollups.metrics import BUILT_IN_METRICS, MetricQuery, query_metric
+from evalog.projections.rollups.minutes import metric_names
+from evalog.projections.traces.search import TraceQuery, TraceSearch, is_deleted
+from evalog.projections.visibility import Visibility
+from evalog.schemas.api.traces import MetricPoint, NewAssessment, TracePage
+from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
+from evalog.schemas.events.traces import TracesDeleted
+from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
+from evalog.schemas.names import check_name, now_ms, parse_duration, parse_moment, to_datetime
+from evalog.schemas.records import check_expectation
+from evalog.schemas.traces import Assessment, Trace, parse_trace_id
+from evalog.schemas.values import encode_exactly
+from evalog.server.access.caller import Caller
+from evalog.server.access.rights import Rights
+from evalog.server.datasets.writes import VISIBLE_SECONDS
+from evalog.server.http.paging import page_token, read_token
+from evalog.server.ingest.service import Ingest
+from evalog.streams.installation import Installation
+from evalog.streams.logs.base import TRACES
+from evalog.streams.traces.assembly import load_traces
+
+_LARGEST_NUMBER = 1e100
+_MINUTE = timedelta(minutes=1)
+
+
+def trace_query(
+    filter: str | None = None,
+    experiment: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+) -> TraceQuery:
+    return TraceQuery(
+        filter, experiment, parse_moment(since) if since else None, parse_moment(until) if until else None
+    )
+
+
+class Traces:
+    def __init__(self, installation: Installation, rights: Rights, ingest: Ingest) -> None:
+        self._rights = rights
+        self._installation = installation
+        self._ingest = ingest
+
+    def visibility(self) -> Visibility:
+        return self._installation.catalog.state.visibility_of(self._rights)
+
+    def searcher(self) -> TraceSearch:
+        scoring, visibility = self._installation.catalog.current().scoring, self.visibility()
+        return TraceSearch(self._installation.readable(TRACES), scoring.score_names(visibility), visibility)
+
+    def refuse_read_only(self, trace_ids: Sequence[str]) -> None:
+        """Tells a reader at once what the processor would refuse. Of a hidden trace it tells nothing."""
+        if self._rights.experiments_with("read") != self._rights.experiments_with("write"):
+            with suppress(UnavailableError):
+                for trace in self.get_many(trace_ids):
+                    self._rights.require_experiment("write", trace.experiment)
+
+    def get_many(self, trace_ids: Sequence[str]) -> list[Trace]:
+        """In the order asked for, without those that do not exist."""
+        wanted = [parse_trace_id(trace_id) for trace_id in trace_ids]
+        found = load_traces(self._installation.readable(TRACES), wanted, self.visibility())
+        return [found[trace_id] for trace_id in wanted if trace_id in found]
+
+    def get(self, trace_id: str) -> Trace:
+        if found := self.get_many([trace_id]):
+            return found[0]
+        raise NotFoundError(f"there is no trace {trace_id}")
+
+    def page(self, query: TraceQuery, page: str | None, limit: int) -> TracePage:
+        after = read_token(page, tuple[Annotated[int, msgspec.Meta(le=0)], str]) if page else None
+        summaries, last = self.searcher().page(query, after, limit)
+        return TracePage(summaries, page_token(*last) if last else None)
+
+    def assess(self, caller: Caller, trace_id: str, new: NewAssessment, *, wait: bool = True) -> Assessment:
+        """The trace need not have arrived yet. Without `wait`, this returns once the log has it."""
+        if len(encode_exactly([new.value, new.rationale], "value")) > MAX_RECORD_BYTES:
+            raise TooLargeError(
+                f"the value and rationale are over the limit of {MAX_RECORD_BYTES // MIB} MiB"
+            )
+        if new.kind == "expectation":
+            check_expectation(new.name, new.value)
+        if type(new.value) in (int, float) and abs(new.value) > _LARGEST_NUMBER:
+            raise InvalidInputError(
+                f"a number must be at most {_LARGEST_NUMBER:g} in size, or sums would overflow"
+            )
+        assessment = Assessment(
+            new.assessment_id or f"a-{uuid.uuid4().hex}",
+            parse_trace_id(trace_id),
+            new.kind,
+            check_name(new.name, "the name"),
+            new.value,
+            to_datetime(now_ms()),
+            caller.actor.name,
+            caller.actor.verified,
+            new.rationale,
+            new.span_id,
+        )
+        self.refuse_read_only([trace_id])
+        offsets = self._ingest.assessments([assessment])
+        if not wait:
+            return assessment
+        self.wait_until_visible(offsets)
+        with suppress(UnavailableError):
+            if is_deleted(self._installation.table_sets.current, assessment.trace_id):
+                raise NotFoundError(f"the trace {assessment.trace_id} has been deleted")
+        return assessment
+
+    def delete(self, caller: Caller, trace_ids: Sequence[str]) -> None:
+        if (managed := self._rights.experiments_with("manage")) is not None:
+            if not managed:
+                raise self._rights.refusal("manage on an experiment")
+            traces = self.get_many(trace_ids)
+            for trace in traces:
+                self._rights.require_experiment("manage", trace.experiment)
+            trace_ids = [trace.trace_id for trace in traces]
+        by_partition: dict[int, list[str]] = defaultdict(list)
+        for trace_id in map(parse_trace_id, trace_ids):
+            by_partition[self._installation.traces.partition_of(trace_id)].append(trace_id)
+        events = ((at, TracesDeleted(caller.actor, ids, time=now_ms())) for at, ids in by_partition.items())
+        self.wait_until_visible(self._ingest.append(events))
+
+    def wait_until_visible(self, offsets: Mapping[int, int]) -> None:
+        """The events are durable, so running out of patience is no failure."""
+        with suppress(UnavailableError):
+            checkpoints = self._installation.table_sets.current.checkpoints
+            all(checkpoints.wait_for(TRACES, at, offset, VISIBLE_SECONDS) for at, offset in offsets.items())
+
+    def metric(
+        self, metric: str, aggregate: str | None, every: str, group_by: str | None, traces: TraceQuery
+    ) -> list[MetricPoint]:
+        minutes, rest = divmod(parse_duration(every), _MINUTE)
+        if rest or not minutes:
+            raise InvalidInputError(
+                f"metrics are kept by the minute, so every={every!r} must be whole minutes"
+            )
+        query = MetricQuery(metric, aggregate, minutes, group_by or None, traces)
+        return query_metric(self._installation.readable(TRACES), self.searcher(), query)
+
+    def metric_names(self) -> list[str]:
+        return list(
+            dict.fromkeys(
+                [*BUILT_IN_METRICS, *metric_names(self._installation.readable(TRACES), self.visibility())]
+            )
+        )

@@ -1,1 +1,0 @@
-"""Prompts, chat messages and calls to models."""

@@ -1,0 +1,1 @@
+"""Turning a dataset's commits into rows, in log order."""

@@ -1,0 +1,130 @@
+"""A version in the making: the revisions of one commit, with its counts and hashes."""
+
+from hashlib import sha256
+from struct import Struct
+from zlib import crc32
+
+from msgspec.structs import astuple
+
+from evalog.projections.datasets.folding.content import Content
+from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy, pack_ledger, unpack_ledger
+from evalog.schemas.events.datasets import Lineage, RecordChange
+from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
+from evalog.schemas.values import dumps
+
+# What the chain covers of a revision, before its id: the id's length, and the hashes of content and source.
+# A hash that is missing becomes zeros.
+_FRAME = Struct(">H32s32s").pack
+
+
+def _kind(before: bytes, after: bytes) -> str:
+    if before == after:
+        return "unchanged"
+    return "added" if not before else "updated" if after else "removed"
+
+
+class Draft:
+    """`row` is the commit's row, which still has the previous version's number and hashes."""
+
+    def __init__(self, row: CommitRow, next_seq: int, message_hash: bytes = b"") -> None:
+        self.row = row
+        self._message_hash = message_hash or hash_of("message", row.message)
+        self.next_seq = next_seq
+        # Counts every change of the commit, so that a row's key does not depend on how it was split.
+        self.position = 0
+        self.revisions: list[Revision] = []
+        self.copies: list[TraceCopy] = []
+        self._counts = dict.fromkeys(("added", "updated", "removed", "unchanged"), 0)
+        self._digest = int(row.digest, 16)
+        self._revision_hashes = sha256()
+        self._author = dumps({"human": {"user_name": row.actor}})
+        self._now = Lineage(row.time, row.actor, row.time, row.actor)
+        self._id_prefix = "dr-" + hash_of("record", row.dataset_id, row.commit_id).hex()[:22]
+
+    def new_record_id(self) -> str:
+        return f"{self._id_prefix}{self.position:010x}"
+
+    def write(
+        self,
+        old: Revision | None,
+        record_id: str,
+        content: Content,
+        change: RecordChange | None = None,
+        first: Revision | None = None,
+    ) -> Revision:
+        """Adds the revision that follows `old`. The record keeps the source and creator of `first`."""
+        row, ledger = self.row, content.ledger
+        size = len(content.inputs) + len(content.expectations) + len(content.outputs) + len(content.tags)
+        if old is None:
+            seq, self.next_seq = self.next_seq, self.next_seq + 1
+        else:
+            seq, size = old.seq, max(size, old.size)
+            self._supersede(old, content)
+        self._counts[_kind(ledger.previous_hash, content.hash)] += 1
+        self._digest += digest_term(content.hash)
+        source, source_hash, claimed = (
+            (change.source, change.source_hash, change.lineage) if change else ("", b"", None)
+        )
+        if claimed:
+            source_hash = hash_of("lineage", source_hash.hex(), *astuple(claimed))
+        if change and (evidence := change.evidence):
+            about = (evidence.trace_id, evidence.copy_hash.hex(), evidence.expectation_times)
+            source_hash = hash_of("trace", source_hash.hex(), *about)
+        id_bytes = record_id.encode()
+        self._revision_hashes.update(_FRAME(len(id_bytes), content.hash, source_hash) + id_bytes)
+        change_source, lineage = source or self._author, claimed or self._now
+        creation = first or lineage
+        revision = Revision(
+            row.dataset_id,
+            seq,
+            row.log_offset,
+            self.position,
+            row.version + 1,
+            record_id,
+            content.inputs,
+            content.expectations,
+            content.outputs,
+            content.tags,
+            first.source if first else change_source,
+            change_source if first else "",
+            creation.create_time,
+            creation.created_by,
+            lineage.update_time,
+            lineage.updated_by,
+            content.hash,
+            pack_ledger(ledger),
+            crc32(ledger.inputs_hash),
+            crc32(id_bytes),
+            size + len(source),
+        )
+        self.revisions.append(revision)
+        return revision
+
+    def _supersede(self, old: Revision, content: Content) -> None:
+        before, ledger = unpack_ledger(old.ledger), content.ledger
+        self._digest -= digest_term(old.content_hash)
+        ledger.previous_hash = old.content_hash
+        if old.log_offset == self.row.log_offset:
+            # A record that a commit touches twice counts once, by its net change.
+            ledger.previous_hash = before.previous_hash
+            self._counts[_kind(before.previous_hash, old.content_hash)] -= 1
+        ledger.former_inputs = before.former_inputs
+        if before.inputs_hash not in (ledger.inputs_hash, *before.former_inputs):
+            ledger.former_inputs += (before.inputs_hash,)
+
+    def finish(self) -> None:
+        """Turns the row into a new version, unless the commit adds up to no change."""
+        row = self.row
+        row.added, row.updated, row.removed = (self._counts[kind] for kind in ("added", "updated", "removed"))
+        if not row.made_version:
+            return
+        row.changed = True
+        row.version += 1
+        row.records += row.added - row.removed
+        row.digest = format_digest(self._digest)
+        actor, message = hash_of("actor", row.actor).hex(), self._message_hash.hex()
+        commit = (row.version, row.commit_id, row.action, row.target, row.time, actor, row.actor_verified)
+        effect = (row.added, row.updated, row.removed, row.digest, self._revision_hashes.hexdigest())
+        row.chain = hash_of(
+            "version", HASH_FORMAT, row.chain, *commit, row.origin, row.rule, message, *effect
+        ).hex()

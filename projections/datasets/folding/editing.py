@@ -1,0 +1,144 @@
+"""Applying a commit's changes to the records they touch: matching, conflicts and capture's promises."""
+
+from collections.abc import Callable
+
+from evalog.projections.datasets.folding import content as contents
+from evalog.projections.datasets.folding.content import Content, content_of
+from evalog.projections.datasets.folding.draft import Draft
+from evalog.projections.datasets.revisions import RecordIndex, live
+from evalog.projections.datasets.rows import Revision, TraceCopy
+from evalog.schemas.errors import ConflictError, NotFoundError
+from evalog.schemas.events.datasets import RecordChange
+
+_CONFLICTS_NAMED = 20
+_REMOVALS = ("delete", "discard")
+
+
+def stale_records(stale: list[tuple[int, Revision]], base_version: int) -> ConflictError:
+    """The conflict of changes, given by index, to records that someone else has changed."""
+    named = stale[:_CONFLICTS_NAMED]
+    causes = [f"{row.record_id} was changed by {row.updated_by} in version {row.version}" for _, row in named]
+    return ConflictError(
+        f"this edit is based on version {base_version}, but " + "; ".join(causes),
+        index=named[0][0],
+        conflicts=[
+            {"index": index, "dataset_record_id": row.record_id, "version": row.version}
+            for index, row in named
+        ],
+    )
+
+
+class Editor:
+    """Applies one commit, a chunk of changes at a time. `room` is how many records the rule may still add."""
+
+    def __init__(
+        self, draft: Draft, base_version: int | None = None, rule_id: str = "", room: float = 0
+    ) -> None:
+        self._draft = draft
+        self._base_version = base_version
+        self._rule_id = rule_id
+        self._room = room
+        self._index = RecordIndex()
+
+    def apply(
+        self,
+        changes: list[RecordChange],
+        index: RecordIndex,
+        at_base: Callable[[list[int]], dict[int, Revision]],
+    ) -> None:
+        """`index` holds every record that the changes could match."""
+        self._index = index
+        moved_on = [row.seq for row in index.by_id.values() if self._changed_since_base(row)]
+        base = RecordIndex(at_base(moved_on).values() if moved_on else ())
+        stale = []
+        for change in changes:
+            old = index.find(change)
+            if change.operation == "capture":
+                self._capture(old, change)
+            elif moved_on and (moved := self._moved_since_base(old, base.find(change))):
+                # Stale only if the author meant a change, and the record does not have it already.
+                if _would_change(moved, change):
+                    if _would_change(base.by_id.get(moved.record_id), change):
+                        stale.append((self._draft.position, moved))
+                    else:
+                        self._draft.row.skipped += 1
+            else:
+                self._edit(old, change)
+            self._draft.position += 1
+        if stale and self._base_version is not None:
+            raise stale_records(stale, self._base_version)
+        self._require_distinct_inputs()
+
+    def _changed_since_base(self, revision: Revision) -> bool:
+        return (
+            self._base_version is not None
+            and self._base_version < revision.version <= self._draft.row.version
+        )
+
+    def _moved_since_base(self, now: Revision | None, then: Revision | None) -> Revision | None:
+        """The record that a change matches now, or else matched at the base, if someone has changed it since."""
+        current = now or (then and self._index.by_id[then.record_id])
+        return current if current and self._changed_since_base(current) else None
+
+    def _require_distinct_inputs(self) -> None:
+        for inputs_hash, contenders in self._index.contenders.items():
+            for contender in contenders.values():
+                ids = [contender.record_id, self._index.by_inputs[inputs_hash].record_id]
+                cause = f"records {ids[0]} and {ids[1]} would have the same inputs"
+                raise ConflictError(cause, index=contender.position, dataset_record_ids=ids)
+
+    def _edit(self, old: Revision | None, change: RecordChange) -> None:
+        if old is not None and old.content_hash:
+            before = content_of(old)
+            after = _changed(before, change)
+            if after.hash != before.hash:
+                self._write(old, change, after, before.ledger.inputs_hash)
+        elif change.operation == "upsert":
+            self._write(old, change, contents.created(change))
+        elif change.operation == "edit" or (change.operation == "delete" and old is None):
+            what = "has been deleted" if old else "does not exist"
+            raise NotFoundError(f"record {change.record_id} {what}", index=self._draft.position)
+
+    def _capture(self, old: Revision | None, change: RecordChange) -> None:
+        """A trace that is already part of the record, which it then names by id, always renews its copy."""
+        if old is not None and old.content_hash:
+            before = content_of(old)
+            after = contents.recaptured(before, change)
+            if after.hash != before.hash:
+                self._write(old, change, after, before.ledger.inputs_hash)
+            elif not change.record_id:
+                return
+            self._keep_copy(change, old.record_id, added=False)
+        elif not change.record_id and not (
+            self._rule_id and (change.inputs_hash in self._index.ever_held or self._room < 1)
+        ):
+            self._room -= 1
+            self._keep_copy(change, self._write(None, change, contents.created(change)).record_id, added=True)
+
+    def _keep_copy(self, change: RecordChange, record_id: str, added: bool) -> None:
+        row, evidence = self._draft.row, change.evidence
+        assert evidence is not None
+        place = (evidence.trace_id, row.dataset_id, row.log_offset, self._draft.position, record_id)
+        copy = (evidence.redact, evidence.redact_patterns, evidence.copy_hash, evidence.copy)
+        self._draft.copies.append(
+            TraceCopy(*place, self._rule_id, added, row.time, *copy, evidence.user_hash)
+        )
+
+    def _write(
+        self, old: Revision | None, change: RecordChange, content: Content, held: bytes = b""
+    ) -> Revision:
+        record_id = old.record_id if old else change.record_id or self._draft.new_record_id()
+        revision = self._draft.write(old, record_id, content, change, live(old))
+        self._index.put(revision, content.ledger.inputs_hash, held)
+        return revision
+
+
+def _changed(before: Content, change: RecordChange) -> Content:
+    return contents.removed(before) if change.operation in _REMOVALS else contents.edited(before, change)
+
+
+def _would_change(revision: Revision | None, change: RecordChange) -> bool:
+    if live(revision) is None:
+        return change.operation not in _REMOVALS
+    before = content_of(revision)
+    return _changed(before, change).hash != before.hash

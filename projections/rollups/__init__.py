@@ -1,0 +1,1 @@
+"""Sums of traces and runs by the minute, the hour and the day, and the metrics read from them."""

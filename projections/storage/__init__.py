@@ -1,0 +1,1 @@
+"""The connection to ClickHouse, the sets of tables in it, and their checkpoints."""

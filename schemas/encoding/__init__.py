@@ -1,0 +1,1 @@
+"""How events and the changes in them are written to the log."""

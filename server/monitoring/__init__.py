@@ -1,1 +1,0 @@
-"""Dashboards, pushing them to viewers, and alerts."""

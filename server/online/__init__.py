@@ -1,1 +1,0 @@
-"""Online evaluation: scoring live traces with flows."""

@@ -1,1 +1,0 @@
-"""The HTTP routes: thin over the services."""

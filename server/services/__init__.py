@@ -1,1 +1,0 @@
-"""What the server does, free of any protocol. Every method blocks, and raises EvalogError."""

@@ -1,0 +1,90 @@
+"""Replacing a log on Kafka, whose messages cannot be changed, by another set of topics."""
+
+import re
+import time
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+from kafka import KafkaProducer
+from kafka.admin import ConfigResource
+from kafka.errors import MessageSizeTooLargeError, UnknownTopicOrPartitionError
+
+from evalog.schemas.encoding import codec
+from evalog.schemas.encoding.generations import (
+    FIRST_GENERATION,
+    GENERATION_PATTERN,
+    generation_number,
+    is_obsolete,
+)
+from evalog.schemas.errors import UnavailableError
+from evalog.schemas.events.base import Fragment, GenerationStarted
+from evalog.schemas.limits import MIB
+from evalog.streams.logs.base import TOPIC_PARTITIONS, Outgoing
+
+if TYPE_CHECKING:
+    from evalog.streams.logs.kafka.log import KafkaLog
+
+GENERATIONS = "generations"
+# A batch with an empty fragment has 79 bytes, and one with any real event has more.
+FENCE_BYTES = 80
+_FENCE_SECONDS = 30
+
+
+def current_generation(log: "KafkaLog") -> str:
+    """Of several attempts at one number, the first in the topic has won."""
+    current = FIRST_GENERATION
+    for messages in log.batches(GENERATIONS, 0, 0, log.ends(GENERATIONS)[0], MIB):
+        for message in messages:
+            event = codec.decode(message.value)
+            assert isinstance(event, GenerationStarted)
+            if generation_number(event.generation) > generation_number(current):
+                current = event.generation
+    return current
+
+
+def start_generation(log: "KafkaLog") -> None:
+    log.append(GENERATIONS, [Outgoing(0, "", codec.encode(GenerationStarted(log.generation)))])
+
+
+def delete_obsolete_topics(log: "KafkaLog") -> None:
+    pattern = rf"{re.escape(log.prefix)}\.(?:({GENERATION_PATTERN})\.)?(?:{'|'.join(TOPIC_PARTITIONS)})"
+    with log.administering() as admin:
+        for name in admin.list_topics():
+            if (ours := re.fullmatch(pattern, name)) and is_obsolete(
+                ours[1] or FIRST_GENERATION, log.generation
+            ):
+                # Another process may be doing the same.
+                with suppress(UnknownTopicOrPartitionError):
+                    admin.delete_topics([name])
+
+
+def fence(log: "KafkaLog") -> None:
+    """Has the brokers refuse every event, so that even a process that knows of no erasure cannot write.
+
+    Brokers learn of a setting in their own time. A partition is closed once it has refused a small fragment,
+    and its end is final once it has then acknowledged an empty one.
+    """
+    limit = {"max.message.bytes": str(FENCE_BYTES)}
+    with log.administering() as admin:
+        admin.alter_configs([ConfigResource("TOPIC", log.name(topic), limit) for topic in TOPIC_PARTITIONS])
+    deadline = time.monotonic() + _FENCE_SECONDS
+    with (
+        log.reaching(),
+        closing(KafkaProducer(**log.options, acks="all", enable_idempotence=False)) as producer,
+    ):
+
+        def takes(topic: str, partition: int, data: bytes) -> bool:
+            try:
+                producer.send(log.name(topic), codec.encode(Fragment(data)), partition=partition).get(
+                    _FENCE_SECONDS
+                )
+            except MessageSizeTooLargeError:
+                return False
+            return True
+
+        for topic in TOPIC_PARTITIONS:
+            for partition in range(log.partitions(topic)):
+                while takes(topic, partition, bytes(4)) or not takes(topic, partition, b""):
+                    if time.monotonic() > deadline:
+                        raise UnavailableError(f"Kafka has not stopped writes to {log.name(topic)}")
+                    time.sleep(0.1)

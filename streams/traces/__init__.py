@@ -1,0 +1,1 @@
+"""Putting a trace together from the parts that have arrived."""

@@ -1,0 +1,105 @@
+"""Putting traces together from their parts."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+
+from evalog.formats.traces.conventions.mlflow import apply_metadata
+from evalog.formats.traces.summary import summarize
+from evalog.projections.datasets.copies import trace_copies
+from evalog.projections.storage.clickhouse import Database
+from evalog.projections.traces.parts import TracePart, in_batches, stored_parts
+from evalog.projections.visibility import EVERYTHING, Visibility
+from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
+from evalog.schemas.values import loads
+from evalog.streams.traces.senders import admitted
+
+# The same few resources, scopes and price lists come with nearly every span.
+_shared_object = lru_cache(maxsize=256)(loads)
+_prices = lru_cache(maxsize=256)(msgspec.json.Decoder(dict[str, Price]).decode)
+
+
+def _span(part: TracePart) -> Span:
+    span = Span(
+        part.trace_id,
+        part.span_id,
+        part.parent_span_id,
+        part.name,
+        part.start_ns,
+        part.end_ns,
+        loads(part.attributes),
+        part.span_kind,
+        part.flags,
+        part.status_code,
+        part.status_message,
+        resource=_shared_object(part.resource),
+        scope=_shared_object(part.scope),
+    )
+    return msgspec.structs.replace(span, **loads(part.details)) if part.details else span
+
+
+def annotation_of(parts: list[TracePart]) -> Annotation:
+    """The sum of the annotations among parts in log order."""
+    whole = Annotation()
+    for part in admitted(parts):
+        if part.kind == "annotation":
+            whole.add(msgspec.json.decode(part.details, type=Annotation))
+    return whole
+
+
+def assemble(parts: list[TracePart]) -> Trace | None:
+    """The trace that parts in log order add up to, or None if it has been deleted."""
+    spans: dict[str, TracePart] = {}
+    logs: list[LogRecord] = []
+    assessments: dict[str, Assessment] = {}
+    annotated = False
+    for part in (kept := admitted(parts)):
+        if part.kind == "span":
+            spans.setdefault(part.span_id, part)
+        elif part.kind == "log":
+            logs.append(msgspec.json.decode(part.details, type=LogRecord))
+        elif part.kind == "assessment":
+            assessment = msgspec.json.decode(part.details, type=Assessment)
+            assessments[assessment.assessment_id] = assessment
+        elif part.kind == "annotation":
+            annotated = True
+        else:
+            return None
+    prices: dict[str, Price] = {}
+    for part in spans.values():
+        if part.prices != "{}":
+            prices = _prices(part.prices) | prices
+    trace = summarize(parts[0].trace_id, [_span(part) for part in spans.values()], logs, prices)
+    trace.refused_parts = len(parts) - len(kept)
+    if spans:
+        trace.experiment = (spans.get(trace.root_span_id or "") or next(iter(spans.values()))).experiment
+    if assessments:
+        trace.assessments = [*trace.assessments, *assessments.values()]
+    if annotated:
+        annotation = annotation_of(parts)
+        apply_metadata(trace, annotation.metadata)
+        trace.assessments = [
+            each
+            for each in trace.assessments
+            if annotation.assessments.get(each.assessment_id, {}) is not None
+        ]
+    return trace
+
+
+def load_traces(
+    database: Database, trace_ids: Sequence[str], visibility: Visibility = EVERYTHING
+) -> dict[str, Trace]:
+    """The traces that have spans. For one that has expired or been deleted, the copy that a dataset keeps."""
+    stored = stored_parts(database, trace_ids)
+    found = {key: trace for key, parts in stored.items() if (trace := assemble(parts)) and trace.spans}
+    for some in in_batches([trace_id for trace_id in trace_ids if trace_id not in found]):
+        for trace_id, copy in trace_copies(database, some, visibility).items():
+            since = admitted(stored.get(trace_id, []), [copy.experiment])
+            later = assemble(since) if since else None
+            by_id = {
+                each.assessment_id: each
+                for each in (*copy.assessments, *(later.assessments if later else ()))
+            }
+            found[trace_id] = msgspec.structs.replace(copy, assessments=list(by_id.values()))
+    return {trace.trace_id: trace for trace in visibility.seen(database, found.values())}

@@ -1,0 +1,1 @@
+"""Looking after a log as a whole: backing it up, copying it, reading it and rebuilding its tables."""
