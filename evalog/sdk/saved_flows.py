@@ -11,7 +11,7 @@ from evalog.schemas.api.flows import FlowContent, FlowDetails, FlowInfo, FlowVer
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError
 from evalog.sdk.owner import owner_client
-from evalog.sdk.runs.runs import Run
+from evalog.sdk.runs.results import Run
 
 
 class SavedFlow:

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import msgspec
 import yaml
 
-from evalog.evaluation.batch import FlowRun
-from evalog.evaluation.planning import RunPlan
-from evalog.evaluation.sources import DatasetRecords, FileRows
+from evalog.evaluation.batch.flow_run import FlowRun
+from evalog.evaluation.batch.plan import RunPlan
+from evalog.evaluation.batch.sources import DatasetRecords, FileRows
+from evalog.flows.execution.pool import FlowPool
 from evalog.flows.loading.flow import load_flow
-from evalog.flows.pool.pool import FlowPool
 from evalog.schemas.lines import LineResult
 from evalog.schemas.records import Record
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from evalog.evaluation.sources import FileRows
+from evalog.evaluation.batch.sources import FileRows
 from evalog.flows.loading.flow import load_flow
 from tests.flows.flow_kit import run_flow
 

@@ -1,11 +1,11 @@
 import pytest
 
-from evalog.evaluation.batch import try_flow
-from evalog.evaluation.flow_scorers import FlowScorer, default_scorers
-from evalog.evaluation.row_inputs import find_input
-from evalog.evaluation.scorers import Row
-from evalog.evaluation.scoring import Scoring
-from evalog.evaluation.sources import FileRows
+from evalog.evaluation.batch.flow_run import try_flow
+from evalog.evaluation.batch.sources import FileRows
+from evalog.evaluation.scorers.base import Row
+from evalog.evaluation.scorers.flows import FlowScorer, default_scorers
+from evalog.evaluation.scorers.row_inputs import find_input
+from evalog.evaluation.scorers.scorer_run import ScorerRun
 from evalog.flows.judging import read_rating, read_yes_no
 from evalog.flows.loading.flow import clone_flow, gallery_names, load_flow
 from evalog.models.connections import OpenAIConnection
@@ -167,7 +167,7 @@ def test_flows_as_scorers_judge_what_the_app_retrieved():
         "gallery/document_recall",
     ]
     with ModelServer(lambda request: RATED) as server:
-        scoring = Scoring(rows, scorers, predict, connections=lookup(server), concurrency=1)
+        scoring = ScorerRun(rows, scorers, predict, connections=lookup(server), concurrency=1)
         first, second = scoring
     assert first.scores == {"groundedness": 4, "f1_score": 1, "document_recall": 1}
     assert first.notes["groundedness"].rationale == "Mostly so."

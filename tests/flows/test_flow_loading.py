@@ -1,9 +1,9 @@
 import pytest
 
-from evalog.evaluation.batch import try_flow
+from evalog.evaluation.batch.flow_run import try_flow
+from evalog.flows.execution.pool import check_code
 from evalog.flows.loading.flow import clone_flow, init_flow, load_flow, restore_flow
 from evalog.flows.loading.snapshot import MAX_FILE_BYTES, FlowSnapshot
-from evalog.flows.pool.pool import check_code
 from evalog.schemas.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 from tests.flows.flow_kit import node, one_node_flow, write_flow
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evalog.evaluation.batch import try_flow
+from evalog.evaluation.batch.flow_run import try_flow
 from evalog.models.connections import CustomConnection, OpenAIConnection, make_connection
 from evalog.schemas.errors import NotFoundError
 from tests.flows.flow_kit import node, one_node_flow, run_flow, write_flow, xs, ys

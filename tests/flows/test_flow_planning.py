@@ -1,8 +1,8 @@
 import pytest
 
-from evalog.evaluation.cases import case_hash
-from evalog.evaluation.planning import RunPlan
-from evalog.evaluation.sources import FileRows
+from evalog.evaluation.batch.cases import case_hash
+from evalog.evaluation.batch.plan import RunPlan
+from evalog.evaluation.batch.sources import FileRows
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 from evalog.user_code.coercion import coerce

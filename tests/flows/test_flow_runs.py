@@ -6,10 +6,10 @@ import time
 import psutil
 import pytest
 
-from evalog.evaluation.batch import FlowRun
-from evalog.evaluation.planning import RunPlan
-from evalog.evaluation.sources import FileRows
-from evalog.flows.pool.pool import FlowPool
+from evalog.evaluation.batch.flow_run import FlowRun
+from evalog.evaluation.batch.plan import RunPlan
+from evalog.evaluation.batch.sources import FileRows
+from evalog.flows.execution.pool import FlowPool
 from evalog.schemas.lines import LineCounts
 from tests.flows.flow_kit import node, one_node_flow, run_flow, write_flow, xs, ys
 
@@ -172,7 +172,8 @@ def test_runs_leave_the_caller_as_they_found_it(tmp_path, capfd):
 
 def write_script(tmp_path, value):
     (tmp_path / "script.py").write_text(
-        "from evalog.evaluation.batch import try_flow\nfrom evalog.flows.flow import load_flow\nprint('top')\n"
+        "from evalog.evaluation.batch.flow_run import try_flow\n"
+        "from evalog.flows.loading.flow import load_flow\nprint('top')\n"
         f"print(ascii(try_flow(load_flow({str(tmp_path / 'flow')!r}), {value})[0].outputs))"
     )
     return [sys.executable, str(tmp_path / "script.py")]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from evalog.evaluation.flow_scorers import FlowScorer
-from evalog.evaluation.scorers import Row
-from evalog.evaluation.scoring import Scoring
-from evalog.evaluation.sources import FileRows
+from evalog.evaluation.batch.sources import FileRows
+from evalog.evaluation.scorers.base import Row
+from evalog.evaluation.scorers.flows import FlowScorer
+from evalog.evaluation.scorers.scorer_run import ScorerRun
 from evalog.schemas.api.scoring import ScoringSettings
 from evalog.schemas.errors import InvalidInputError
 from evalog.server.scoring.rule_scorer import RuleScorer
@@ -33,7 +33,7 @@ def test_nan_is_counted_and_a_key_too_long_is_no_score(tmp_path):
 def test_a_scorer_never_grades_a_placeholder(tmp_path):
     scorer = FlowScorer(with_placeholders(tmp_path, "prediction").folder, name="acc")
     truth = {"expected_response": "x"}
-    scoring = Scoring([Row({}, truth, "x"), Row({}, {}, "x"), Row({}, truth)], [scorer], concurrency=1)
+    scoring = ScorerRun([Row({}, truth, "x"), Row({}, {}, "x"), Row({}, truth)], [scorer], concurrency=1)
     assert [line.status for line in scoring] == ["completed", "skipped", "skipped"]
     assert scoring.warnings == ["the scorer 'acc' used the default of its input 'style', which rows lack"]
 

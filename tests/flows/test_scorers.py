@@ -6,8 +6,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from evalog.evaluation.scorers import Feedback, Row, scorer
-from evalog.evaluation.scoring import Scoring
+from evalog.evaluation.scorers.base import Feedback, Row
+from evalog.evaluation.scorers.functions import scorer
+from evalog.evaluation.scorers.scorer_run import ScorerRun
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts, ScorerNote
 from evalog.schemas.traces import Document, Trace
@@ -30,7 +31,7 @@ def test_rows_without_the_expectation_are_skipped_and_the_rest_scored():
         Row({"q": 4}, {"expected_response": None}, "a"),
         Row({"q": 5}, {"expected_response": "b"}, "a"),
     ]
-    scoring = Scoring(rows, [exact])
+    scoring = ScorerRun(rows, [exact])
     lines = finish(scoring)
     assert [line.scores for line in lines] == [{"exact": 1}, {}, {}, {}, {"exact": 0}]
     assert lines[0].record_id == "r1"
@@ -54,14 +55,14 @@ def test_rows_without_the_expectation_are_skipped_and_the_rest_scored():
     ],
 )
 def test_return_values(returned, scores, rationale):
-    [line] = Scoring([Row({})], [scorer(name="s")(lambda: returned)])
+    [line] = ScorerRun([Row({})], [scorer(name="s")(lambda: returned)])
     assert (line.status, line.scores) == ("completed", scores)
     assert line.notes == ({"s": ScorerNote(rationale=rationale)} if rationale else {})
 
 
 @pytest.mark.parametrize("broken", [lambda: {}["key"], lambda: "maybe", lambda: float("nan")])
 def test_a_failing_scorer_gives_no_score_and_spares_the_others(broken):
-    scoring = Scoring(
+    scoring = ScorerRun(
         [Row({}, outputs="abc")],
         [scorer(name="bad")(broken), scorer(name="size", direction="lower")(lambda outputs: len(outputs))],
     )
@@ -80,7 +81,7 @@ def test_async_app_and_scorer_with_a_trace_inside_a_running_loop():
         return len(trace.context) + outputs
 
     async def notebook_cell():
-        return finish(Scoring([Row({"n": 2}), Row({"n": 0})], [retrieved], predict))
+        return finish(ScorerRun([Row({"n": 2}), Row({"n": 0})], [retrieved], predict))
 
     good, bad = asyncio.run(notebook_cell())
     assert (good.outputs, good.scores, good.trace_id) == (3, {"retrieved": 6}, "ab" * 16)
@@ -90,7 +91,7 @@ def test_async_app_and_scorer_with_a_trace_inside_a_running_loop():
 
 def test_slow_calls_overlap():
     together = threading.Barrier(8, timeout=20)
-    scoring = Scoring([Row({})] * 16, [scorer(name="met")(lambda: together.wait() >= 0)], concurrency=8)
+    scoring = ScorerRun([Row({})] * 16, [scorer(name="met")(lambda: together.wait() >= 0)], concurrency=8)
     assert [line.scores for line in scoring] == [{"met": 1}] * 16
 
 
@@ -100,7 +101,7 @@ def test_a_hung_row_fails_alone():
     def waits(inputs):
         return inputs["n"] or release.wait()
 
-    lines = finish(Scoring([Row({"n": 0}), Row({"n": 2})], [waits], concurrency=1, timeout=0.5))
+    lines = finish(ScorerRun([Row({"n": 0}), Row({"n": 2})], [waits], concurrency=1, timeout=0.5))
     release.set()
     assert [(line.error, line.scores) for line in lines] == [
         ("the line took more than 0.5 s", {}),
@@ -109,14 +110,14 @@ def test_a_hung_row_fails_alone():
 
 
 def test_rows_are_read_lazily_and_cancel_stops_them():
-    scoring = Scoring((Row({"n": n}) for n in range(10**9)), [scorer(name="one")(lambda: 1)])
+    scoring = ScorerRun((Row({"n": n}) for n in range(10**9)), [scorer(name="one")(lambda: 1)])
     for _ in scoring:
         scoring.cancel()
     assert 1 <= scoring.counts.completed < 1000
 
 
 def test_odd_outputs_stay_valid_json():
-    [line] = Scoring([Row({})], [], lambda _: ({"x": float("nan"), "y": "\ud83d", "z": {1}}, None))
+    [line] = ScorerRun([Row({})], [], lambda _: ({"x": float("nan"), "y": "\ud83d", "z": {1}}, None))
     assert json.loads(msgspec.json.encode(line))["outputs"] == {"x": None, "y": "\ufffd", "z": "{1}"}
 
 
@@ -124,7 +125,7 @@ def test_mistakes_are_refused_before_any_row():
     with pytest.raises(InvalidInputError, match="asks for 'output'"):
         scorer(lambda output: 1)
     with pytest.raises(InvalidInputError, match="two scorers are named 'exact'"):
-        Scoring([], [exact, exact])
+        ScorerRun([], [exact, exact])
 
 
 def test_a_bad_score_name_or_a_cancellation_fails_its_line_alone():
@@ -134,7 +135,7 @@ def test_a_bad_score_name_or_a_cancellation_fails_its_line_alone():
         return inputs["key"], None
 
     rows = [Row({"key": key}) for key in ("", "k" * 300, "cancel", "fine")]
-    lines = finish(Scoring(rows, [lambda outputs: {outputs: 1}], predict))
+    lines = finish(ScorerRun(rows, [lambda outputs: {outputs: 1}], predict))
     assert [line.status for line in lines] == ["failed", "failed", "failed", "completed"]
     assert [line.scores for line in lines] == [{}, {}, {}, {"fine": 1}]
 
@@ -144,5 +145,5 @@ def test_scorers_see_the_inputs_as_they_were_before_the_app_ran():
         inputs["messages"].append("hidden prompt")
         return "answer", None
 
-    [line] = Scoring([Row({"messages": ["q"]})], [lambda inputs: len(inputs["messages"])], predict)
+    [line] = ScorerRun([Row({"messages": ["q"]})], [lambda inputs: len(inputs["messages"])], predict)
     assert line.scores == {"<lambda>": 1}

@@ -3,8 +3,8 @@ import random
 import pytest
 
 import evalog
-from evalog.evaluation.scorers import Row
-from evalog.evaluation.scoring import Scoring
+from evalog.evaluation.scorers.base import Row
+from evalog.evaluation.scorers.scorer_run import ScorerRun
 from evalog.projections.runs.fold import RunFold
 from evalog.projections.runs.lines import LineQuery, read_lines
 from evalog.projections.runs.states import RunQuery, find_runs, state_before
@@ -128,7 +128,7 @@ def test_the_fold_matches_a_model_under_any_batches_and_replays(clickhouse, name
 
 def test_a_run_whose_results_are_refused_still_ends(server, name):
     recorder = RunRecorder(current_client(), new_run(name, None))
-    scoring = Scoring([Row({})], [lambda inputs: 1])
+    scoring = ScorerRun([Row({})], [lambda inputs: 1])
     with pytest.raises(evalog.InvalidInputError, match="a tag's key is empty"):
         recorder.record(scoring, lambda: (RunReport(tags={"": "x"}), RunEnd("completed")))
     assert evalog.get_run(name).status == "failed"

@@ -10,9 +10,9 @@ from evalog.cli.common.options import as_json, given, option, together
 from evalog.cli.common.output import fields, print_facts, print_list, say
 from evalog.cli.flows import saved_flows
 from evalog.cli.runs.creation import execution_options
-from evalog.evaluation.batch import try_flow
+from evalog.evaluation.batch.flow_run import try_flow
+from evalog.flows.execution.pool import check_code
 from evalog.flows.loading.flow import clone_flow, gallery_names, init_flow, load_flow
-from evalog.flows.pool.pool import check_code
 from evalog.sdk.administration.connections import connection_lookup
 
 _folder = together(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalog.flows.worker import promptflow_names
-from evalog.flows.worker.execution import Executor, FlowError
+from evalog.flows.worker.executor import Executor, FlowError
 from evalog.flows.worker.protocol import Aggregate, Loaded
 
 

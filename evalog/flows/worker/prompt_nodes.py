@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evalog.flows.loading.graph import Node
-from evalog.flows.worker.step import LoadedNode
+from evalog.flows.worker.loaded_node import LoadedNode
 from evalog.models.connections import Connection
 from evalog.models.messages import guard, unguard
 from evalog.models.prompts import compile_template, template_variables
@@ -18,7 +18,7 @@ class _GuardedPrompt(str):
     guarded: str
 
 
-class PromptStep(LoadedNode):
+class PromptNode(LoadedNode):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._source = Path(str(node.path)).read_text("utf-8-sig")
@@ -44,7 +44,7 @@ class PromptStep(LoadedNode):
         return prompt
 
 
-class LlmStep(PromptStep):
+class LlmNode(PromptNode):
     def __init__(self, node: Node) -> None:
         from evalog.models import calls
 

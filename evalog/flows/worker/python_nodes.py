@@ -12,7 +12,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from evalog.flows.loading.graph import Node
 from evalog.flows.tools import TOOL_MARK, PromptTemplate, ToolProvider
-from evalog.flows.worker.step import LoadedNode
+from evalog.flows.worker.loaded_node import LoadedNode
 from evalog.models.connections import Connection, CustomConnection, CustomStrongTypeConnection
 from evalog.schemas.errors import InvalidInputError
 from evalog.user_code.coercion import coerce
@@ -20,7 +20,7 @@ from evalog.user_code.coercion import coerce
 _TYPE_NAMES = {int: "int", float: "double", bool: "bool", list: "list"}
 
 
-class PythonStep(LoadedNode):
+class PythonNode(LoadedNode):
     def __init__(self, node: Node) -> None:
         super().__init__(node)
         self._provider, self._function = (

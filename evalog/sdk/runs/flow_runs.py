@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evalog.evaluation.batch import FlowRun
-from evalog.evaluation.planning import RunPlan
+from evalog.evaluation.batch.flow_run import FlowRun
+from evalog.evaluation.batch.plan import RunPlan
 from evalog.flows.loading.flow import Flow
 from evalog.schemas.api.runs import FlowFiles, FlowUse, RunEnd, RunReport
 from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import LineResult
 from evalog.sdk.client import current_client
 from evalog.sdk.runs.recorder import RunRecorder, new_run
-from evalog.sdk.runs.runs import Run, get_run, reference_to
+from evalog.sdk.runs.results import Run, get_run, reference_to
 from evalog.sdk.runs.submissions import FlowSource, Submission
 
 OnStart = Callable[[str], object]

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from evalog.evaluation.batch import try_flow
+from evalog.evaluation.batch.flow_run import try_flow
 from evalog.flows.loading.flow import Flow, restore_flow
 from evalog.flows.loading.snapshot import FlowSnapshot
 from evalog.schemas.api.flows import PROBLEM_TAG, BatchRequest, FlowTestResult
@@ -26,8 +26,8 @@ from evalog.sdk.administration.connections import connection_lookup
 from evalog.sdk.client import current_client
 from evalog.sdk.datasets.dataset import get_dataset
 from evalog.sdk.runs import flow_runs
+from evalog.sdk.runs.results import get_run
 from evalog.sdk.runs.resuming import TEMPORARY_PREFIX, resume_run
-from evalog.sdk.runs.runs import get_run
 from evalog.sdk.runs.submissions import Submission
 from evalog.user_code.plain import describe_error
 

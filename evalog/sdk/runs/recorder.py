@@ -12,14 +12,14 @@ from typing import Any, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from evalog.flows.pool.keyring import own_keyring
+from evalog.flows.execution.keyring import own_keyring
 from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo, RunReport
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.limits import MIB
 from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
 from evalog.sdk.client import Client
-from evalog.sdk.runs.runs import Run
+from evalog.sdk.runs.results import Run
 from evalog.user_code.plain import describe_error
 
 _SEND_SECONDS = 0.5

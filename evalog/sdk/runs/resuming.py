@@ -14,7 +14,7 @@ from evalog.sdk.client import current_client
 from evalog.sdk.datasets.dataset import get_dataset
 from evalog.sdk.runs import flow_runs
 from evalog.sdk.runs.data import FILE_PREFIX, FROM_DATASET, IN_MEMORY
-from evalog.sdk.runs.runs import Run, get_run, reference_to
+from evalog.sdk.runs.results import Run, get_run, reference_to
 
 # Starts the name of each folder that a flow's pinned files are restored into.
 TEMPORARY_PREFIX = "evalog-flow-"

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalog.evaluation.planning import RunPlan
-from evalog.evaluation.sources import DatasetRecords, FileRows
+from evalog.evaluation.batch.plan import RunPlan
+from evalog.evaluation.batch.sources import DatasetRecords, FileRows
+from evalog.flows.execution.pool import DEFAULT_TIMEOUT, FlowPool
 from evalog.flows.loading.flow import Flow, load_flow
-from evalog.flows.pool.pool import DEFAULT_TIMEOUT, FlowPool
 from evalog.models.connections import Connection
 from evalog.schemas.api.runs import FlowUse
 from evalog.schemas.errors import InvalidInputError

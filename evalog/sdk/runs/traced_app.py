@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from evalog.evaluation.scoring import Prediction
+from evalog.evaluation.scorers.scorer_run import Prediction
 from evalog.formats.traces.summary import summarize
 from evalog.schemas.traces import Span, Trace
 from evalog.schemas.values import JsonObject

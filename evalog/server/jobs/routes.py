@@ -9,7 +9,7 @@ import litestar
 import msgspec
 from litestar import Request, Router
 
-from evalog.evaluation.sources import Base, Data, DatasetRecords
+from evalog.evaluation.batch.sources import Base, Data, DatasetRecords
 from evalog.projections.datasets.records import Cursor, RecordQuery
 from evalog.schemas.api import flows as api
 from evalog.schemas.api.jobs import BatchJob, Job, LineJob, Order, PinnedFlow, ResumeJob

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from evalog.evaluation.cases import case_hash
+from evalog.evaluation.batch.cases import case_hash
 from evalog.formats.traces.otlp.decoded import checked_span
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.events.runs import EncodedLine, LineContent

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from evalog.evaluation.roles import is_judged
+from evalog.evaluation.scores import RATIONALE_OUTPUTS
+from evalog.flows.execution.pool import FlowPool
 from evalog.flows.loading.flow import Flow, restore_flow
 from evalog.flows.loading.graph import reference_text
 from evalog.flows.loading.snapshot import FlowSnapshot
-from evalog.flows.output_scores import RATIONALE_OUTPUTS
-from evalog.flows.pool.pool import FlowPool
-from evalog.flows.roles import is_judged
 from evalog.formats.traces.to_records.references import UnmappableTrace, parse_reference, resolve
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.api.scoring import ScoringSettings

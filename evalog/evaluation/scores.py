@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Iterable
 
-from evalog.flows.roles import is_answer_or_truth
+from evalog.evaluation.roles import is_answer_or_truth
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult, ScorerNote
 from evalog.schemas.names import check_name

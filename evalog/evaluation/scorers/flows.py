@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from evalog.evaluation.row_inputs import find_input
-from evalog.evaluation.scorers import Feedback, Row, Scorer
+from evalog.evaluation.roles import is_judged
+from evalog.evaluation.scorers.base import Feedback, Row, Scorer
+from evalog.evaluation.scorers.row_inputs import find_input
+from evalog.evaluation.scores import nan_outputs
+from evalog.flows.execution.pool import FlowPool
 from evalog.flows.loading.flow import GALLERY_PREFIX, load_flow
-from evalog.flows.output_scores import nan_outputs
-from evalog.flows.pool.pool import FlowPool
-from evalog.flows.roles import is_judged
 from evalog.flows.tools import SkipRow
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.errors import EvalogError, InvalidInputError

@@ -9,9 +9,9 @@ from typing import Any
 from evalog.flows.loading.graph import Graph, Node, Reference
 from evalog.flows.tools import Metric, SkipRow, collecting_metrics
 from evalog.flows.worker import carrying
+from evalog.flows.worker.loaded_node import LoadedNode
 from evalog.flows.worker.protocol import LineReply
-from evalog.flows.worker.python_nodes import PythonStep
-from evalog.flows.worker.step import LoadedNode
+from evalog.flows.worker.python_nodes import PythonNode
 from evalog.models.connections import Connection
 from evalog.schemas.errors import EvalogError
 from evalog.user_code.awaiting import resolve
@@ -115,10 +115,10 @@ def _nans(name: str, value: Any) -> list[str]:
 def _load(node: Node) -> LoadedNode:
     try:
         if node.kind in ("python", "custom_llm"):
-            return PythonStep(node)
-        from evalog.flows.worker.prompt_nodes import LlmStep, PromptStep
+            return PythonNode(node)
+        from evalog.flows.worker.prompt_nodes import LlmNode, PromptNode
 
-        return LlmStep(node) if node.kind == "llm" else PromptStep(node)
+        return LlmNode(node) if node.kind == "llm" else PromptNode(node)
     except BaseException as error:
         raise FlowError(f"node {node.name!r}", error) from None
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from evalog.evaluation.flow_scorers import FlowScorer, default_scorers
-from evalog.evaluation.scorers import Row, Scorer
-from evalog.evaluation.scoring import Scoring, as_scorers
+from evalog.evaluation.scorers.base import Row, Scorer
+from evalog.evaluation.scorers.flows import FlowScorer, default_scorers
+from evalog.evaluation.scorers.scorer_run import ScorerRun, as_scorers
 from evalog.evaluation.spool import Spool
 from evalog.formats.traces.to_records.default_inputs import default_inputs
 from evalog.models.connections import Connection
@@ -20,7 +20,7 @@ from evalog.sdk.administration.connections import connection_lookup
 from evalog.sdk.client import current_client
 from evalog.sdk.runs.data import open_data
 from evalog.sdk.runs.recorder import RunRecorder, new_run
-from evalog.sdk.runs.runs import Run
+from evalog.sdk.runs.results import Run
 from evalog.sdk.traces.traces import TRACES_PER_REQUEST, read_traces
 from evalog.user_code.limits import check_limits
 
@@ -85,7 +85,7 @@ def evaluate(
             stack.enter_context(listening(tracer_provider))
             app = TracedApp(predict_fn, recorder, reads_traces)
         lookup = connection_lookup(connections)
-        scoring = Scoring(rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout)
+        scoring = ScorerRun(rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout)
         return recorder.record(scoring, lambda: _conclusion(scoring))
 
 
@@ -155,7 +155,7 @@ def _trace_id(source: str | None) -> str | None:
         return None
 
 
-def _conclusion(scoring: Scoring) -> tuple[RunReport, RunEnd]:
+def _conclusion(scoring: ScorerRun) -> tuple[RunReport, RunEnd]:
     metrics = scoring.metrics
     report = RunReport(
         metrics=dict(metrics),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from evalog.evaluation.scorers import Row
+from evalog.evaluation.scorers.base import Row
 from evalog.flows.tools import SkipRow
 from evalog.formats.traces.tree import retrieved_text
 from evalog.schemas.values import dumps

@@ -10,8 +10,10 @@ from typing import Any
 
 import msgspec
 
-from evalog.evaluation.flow_scorers import FlowScorer
-from evalog.evaluation.scorers import FunctionScorer, Row, Scorer, SkipRow, read_scores
+from evalog.evaluation.scorers.base import Row, Scorer
+from evalog.evaluation.scorers.flows import FlowScorer
+from evalog.evaluation.scorers.functions import FunctionScorer, read_scores
+from evalog.flows.tools import SkipRow
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction, LineCounts, LineResult, LineStatus, ScorerNote
@@ -44,7 +46,7 @@ def as_scorers(given: Iterable[Scorer | Callable[..., Any] | str]) -> list[Score
     return scorers
 
 
-class Scoring:
+class ScorerRun:
     """Scores `rows` as it is iterated, yielding lines as they finish. Totals are final once it ends.
 
     A line fails if the app or any scorer failed, and is skipped if every scorer skipped it.

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evalog.evaluation.cases import base_case
-from evalog.evaluation.joining import Pairing, join
-from evalog.evaluation.sources import (
+from evalog.evaluation.batch.cases import base_case
+from evalog.evaluation.batch.joining import Pairing, join
+from evalog.evaluation.batch.sources import (
     LINE_NUMBER,
     Base,
     Data,
@@ -15,9 +15,9 @@ from evalog.evaluation.sources import (
     output_columns,
     received_columns,
 )
+from evalog.evaluation.roles import is_ground_truth
 from evalog.flows.loading.flow import GALLERY_PREFIX, Flow
 from evalog.flows.loading.graph import reference_text
-from evalog.flows.roles import is_ground_truth
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult, LineStatus
 from evalog.schemas.sequences import listed

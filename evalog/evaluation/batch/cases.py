@@ -1,6 +1,6 @@
 """What two lines must share for their scores to be comparable."""
 
-from evalog.evaluation.sources import LINE_NUMBER, is_record
+from evalog.evaluation.batch.sources import LINE_NUMBER, is_record
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.lines import LineResult
 from evalog.schemas.values import JsonObject

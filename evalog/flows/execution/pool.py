@@ -11,11 +11,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from evalog.evaluation.planning import PlannedLine
+from evalog.evaluation.batch.plan import PlannedLine
+from evalog.evaluation.scores import add_scores
+from evalog.flows.execution.keyring import Keyring
+from evalog.flows.execution.processes import Launch, Worker, WorkerGroup, WorkerLost
 from evalog.flows.loading.flow import Flow
-from evalog.flows.output_scores import add_scores
-from evalog.flows.pool.keyring import Keyring
-from evalog.flows.pool.processes import Launch, Worker, WorkerGroup, WorkerLost
 from evalog.flows.tools import Metric
 from evalog.flows.worker.protocol import Aggregate, LineReply, Setup
 from evalog.models.connections import ConnectionLookup

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from evalog.evaluation.sources import Base, Data, data_columns, is_record, received_columns
+from evalog.evaluation.batch.sources import Base, Data, data_columns, is_record, received_columns
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 

@@ -6,11 +6,11 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
-from evalog.evaluation.planning import PlannedLine
+from evalog.evaluation.batch.plan import PlannedLine
+from evalog.evaluation.scores import nan_outputs
 from evalog.evaluation.spool import Spool
+from evalog.flows.execution.pool import DEFAULT_TIMEOUT, Carried, FlowPool, OnSpans
 from evalog.flows.loading.flow import Flow
-from evalog.flows.output_scores import nan_outputs
-from evalog.flows.pool.pool import DEFAULT_TIMEOUT, Carried, FlowPool, OnSpans
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts, LineResult, RunStatus
