@@ -30,14 +30,16 @@ class BuildWithApp(build_py):
     def run(self) -> None:
         super().run()
         if not self.editable_mode:
-            # In a copy, so that building a wheel leaves a developer's node_modules alone.
+            # The app is built in a copy of web/, so that a developer's node_modules is left alone.
             with TemporaryDirectory() as folder:
                 sources = Path(folder, "web")
                 shutil.copytree(ROOT / "web", sources, ignore=shutil.ignore_patterns("node_modules"))
                 build_app(sources, Path(self.build_lib, APP).resolve())
         elif not (ROOT / APP / "index.html").exists():
-            # From here on, `make web` keeps it up to date.
+            # An editable install builds the app once. After that, `make web` keeps it up to date.
             build_app(ROOT / "web", ROOT / APP)
 
 
-setup(cmdclass={"build_py": BuildWithApp})
+# By default setuptools reuses build/, and packs whatever an earlier build left there.
+with TemporaryDirectory() as scratch:
+    setup(cmdclass={"build_py": BuildWithApp}, options={"build": {"build_base": scratch}})

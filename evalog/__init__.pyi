@@ -102,3 +102,5 @@ from .sdk.traces.traces import search_traces as search_traces
 from .sdk.traces.traces import set_trace_retention as set_trace_retention
 from .tracing.decorator import current_trace_id as current_trace_id
 from .tracing.decorator import trace as trace
+
+__version__: str

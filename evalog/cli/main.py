@@ -6,6 +6,7 @@ from importlib import import_module
 
 import click
 
+from evalog import __version__
 from evalog.schemas.errors import EvalogError
 
 # Each command: its module and object, and its line in the help.
@@ -62,7 +63,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-@click.version_option(package_name="evalog")
+@click.version_option(__version__)
 @click.option("--url", help="The server.  [default: http://127.0.0.1:4318]")
 def evalog(url: str | None) -> None:
     """Versioned datasets, trace capture and evaluation for LLM applications.
