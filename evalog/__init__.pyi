@@ -1,3 +1,4 @@
+from .dependencies import MissingDependencyError as MissingDependencyError
 from .evaluation.scorers.base import Feedback as Feedback
 from .evaluation.scorers.base import Scorer as Scorer
 from .evaluation.scorers.flows import FlowScorer as FlowScorer
@@ -83,23 +84,23 @@ from .sdk.traces.capture_rules import create_capture_rule as create_capture_rule
 from .sdk.traces.capture_rules import get_capture_rule as get_capture_rule
 from .sdk.traces.capture_rules import list_capture_rules as list_capture_rules
 from .sdk.traces.capture_rules import preview_capture_rule as preview_capture_rule
+from .sdk.traces.feedback import log_expectation as log_expectation
+from .sdk.traces.feedback import log_feedback as log_feedback
 from .sdk.traces.prices import delete_price as delete_price
 from .sdk.traces.prices import get_prices as get_prices
 from .sdk.traces.prices import set_price as set_price
+from .sdk.traces.reading import count_traces as count_traces
+from .sdk.traces.reading import get_trace as get_trace
+from .sdk.traces.reading import list_traces as list_traces
+from .sdk.traces.reading import search_traces as search_traces
+from .sdk.traces.retention import delete_traces as delete_traces
+from .sdk.traces.retention import get_trace_retention as get_trace_retention
+from .sdk.traces.retention import set_trace_retention as set_trace_retention
 from .sdk.traces.scoring_rules import ScoringRule as ScoringRule
 from .sdk.traces.scoring_rules import create_scoring_rule as create_scoring_rule
 from .sdk.traces.scoring_rules import get_scoring_rule as get_scoring_rule
 from .sdk.traces.scoring_rules import list_scoring_rules as list_scoring_rules
 from .sdk.traces.span_export import start_tracing as start_tracing
-from .sdk.traces.traces import count_traces as count_traces
-from .sdk.traces.traces import delete_traces as delete_traces
-from .sdk.traces.traces import get_trace as get_trace
-from .sdk.traces.traces import get_trace_retention as get_trace_retention
-from .sdk.traces.traces import list_traces as list_traces
-from .sdk.traces.traces import log_expectation as log_expectation
-from .sdk.traces.traces import log_feedback as log_feedback
-from .sdk.traces.traces import search_traces as search_traces
-from .sdk.traces.traces import set_trace_retention as set_trace_retention
 from .tracing.decorator import current_trace_id as current_trace_id
 from .tracing.decorator import trace as trace
 

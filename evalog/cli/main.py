@@ -9,38 +9,33 @@ import click
 from evalog import __version__
 from evalog.schemas.errors import EvalogError
 
-# Each command: its module and object, and its line in the help.
+# Each command's module under evalog.cli, and its line in the help. In that module, the command is the function of the
+# same name, with an underscore for each hyphen.
 _COMMANDS = {
-    "serve": ("operations.serving:serve", "Run the server."),
-    "worker": ("operations.serving:worker", "Run only the processors, on Kafka and ClickHouse."),
-    "rebuild": ("operations.serving:rebuild", "Rebuild the tables from the log."),
-    "status": ("operations.status:status", "Show whether a server or worker is well."),
-    "log": ("operations.log:log", "Read the log's events, and move it to Kafka."),
-    "backup": ("operations.log:backup", "Back up an embedded installation, also while it runs."),
-    "restore": ("operations.log:restore", "Fill an empty data directory from a backup."),
-    "erase": ("administration.erasure:erase", "Remove a record, dataset, trace or user's text for good."),
-    "dataset": ("datasets.datasets:dataset", "Create, import, export and audit datasets."),
-    "record": ("datasets.records:record", "Add, edit and delete a dataset's records."),
-    "trace": ("traces.traces:trace", "Search, read, judge and delete traces."),
-    "rule": ("traces.capture_rules:rule", "Capture traces into datasets."),
-    "flow": ("flows.folders:flow", "Create, check and try flows."),
-    "run": ("runs.runs:run", "Run flows, and read, compare and gate the results."),
-    "scoring": ("traces.scoring_rules:scoring", "Score a sample of live traces with a flow."),
-    "connection": ("administration.connections:connection", "Store the addresses and keys that flows use."),
-    "token": ("administration.access:token", "Create, list and revoke tokens."),
-    "grant": ("administration.access:grant", "Give and take rights, and list every change to them."),
-    "whoami": ("administration.access:whoami", "Show who the server takes you for."),
-    "metric": ("monitoring.metrics:metric", "Show a metric over time, or list the metrics."),
-    "dashboard": (
-        "monitoring.dashboards:dashboard",
-        "Show an experiment's dashboard, and save panels on it.",
-    ),
-    "alert": ("monitoring.alerts:alert", "Watch a metric, and call a webhook when it crosses a threshold."),
-    "import-mlflow": (
-        "mlflow.importing:import_mlflow",
-        "Copy experiments and datasets from an MLflow server.",
-    ),
-    "price": ("traces.prices:price", "Show and edit what models cost."),
+    "serve": ("operations.serving", "Run the server."),
+    "worker": ("operations.serving", "Run only the processors, on Kafka and ClickHouse."),
+    "rebuild": ("operations.serving", "Rebuild the tables from the log."),
+    "status": ("operations.status", "Show whether a server or worker is well."),
+    "log": ("operations.log", "Read the log's events, and move it to Kafka."),
+    "backup": ("operations.log", "Back up an embedded installation, also while it runs."),
+    "restore": ("operations.log", "Fill an empty data directory from a backup."),
+    "erase": ("administration.erasure", "Remove a record, dataset, trace or user's text for good."),
+    "dataset": ("datasets.commands", "Create, import, export and audit datasets."),
+    "record": ("datasets.records", "Add, edit and delete a dataset's records."),
+    "trace": ("traces.commands", "Search, read, judge and delete traces."),
+    "rule": ("traces.capture_rules", "Capture traces into datasets."),
+    "flow": ("flows.commands", "Create, check and try flows."),
+    "run": ("runs.commands", "Run flows, and read, compare and gate the results."),
+    "scoring": ("traces.scoring_rules", "Score a sample of live traces with a flow."),
+    "connection": ("administration.connections", "Store the addresses and keys that flows use."),
+    "token": ("administration.access", "Create, list and revoke tokens."),
+    "grant": ("administration.access", "Give and take rights, and list every change to them."),
+    "whoami": ("administration.access", "Show who the server takes you for."),
+    "metric": ("monitoring.metrics", "Show a metric over time, or list the metrics."),
+    "dashboard": ("monitoring.dashboards", "Show an experiment's dashboard, and save panels on it."),
+    "alert": ("monitoring.alerts", "Watch a metric, and call a webhook when it crosses a threshold."),
+    "import-mlflow": ("mlflow.importing", "Copy experiments and datasets from an MLflow server."),
+    "price": ("traces.prices", "Show and edit what models cost."),
 }
 
 
@@ -51,8 +46,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module, name = _COMMANDS[cmd_name][0].split(":")
-        command: click.Command = getattr(import_module(f"evalog.cli.{module}"), name)
+        module, _ = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"evalog.cli.{module}"), cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,11 +1,13 @@
 """MLflow's records and sources to ours and back, for the server and the importer alike."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from evalog.formats.redaction.redactor import Redactor
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import CONTENT_FIELDS
 from evalog.schemas.values import JsonObject
+
+if TYPE_CHECKING:
+    from evalog.formats.redaction.redactor import Redactor
 
 USER_TAG = "mlflow.user"
 # Holds an MLflow source that says more than one of ours can.
@@ -49,7 +51,7 @@ def _from_mlflow_source(source: Any) -> tuple[Any, JsonObject | None]:
     return ours, None if to_mlflow_source(ours) == whole else whole
 
 
-def from_mlflow_record(row: Any, redactor: Redactor | None) -> JsonObject:
+def from_mlflow_record(row: Any, redactor: "Redactor | None") -> JsonObject:
     """Drops unknown keys, as MLflow does. The client converts traces itself, so their text is redacted here."""
     if not isinstance(row, dict) or not isinstance(row.get("tags") or {}, dict):
         raise InvalidInputError("a record and its tags must be objects")

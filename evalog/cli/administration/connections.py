@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import evalog
-from evalog.cli.common.declarations import PairsCommand, pairs, read_declaration
 from evalog.cli.common.options import as_json, option, together
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, printable, say
+from evalog.cli.common.promptflow_syntax import PairsCommand, pairs, read_declaration
 
 _values = together(
     click.argument("name", required=False),

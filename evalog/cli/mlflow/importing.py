@@ -3,14 +3,15 @@
 import json
 from contextlib import suppress
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 import click
 
 from evalog.cli.common.options import option, redact_patterns
 from evalog.cli.common.output import say
 from evalog.cli.mlflow.source import MlflowSource
+from evalog.dependencies import require_libraries
 from evalog.formats.mlflow_records import from_mlflow_record
-from evalog.formats.redaction.redactor import Redactor
 from evalog.schemas.api.datasets import DatasetInfo
 from evalog.schemas.encoding.changes import to_change
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, NotFoundError
@@ -21,6 +22,9 @@ from evalog.schemas.values import JsonObject, encode_exactly
 from evalog.sdk.client import current_client
 from evalog.sdk.datasets.commits import Committer
 from evalog.sdk.experiments import create_experiment
+
+if TYPE_CHECKING:
+    from evalog.formats.redaction.redactor import Redactor
 
 
 def _target(source: MlflowSource, dataset: JsonObject, experiments: dict[str, str]) -> DatasetInfo:
@@ -50,7 +54,7 @@ def _author(item: JsonObject, field: str = "created_by") -> str:
     return str(item.get(field) or item.get("created_by") or "unknown")[:MAX_NAME_LENGTH]
 
 
-def _copy(row: JsonObject, redactor: Redactor | None) -> JsonObject:
+def _copy(row: JsonObject, redactor: "Redactor | None") -> JsonObject:
     """Raises InvalidInputError for a record that evalog cannot hold."""
     record = from_mlflow_record(row, redactor)
     # This is how MLflow shows a record that has no outputs.
@@ -81,7 +85,7 @@ def _commit(dataset_id: str, edits: list[JsonObject]) -> None:
         send([edit | {"dataset_record_id": None} for edit in edits])
 
 
-def _copy_records(source: MlflowSource, target: DatasetInfo, redactor: Redactor | None) -> int:
+def _copy_records(source: MlflowSource, target: DatasetInfo, redactor: "Redactor | None") -> int:
     """Returns how many were left out."""
     copied = refused = 0
     for rows in source.record_pages(target.dataset_id):
@@ -99,13 +103,20 @@ def _copy_records(source: MlflowSource, target: DatasetInfo, redactor: Redactor 
     return refused
 
 
+def _redactor(patterns: tuple[str, ...]) -> "Redactor":
+    require_libraries("re2", "phonenumbers", "stdnum", needed_by="redacting the imported records")
+    from evalog.formats.redaction.redactor import Redactor
+
+    return Redactor(patterns)
+
+
 @click.command()
 @click.argument("uri")
 @option("--redact/--no-redact", default=True, help="Redact the records that came from traces.")
 @redact_patterns
 def import_mlflow(uri: str, redact: bool, redact_patterns: tuple[str, ...]) -> None:
     """Copy experiments, datasets and records from the MLflow server at URI. It is safe to run again."""
-    source, redactor = MlflowSource(uri), Redactor(redact_patterns) if redact else None
+    source, redactor = MlflowSource(uri), _redactor(redact_patterns) if redact else None
     experiments = source.experiment_names()
     for name in experiments.values():
         create_experiment(name)

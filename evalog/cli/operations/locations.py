@@ -8,10 +8,19 @@ import click
 from platformdirs import user_data_path
 
 from evalog.cli.common.options import option, together
+from evalog.dependencies import require_server
+
+
+def _requiring_server(context: click.Context, _option: click.Parameter, folder: Path | None) -> Path | None:
+    """Every command that opens the log or the tables itself takes --data-dir, so the check is made here."""
+    require_server(needed_by=f"`{context.command_path}`")
+    return folder
+
 
 data_dir = option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
+    callback=_requiring_server,
     help=f"[default: {user_data_path('evalog')}]",
 )
 _file = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -8,11 +8,11 @@ import click
 import msgspec
 
 import evalog
-from evalog.cli.common.declarations import PairsCommand, pairs
 from evalog.cli.common.options import as_json, given, option, together
 from evalog.cli.common.output import print_json
-from evalog.cli.runs.files import merged, read_run_file, read_settings
+from evalog.cli.common.promptflow_syntax import PairsCommand, pairs
 from evalog.cli.runs.output import print_run
+from evalog.cli.runs.run_files import merged, read_run_file, read_settings
 
 execution_options = together(
     option("--connection", help="For every LLM and embedding node."),

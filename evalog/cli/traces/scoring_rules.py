@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 import evalog
-from evalog.cli.common.declarations import PairsCommand, pairs
 from evalog.cli.common.options import as_json, given, option, redact_patterns
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
+from evalog.cli.common.promptflow_syntax import PairsCommand, pairs
 from evalog.cli.common.rule_commands import standing_commands
 
 _COLUMNS = (

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from evalog.dependencies import require_libraries
 from evalog.schemas.errors import InvalidInputError
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
 _OTHER_NAMES = {"ndjson": "jsonl", "tab": "tsv", "pq": "parquet"}
+_LIBRARIES = {"parquet": ("pyarrow",), "xlsx": ("openpyxl", "xlsxwriter")}
 
 
 def choose_format(path: Path | None, format: str | None) -> str:
@@ -13,6 +15,7 @@ def choose_format(path: Path | None, format: str | None) -> str:
     name = (format or (path.suffix if path else "jsonl")).lower().removeprefix(".")
     name = _OTHER_NAMES.get(name, name)
     if name in FORMATS:
+        require_libraries(*_LIBRARIES.get(name, ()), needed_by=f"the {name} format")
         return name
     known = ", ".join(FORMATS)
     if format or not path:

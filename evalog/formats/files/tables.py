@@ -9,6 +9,7 @@ from uuid import UUID
 
 import msgspec
 
+from evalog.dependencies import require_libraries
 from evalog.formats.files.names import split_name
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.values import JsonObject, loads
@@ -72,6 +73,7 @@ def _frame_rows(frame: Any, names: list[str]) -> Iterator[JsonObject]:
 
 def _series_values(series: Any, name: str, first_row: int) -> list[Any]:
     if hasattr(series.dtype, "pyarrow_dtype") or str(series.dtype).lower() == "float32":
+        require_libraries("pyarrow", needed_by=f"reading the {series.dtype} column {name!r}")
         import pyarrow as pa
 
         return _arrow_values(pa.array(series), name, first_row)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 import msgspec
 
+from evalog.dependencies import require_libraries
 from evalog.schemas.api import datasets as api
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.records import CONTENT_FIELDS, Record
@@ -172,6 +173,7 @@ class DatasetReader:
 
     def to_df(self, filter: str | None = None) -> "pd.DataFrame":
         """One row a record. The JSON columns hold plain Python values."""
+        require_libraries("pandas", needed_by="to_df")
         import pandas as pd
 
         columns = self._columns(filter)
@@ -185,6 +187,7 @@ class DatasetReader:
 
     def to_arrow(self, filter: str | None = None) -> "pa.Table":
         """One row a record. The JSON columns have Arrow's JSON type, which keeps every value exact."""
+        require_libraries("pyarrow", needed_by="to_arrow")
         import pyarrow as pa
 
         def column(name: str, values: list[Any]) -> Any:

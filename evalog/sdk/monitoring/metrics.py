@@ -2,7 +2,7 @@
 
 from evalog.schemas.api.traces import MetricPoint
 from evalog.sdk.client import Moment, current_client
-from evalog.sdk.traces.traces import trace_query
+from evalog.sdk.traces.reading import trace_query
 
 
 def query_metrics(

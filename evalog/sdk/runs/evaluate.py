@@ -21,7 +21,7 @@ from evalog.sdk.client import current_client
 from evalog.sdk.runs.data import open_data
 from evalog.sdk.runs.recorder import RunRecorder, new_run
 from evalog.sdk.runs.results import Run
-from evalog.sdk.traces.traces import TRACES_PER_REQUEST, read_traces
+from evalog.sdk.traces.reading import TRACES_PER_REQUEST, read_traces
 from evalog.user_code.limits import check_limits
 
 # A row, and the id of the trace that its record came from.

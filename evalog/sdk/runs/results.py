@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self
 
+from evalog.dependencies import require_libraries
 from evalog.schemas.api import runs as api
 from evalog.schemas.lines import LineCounts, RunStatus
 from evalog.schemas.sequences import listed
@@ -111,6 +112,7 @@ class Run:
 
     def to_df(self, filter: str | None = None) -> "pd.DataFrame":
         """One row a line, with a column for each input, output and score, its evaluations' included."""
+        require_libraries("pandas", needed_by="to_df")
         import pandas as pd
 
         return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))

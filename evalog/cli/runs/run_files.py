@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from evalog.cli.common.declarations import read_declaration
+from evalog.cli.common.promptflow_syntax import read_declaration
 from evalog.schemas.errors import InvalidInputError
 from evalog.sdk.runs.data import holds_data
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from evalog.cli.common.declarations import PairsCommand, pairs
 from evalog.cli.common.options import as_json, given, option, together
 from evalog.cli.common.output import fields, print_facts, print_list, say
+from evalog.cli.common.promptflow_syntax import PairsCommand, pairs
 from evalog.cli.flows import saved_flows
 from evalog.cli.runs.creation import execution_options
 from evalog.evaluation.batch.flow_run import try_flow

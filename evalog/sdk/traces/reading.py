@@ -1,0 +1,78 @@
+"""Finding and reading traces."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from evalog.schemas.api.datasets import Count
+from evalog.schemas.api.traces import TracePage, TraceSummary
+from evalog.schemas.sequences import batches
+from evalog.schemas.traces import Trace, parse_trace_id
+from evalog.sdk.client import Moment, current_client, moment_text, page_size
+
+TRACES_PER_REQUEST = 200
+
+
+def trace_query(
+    filter: str | None, experiment: str | None, since: Moment | None, until: Moment | None
+) -> dict[str, Any]:
+    return {
+        "filter": filter,
+        "experiment": experiment,
+        "since": moment_text(since),
+        "until": moment_text(until),
+    }
+
+
+def read_traces(trace_ids: Iterable[str]) -> list[Trace]:
+    """Those of the traces that exist."""
+    client = current_client()
+    return [
+        trace
+        for some in batches(trace_ids, TRACES_PER_REQUEST)
+        for trace in client.post("/traces/get", list[Trace], {"trace_ids": some})
+    ]
+
+
+def get_trace(trace_id: str) -> Trace:
+    """Once a trace has expired, this gives the redacted copy that a dataset keeps of it, if one does."""
+    return current_client().get(f"/traces/{parse_trace_id(trace_id)}", Trace)
+
+
+def list_traces(
+    filter: str | None = None,
+    experiment: str | None = None,
+    *,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    limit: int | None = None,
+) -> Iterator[TraceSummary]:
+    """Streams summaries, newest first: much quicker than whole traces."""
+    size = page_size(limit, 1000)
+    pages = current_client().pages(
+        "/traces", TracePage, limit=size, **trace_query(filter, experiment, since, until)
+    )
+    return islice(chain.from_iterable(page.traces for page in pages), limit)
+
+
+def search_traces(
+    filter: str | None = None,
+    experiment: str | None = None,
+    *,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    limit: int | None = None,
+) -> list[Trace]:
+    """Whole traces, newest first."""
+    found = list_traces(filter, experiment, since=since, until=until, limit=limit)
+    return read_traces(summary.trace_id for summary in found)
+
+
+def count_traces(
+    filter: str | None = None,
+    experiment: str | None = None,
+    *,
+    since: Moment | None = None,
+    until: Moment | None = None,
+) -> int:
+    return current_client().get("/traces/count", Count, **trace_query(filter, experiment, since, until)).count

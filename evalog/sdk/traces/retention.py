@@ -1,0 +1,25 @@
+"""Deleting traces, and setting how long the server keeps them."""
+
+from collections.abc import Iterable
+
+from evalog.schemas.api.traces import Retention
+from evalog.schemas.sequences import batches, listed
+from evalog.schemas.traces import parse_trace_id
+from evalog.sdk.client import current_client
+from evalog.sdk.traces.reading import TRACES_PER_REQUEST
+
+
+def delete_traces(trace_ids: str | Iterable[str]) -> None:
+    """Hides traces for good. Records made from them stay, with their redacted copies."""
+    wanted = [parse_trace_id(each) for each in listed(trace_ids)]
+    for some in batches(wanted, TRACES_PER_REQUEST):
+        current_client().post("/traces/delete", type(None), {"trace_ids": some})
+
+
+def get_trace_retention() -> int:
+    """For how many days traces are kept."""
+    return current_client().get("/retention", Retention).days
+
+
+def set_trace_retention(days: int) -> None:
+    current_client().call("PUT", "/retention", Retention, {"days": days})
