@@ -17,6 +17,6 @@ def is_answer_or_truth(name: str) -> bool:
     return is_ground_truth(name) or bool(_ANSWER.search(name))
 
 
-def is_judged(name: str) -> bool:
+def is_case_content(name: str) -> bool:
     """True for an input that holds the case itself. Its default can only be a placeholder."""
     return is_answer_or_truth(name) or bool(_MATERIAL.search(name))

@@ -1,47 +1,156 @@
-"""Which of a line's outputs are scores."""
+"""Turns a flow's outputs, and what a scorer returns, into the scores of a line."""
 
-import sys
-from collections.abc import Collection, Iterable
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from evalog.evaluation.roles import is_answer_or_truth
+from evalog.evaluation.scorers.base import Feedback
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult, ScorerNote
 from evalog.schemas.names import check_name
-from evalog.user_code.plain import named_parts
+from evalog.user_code.plain import as_number, named_parts, to_plain
+
+# A score's name, value and rationale. The value may still be NaN or infinite; a line never keeps those.
+# This is a plain tuple because one is made for every score of every line.
+Score = tuple[str, float, str | None]
 
 RATIONALE_OUTPUTS = ("reasoning", "rationale")
-GRADES = {
+_GRADES = {
     **dict.fromkeys(("yes", "true", "pass", "correct"), 1.0),
     **dict.fromkeys(("no", "false", "fail", "incorrect"), 0.0),
 }
-_LONGEST_GRADE = 16
+_LONGEST_GRADE = max(map(len, _GRADES))
 _NAN = ScorerNote("failed", error="it is NaN or infinite")
 
 
-def add_scores(line: LineResult, directed: Collection[str], nans: Iterable[str]) -> None:
-    """Every number or grade among the outputs is a score, as is every one directly inside an object."""
+def _score_value(value: Any) -> float | None:
+    """Reads a bool, a number or a grade such as "yes". Returns None for anything else."""
+    if isinstance(value, str):
+        return _GRADES.get(word.lower()) if len(word := value.strip()) <= _LONGEST_GRADE else None
+    number = as_number(value)
+    try:
+        return None if number is None else float(number)
+    except OverflowError:
+        return math.inf
+
+
+def _add_finite(line: LineResult, scores: Iterable[Score]) -> list[str]:
+    """Adds the finite scores to the line, with their rationales, and returns the names of the others."""
+    nans = []
+    for name, value, rationale in scores:
+        if math.isfinite(value):
+            line.scores[name] = value
+            if rationale is not None:
+                line.notes.setdefault(name, ScorerNote(rationale=rationale))
+        else:
+            nans.append(name)
+    return nans
+
+
+def add_scorer_scores(line: LineResult, scores: Sequence[Score]) -> ScorerNote | None:
+    """Adds what one scorer or scoring rule gave to the line. Returns a note if it skipped or failed the line.
+
+    Giving no score is a skip. Giving NaN or infinity is a failure, but the other scores still count.
+    """
+    if not scores:
+        return ScorerNote("skipped", error="the scorer gave no score")
+    if nans := _add_finite(line, scores):
+        error = f"{nans[0]} is NaN or infinite, which is not a score; return None to skip a row"
+        return ScorerNote("failed", error=error)
+    return None
+
+
+def add_output_scores(line: LineResult, directed: Collection[str], nans: Iterable[str]) -> None:
+    """Adds every number or grade among a flow's outputs, or directly inside an object output, as a score.
+
+    `directed` names the outputs that state a direction. `nans` names the values that were NaN or infinite,
+    which the outputs hold as None. Each of those gets a note in place of a score.
+    """
+    found = [(name, name, math.nan) for name in nans]
+    rationale = None
     for output, value in line.outputs.items():
+        if output in RATIONALE_OUTPUTS and isinstance(value, str) and value:
+            rationale = value if rationale is None or output == "rationale" else rationale
         for name, part in named_parts(output, value).items():
-            if type(part) is str and len(part) <= _LONGEST_GRADE:
-                part = GRADES.get(part.strip().lower())
-                if part is None or not _holds_grades(output, name, directed):
-                    continue
-            if isinstance(part, int | float) and abs(part) <= sys.float_info.max:
-                try:
-                    line.scores[check_name(name, "the name of a score")] = float(part)
-                except InvalidInputError as error:
-                    line.notes[output] = ScorerNote("skipped", error=str(error))
-    for output in RATIONALE_OUTPUTS:
-        if isinstance(rationale := line.outputs.get(output), str) and rationale:
-            line.notes |= {score: ScorerNote(rationale=rationale) for score in line.scores}
-    for name in nans:
+            number = _score_value(part)
+            if number is not None and (type(part) is not str or _holds_grades(output, name, directed)):
+                found.append((output, name, number))
+    scores = []
+    for output, name, number in found:
+        try:
+            scores.append((check_name(name, "the name of a score"), number, rationale))
+        except InvalidInputError as error:
+            line.notes[output] = ScorerNote("skipped", error=str(error))
+    for name in _add_finite(line, scores):
         line.notes[name] = _NAN
 
 
+def _holds_grades(output: str, name: str, directed: Collection[str]) -> bool:
+    """Says whether text in this output can be a grade. An app's answer of "no" is not a bad grade.
+
+    A flow that states directions has said which outputs are its scores, so only those can hold grades.
+    """
+    return output in directed if directed else not (is_answer_or_truth(name) or name in RATIONALE_OUTPUTS)
+
+
 def nan_outputs(line: LineResult) -> list[str]:
+    """Returns the names of the scores that a flow's line lost because they were NaN or infinite."""
     return [name for name, note in line.notes.items() if note == _NAN]
 
 
-def _holds_grades(output: str, name: str, directed: Collection[str]) -> bool:
-    """An app's answer of "no" is not a bad grade, and a flow that states directions has named its scores."""
-    return output in directed if directed else not (is_answer_or_truth(name) or name in RATIONALE_OUTPUTS)
+def directed_output(score_name: str, directed: Collection[str]) -> str | None:
+    """Returns the output, among those that state a direction, that is this score or holds it."""
+    if score_name in directed:
+        return score_name
+    return next((output for output in directed if score_name.startswith(f"{output}.")), None)
+
+
+def flow_scores(line: LineResult, directed: Collection[str]) -> list[Score]:
+    """Returns the scores that a flow's line gives when the flow serves as a scorer or as a scoring rule.
+
+    If any outputs state a direction, only those count, since the others may be things like token counts.
+    """
+    scores: list[Score] = [
+        (name, value, line.notes[name].rationale if name in line.notes else None)
+        for name, value in line.scores.items()
+    ]
+    if line.notes:
+        scores += [(name, math.nan, None) for name in nan_outputs(line)]
+    return [score for score in scores if directed_output(score[0], directed)] if directed else scores
+
+
+def returned_scores(name: str, returned: Any) -> list[Score]:
+    """Returns the scores in what the scorer called `name` returned. Raises if that holds anything else."""
+    if returned is None:
+        return []
+    if (value := _score_value(returned)) is not None:
+        return [(name, value, None)]
+    if isinstance(returned, Mapping):
+        if (key := _value_key(returned)) is not None:
+            return _feedback_scores(name, Feedback(returned[key], returned.get("rationale")))
+        return [score for key, item in returned.items() for score in returned_scores(str(key), item)]
+    # This is our Feedback, MLflow's, or a member of an enum.
+    if hasattr(returned, "value"):
+        return _feedback_scores(name, returned)
+    if isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], str):
+        return _feedback_scores(name, Feedback(value=returned[0], rationale=returned[1]))
+    if isinstance(returned, list) and all(hasattr(item, "rationale") for item in returned):
+        return [score for item in returned for score in returned_scores(name, item)]
+    raise TypeError(f"{name} is {repr(returned)[:80]}; a score is a bool, a number, 'yes' or 'no'")
+
+
+def _value_key(returned: Mapping[Any, Any]) -> str | None:
+    """Returns the key of the score, if the dict is one score with its rationale rather than several scores."""
+    return next((key for key in ("value", "score") if returned.keys() - {"rationale"} == {key}), None)
+
+
+def _feedback_scores(name: str, feedback: Any) -> list[Score]:
+    if error := getattr(feedback, "error", None):
+        raise ValueError(str(error))
+    # MLflow calls an unnamed Feedback "feedback".
+    if hasattr(feedback, "rationale") and getattr(feedback, "name", None) not in (None, "feedback"):
+        name = feedback.name
+    rationale = getattr(feedback, "rationale", None)
+    rationale = None if rationale is None else to_plain(str(rationale))
+    return [(key, value, own or rationale) for key, value, own in returned_scores(name, feedback.value)]

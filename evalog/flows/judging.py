@@ -1,4 +1,9 @@
-"""The tools that the gallery's flows share: reading a judge's verdict, and summing scores up."""
+"""The tools that the gallery's flows share: reading a judge's verdict, and averaging scores.
+
+Flows name these tools in their YAML, as in `evalog.flows.judging.read_rating`. Stored runs, scoring rules and
+users' clones of the gallery have pinned that YAML, so this module's name, its tools' names and their
+parameters must keep working for ever. Add tools and optional parameters, but never move or rename one.
+"""
 
 import json
 import re

@@ -142,11 +142,14 @@ def test_values_beyond_json_reach_aggregation_and_survive_a_resume(tmp_path):
 
 
 def test_a_warm_pool_scores_batches_and_replaces_a_worker_that_died_idle(tmp_path):
+    def run(*values):
+        return list(FlowRun(pool, RunPlan(pool.flow, xs(*values))))
+
     with FlowPool(one_node_flow(tmp_path, "return os.getpid()"), concurrency=1) as pool:
-        [pid] = set(ys(pool.run_lines([{"x": 1}, {"x": 2}]) + pool.run_lines([{"x": 3}])))
+        [pid] = set(ys(run(1, 2) + run(3)))
         psutil.Process(pid).kill()
         wait_for(lambda: has_ended(pid))
-        assert [line.status for line in pool.run_lines([{"x": 4}, {"x": "four"}])] == ["completed", "failed"]
+        assert [line.status for line in run(4, "four")] == ["completed", "failed"]
 
 
 def test_runs_leave_the_caller_as_they_found_it(tmp_path, capfd):

@@ -10,7 +10,7 @@ from evalog.projections.runs.lines import LineQuery, read_lines
 from evalog.projections.runs.states import RunQuery, find_runs, state_before
 from evalog.projections.storage.clickhouse import ClickHouse
 from evalog.projections.storage.tables import TableSets
-from evalog.schemas.api.runs import RunEnd, RunReport
+from evalog.schemas.api.runs import RunReport
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Actor
 from evalog.sdk.client import current_client
@@ -129,6 +129,7 @@ def test_the_fold_matches_a_model_under_any_batches_and_replays(clickhouse, name
 def test_a_run_whose_results_are_refused_still_ends(server, name):
     recorder = RunRecorder(current_client(), new_run(name, None))
     scoring = ScorerRun([Row({})], [lambda inputs: 1])
+    scoring.report = lambda: RunReport(tags={"": "x"})
     with pytest.raises(evalog.InvalidInputError, match="a tag's key is empty"):
-        recorder.record(scoring, lambda: (RunReport(tags={"": "x"}), RunEnd("completed")))
+        recorder.record(scoring)
     assert evalog.get_run(name).status == "failed"

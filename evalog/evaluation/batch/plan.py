@@ -1,49 +1,36 @@
-"""Column mapping: decides what each line of a batch run receives, before any line runs."""
+"""Decides which lines a batch run has and what each of them receives, before any line runs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalog.evaluation.batch.cases import base_case
+from evalog.evaluation.batch.columns import NUMBER_FIELD, Columns, line_columns
 from evalog.evaluation.batch.joining import Pairing, join
-from evalog.evaluation.batch.sources import (
-    LINE_NUMBER,
-    Base,
-    Data,
-    DatasetRecords,
-    FileRows,
-    data_columns,
-    output_columns,
-    received_columns,
-)
-from evalog.evaluation.roles import is_ground_truth
-from evalog.flows.loading.flow import GALLERY_PREFIX, Flow
+from evalog.evaluation.batch.sources import LINE_NUMBER, Base, Data, DatasetRecords, FileRows
+from evalog.evaluation.binding import Binder, Binding, Verdict
+from evalog.flows.loading.flow import Flow
 from evalog.flows.loading.graph import reference_text
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.lines import LineResult, LineStatus
+from evalog.schemas.lines import LineResult
 from evalog.schemas.sequences import listed
 from evalog.schemas.values import JsonObject
-from evalog.user_code.coercion import coerce
-
-_SOURCES = ("data", "run.inputs", "run.outputs")
 
 
 class PlannedLine(NamedTuple):
     number: int
-    inputs: JsonObject
+    binding: Binding
+    # These three are copied to the line's result.
     data: JsonObject
     record_id: str | None = None
-    # The status and the reason, for a line that cannot run.
-    verdict: tuple[LineStatus, str] | None = None
     base_case: str | None = None
 
+    @property
+    def inputs(self) -> JsonObject:
+        return self.binding.inputs
 
-class _Column(NamedTuple):
-    source: str
-    name: str
-    is_expectation: bool
-
-    def __str__(self) -> str:
-        return f"${{{self.source}.{self.name}}}" if self.name else f"${{{self.source}}}"
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.binding.verdict
 
 
 class RunPlan:
@@ -65,28 +52,23 @@ class RunPlan:
             raise InvalidInputError("a run needs data, a base run or both")
         if join_on and (data is None or base is None):
             raise InvalidInputError("join_on pairs data with a base run, so it needs both")
-        self._flow = flow
-        # Other flows get null as the text "None", as they do in prompt flow.
-        self._reads_null_as_missing = flow.name.startswith(GALLERY_PREFIX)
         self._base = None if base is None else Base(base)
         self._data = None if data is None else Data(data)
-        self._available: dict[str, set[str]] = {}
-        if self._base:
-            columns = (self._base.data_columns, self._base.input_columns, self._base.output_columns)
-            self._available = dict(zip(_SOURCES, columns, strict=True))
-        if self._data:
-            self._available["data"] = self._data.columns
 
         mapping = dict(column_mapping or {})
-        # Inputs that nothing feeds, so that every line gets the default.
-        self.defaulted: list[str] = []
-        # Keys of the mapping that are not inputs of the flow.
-        self.ignored = [name for name in mapping if name not in flow.definition.inputs]
-        self._columns: dict[str, _Column] = {}
-        self._literals: JsonObject = {}
-        self._bind_inputs(mapping)
+        if mapping and not any(map(reference_text, mapping.values())):
+            raise InvalidInputError(
+                "the column mapping has only literals; map an input to ${data.…} or ${run.…}"
+            )
+        if LINE_NUMBER in flow.definition.inputs:
+            mapping.setdefault(LINE_NUMBER, NUMBER_FIELD)
+        self._binder = Binder(flow, Columns(self._data, self._base), mapping)
+        # The inputs that are not mapped, and so have their default on every line.
+        self.defaulted = list(self._binder.defaults)
+        # The keys of the mapping that are not inputs of the flow.
+        self.ignored = list(self._binder.ignored)
 
-        # Base lines with no data row, which are skipped, and data rows with no base line.
+        # How many base lines have no data row, and so are skipped, and how many data rows have no base line.
         self.unmatched_base = self.unmatched_data = 0
         self._pairing = Pairing({})
         self._numbers = list(self._base.lines if self._base else self._data.rows if self._data else ())
@@ -98,7 +80,7 @@ class RunPlan:
     @property
     def column_mapping(self) -> JsonObject:
         """The mapping in force, with the inputs that were matched by name."""
-        return {name: str(column) for name, column in self._columns.items()} | self._literals
+        return self._binder.mapping
 
     @property
     def warnings(self) -> list[str]:
@@ -128,93 +110,23 @@ class RunPlan:
     def __iter__(self) -> Iterator[PlannedLine]:
         return map(self._plan_line, self._numbers)
 
-    def _bind_inputs(self, mapping: JsonObject) -> None:
-        if mapping and not any(map(reference_text, mapping.values())):
-            raise InvalidInputError(
-                "the column mapping has only literals; map an input to ${data.…} or ${run.…}"
-            )
-        for name, declared in self._flow.definition.inputs.items():
-            if (text := reference_text(mapping.get(name))) is not None:
-                self._columns[name] = self._find_column(name, text)
-            elif name in mapping:
-                self._literals[name] = mapping[name]
-                if mapping[name] is not None or not declared.optional:
-                    coerce(mapping[name], declared.type, name)
-            elif name == LINE_NUMBER:
-                continue
-            elif declared.default is not None:
-                coerce(declared.default, declared.type, name)
-                self.defaulted.append(name)
-            elif name in self._available["data"] or not declared.optional:
-                self._columns[name] = self._find_column(name, f"data.{name}")
-
-    def _find_column(self, input_name: str, text: str) -> _Column:
-        where = f"input {input_name!r} reads ${{{text}}}, but"
-        source = next((each for each in _SOURCES if f"{text}.".startswith(f"{each}.")), None)
-        if source is None:
-            raise InvalidInputError(f"{where} a reference starts with one of {', '.join(_SOURCES)}")
-        if source not in self._available:
-            raise InvalidInputError(f"{where} there is no base run")
-        name, columns = text[len(source) + 1 :], self._available[source]
-        if name not in columns:
-            known = ", ".join(sorted(filter(None, map(str, columns)))[:40]) or "none"
-            raise InvalidInputError(f"{where} there is no such column; the columns of {source} are {known}")
-        is_expectation = f"expectations.{name}" in columns
-        if is_expectation and f"inputs.{name}" in columns:
-            raise InvalidInputError(
-                f"{where} that is both an input and an expectation; "
-                f"write ${{{source}.inputs.{name}}} or ${{{source}.expectations.{name}}}"
-            )
-        return _Column(source, name, is_expectation or name.startswith("expectations."))
-
     def _plan_line(self, number: int) -> PlannedLine:
-        base = self._base.lines[number] if self._base else None
-        if base and self._data and number not in self._pairing.rows:
-            edited = number in self._pairing.edited
-            reason = (
-                "its record's inputs have changed since the base run" if edited else "no data row matches it"
-            )
-            return PlannedLine(number, {}, base.data, base.record_id, ("skipped", reason), base.base_case)
-        row, record_id = self._data.rows[self._pairing.rows.get(number, number)] if self._data else ({}, None)
-        if base:
-            # The base's id comes first, because the line judges that record's answer.
-            row, record_id = row if self._data else base.data, base.record_id or record_id
-        asked = (base_case(base, row) if self._data else base.base_case) if base else None
-        line = PlannedLine(number, {}, row, record_id, None, asked)
-        if base and base.status != "completed":
-            reason = "failed" if base.status == "failed" else "was skipped"
-            return line._replace(verdict=("skipped", f"its line in the base run {reason}"))
-        sources = {"data": data_columns(row)}
-        if base:
-            sources |= {"run.inputs": received_columns(base), "run.outputs": output_columns(base)}
-        given = dict(self._literals)
-        lacking = []
-        for name, column in self._columns.items():
-            if column.name in sources[column.source]:
-                given[name] = sources[column.source][column.name]
-            elif not self._flow.definition.inputs[name].optional:
-                lacking.append(column)
-        if self._reads_null_as_missing and (unknown := self._settle_nulls(given)):
-            return line._replace(inputs=given, verdict=("skipped", f"its {unknown} is null"))
-        if lacking:
-            status: LineStatus = "skipped" if any(each.is_expectation for each in lacking) else "failed"
-            return line._replace(
-                inputs=given, verdict=(status, f"the line has no {', '.join(map(str, lacking))}")
-            )
-        try:
-            return PlannedLine(
-                number, self._flow.prepare_inputs({LINE_NUMBER: number} | given), row, record_id, None, asked
-            )
-        except InvalidInputError as error:
-            return line._replace(inputs=given, verdict=("failed", str(error)))
-
-    def _settle_nulls(self, given: JsonObject) -> str | None:
-        """Makes null text empty, and returns the name of a ground truth that is null, if one is."""
-        for name, value in given.items():
-            declared = self._flow.definition.inputs[name]
-            if value is None and not declared.optional:
-                if is_ground_truth(name):
-                    return name
-                if declared.type == "string":
-                    given[name] = ""
-        return None
+        if self._base is None:
+            assert self._data
+            row, record_id = self._data.rows[number]
+            return PlannedLine(number, self._binder.bind(line_columns(number, row)), row, record_id)
+        base = self._base.lines[number]
+        row, record_id, case, reason = base.data, base.record_id, base.base_case, None
+        if self._data and number in self._pairing.rows:
+            row, row_id = self._data.rows[self._pairing.rows[number]]
+            # The base line's record id comes first, because this line judges the answer to that record.
+            record_id, case = record_id or row_id, base_case(base, row)
+        elif number in self._pairing.edited:
+            reason = "its record's inputs have changed since the base run"
+        elif self._data:
+            reason = "no data row matches it"
+        if not reason and base.status != "completed":
+            reason = f"its line in the base run {'failed' if base.status == 'failed' else 'was skipped'}"
+        skipped = Binding({}, ("skipped", reason)) if reason else None
+        binding = skipped or self._binder.bind(line_columns(number, row, base))
+        return PlannedLine(number, binding, data=row, record_id=record_id, base_case=case)

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from evalog.evaluation.roles import is_judged
+from evalog.evaluation.binding import Binder
+from evalog.evaluation.flow_lines import run_flow_line
 from evalog.evaluation.scorers.base import Feedback, Row, Scorer
-from evalog.evaluation.scorers.row_inputs import find_input
-from evalog.evaluation.scores import nan_outputs
+from evalog.evaluation.scorers.row_inputs import RowFields
+from evalog.evaluation.scores import directed_output, flow_scores
 from evalog.flows.execution.pool import FlowPool
 from evalog.flows.loading.flow import GALLERY_PREFIX, load_flow
 from evalog.flows.tools import SkipRow
@@ -41,56 +42,50 @@ class FlowScorer(Scorer):
         self.direction = next(iter(self._directions.values()), "higher")
         self._renamed = name is not None
         self._inputs = inputs
-        self._defaulted: set[str] = set()
+        self._binder = Binder(self.flow, RowFields(), {})
 
     def warnings(self) -> list[str]:
+        """Returns a warning for each default that was used, and for each name that `inputs` gave in vain."""
         return [
             f"the scorer {self.name!r} used the default of its input {name!r}, which rows lack"
-            for name in sorted(self._defaulted)
+            for name in sorted(self._binder.defaults)
+        ] + [
+            f"the scorer {self.name!r} was given {name!r}, which is not an input of its flow"
+            for name in list(self._binder.ignored)
         ]
 
     def direction_of(self, score_name: str) -> Direction:
-        return self._directions.get(score_name.removeprefix(f"{self.name}."), self.direction)
+        """Returns the direction that the flow states for the output behind a score."""
+        output = directed_output(score_name.removeprefix(f"{self.name}."), self._directions)
+        return self._directions[output] if output else self.direction
 
     @contextmanager
     def open(
         self, connections: ConnectionLookup | None, concurrency: int, timeout: float
     ) -> Iterator[Callable[[Row], Any]]:
-        self._defaulted.clear()
+        """Starts the flow's workers, and gives the function that scores a row with them."""
+        # A new binder has forgotten the warnings of any earlier run.
+        self._binder = Binder(self.flow, RowFields(), {})
         with FlowPool(self.flow, connections=connections, concurrency=concurrency, timeout=timeout) as pool:
             yield functools.partial(self._score_with, pool)
 
     def _score_with(self, pool: FlowPool, row: Row) -> list[Feedback]:
-        given = dict(self._inputs(row)) if self._inputs else {}
-        for name, declared in self.flow.definition.inputs.items():
-            if name in given:
-                continue
-            try:
-                given[name] = find_input(name, row)
-            except SkipRow:
-                if declared.default is not None and not is_judged(name):
-                    self._defaulted.add(name)
-                elif declared.optional:
-                    given[name] = None
-                else:
-                    raise
-        line = pool.run_line(given)
+        line, _ = run_flow_line(
+            pool, self._binder.bind(row, dict(self._inputs(row)) if self._inputs else None)
+        )
         if line.status != "completed":
             raise (SkipRow if line.status == "skipped" else EvalogError)(line.error or "")
-        scores = {name: line.scores[name] for name in self._directions or line.scores if name in line.scores}
-        if nans := [name for name in nan_outputs(line) if name in self._directions or not scores]:
-            raise EvalogError(f"{nans[0]} is NaN, which is not a score")
         return [
-            Feedback(
-                value, line.notes[name].rationale if name in line.notes else None, self._score_name(name)
-            )
-            for name, value in scores.items()
+            Feedback(value, rationale=rationale, name=self._score_name(name))
+            for name, value, rationale in flow_scores(line, self._directions)
         ]
 
-    def _score_name(self, output: str) -> str:
+    def _score_name(self, name: str) -> str:
         if len(self._directions) == 1:
-            return self.name
-        return f"{self.name}.{output}" if self._renamed else output
+            # The scorer's name replaces that of its one output, also in the names of an object's members.
+            [output] = self._directions
+            return self.name + name.removeprefix(output)
+        return f"{self.name}.{name}" if self._renamed else name
 
 
 # Each gallery flow of the default set, with the expectations of which it needs at least one.

@@ -1,18 +1,15 @@
-"""Scorers: functions that judge one row, and how their return values become scores."""
+"""Plain functions as scorers: the `@scorer` decorator."""
 
 import functools
 import inspect
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, overload
 
-from evalog.evaluation.scorers.base import Feedback, Row, Scorer
-from evalog.evaluation.scores import GRADES
+from evalog.evaluation.scorers.base import Row, Scorer
 from evalog.flows.tools import SkipRow
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction
 from evalog.user_code.awaiting import resolve
-from evalog.user_code.plain import as_number, to_plain
 
 _ARGUMENTS = ("inputs", "outputs", "expectations", "trace")
 
@@ -103,43 +100,3 @@ def scorer(
     if function is None:
         return lambda function: FunctionScorer(function, name, direction, needs)
     return FunctionScorer(function, name, direction, needs)
-
-
-def read_scores(name: str, returned: Any) -> list[tuple[str, float, str | None]]:
-    """The name, value and rationale of each score in a scorer's return value."""
-    if returned is None:
-        return []
-    if (number := as_number(returned)) is not None:
-        if not math.isfinite(number):
-            raise ValueError(f"{name} is {number}, which is not a score; return None to skip a row")
-        return [(name, float(number), None)]
-    if isinstance(returned, str):
-        if (word := returned.strip().lower()) in GRADES:
-            return [(name, GRADES[word], None)]
-    elif isinstance(returned, Mapping):
-        if (key := _value_key(returned)) is not None:
-            return read_scores(name, Feedback(returned[key], returned.get("rationale")))
-        return [score for key, item in returned.items() for score in read_scores(str(key), item)]
-    elif hasattr(returned, "value"):  # Our Feedback, MLflow's, or an enum member.
-        return _read_feedback(name, returned)
-    elif isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], str):
-        return read_scores(name, Feedback(*returned))
-    elif isinstance(returned, list) and all(hasattr(item, "rationale") for item in returned):
-        return [score for item in returned for score in read_scores(name, item)]
-    raise TypeError(f"{name} is {repr(returned)[:80]}; a score is a bool, a number, 'yes' or 'no'")
-
-
-def _value_key(returned: Mapping[Any, Any]) -> str | None:
-    """Where the score is, if the dict is one score with its rationale rather than several scores."""
-    return next((key for key in ("value", "score") if returned.keys() - {"rationale"} == {key}), None)
-
-
-def _read_feedback(name: str, feedback: Any) -> list[tuple[str, float, str | None]]:
-    if error := getattr(feedback, "error", None):
-        raise ValueError(str(error))
-    # MLflow calls an unnamed Feedback "feedback".
-    if hasattr(feedback, "rationale") and getattr(feedback, "name", None) not in (None, "feedback"):
-        name = feedback.name
-    rationale = getattr(feedback, "rationale", None)
-    rationale = None if rationale is None else to_plain(str(rationale))
-    return [(key, value, own or rationale) for key, value, own in read_scores(name, feedback.value)]

@@ -1,10 +1,11 @@
 """Finds what a flow's inputs ask for, such as the question or the context, in a row being scored."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+from evalog.evaluation.binding import Defaults, Field, Missing, Source
 from evalog.evaluation.scorers.base import Row
-from evalog.flows.tools import SkipRow
 from evalog.formats.traces.tree import retrieved_text
 from evalog.schemas.values import dumps
 from evalog.user_code.plain import to_plain
@@ -15,14 +16,21 @@ _ANSWER_KEYS = ("answer", "response", "output", "prediction", "result", "content
 _REPLY_KEYS = ("choices", "message", "messages")
 
 
+class RowFields(Source[Row]):
+    """The source of a flow that serves as a scorer. Rows differ, so any input may be found in one."""
+
+    defaults = Defaults.SETTINGS_LAST
+
+    def field_named(self, input_name: str) -> Field[Row]:
+        return Field(functools.partial(find_input, input_name))
+
+
 def find_input(name: str, row: Row) -> Any:
-    """Raises SkipRow if the row does not have it."""
+    """Returns the row's value for the input of this name, or a Missing if it has none or has null."""
     value = _FINDERS[name](row) if name in _FINDERS else None
     if value is None:
         value = _by_name(name, row)
-    if value is None:
-        raise SkipRow(f"the record has no {_LACKING.get(name, name)}")
-    return value
+    return Missing(f"the record has no {_LACKING.get(name, name)}") if value is None else value
 
 
 def _by_name(name: str, row: Row) -> Any:

@@ -1,27 +1,28 @@
 """Runs an app and its scorers over rows, in the caller's process, since closures cannot be sent away."""
 
 import copy
-import threading
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Generator, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
 
 import msgspec
 
+from evalog.evaluation.loop import RunLoop
 from evalog.evaluation.scorers.base import Row, Scorer
 from evalog.evaluation.scorers.flows import FlowScorer
-from evalog.evaluation.scorers.functions import FunctionScorer, read_scores
+from evalog.evaluation.scorers.functions import FunctionScorer
+from evalog.evaluation.scores import Score, add_scorer_scores, returned_scores
 from evalog.flows.tools import SkipRow
 from evalog.models.connections import ConnectionLookup
+from evalog.schemas.api.runs import RunReport
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction, LineCounts, LineResult, LineStatus, ScorerNote
 from evalog.schemas.names import check_name
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
 from evalog.user_code.awaiting import resolve
-from evalog.user_code.parallel import map_unordered
 from evalog.user_code.plain import describe_error, to_plain
 
 Prediction = tuple[Any, Trace | None]
@@ -46,8 +47,8 @@ def as_scorers(given: Iterable[Scorer | Callable[..., Any] | str]) -> list[Score
     return scorers
 
 
-class ScorerRun:
-    """Scores `rows` as it is iterated, yielding lines as they finish. Totals are final once it ends.
+class ScorerRun(RunLoop[tuple[int, Row]]):
+    """Scores each row, after calling the app on it if there is one. Its metrics are the scores' means.
 
     A line fails if the app or any scorer failed, and is skipped if every scorer skipped it.
     The scores that it did get count either way.
@@ -63,25 +64,18 @@ class ScorerRun:
         concurrency: int = 10,
         timeout: float = 600.0,
     ) -> None:
+        super().__init__(enumerate(rows), concurrency=concurrency, timeout=(timeout, self._timed_out))
         self.scorers = as_scorers(scorers)
-        self.counts = LineCounts()
         self.scorer_counts = {each.name: LineCounts() for each in self.scorers}
-        # By score name, which is known only once a scorer has returned.
+        # The direction of each score. A score's name is known only once its scorer has returned.
         self.directions: dict[str, Direction] = {}
-        self.first_error: str | None = None
-        self._rows = rows
         self._predict = predict
         self._connections = connections
-        self._concurrency = concurrency
-        self._timeout = timeout
-        self._cancel = threading.Event()
+        self._seconds = timeout
+        # Each scorer, with the function that its `open` gave.
+        self._opened: list[tuple[Scorer, Callable[[Row], Any]]] = []
         self._sums: defaultdict[str, float] = defaultdict(float)
-        self._scored: defaultdict[str, int] = defaultdict(int)
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """The mean of every score over the lines that have it, as "NAME/mean"."""
-        return {f"{name}/mean": total / self._scored[name] for name, total in self._sums.items()}
+        self._lines_scored: defaultdict[str, int] = defaultdict(int)
 
     @property
     def warnings(self) -> list[str]:
@@ -89,50 +83,44 @@ class ScorerRun:
         own = [warning for each in self.scorers for warning in each.warnings()]
         return [f"the scorer {name!r} scored no line" for name in idle] + own
 
-    def cancel(self) -> None:
-        """Ends the iteration soon. Safe from any thread."""
-        self._cancel.set()
+    def report(self) -> RunReport:
+        return RunReport(
+            metrics=self.metrics,
+            directions=dict(self.directions),
+            scorer_counts=self.scorer_counts,
+            warnings=self.warnings,
+        )
 
-    def __iter__(self) -> Generator[LineResult, None, None]:
-        with ExitStack() as stack:
-            opened = [
-                (each, stack.enter_context(each.open(self._connections, self._concurrency, self._timeout)))
-                for each in self.scorers
-            ]
-            lines = map_unordered(
-                lambda numbered: self._score(*numbered, opened),
-                enumerate(self._rows),
-                concurrency=self._concurrency,
-                cancel=self._cancel,
-                timeout=(self._timeout, self._timed_out),
-            )
-            stack.callback(lines.close)
-            for line in lines:
-                self._count(line)
-                yield line
+    def _start(self, resources: ExitStack) -> None:
+        self._opened = [
+            (each, resources.enter_context(each.open(self._connections, self._concurrency, self._seconds)))
+            for each in self.scorers
+        ]
 
-    def _count(self, line: LineResult) -> None:
-        self.counts.add(line.status)
-        if line.error and not self.first_error:
-            self.first_error = f"line {line.number}: {line.error}"
+    def _tally(self, line: LineResult) -> None:
         for name, counts in self.scorer_counts.items():
             counts.add(note.status if (note := line.notes.get(name)) else "completed")
         for name, value in line.scores.items():
             self._sums[name] += value
-            self._scored[name] += 1
+            self._lines_scored[name] += 1
 
-    def _timed_out(self, numbered: tuple[int, Row]) -> LineResult:
-        return self._unscored(_new_line(*numbered), f"the line took more than {self._timeout:g} s")
+    def _finish(self) -> None:
+        self.metrics = {
+            f"{name}/mean": total / self._lines_scored[name] for name, total in self._sums.items()
+        }
+
+    def _timed_out(self, item: tuple[int, Row]) -> LineResult:
+        number, row = item
+        return self._unscored(_new_line(number, row), f"the line took more than {self._seconds:g} s")
 
     def _unscored(self, line: LineResult, error: str) -> LineResult:
         line.status, line.error = "failed", error
         line.notes = {each.name: ScorerNote("failed", error=error) for each in self.scorers}
         return line
 
-    def _score(
-        self, number: int, row: Row, opened: Sequence[tuple[Scorer, Callable[[Row], Any]]]
-    ) -> LineResult:
+    def _run_line(self, item: tuple[int, Row]) -> LineResult:
         began = time.perf_counter()
+        number, row = item
         line = _new_line(number, row)
         try:
             if self._predict:
@@ -146,7 +134,7 @@ class ScorerRun:
             self._unscored(line, describe_error(error))
         else:
             line.trace_id = row.trace.trace_id if row.trace else None
-            statuses = [self._apply(each, score, row, line) for each, score in opened]
+            statuses = [self._apply(each, score, row, line) for each, score in self._opened]
             if "failed" in statuses or (statuses and "completed" not in statuses):
                 line.status = "failed" if "failed" in statuses else "skipped"
                 line.error = "; ".join(
@@ -156,27 +144,34 @@ class ScorerRun:
         return line
 
     def _apply(self, scorer: Scorer, score: Callable[[Row], Any], row: Row, line: LineResult) -> LineStatus:
+        """Adds one scorer's scores to the line, and returns the status of the line for that scorer."""
+        note: ScorerNote | None
         try:
-            scores = read_scores(scorer.name, score(row))
-            if not scores:
-                raise SkipRow("the scorer gave no score")
-            names = [*line.scores, *(check_name(name, "the name of a score") for name, _, _ in scores)]
-            if len(set(names)) < len(names):
-                raise ValueError(f"two scores are named {max(names, key=names.count)!r}")
+            scores = returned_scores(scorer.name, score(row))
+            _check_names(line, scores)
         except SkipRow as skip:
-            line.notes[scorer.name] = ScorerNote("skipped", error=to_plain(str(skip)))
-            return "skipped"
+            note = ScorerNote("skipped", error=to_plain(str(skip)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            line.notes[scorer.name] = ScorerNote("failed", error=describe_error(error))
-            return "failed"
-        for name, value, rationale in scores:
-            line.scores[name] = value
-            self.directions[name] = scorer.direction_of(name)
-            if rationale is not None:
-                line.notes.setdefault(name, ScorerNote(rationale=rationale))
-        return "completed"
+            note = ScorerNote("failed", error=describe_error(error))
+        else:
+            note = add_scorer_scores(line, scores)
+            for name, _, _ in scores:
+                if name not in self.directions and name in line.scores:
+                    self.directions[name] = scorer.direction_of(name)
+        if note is None:
+            return "completed"
+        line.notes[scorer.name] = note
+        return note.status
+
+
+def _check_names(line: LineResult, scores: Iterable[Score]) -> None:
+    taken = set(line.scores)
+    for name, _, _ in scores:
+        if check_name(name, "the name of a score") in taken:
+            raise ValueError(f"two scores are named {name!r}")
+        taken.add(name)
 
 
 def _own_copy(inputs: JsonObject) -> JsonObject:

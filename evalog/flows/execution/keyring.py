@@ -24,6 +24,11 @@ class Keyring:
         # Known as secrets only by their names, which is too weak a reason to change an output.
         self._in_variables: list[str] = []
 
+    @property
+    def hides_outputs(self) -> bool:
+        """False while no connection has given a secret, so that `hide` would change nothing."""
+        return bool(self._secrets)
+
     def connections(self, names: list[str]) -> dict[str, Connection]:
         return {name: self._found[name] if name in self._found else self._find(name) for name in names}
 

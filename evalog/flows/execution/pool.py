@@ -5,32 +5,21 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from evalog.evaluation.batch.plan import PlannedLine
-from evalog.evaluation.scores import add_scores
 from evalog.flows.execution.keyring import Keyring
 from evalog.flows.execution.processes import Launch, Worker, WorkerGroup, WorkerLost
 from evalog.flows.loading.flow import Flow
 from evalog.flows.tools import Metric
-from evalog.flows.worker.protocol import Aggregate, LineReply, Setup
+from evalog.flows.worker.protocol import Aggregate, Carried, LineReply, Setup
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.lines import LineResult
 from evalog.schemas.sequences import batches
-from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 from evalog.user_code.limits import check_limits
-from evalog.user_code.parallel import map_unordered
-from evalog.user_code.plain import to_plain
-
-Carried = JsonObject | bytes
-# Takes the trace of a line, in the line's own thread.
-OnSpans = Callable[[list[Span]], object]
 
 DEFAULT_TIMEOUT = 600.0
 # Up to this many lines at once each get a process, so that tools need not be safe for threads.
@@ -58,20 +47,19 @@ class FlowPool:
     ) -> None:
         check_limits(concurrency, workers, timeout)
         self.flow = flow
-        self._directed = set(flow.directions)
         self.concurrency = concurrency or max(workers or _DEFAULT_WORKERS, 16 if flow.calls_model else 1)
         if workers is None and self.concurrency > _MOST_UNSHARED:
             workers = min(os.cpu_count() or 1, _DEFAULT_WORKERS)
         self._workers = min(workers or self.concurrency, self.concurrency)
         self._timeout = timeout
         self._quiet = quiet
-        self._keyring = Keyring(connections)
+        self.keyring = Keyring(connections)
         self._environment = flow.definition.environment_variables | dict(environment or {})
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            launch = _prepare(self.flow, self._keyring, self._environment, stack)
+            launch = _prepare(self.flow, self.keyring, self._environment, stack)
             if self._quiet:
                 launch = launch._replace(output=subprocess.DEVNULL)
             self._group = WorkerGroup(launch, self._workers, math.ceil(self.concurrency / self._workers))
@@ -83,7 +71,7 @@ class FlowPool:
                 self._group.start()
             except InvalidInputError as error:
                 raise InvalidInputError(
-                    f"{self.flow.name}: {self._keyring.hide_in_error(str(error))}"
+                    f"{self.flow.name}: {self.keyring.hide_in_error(str(error))}"
                 ) from None
             self._resources = stack.pop_all()
         return self
@@ -92,63 +80,32 @@ class FlowPool:
         """Ends the workers, with any line that is still running."""
         self._resources.close()
 
-    def run_line(self, inputs: Mapping[str, Any], number: int = 0) -> LineResult:
-        """Runs one line, without aggregation. A fault in the inputs or the flow gives a failed line."""
+    def run_line(self, inputs: JsonObject) -> LineReply:
+        """Runs one line, without aggregation. `inputs` must hold every input, converted to its type.
+
+        A fault in the flow gives a failed reply. Secrets are hidden in all of the reply but `carried`.
+        """
         try:
-            planned = PlannedLine(number, self.flow.prepare_inputs(inputs), {})
-        except InvalidInputError as error:
-            planned = PlannedLine(number, dict(inputs), {}, verdict=("failed", str(error)))
-        return self.execute(planned)[0]
-
-    def run_lines(self, batch: Iterable[Mapping[str, Any]]) -> list[LineResult]:
-        """Runs a small batch side by side, without aggregation, and returns its lines in order."""
-        lines = map_unordered(
-            lambda each: self.run_line(each[1], each[0]), enumerate(batch), concurrency=self.concurrency
-        )
-        return sorted(lines, key=lambda line: line.number)
-
-    def execute(
-        self, planned: PlannedLine, on_spans: OnSpans | None = None
-    ) -> tuple[LineResult, Carried | None]:
-        """The line's result and, if it completed, what `aggregate` needs from it."""
-        began = time.perf_counter()
-        reply = (
-            LineReply(planned.verdict[0], error=planned.verdict[1]) if planned.verdict else self._ask(planned)
-        )
-        outputs = self._keyring.hide(reply.outputs)
-        line = LineResult(
-            planned.number,
-            reply.status,
-            planned.record_id,
-            to_plain(planned.inputs),
-            outputs,
-            self._keyring.hide_in_error(reply.error),
-            duration_ms=(time.perf_counter() - began) * 1000,
-            data=to_plain(planned.data),
-            bypassed=list(reply.bypassed),
-            base_case=planned.base_case,
-        )
-        if isinstance(reply.carried, dict) and self._keyring.hide(reply.carried) == reply.carried:
-            line.carried = reply.carried
-        if outputs:
-            add_scores(line, self._directed, map(self._keyring.hide, reply.nans))
-        if reply.spans and on_spans:
-            for span in reply.spans:
-                self._keyring.hide_in_span(span)
-            line.trace_id = reply.spans[0].trace_id
-            on_spans(list(reply.spans))
-        return line, reply.carried
-
-    def _ask(self, planned: PlannedLine) -> LineReply:
-        try:
-            try:
-                reply: LineReply = self._group.ask([planned.inputs], self._timeout)
-            except WorkerLost as lost:
-                if not lost.blameless:
-                    raise
-                reply = self._isolation.ask([planned.inputs], self._timeout)
+            reply = self._ask(inputs)
         except WorkerLost as lost:
-            return LineReply("failed", error=f"the line {lost}")
+            reply = LineReply("failed", error=f"the line {lost}")
+        for span in reply.spans:
+            self.keyring.hide_in_span(span)
+        if not (reply.error or self.keyring.hides_outputs):
+            return reply
+        return reply._replace(
+            outputs=self.keyring.hide(reply.outputs),
+            error=self.keyring.hide_in_error(reply.error),
+            nans=tuple(map(self.keyring.hide, reply.nans)),
+        )
+
+    def _ask(self, inputs: JsonObject) -> LineReply:
+        try:
+            reply: LineReply = self._group.ask([inputs], self._timeout)
+        except WorkerLost as lost:
+            if not lost.blameless:
+                raise
+            reply = self._isolation.ask([inputs], self._timeout)
         return reply
 
     def aggregate(self, lines: Iterable[Carried]) -> tuple[list[Metric], str | None]:
@@ -159,8 +116,8 @@ class FlowPool:
             )
         except WorkerLost as lost:
             return [], f"it {lost}"
-        hidden = [each._replace(key=self._keyring.hide(each.key)) for each in metrics]
-        return hidden, self._keyring.hide_in_error(error)
+        hidden = [each._replace(key=self.keyring.hide(each.key)) for each in metrics]
+        return hidden, self.keyring.hide_in_error(error)
 
 
 def _aggregation_messages(lines: Iterable[Carried]) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,6 @@ from evalog.flows.loading.snapshot import FlowSnapshot, list_files, take_snapsho
 from evalog.flows.loading.validation import build_graph
 from evalog.schemas.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import Direction
-from evalog.schemas.values import JsonObject
-from evalog.user_code.coercion import coerce
 
 FLOW_FILE = "flow.dag.yaml"
 GALLERY_PREFIX = "gallery/"
@@ -39,7 +38,7 @@ class Flow:
     def folder(self) -> Path:
         return self.path.parent
 
-    @property
+    @cached_property
     def directions(self) -> dict[str, Direction]:
         """Which way is better, for each output that says."""
         return {name: each.direction for name, each in self.definition.outputs.items() if each.direction}
@@ -74,19 +73,6 @@ class Flow:
             raise InvalidInputError(f"flow {self.name} has no node {unknown[0]!r}")
         nodes = tuple(_override(node, overrides.get(node.name, {})) for node in self.graph.nodes)
         return replace(self, graph=self.graph._replace(nodes=nodes))
-
-    def prepare_inputs(self, given: Mapping[str, Any]) -> JsonObject:
-        """One line's inputs with defaults filled in and types converted. Other keys are dropped."""
-        inputs: JsonObject = {}
-        for name, declared in self.definition.inputs.items():
-            value = given.get(name, declared.default)
-            if value is None and declared.optional:
-                inputs[name] = None
-            elif value is None and name not in given:
-                raise InvalidInputError(f"input {name!r} has no value and no default", field=name)
-            else:
-                inputs[name] = coerce(value, declared.type, name)
-        return inputs
 
 
 def _override(node: Node, settings: Mapping[str, Any]) -> Node:

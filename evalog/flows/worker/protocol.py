@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 
 from evalog.flows.loading.graph import Graph
 
+# What a line hands to aggregation: JSON if that loses nothing, and otherwise a pickle.
+Carried = dict[str, Any] | bytes
+
 
 class Setup(NamedTuple):
     graph: Graph
@@ -26,8 +29,7 @@ class LineReply(NamedTuple):
     outputs: dict[str, Any] | None = None
     error: str | None = None
     bypassed: tuple[str, ...] = ()
-    # What aggregation needs, as JSON if that loses nothing, and otherwise as a pickle.
-    carried: dict[str, Any] | bytes | None = None
+    carried: Carried | None = None
     # The outputs that were NaN or infinite, which `outputs` holds as None.
     nans: tuple[str, ...] = ()
     spans: tuple[Any, ...] = ()

@@ -11,7 +11,6 @@ from evalog.evaluation.scorers.scorer_run import ScorerRun, as_scorers
 from evalog.evaluation.spool import Spool
 from evalog.formats.traces.to_records.default_inputs import default_inputs
 from evalog.models.connections import Connection
-from evalog.schemas.api.runs import RunEnd, RunReport
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import Record, in_record, parse_record
 from evalog.schemas.sequences import batches, listed
@@ -85,8 +84,10 @@ def evaluate(
             stack.enter_context(listening(tracer_provider))
             app = TracedApp(predict_fn, recorder, reads_traces)
         lookup = connection_lookup(connections)
-        scoring = ScorerRun(rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout)
-        return recorder.record(scoring, lambda: _conclusion(scoring))
+        scorer_run = ScorerRun(
+            rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout
+        )
+        return recorder.record(scorer_run)
 
 
 def _name_of(app: Any) -> str:
@@ -153,16 +154,3 @@ def _trace_id(source: str | None) -> str | None:
         return source and parse_trace_id(source)
     except InvalidInputError:
         return None
-
-
-def _conclusion(scoring: ScorerRun) -> tuple[RunReport, RunEnd]:
-    metrics = scoring.metrics
-    report = RunReport(
-        metrics=dict(metrics),
-        directions=dict(scoring.directions),
-        scorer_counts=scoring.scorer_counts,
-        warnings=scoring.warnings,
-    )
-    if scoring.counts.completed or metrics:
-        return report, RunEnd("completed")
-    return report, RunEnd("failed", f"no line completed; {scoring.first_error}")

@@ -8,7 +8,7 @@ from typing import Any
 from evalog.evaluation.batch.flow_run import FlowRun
 from evalog.evaluation.batch.plan import RunPlan
 from evalog.flows.loading.flow import Flow
-from evalog.schemas.api.runs import FlowFiles, FlowUse, RunEnd, RunReport
+from evalog.schemas.api.runs import FlowFiles, FlowUse
 from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import LineResult
 from evalog.sdk.client import current_client
@@ -119,11 +119,11 @@ def _execute(
         directions=flow.directions,
     )
     with submission.pool() as pool:
-        execution = FlowRun(pool, plan, _finished_lines(earlier), lambda spans: recorder.add_spans(spans))
+        flow_run = FlowRun(pool, plan, _finished_lines(earlier), lambda spans: recorder.add_spans(spans))
         recorder = RunRecorder(current_client(), new)
         if on_start:
             on_start(recorder.run_id)
-        return recorder.record(execution, lambda: _conclusion(execution))
+        return recorder.record(flow_run)
 
 
 def _check_evaluation(evaluation: Submission, base: Iterable[LineResult]) -> None:
@@ -144,15 +144,3 @@ def _check_resumable(earlier: Run, use: FlowUse) -> None:
             raise ConflictError(
                 f"the run {earlier.name!r} had other flow {what}, so its lines cannot be kept"
             )
-
-
-def _conclusion(execution: FlowRun) -> tuple[RunReport, RunEnd]:
-    nans = dict(execution.nan_counts)
-    warnings = [f"lines in which {name} is NaN, and so is no score: {count}" for name, count in nans.items()]
-    report = RunReport(
-        metrics=execution.metrics,
-        variant_metrics=execution.variant_metrics,
-        nan_counts=nans,
-        warnings=warnings,
-    )
-    return report, RunEnd("completed" if execution.status == "completed" else "failed", execution.error)

@@ -5,15 +5,16 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from evalog.evaluation.loop import RunLoop
 from evalog.flows.execution.keyring import own_keyring
-from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo, RunReport
+from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.limits import MIB
 from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
@@ -27,11 +28,6 @@ _SEND_SECONDS = 0.5
 _MOST_PENDING_BYTES = 4 * MIB
 
 _encode = msgspec.json.Encoder().encode
-
-
-class Execution(Protocol):
-    def __iter__(self) -> Generator[LineResult, None, None]: ...
-    def cancel(self) -> None: ...
 
 
 def new_run(name: str, tags: Mapping[str, Any] | None, **setup: Any) -> NewRun:
@@ -100,7 +96,7 @@ class RunRecorder:
         else:
             self._info = self._client.get(f"/runs/{self.run_id}", RunInfo)
 
-    def _stream(self, execution: Execution) -> None:
+    def _stream(self, loop: RunLoop[Any]) -> None:
         try:
             while True:
                 with self._changed:
@@ -111,24 +107,28 @@ class RunRecorder:
                     return
                 self._send()
                 if self._info.status == "cancelled":
-                    execution.cancel()
+                    loop.cancel()
         except Exception as error:
-            execution.cancel()
+            loop.cancel()
             with self._changed:
                 self._failure = error
                 self._changed.notify_all()
 
-    def record(self, execution: Execution, conclude: Callable[[], tuple[RunReport, RunEnd]]) -> Run:
+    def record(self, loop: RunLoop[Any]) -> Run:
         """Executes the lines, and returns once the ended run is readable. An exception ends the run too."""
         try:
-            self._execute(execution)
+            self._execute(loop)
         except BaseException as error:
             interrupted = isinstance(error, KeyboardInterrupt)
             self._abandon(RunEnd("cancelled") if interrupted else RunEnd("failed", describe_error(error)))
             error.add_note(f"The lines that had finished are kept in the run {self.run_id}")
             raise
-        # The metrics of some of the lines would pass for those of all.
-        report, end = (None, RunEnd("cancelled")) if self._info.status == "cancelled" else conclude()
+        if self._info.status == "cancelled":
+            # A cancelled run stores no metrics, which would be mistaken for those of all its lines.
+            report, end = None, RunEnd("cancelled")
+        else:
+            report = loop.report()
+            end = RunEnd("completed" if loop.status == "completed" else "failed", loop.error)
         try:
             self._send(report=report, end=end)
         except Exception as error:
@@ -145,11 +145,11 @@ class RunRecorder:
                 # The refused lines are no longer pending.
                 self._send(end=end)
 
-    def _execute(self, execution: Execution) -> None:
-        sender = threading.Thread(target=self._stream, args=(execution,), name="evalog-run", daemon=True)
+    def _execute(self, loop: RunLoop[Any]) -> None:
+        sender = threading.Thread(target=self._stream, args=(loop,), name="evalog-run", daemon=True)
         sender.start()
         try:
-            with _progress_bar(self._info) as advance, closing(iter(execution)) as lines:
+            with _progress_bar(self._info) as advance, closing(iter(loop)) as lines:
                 for line in lines:
                     self._add_line(line)
                     advance()

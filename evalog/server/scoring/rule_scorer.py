@@ -1,77 +1,95 @@
-"""A scoring rule's flow, warm in worker processes, judging redacted traces."""
+"""Scores redacted traces with a scoring rule's flow, which stays loaded in worker processes."""
 
 import os
 import tempfile
+import threading
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from evalog.evaluation.roles import is_judged
-from evalog.evaluation.scores import RATIONALE_OUTPUTS
+from evalog.evaluation.binding import Binder, Defaults, Field, Missing, Source
+from evalog.evaluation.flow_lines import run_flow_line
+from evalog.evaluation.loop import RunLoop
+from evalog.evaluation.scores import RATIONALE_OUTPUTS, add_scorer_scores, flow_scores
 from evalog.flows.execution.pool import FlowPool
 from evalog.flows.loading.flow import Flow, restore_flow
-from evalog.flows.loading.graph import reference_text
 from evalog.flows.loading.snapshot import FlowSnapshot
 from evalog.formats.traces.to_records.references import UnmappableTrace, parse_reference, resolve
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.api.scoring import ScoringSettings
 from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.events.traces import ScoringResult
 from evalog.schemas.lines import LineResult
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
 from evalog.server.datasets.trace_records import redactor_for
-from evalog.user_code.coercion import coerce
 
 
 def score_names(flow: Flow) -> list[str]:
-    """The outputs that state a direction or, if none does, all that may turn out to be numbers."""
+    """Returns the outputs that state a direction or, if none does, all that may turn out to be numbers."""
     return list(flow.directions) or [name for name in flow.graph.outputs if name not in RATIONALE_OUTPUTS]
 
 
-def _full_mapping(flow: Flow, given: JsonObject) -> JsonObject:
-    inputs = flow.definition.inputs
-    if unknown := sorted(given.keys() - inputs.keys()):
-        raise InvalidInputError(
-            f"the mapping names {unknown[0]!r}, but the flow's inputs are {', '.join(inputs)}"
-        )
-    mapping = dict(given)
-    for name, declared in inputs.items():
-        if name in given:
-            if reference_text(given[name]) is None:
-                coerce(given[name], declared.type, name)
-            else:
-                parse_reference(given[name])
-        elif declared.default is not None and not is_judged(name):
-            # Written out, so that the rule shows what every trace is judged with.
-            mapping[name] = declared.default
-        else:
+class TraceFields(Source[Trace]):
+    """The values of a trace that a rule's mapping can read, such as "${trace.answer}"."""
+
+    defaults = Defaults.SETTINGS_FIRST
+
+    def field_at(self, reference: str, input_name: str) -> Field[Trace]:
+        parse_reference(reference)
+
+        def read(trace: Trace) -> Any:
             try:
-                parse_reference(reference := f"${{trace.{name}}}")
-                mapping[name] = reference
-            except InvalidInputError:
-                if not declared.optional:
-                    raise InvalidInputError(
-                        f"the flow's input {name!r} is not mapped; give it a value such as ${{trace.answer}}"
-                    ) from None
-    if not any(map(reference_text, mapping.values())):
+                return resolve(reference, trace)
+            except UnmappableTrace as error:
+                return Missing(str(error))
+
+        return Field(read, reference)
+
+    def field_named(self, input_name: str) -> Field[Trace] | None:
+        try:
+            return self.field_at(f"${{trace.{input_name}}}", input_name)
+        except InvalidInputError:
+            return None
+
+    def explain_unmapped(self, input_name: str) -> str:
+        return f"the flow's input {input_name!r} is not mapped; give it a value such as ${{trace.answer}}"
+
+
+def _binder_for(flow: Flow, mapping: JsonObject) -> Binder[Trace]:
+    # A run only warns of an unknown name, but a rule has nowhere to show a warning.
+    if unknown := sorted(mapping.keys() - flow.definition.inputs.keys()):
+        raise InvalidInputError(
+            f"the mapping names {unknown[0]!r}, but the flow's inputs are {', '.join(flow.definition.inputs)}"
+        )
+    binder = Binder(flow, TraceFields(), mapping)
+    if not binder.fields:
         raise InvalidInputError(
             "no input of the flow reads the trace; map one to a value such as ${trace.answer}"
         )
-    return mapping
+    return binder
 
 
 class RuleScorer:
-    """Starts its workers at once, and raises if the flow or the mapping cannot work. Safe from many threads."""
+    """One rule's flow and mapping. It is safe to use from many threads.
+
+    Building it starts the workers, and raises if the flow or the mapping cannot work.
+    """
 
     def __init__(
         self, settings: ScoringSettings, snapshot: FlowSnapshot, connections: ConnectionLookup
     ) -> None:
+        self.concurrency = settings.concurrency
         self._redactor = redactor_for(tuple(settings.redact_patterns))
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalog-rule-"))) / "flow"
-            flow = restore_flow(snapshot, folder, settings.variant)
+            flow = replace(restore_flow(snapshot, folder, settings.variant), name=settings.flow)
             self.flow = flow.with_connection(settings.connection, settings.model)
-            self.column_mapping = _full_mapping(self.flow, settings.column_mapping)
+            self._binder = _binder_for(self.flow, settings.column_mapping)
+            # Defaults are written out, so that the rule shows what every trace is scored with.
+            self.column_mapping = self._binder.mapping | self._binder.defaults
             # Calls to a model only wait, so they can share a process.
             workers = 1 if flow.calls_model else None
             self._pool = stack.enter_context(
@@ -99,17 +117,52 @@ class RuleScorer:
         self._resources.close()
 
     def judge(self, trace: Trace) -> LineResult:
-        """Raises UnmappableTrace, having called nothing, if the trace lacks an input."""
-        redacted = self._redactor.trace(trace)
-        # An optional input that the trace lacks is None, and never a placeholder.
-        inputs: JsonObject = dict.fromkeys(self.flow.definition.inputs)
-        for name, value in self.column_mapping.items():
-            try:
-                inputs[name] = value if reference_text(value) is None else resolve(value, redacted)
-            except UnmappableTrace:
-                if not self.flow.definition.inputs[name].optional:
-                    raise
-        line = self._pool.run_line(inputs)
-        if directions := self.flow.directions:
-            line.scores = {name: value for name, value in line.scores.items() if name in directions}
+        """Scores one trace. If the trace lacks an input, raises UnmappableTrace without calling the flow."""
+        binding = self._binder.bind(self._redactor.trace(trace))
+        if binding.verdict and binding.is_incomplete:
+            raise UnmappableTrace(binding.verdict[1])
+        line, _ = run_flow_line(self._pool, binding)
+        if line.status == "completed":
+            scores = flow_scores(line, self.flow.directions)
+            line.scores, line.notes = {}, {}
+            if note := add_scorer_scores(line, scores):
+                line.status, line.error = note.status, note.error
+        return line
+
+
+class RuleRun(RunLoop[Trace]):
+    """Applies one rule to some traces. Each line has the id of its trace.
+
+    `is_wanted` is asked just before a trace is scored, since the rule may have been paused while the trace
+    waited for its turn. A trace that is no longer wanted gives no line.
+    """
+
+    def __init__(
+        self,
+        scorer: RuleScorer,
+        traces: Iterable[Trace],
+        *,
+        is_wanted: Callable[[Trace], bool] = lambda trace: True,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        super().__init__(traces, concurrency=scorer.concurrency, cancel=cancel)
+        self._scorer = scorer
+        self._is_wanted = is_wanted
+        self._unmappable: set[str] = set()
+
+    def result_of(self, line: LineResult) -> ScoringResult:
+        """Returns the count that a line belongs in. An unmappable trace is tried again when more of it arrives."""
+        if line.trace_id in self._unmappable:
+            return "unmappable"
+        return "scored" if line.scores else "failed" if line.status == "failed" else "skipped"
+
+    def _run_line(self, item: Trace) -> LineResult | None:
+        if not self._is_wanted(item):
+            return None
+        try:
+            line = self._scorer.judge(item)
+        except UnmappableTrace as error:
+            self._unmappable.add(item.trace_id)
+            line = LineResult(0, "skipped", error=str(error))
+        line.trace_id = item.trace_id
         return line
