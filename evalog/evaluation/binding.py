@@ -14,10 +14,12 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import msgspec
+
 from evalog.evaluation.roles import is_case_content, is_ground_truth
+from evalog.flows.graph import reference_text
 from evalog.flows.loading.definition import InputDefinition
 from evalog.flows.loading.flow import GALLERY_PREFIX, Flow
-from evalog.flows.loading.graph import reference_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineStatus
 from evalog.schemas.values import JsonObject
@@ -80,7 +82,7 @@ class Source(Generic[Item]):
         return missing[0].description
 
 
-class Binding(NamedTuple):
+class Binding(msgspec.Struct, gc=False):
     """The inputs of one line. If the line cannot run, they are as they were read, and `verdict` says why."""
 
     inputs: JsonObject

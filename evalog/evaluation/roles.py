@@ -18,5 +18,5 @@ def is_answer_or_truth(name: str) -> bool:
 
 
 def is_case_content(name: str) -> bool:
-    """True for an input that holds the case itself. Its default can only be a placeholder."""
+    """Says whether an input holds the case itself, as a question or an answer does, and not a setting."""
     return is_answer_or_truth(name) or bool(_MATERIAL.search(name))

@@ -1,4 +1,4 @@
-"""Values parked in a temporary file, so that memory does not grow with a run."""
+"""Keeps values in a temporary file, so that memory does not grow with a run."""
 
 import pickle
 import tempfile
@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 
 
 class Spool(Generic[Value]):
-    """Values by number. Iterates over the numbers in ascending order. For one thread at a time."""
+    """Maps numbers to values, and iterates over the numbers in order. Only one thread may use it at a time."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(4 * MIB)  # noqa: SIM115

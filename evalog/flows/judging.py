@@ -16,13 +16,14 @@ _LABELS = ("score", "rating", "verdict", "result")
 _LABEL = re.compile(rf"\b(final\s+)?({'|'.join(_LABELS)})[*_\"']*\s*[:=][\s*_\"'\[]*", re.IGNORECASE)
 _NUMBER = r"\d+(?:\.\d+)?"
 _RATING = re.compile(rf"({_NUMBER})(?:[ *_(\[]*(?:/|(?:out )?of) *({_NUMBER}))?", re.IGNORECASE)
-# Words after a verdict may take it back, as in "1 (worst) to 5" and "No violations".
+# A verdict must end its line, because words after it may change its meaning, as in
+# "1 (worst) to 5" and "No violations".
 _LINE_END = re.compile(r"(?:[ \t\r.,;!*_`\"')\]}]|</\w+>)*$", re.MULTILINE)
 _YES_NO = re.compile(r"(yes|true|pass)|no|false|fail", re.IGNORECASE)
 
 
 def _read(reply: str, pattern: re.Pattern[str], wanted: str) -> tuple[re.Match[str], str]:
-    """Finds the verdict, which must be labelled or be the whole reply, and the reasoning around it."""
+    """Returns the verdict and the reasoning around it. The verdict must be labelled or be the whole reply."""
     text, reasoning = reply.strip(), None
     if (fields := _as_json(text)) and (label := next((each for each in _LABELS if each in fields), None)):
         text = f"{label}: {fields[label]}"
@@ -35,7 +36,7 @@ def _read(reply: str, pattern: re.Pattern[str], wanted: str) -> tuple[re.Match[s
         if not any(verdicts):
             continue
         last, match = labels[-1], verdicts[-1]
-        # A judge that gives several verdicts has given none, unless it calls the last one final.
+        # Verdicts that disagree make the reply unreadable, unless the judge calls the last one final.
         agreed = last[1] or len({each[1] and each[1].lower() for each in verdicts if each}) == 1
         if match and agreed and (end := _LINE_END.match(text, match.end())):
             around = text[: last.start()].rstrip("*_# ") + text[end.end() :]
@@ -58,6 +59,7 @@ def _unreadable(reply: str, wanted: str) -> InvalidInputError:
 
 @tool
 def read_rating(reply: str, lowest: int = 1, highest: int = 5) -> dict[str, Any]:
+    """Reads a score from `lowest` to `highest`, and the reasoning for it, from a judge's reply."""
     wanted = f"a score from {lowest} to {highest}"
     match, reasoning = _read(reply, _RATING, wanted)
     score = float(match[1])
@@ -68,12 +70,14 @@ def read_rating(reply: str, lowest: int = 1, highest: int = 5) -> dict[str, Any]
 
 @tool
 def read_yes_no(reply: str) -> dict[str, Any]:
+    """Reads a verdict of yes or no as a score of 1 or 0, with the reasoning for it."""
     match, reasoning = _read(reply, _YES_NO, "a verdict of yes or no")
     return {"score": int(bool(match[1])), "reasoning": reasoning}
 
 
 @tool
 def log_mean(name: str, scores: list[float], pass_above: float | None = None) -> None:
+    """Logs the mean of the scores and, given `pass_above`, the percentage of them that are above it."""
     if scores:
         log_metric(name, sum(scores) / len(scores))
         if pass_above is not None:

@@ -1,4 +1,4 @@
-"""What a flow's Python files import. Workers load this, so it stays light."""
+"""What a flow's Python files import. Every worker loads this module, so keep its imports few."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,11 +13,11 @@ TOOL_MARK = "__evalog_tool__"
 
 
 class SkipRow(Exception):
-    """Raised by a scorer or a tool that has nothing to say about a row: neither a score nor a failure."""
+    """Raise this in a scorer or a tool to skip a row. The row is then neither scored nor failed."""
 
 
 class ToolProvider:
-    """Base of a class whose method is a tool. The node's inputs fill its constructor first."""
+    """Base of a class whose method is a tool. Node inputs that its constructor asks for are passed there."""
 
 
 class PromptTemplate(str):
@@ -31,8 +31,8 @@ class Metric(NamedTuple):
     variant_id: str | None
 
 
-# Not a context variable, which the threads that a node starts would not see. A run's lines have all
-# ended before it aggregates.
+# The lists that `log_metric` appends to. This is a global because threads that a node starts would not see
+# a context variable. That is safe, since a run's lines have all ended before it aggregates.
 _collecting: list[list[Metric]] = []
 
 
@@ -57,7 +57,7 @@ def log_metric(key: str, value: Any, variant_id: str | None = None) -> None:
             f"metric {key!r} must be an int or a float, not the {type(value).__name__} {repr(value)[:80]}"
         )
     variant = None if variant_id is None else to_plain(str(variant_id))
-    _collecting[-1].append(Metric(to_plain(str(key)), to_plain(number), variant))
+    _collecting[-1].append(Metric(key=to_plain(str(key)), value=to_plain(number), variant_id=variant))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ _COMMON = {
     **dict.fromkeys(("stop", "logit_bias", "stream"), "object"),
 }
 _CHAT_ONLY = ("response_format", "tools", "tool_choice", "functions", "function_call")
-# The type of each parameter, by API.
+# For each API, the type of each of its parameters.
 PARAMETERS = {
     "chat": _COMMON | dict.fromkeys(_CHAT_ONLY, "object") | {"max_completion_tokens": "int"},
     "completion": _COMMON | {"suffix": "string", "logprobs": "int", "echo": "bool", "best_of": "int"},
@@ -32,7 +32,7 @@ def client_for(connection: Connection) -> ModelClient:
 
 
 def read_parameters(api: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The model parameters among a node's inputs, converted, and without those that are unset."""
+    """Returns the model parameters among a node's inputs, converted to their types. Unset ones are left out."""
     parameters: dict[str, Any] = {"temperature": 1.0, "top_p": 1.0}
     for name, type_name in PARAMETERS[api].items():
         value = arguments.get(name)
@@ -70,7 +70,7 @@ def embedding(connection: Connection, input: str, deployment_name: str = "", mod
 
 
 def chat(connection: Connection, prompt: str, **arguments: Any) -> Any:
-    """For Python tools. `prompt` is a template; `arguments` are its variables and model parameters."""
+    """Calls a chat model from a Python tool. `arguments` are model parameters and variables of `prompt`."""
     return send_chat(client_for(connection), _render(prompt, guard(arguments)), arguments)
 
 

@@ -18,7 +18,7 @@ from evalog.schemas.errors import InvalidInputError, UnavailableError
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _DEFAULT_MODELS = {"model": "gpt-4o-mini", "embedding_model": "text-embedding-3-small"}
-# A rate limit passes, so only the line's timeout should end the wait; other faults seldom do.
+# A rate limit is temporary, so it is tried until the line is likely to time out. Other faults seldom clear up.
 _RATE_LIMIT_TRIES = 100
 _SERVER_FAULT_TRIES = 6
 _OTHER_TRIES = 3
@@ -27,7 +27,7 @@ _TIMEOUT = urllib3.Timeout(connect=10.0, read=300.0)
 
 
 class ModelClient:
-    """Shared by every thread that uses a connection, so that one Retry-After pauses them all."""
+    """Calls one connection's server. All threads share one client, so that a Retry-After pauses them all."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -42,7 +42,10 @@ class ModelClient:
         self._paused_until = 0.0
 
     def post(self, endpoint: str, body: dict[str, Any]) -> Any:
-        """`body` may name its model as `model` or `deployment_name`, or leave that to the connection."""
+        """Sends a request, and returns its JSON reply.
+
+        `body` may name its model as `model` or `deployment_name`, or leave that to the connection.
+        """
         body = dict(body)
         names = [body.pop("model", None), body.pop("deployment_name", None)]
         setting = "embedding_model" if endpoint == "embeddings" else "model"
@@ -89,7 +92,7 @@ class ModelClient:
         raise self._failure(problem)
 
     def _excerpt(self, content: bytes) -> str:
-        # The key goes before the text is cut, since half of one would not be recognised later.
+        # The key is hidden before the text is cut, since half of one would not be recognised later.
         text = content.decode(errors="replace")
         if len(key := str(self._connection.get("api_key") or "").strip()) > 3:
             text = text.replace(key, "***")

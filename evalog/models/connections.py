@@ -15,7 +15,7 @@ class Connection(Mapping[str, Any]):
 
     # The `type` of a connection file.
     TYPE: ClassVar[str] = ""
-    # Settings and their defaults, in the order that they follow `api_key` as positional arguments.
+    # The settings and their defaults. As positional arguments, they follow `api_key` in this order.
     SETTINGS: ClassVar[dict[str, str | None]] = {}
 
     def __init__(self, api_key: str | None = None, *values: Any, name: str = "", **settings: Any) -> None:
@@ -48,13 +48,18 @@ class Connection(Mapping[str, Any]):
 
 
 class OpenAIConnection(Connection):
-    """OpenAI or, with `base_url`, any server that speaks its API. `model` serves nodes that name none."""
+    """Connects to OpenAI or, with `base_url`, to any server that speaks its API.
+
+    `model` and `embedding_model` are used by nodes that do not name a model themselves.
+    """
 
     TYPE = "open_ai"
     SETTINGS: ClassVar = {"organization": None, "base_url": None, "model": None, "embedding_model": None}
 
 
 class AzureOpenAIConnection(Connection):
+    """Connects to the Azure OpenAI resource at `api_base`. Models are named by their deployments."""
+
     TYPE = "azure_open_ai"
     SETTINGS: ClassVar = {
         "api_base": None,
@@ -68,7 +73,7 @@ class AzureOpenAIConnection(Connection):
 
 
 class CustomConnection(Connection):
-    """Any keys at all."""
+    """Holds any settings and secrets. With `base_url` and `api_key`, it serves LLM nodes too."""
 
     TYPE = "custom"
 
@@ -85,7 +90,7 @@ class CustomConnection(Connection):
 
 
 class CustomStrongTypeConnection(CustomConnection):
-    """Base of a tool's own connection class, whose annotated fields a custom connection fills."""
+    """Base of a tool's own connection class. A custom connection supplies the values of its fields."""
 
     def __init__(self, *sections: Any, **named: Any) -> None:
         super().__init__(*sections, **named)
@@ -94,6 +99,8 @@ class CustomStrongTypeConnection(CustomConnection):
 
 
 class ServerlessConnection(Connection):
+    """Connects to a serverless model endpoint at `api_base` that speaks OpenAI's API."""
+
     TYPE = "serverless"
     SETTINGS: ClassVar = {"api_base": None}
 

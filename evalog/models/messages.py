@@ -21,7 +21,7 @@ _HIDDEN_COLON = "\ufdd0"
 
 
 def guard(value: Any) -> Any:
-    """`value` with its role lines disguised, so that `parse_chat` keeps them as content."""
+    """Returns `value` with its role lines disguised, so that `parse_chat` keeps them as content."""
     if isinstance(value, str):
         return _HEADER_COLON.sub(rf"\1{_HIDDEN_COLON}", value)
     if isinstance(value, list):

@@ -5,7 +5,7 @@ import re
 _SECRET = re.compile(
     r"(key|token|secret|passw(or)?d|credentials?|connection_?string)(?![a-z])", re.IGNORECASE
 )
-# Such as token_url and key_vault_name, which say where a secret is.
+# Names such as token_url and key_vault_name say where a secret is, and do not hold one.
 _ABOUT_A_SECRET = re.compile(
     r"[_.-](url|uri|endpoint|name|path|file|dir|id|type|header|limit|count|field|column)$", re.IGNORECASE
 )

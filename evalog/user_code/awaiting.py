@@ -13,10 +13,10 @@ _starting = threading.Lock()
 
 
 def resolve(result: Any) -> Any:
-    """`result` itself or, if it is awaitable, what it gives. Context variables carry over."""
+    """Waits for `result` if it is awaitable, and returns its value. It sees the caller's context variables."""
     if not hasattr(type(result), "__await__"):
         return result
-    import asyncio  # Takes longer to import than a small flow takes to run.
+    import asyncio  # It is imported late because that takes longer than a small flow takes to run.
 
     with _starting:
         loop = _shared_loop(os.getpid())
@@ -36,7 +36,7 @@ async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None
 
 @functools.cache
 def _shared_loop(process_id: int) -> "asyncio.AbstractEventLoop":
-    """One loop for a process, because async clients stay bound to the loop that first used them."""
+    """Returns the one loop of this process. There is only one because async clients stay bound to their first loop."""
     import asyncio
 
     loop = asyncio.new_event_loop()

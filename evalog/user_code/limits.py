@@ -1,4 +1,4 @@
-"""Checks of the numbers that bound a run."""
+"""Checks a run's concurrency, number of workers and timeout."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -9,7 +9,7 @@ from evalog.schemas.errors import InvalidInputError
 _MOST_SECONDS = 1_000_000
 
 
-def check_limits(concurrency: Any, workers: Any, timeout: Any) -> None:
+def check_limits(*, concurrency: Any, timeout: Any, workers: Any = None) -> None:
     for name, value in (("concurrency", concurrency), ("workers", workers)):
         if value is not None and not (isinstance(value, Integral) and int(value) > 0):
             raise InvalidInputError(f"{name} must be more than 0 and a whole number, not {value!r}")

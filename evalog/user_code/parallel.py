@@ -15,7 +15,7 @@ from evalog.schemas.errors import InvalidInputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Enough queued work that threads carry on while the consumer stores a batch of results.
+# This many items are queued ahead, so that threads carry on while the consumer stores a batch of results.
 _READ_AHEAD = 256
 _POLL_SECONDS = 0.05
 
@@ -30,42 +30,43 @@ def map_unordered(
 ) -> Generator[Result, None, None]:
     """Yields results as they finish. `items` is read lazily, in the consumer's thread.
 
-    `timeout` is the seconds a call may take and what stands in for its result; its thread is abandoned.
+    `timeout` holds the seconds that a call may take, and a function that makes the result of a call that
+    takes longer. The thread of such a call is abandoned.
     Once `cancel` is set, no further call starts and calls under way are not waited for.
     """
     if concurrency < 1:
         raise InvalidInputError("concurrency must be at least 1")
-    crew = _Crew(function, cancel or threading.Event())
+    threads = _Threads(function, cancel or threading.Event())
     source = iter(items)
     outstanding = 0
     next_check = 0.0
     try:
-        while not crew.cancel.is_set():
+        while not threads.cancel.is_set():
             if outstanding <= concurrency + _READ_AHEAD // 2:
                 for item in source:
-                    crew.todo.put((item,))
+                    threads.todo.put((item,))
                     outstanding += 1
-                    if crew.size < concurrency:
-                        crew.hire()
+                    if threads.size < concurrency:
+                        threads.add_thread()
                     if outstanding >= concurrency + _READ_AHEAD:
                         break
             if not outstanding:
                 return
             if timeout and (now := time.monotonic()) > next_check:
                 next_check = now + _POLL_SECONDS
-                for item in crew.abandon_calls_begun_before(now - timeout[0]):
+                for item in threads.abandon_calls_begun_before(now - timeout[0]):
                     outstanding -= 1
                     yield timeout[1](item)
             try:
-                finished = crew.done.get(timeout=_POLL_SECONDS)
+                finished = threads.done.get(timeout=_POLL_SECONDS)
             except Empty:
                 continue
             outstanding -= 1
             yield _unwrap(finished)
-        for _ in range(crew.done.qsize()):
-            yield _unwrap(crew.done.get())
+        for _ in range(threads.done.qsize()):
+            yield _unwrap(threads.done.get())
     finally:
-        crew.dismiss()
+        threads.stop()
 
 
 def _unwrap(finished: tuple[Result] | BaseException) -> Result:
@@ -74,18 +75,19 @@ def _unwrap(finished: tuple[Result] | BaseException) -> Result:
     return finished[0]
 
 
-class _Crew(Generic[Item, Result]):
+class _Threads(Generic[Item, Result]):
     def __init__(self, function: Callable[[Item], Result], cancel: threading.Event) -> None:
         self.cancel = cancel
         self.todo: SimpleQueue[tuple[Item] | None] = SimpleQueue()
         self.done: SimpleQueue[tuple[Result] | BaseException] = SimpleQueue()
         self.size = 0
         self._function = function
-        self._dismissed = False
-        # Whoever removes a call from here, its thread or the timeout, reports its result.
+        self._stopped = False
+        # The calls under way, with their start times. Either a call's thread or the timeout removes it,
+        # and only the one that does so reports a result.
         self._calls: dict[object, tuple[float, Item]] = {}
 
-    def hire(self) -> None:
+    def add_thread(self) -> None:
         self.size += 1
         context = contextvars.copy_context()
         threading.Thread(target=context.run, args=(self._work,), name="evalog-line", daemon=True).start()
@@ -96,16 +98,16 @@ class _Crew(Generic[Item, Result]):
             if began < moment and self._calls.pop(call, None) is not None:
                 late.append(item)
                 self.size -= 1
-                self.hire()
+                self.add_thread()
         return late
 
-    def dismiss(self) -> None:
-        self._dismissed = True
+    def stop(self) -> None:
+        self._stopped = True
         for _ in range(self.size):
             self.todo.put(None)
 
     def _work(self) -> None:
-        while (task := self.todo.get()) and not self._dismissed and not self.cancel.is_set():
+        while (task := self.todo.get()) and not self._stopped and not self.cancel.is_set():
             call = object()
             self._calls[call] = (time.monotonic(), task[0])
             finished: tuple[Result] | BaseException

@@ -1,4 +1,4 @@
-"""Turns what user code returns into plain JSON values. Workers import this, so it stays light."""
+"""Turns what user code returns into plain JSON values. Workers load this module, so keep its imports few."""
 
 import math
 from collections.abc import Mapping
@@ -8,10 +8,10 @@ from evalog.schemas.limits import MAX_DEPTH
 
 
 def to_plain(value: Any, *, strict: bool = False, above: tuple[int, ...] = ()) -> Any:
-    """A copy of `value` that any JSON encoder accepts. NaN and infinity become None.
+    """Returns a copy of `value` that any JSON encoder accepts. NaN and infinity become None.
 
     A value with no JSON form raises TypeError when `strict`, and otherwise becomes its repr.
-    `above` has the ids of the values that hold this one, so that a cycle ends.
+    `above` has the ids of the values that hold this one, so that a cycle is noticed.
     """
     kind = type(value)
     if kind is str:
@@ -53,7 +53,7 @@ def _key(key: Any) -> str:
 
 
 def _simplify(value: Any) -> Any:
-    """One step towards JSON. Types are known by their traits, so that no library need be imported."""
+    """Converts a value one step towards JSON. Types are recognised by their attributes, to import no library."""
     kind = type(value)
     if hasattr(kind, "__members__"):
         return value.value
@@ -76,7 +76,7 @@ def _simplify(value: Any) -> Any:
 
 
 def as_number(value: Any) -> int | float | None:
-    """The Python number in a bool, int or float, numpy's included; None for anything else."""
+    """Returns a bool, int or float, numpy's included, as a Python number. Returns None for anything else."""
     if getattr(value, "shape", None) == ():
         value = value.item()
     if isinstance(value, int):
@@ -85,7 +85,7 @@ def as_number(value: Any) -> int | float | None:
 
 
 def named_parts(name: str, output: Any) -> dict[str, Any]:
-    """Where an output may hold scores: in the members of an object, or else in itself."""
+    """Returns the values in an output that may be scores: the members of an object, or else the output itself."""
     return (
         {f"{name}.{key}": part for key, part in output.items()}
         if isinstance(output, dict)

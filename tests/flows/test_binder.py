@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from evalog.evaluation.binding import Binder, Defaults, Field, Missing, Source
+from evalog.flows.graph import Graph
 from evalog.flows.loading.definition import Definition, InputDefinition
 from evalog.flows.loading.flow import Flow
-from evalog.flows.loading.graph import Graph
 from evalog.schemas.errors import InvalidInputError
 
 SETTINGS = ("style", "limit", "scale")

@@ -1,4 +1,4 @@
-"""What two lines must share for their scores to be comparable."""
+"""Hashes the case that a line was given. Two lines' scores are comparable only if their cases are equal."""
 
 from evalog.evaluation.batch.sources import LINE_NUMBER, is_record
 from evalog.schemas.hashes import hash_of
@@ -7,7 +7,7 @@ from evalog.schemas.values import JsonObject
 
 
 def case_hash(line: LineResult) -> str:
-    """Of the inputs and expectations, or a file's whole row, and of what the base line was asked."""
+    """Hashes a record's inputs and expectations, or a file's whole row, with what the base line was asked."""
     row = line.data or line.inputs
     case = _asked(row)
     if is_record(row):
@@ -18,7 +18,10 @@ def case_hash(line: LineResult) -> str:
 
 
 def base_case(base: LineResult, row: JsonObject) -> str | None:
-    """Stands for what a base line was asked, unless the evaluation's own `row` already says that."""
+    """Hashes what a base line was asked, unless the evaluation's own `row` asks the same thing.
+
+    In that case the base line's own `base_case` is passed on, which is None if it had no base.
+    """
     asked = _asked(base.data or base.inputs)
     return base.base_case if asked == _asked(row) else _hash([asked, base.base_case])
 

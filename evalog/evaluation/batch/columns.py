@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalog.evaluation.batch.sources import Base, Data, data_columns, output_columns, received_columns
 from evalog.evaluation.binding import Field, Missing, Source
-from evalog.flows.loading.graph import reference_text
+from evalog.flows.graph import reference_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 from evalog.schemas.values import JsonObject

@@ -11,9 +11,9 @@ from evalog.schemas.lines import LineResult
 
 
 class Pairing(NamedTuple):
-    # The number of the data row for each base line that has one.
+    # Maps the number of each base line to that of its data row. Lines with no partner are left out.
     rows: dict[int, int]
-    # Base lines whose record now has other inputs, and so has the ground truth of another question.
+    # The base lines whose record now has other inputs, so that its ground truth answers another question.
     edited: frozenset[int] = frozenset()
     by_position: bool = False
 
@@ -64,7 +64,7 @@ def _by_columns(base: Base, data: Data, names: Sequence[str]) -> dict[int, int]:
 
 
 def _column_key(values: list[Any]) -> bytes:
-    # Every cell of a CSV file is text, and must still find the number that it spells.
+    # Numbers are compared as text, so that the cell "7" of a CSV file matches the number 7.
     return _fingerprint([str(_canonical(each)) if isinstance(each, int | float) else each for each in values])
 
 
@@ -88,7 +88,7 @@ def _by_record(base: Base, data: Data) -> Pairing:
             return match if received == inputs else by_inputs.get(received)
         if match is not None:
             return match
-        # A file's row does not say which of its columns are inputs.
+        # A file's row does not say which of its columns are inputs, so each set of input names is tried.
         row = received_columns(line)
         keys = (_fingerprint({n: row[n] for n in names}) for names in fullest_first if names <= row.keys())
         return next((by_inputs[key] for key in keys if key in by_inputs), None)

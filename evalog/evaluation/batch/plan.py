@@ -1,22 +1,24 @@
 """Decides which lines a batch run has and what each of them receives, before any line runs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from evalog.evaluation.batch.cases import base_case
 from evalog.evaluation.batch.columns import NUMBER_FIELD, Columns, line_columns
 from evalog.evaluation.batch.joining import Pairing, join
 from evalog.evaluation.batch.sources import LINE_NUMBER, Base, Data, DatasetRecords, FileRows
 from evalog.evaluation.binding import Binder, Binding, Verdict
+from evalog.flows.graph import reference_text
 from evalog.flows.loading.flow import Flow
-from evalog.flows.loading.graph import reference_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 from evalog.schemas.sequences import listed
 from evalog.schemas.values import JsonObject
 
 
-class PlannedLine(NamedTuple):
+class PlannedLine(msgspec.Struct, gc=False):
     number: int
     binding: Binding
     # These three are copied to the line's result.
@@ -34,7 +36,7 @@ class PlannedLine(NamedTuple):
 
 
 class RunPlan:
-    """The lines of a run, in order. Building it reads each source once and refuses what cannot work.
+    """The lines of a run, in order. Building it reads each source once, and raises if the run cannot work.
 
     With `base` and no `data`, "${data.x}" reads the rows that the base run received.
     """
@@ -114,7 +116,9 @@ class RunPlan:
         if self._base is None:
             assert self._data
             row, record_id = self._data.rows[number]
-            return PlannedLine(number, self._binder.bind(line_columns(number, row)), row, record_id)
+            return PlannedLine(
+                number, self._binder.bind(line_columns(number, row)), data=row, record_id=record_id
+            )
         base = self._base.lines[number]
         row, record_id, case, reason = base.data, base.record_id, base.base_case, None
         if self._data and number in self._pairing.rows:

@@ -23,12 +23,12 @@ class FileRows(NamedTuple):
 
 
 def is_record(row: JsonObject) -> bool:
-    """True for a dataset's record, and for a row of a file that was exported from one."""
+    """Returns True for a dataset's record, and for a row of a file that was exported from one."""
     return isinstance(row.get("inputs"), dict) and row.keys() <= _RECORD_FIELDS
 
 
 def data_columns(row: JsonObject) -> JsonObject:
-    """Everything that "${data.NAME}" can read from a row, by NAME."""
+    """Returns everything that "${data.NAME}" can read from a row, keyed by NAME."""
     if not is_record(row):
         return row
     # A null expectation says that the ground truth is not known yet.
@@ -50,12 +50,12 @@ def _section(row: JsonObject, name: str) -> JsonObject:
 
 
 def received_columns(line: LineResult) -> JsonObject:
-    """What "${run.inputs.NAME}" reads: the base line's data row, or else the flow input of that name."""
+    """Returns what "${run.inputs.NAME}" reads: the base line's data column, or else its flow input."""
     return line.inputs | data_columns(line.data)
 
 
 def output_columns(line: LineResult) -> JsonObject:
-    """What "${run.outputs.NAME}" reads; the empty name is the whole output."""
+    """Returns what "${run.outputs.NAME}" reads. The whole output is under the empty name."""
     return {"": line.outputs} | (line.outputs if isinstance(line.outputs, dict) else {})
 
 
@@ -67,6 +67,7 @@ class Data:
         self.columns: set[str] = set()
         self.is_dataset = isinstance(source, DatasetRecords)
         self.holds_records = True
+        # False if the rows have a line_number column of their own.
         self.by_position = True
         if isinstance(source, DatasetRecords):
             for number, record in enumerate(source.records):

@@ -13,7 +13,7 @@ from evalog.schemas.values import JsonObject
 
 
 class Row(msgspec.Struct, gc=False):
-    """What there is to judge. `outputs` is None until the app has answered."""
+    """One case for the scorers to judge. `outputs` is None until the app has answered."""
 
     inputs: JsonObject
     expectations: JsonObject = {}
@@ -33,26 +33,31 @@ class Feedback(msgspec.Struct):
 
 
 class Scorer:
-    """Judges rows. A subclass that holds resources acquires them in `open`."""
+    """Base class of scorers. A subclass overrides `score`, or `open` if it has resources to acquire."""
 
     name: str
     direction: Direction
-    # False spares reading a trace for each row.
+    # Set this to False if the scorer never looks at `row.trace`, which saves reading a trace for each row.
     reads_trace = True
 
     @contextmanager
     def open(
         self, connections: ConnectionLookup | None, concurrency: int, timeout: float
     ) -> Iterator[Callable[[Row], Any]]:
-        """Gives the function that scores a row; up to `concurrency` threads call it at once, for `timeout` s."""
+        """Gives the function that scores a row, for the length of one run.
+
+        Up to `concurrency` threads call that function at once, and a row may take `timeout` seconds.
+        """
         yield self.score
 
     def score(self, row: Row) -> Any:
+        """Judges one row. It may return anything that a function marked with `@scorer` may."""
         raise NotImplementedError
 
     def direction_of(self, score_name: str) -> Direction:
+        """Says whether higher or lower is better in one of this scorer's scores."""
         return self.direction
 
     def warnings(self) -> list[str]:
-        """What a user should know about the scores given since `open`."""
+        """Returns what a user should know about the scores given since `open`."""
         return []

@@ -1,4 +1,4 @@
-"""Flows as scorers, the gallery's above all."""
+"""Flows as scorers, and the choice of the gallery's flows as the default scorers."""
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -100,7 +100,10 @@ _DEFAULTS = {
 def default_scorers(
     expectations: Collection[str], *, connection: str | None = None, model: str | None = None
 ) -> list[Scorer]:
-    """The gallery's scorers for data that has these expectations; judges only given a connection."""
+    """Returns the gallery's scorers for data that has these expectations.
+
+    Judges, which call a model, are among them only if `connection` is given.
+    """
     names = [name for name, needs in _DEFAULTS.items() if needs.intersection(expectations)] or ["relevance"]
     scorers = [FlowScorer(GALLERY_PREFIX + name, connection=connection, model=model) for name in names]
     usable: list[Scorer] = [each for each in scorers if connection or not each.flow.calls_model]

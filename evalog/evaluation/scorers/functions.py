@@ -19,14 +19,14 @@ class _MissingExpectation(SkipRow, KeyError):
 
 
 class _Expectations(dict[str, Any]):
-    """Tells ground truth that a record lacks from any other KeyError in a scorer."""
+    """A record's expectations. Reading one that it lacks skips the row, while any other KeyError fails it."""
 
     def __missing__(self, name: str) -> NoReturn:
         raise _MissingExpectation(f"the record has no expectation {name!r}")
 
 
 class FunctionScorer(Scorer):
-    """What `@scorer` makes. Calling it calls the function."""
+    """The scorer that `@scorer` makes of a function. Calling it calls the function."""
 
     def __init__(
         self,
@@ -44,7 +44,8 @@ class FunctionScorer(Scorer):
         self.direction = direction
         self._function = function
         self._needs = (needs,) if isinstance(needs, str) else tuple(needs)
-        self._asked: dict[str, bool] = {}  # Argument name: whether the scorer cannot do without it.
+        # The arguments that the function asks for, each with whether it is required.
+        self._asked: dict[str, bool] = {}
         for parameter in inspect.signature(function).parameters.values():
             required = parameter.default is parameter.empty
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -64,7 +65,7 @@ class FunctionScorer(Scorer):
     def score(self, row: Row) -> Any:
         expectations = _Expectations({k: v for k, v in row.expectations.items() if v is not None})
         for name in self._needs:
-            expectations[name]
+            expectations[name]  # Skips the row if the record lacks it.
         arguments = {}
         for name, required in self._asked.items():
             if name == "expectations":
@@ -98,5 +99,5 @@ def scorer(
     to skip the row. Rows that lack an expectation it reads, or one named in `needs`, are skipped too.
     """
     if function is None:
-        return lambda function: FunctionScorer(function, name, direction, needs)
-    return FunctionScorer(function, name, direction, needs)
+        return lambda function: FunctionScorer(function, name=name, direction=direction, needs=needs)
+    return FunctionScorer(function, name=name, direction=direction, needs=needs)

@@ -12,7 +12,7 @@ from evalog.user_code.plain import to_plain
 
 _QUESTION_KEYS = ("question", "query", "request", "input", "prompt", "messages")
 _ANSWER_KEYS = ("answer", "response", "output", "prediction", "result", "content", "text")
-# Where the reply is in what a model's API returns.
+# The keys under which a model's API returns its reply.
 _REPLY_KEYS = ("choices", "message", "messages")
 
 
@@ -44,7 +44,7 @@ def _by_name(name: str, row: Row) -> Any:
 
 
 def _text(value: Any, keys: tuple[str, ...], role: str) -> str:
-    """The words in a value of one of the usual shapes, or else all of it as JSON."""
+    """Finds the text in a dict with one of `keys`, or in the last message of `role`, or else returns JSON."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
@@ -86,7 +86,7 @@ def _retrieved(row: Row) -> Any:
     if row.trace and row.trace.documents:
         return [each.metadata.get("doc_uri") or each.id for each in row.trace.documents]
     reported = _by_name("retrieved_context", row)
-    # A traced app that retrieved nothing missed every document; with no trace there is no telling.
+    # A trace with no documents shows that the app retrieved none. Without a trace, that is not known.
     return [] if reported is None and row.trace else reported
 
 
@@ -100,6 +100,7 @@ _FINDERS: dict[str, Callable[[Row], Any]] = {
         ("expected_response", "ground_truth", "groundtruth", "baseline_answer"), _expected_response
     ),
 }
+# What to say that a record lacks, where that is not the name of the input.
 _LACKING = {
     "answer": "outputs",
     "prediction": "outputs",

@@ -1,4 +1,7 @@
-"""Runs an app and its scorers over rows, in the caller's process, since closures cannot be sent away."""
+"""Runs an app and its scorers over rows.
+
+They run in the caller's process, because they are often closures, which cannot be sent to another.
+"""
 
 import copy
 import time
@@ -26,12 +29,12 @@ from evalog.user_code.awaiting import resolve
 from evalog.user_code.plain import describe_error, to_plain
 
 Prediction = tuple[Any, Trace | None]
-# Takes a row's inputs. An exception with a `trace_id` attribute links the failed line to that trace.
+# Calls the app with a row's inputs. An exception with a `trace_id` attribute links the failed line to that trace.
 Predict = Callable[[JsonObject], Prediction | Awaitable[Prediction]]
 
 
 def as_scorers(given: Iterable[Scorer | Callable[..., Any] | str]) -> list[Scorer]:
-    """Accepts plain functions and the names of flows too, and refuses two scorers of one name."""
+    """Makes scorers of any plain functions and names of flows. Refuses two scorers that have one name."""
     scorers = [
         each
         if isinstance(each, Scorer)
@@ -175,7 +178,7 @@ def _check_names(line: LineResult, scores: Iterable[Score]) -> None:
 
 
 def _own_copy(inputs: JsonObject) -> JsonObject:
-    """An app may append to a list of messages, and the scorers must see what it was asked."""
+    """Copies the inputs, since an app may append to a list of messages and scorers must see the original."""
     return {
         key: copy.deepcopy(value) if isinstance(value, list | dict) else value
         for key, value in inputs.items()
@@ -183,10 +186,10 @@ def _own_copy(inputs: JsonObject) -> JsonObject:
 
 
 def _new_line(number: int, row: Row) -> LineResult:
-    # Copied before user code runs, since it may change what it is given.
+    # The inputs are copied before user code runs, since it may change what it is given.
     inputs = to_plain(row.inputs)
     data = {"inputs": inputs, "expectations": to_plain(row.expectations)}
     if row.trace:
-        # The line may go on to name the app's own trace, and an erasure must still find it by this one.
+        # `line.trace_id` may become the app's own trace. An erasure of the source trace must still find the line.
         data["source"] = {"trace": {"trace_id": row.trace.trace_id}}
-    return LineResult(number, "completed", row.record_id, inputs, data=data)
+    return LineResult(number, "completed", record_id=row.record_id, inputs=inputs, data=data)

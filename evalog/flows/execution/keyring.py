@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from evalog.flows.loading.graph import reference_text
+from evalog.flows.graph import reference_text
 from evalog.models.connections import Connection, ConnectionLookup
 from evalog.models.secret_names import is_secret_name
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.traces import Span
 
-# Local servers take keys such as "none" or "ollama", which are also words that an answer may hold.
+# Shorter secrets are not hidden. Local servers take keys such as "none" or "ollama", which are also words
+# that an answer may hold.
 _SHORTEST_IN_OUTPUT = 8
 _SHORTEST_IN_ERROR = 4
 
@@ -21,7 +22,8 @@ class Keyring:
         self._lookup = lookup
         self._found: dict[str, Connection] = {}
         self._secrets: list[str] = []
-        # Known as secrets only by their names, which is too weak a reason to change an output.
+        # The values of environment variables that are named like secrets. A name is only a hint, so these
+        # are hidden in errors but not in outputs.
         self._in_variables: list[str] = []
 
     @property
@@ -44,7 +46,7 @@ class Keyring:
         return connection
 
     def environment(self, variables: Mapping[str, Any]) -> dict[str, str]:
-        """Variables as text, with each "${CONNECTION.key}" filled in."""
+        """Returns the variables as text, with each "${CONNECTION.key}" filled in."""
         return {name: self._variable(name, value) for name, value in variables.items()}
 
     def _variable(self, variable: str, value: Any) -> str:
@@ -67,7 +69,7 @@ class Keyring:
     def hide_in_span(self, span: Span) -> None:
         span.attributes = self.hide(span.attributes)
         span.status_message = self.hide_in_error(span.status_message) or ""
-        # An exception is an event, with its message and its stack trace.
+        # A span records an exception as an event, whose attributes hold the message and the stack trace.
         for event in span.events:
             event["attributes"] = {
                 key: self.hide_in_error(value) if isinstance(value, str) else value
@@ -75,7 +77,7 @@ class Keyring:
             }
 
     def hide(self, value: Any) -> Any:
-        """A JSON value with every secret replaced by stars."""
+        """Returns a JSON value with every connection's secret replaced by stars."""
         if not self._secrets:
             return value
         if isinstance(value, str):
@@ -88,14 +90,17 @@ class Keyring:
 
 
 def own_keyring() -> Keyring:
-    """Knows the secrets that are in this process's environment now, since an app may load them late."""
+    """Returns a keyring for the secrets in this process's environment.
+
+    Make a new one for each use, since an app may load its secrets into the environment at any time.
+    """
     keyring = Keyring(None)
     keyring.watch_variables(os.environ)
     return keyring
 
 
 def _forms(secrets: Iterable[Any]) -> list[str]:
-    """Errors often quote a value, which escapes some characters."""
+    """Returns each secret as it is, stripped and escaped, since errors often show a value in quotes."""
     texts = [str(value) for value in secrets if value]
     return [form for text in texts for form in (text, text.strip(), repr(text)[1:-1], json.dumps(text)[1:-1])]
 

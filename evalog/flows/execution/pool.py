@@ -22,7 +22,7 @@ from evalog.schemas.values import JsonObject
 from evalog.user_code.limits import check_limits
 
 DEFAULT_TIMEOUT = 600.0
-# Up to this many lines at once each get a process, so that tools need not be safe for threads.
+# Up to this concurrency, each line gets a process of its own, so that tools need not be thread-safe.
 _MOST_UNSHARED = 8
 _DEFAULT_WORKERS = 4
 
@@ -30,8 +30,9 @@ _DEFAULT_WORKERS = 4
 class FlowPool:
     """Use as a context manager. Entering it loads the flow's code, and raises if that cannot be done.
 
-    `concurrency` lines run at once, which is also the most model calls under way; `workers` processes
-    share them. `timeout` is the seconds that one line may take. Safe to use from many threads.
+    `concurrency` lines run at once, so that is also the most model calls under way. `workers` processes
+    share those lines, and `timeout` is the seconds that one may take. With `quiet`, what tools print is
+    discarded. The pool is safe to use from many threads.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class FlowPool:
         timeout: float = DEFAULT_TIMEOUT,
         quiet: bool = False,
     ) -> None:
-        check_limits(concurrency, workers, timeout)
+        check_limits(concurrency=concurrency, workers=workers, timeout=timeout)
         self.flow = flow
         self.concurrency = concurrency or max(workers or _DEFAULT_WORKERS, 16 if flow.calls_model else 1)
         if workers is None and self.concurrency > _MOST_UNSHARED:
@@ -62,9 +63,11 @@ class FlowPool:
             launch = _prepare(self.flow, self.keyring, self._environment, stack)
             if self._quiet:
                 launch = launch._replace(output=subprocess.DEVNULL)
-            self._group = WorkerGroup(launch, self._workers, math.ceil(self.concurrency / self._workers))
-            # For lines whose shared process died: alone in one, only the guilty line fails again.
-            self._isolation = WorkerGroup(launch, _MOST_UNSHARED, 1)
+            self._group = WorkerGroup(
+                launch, size=self._workers, slots=math.ceil(self.concurrency / self._workers)
+            )
+            # When a shared process dies, its lines run again here, each alone, so only the guilty one fails.
+            self._isolation = WorkerGroup(launch, size=_MOST_UNSHARED, slots=1)
             stack.callback(self._group.close)
             stack.callback(self._isolation.close)
             try:
@@ -137,7 +140,7 @@ def _prepare(flow: Flow, keyring: Keyring, variables: Mapping[str, Any], stack: 
         # The worker starts in another folder, and may need these to find evalog itself.
         environment["PYTHONPATH"] = os.pathsep.join(str(Path(p).absolute()) for p in paths.split(os.pathsep))
     setup = Setup(flow.graph, [str(Path(entry).absolute()) for entry in sys.path])
-    return Launch(setup, folder, environment, keyring.connections)
+    return Launch(setup=setup, folder=folder, environment=environment, connect=keyring.connections)
 
 
 def check_code(flow: Flow) -> list[str]:

@@ -20,8 +20,8 @@ from evalog.schemas.errors import InvalidInputError
 
 _LOAD_SECONDS = 600.0
 _ECHO_SECONDS = 1.0
-# Starting a worker costs as much as a thousand quick lines, so the first works alone for a while:
-# this long, and a little longer for each of its first answers.
+# Starting a worker costs as much as a thousand quick lines, so the first worker runs alone for a while.
+# That is _LONE_WORKER_SECONDS, plus _QUICK_LINE_SECONDS for each of the first _MOST_QUICK_LINES answers.
 _LONE_WORKER_SECONDS = 0.05
 _QUICK_LINE_SECONDS = 0.001
 _MOST_QUICK_LINES = 1000
@@ -33,7 +33,7 @@ class Launch(NamedTuple):
     folder: Path
     environment: dict[str, str]
     connect: Callable[[list[str]], dict[str, Connection]]
-    # Where prints go: by default to standard error, since the caller's standard output may be data.
+    # The file descriptor that prints go to. It is standard error, since the caller's standard output may be data.
     output: int = 2
 
 
@@ -48,7 +48,7 @@ class WorkerLost(Exception):
 class _Channel:
     def __init__(self) -> None:
         self._socket, self.far_end = socket.socketpair()
-        # A default timeout in the caller would have made it non-blocking.
+        # If the caller has set a default timeout for sockets, the worker's end would be non-blocking.
         self.far_end.setblocking(True)
         self._reader = self._socket.makefile("rb")
 
@@ -101,7 +101,8 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=launch.output,
                 stderr=launch.output,
-                # In its own group, a tool's children end with it and Ctrl-C reaches only the caller.
+                # With a process group of its own, the worker can be ended together with any children
+                # that its tools start, and Ctrl-C reaches only the caller.
                 start_new_session=True,
             )
         finally:
@@ -112,7 +113,7 @@ class Worker:
             self._control.send([launch.setup], _LOAD_SECONDS)
 
     def wait_until_loaded(self, *, connect: bool = True) -> list[str]:
-        """Returns the names of the connections that the flow uses, having handed them over if `connect`."""
+        """Returns the names of the connections that the flow uses, and sends them to it if `connect`."""
         try:
             loaded = first = self._control.receive()
             if connect and not loaded.error:
@@ -131,7 +132,7 @@ class Worker:
         return self._process.poll() is None
 
     def echoes(self) -> bool:
-        """False if a tool holds the interpreter's lock, and so holds up every other line in the process."""
+        """Says whether the process answers. It does not while a tool holds the GIL and blocks the other lines."""
         with self._echoing:
             try:
                 self._control.send([True], _ECHO_SECONDS)
@@ -159,7 +160,7 @@ class Worker:
 class WorkerGroup:
     """Up to `size` workers, started when needed. Any number of threads may `ask` at once."""
 
-    def __init__(self, launch: Launch, size: int, slots: int) -> None:
+    def __init__(self, launch: Launch, *, size: int, slots: int) -> None:
         self._launch = launch
         self._size = size
         self._slots = slots
@@ -175,7 +176,7 @@ class WorkerGroup:
     def start(self) -> None:
         """Starts one worker, or all side by side if they are to be shared. Raises if the flow does not load."""
         with self._changed:
-            workers = [self._hire() for _ in range(self._size if self._slots > 1 else 1)]
+            workers = [self._start_worker() for _ in range(self._size if self._slots > 1 else 1)]
         for worker in workers:
             worker.wait_until_loaded()
         with self._changed:
@@ -215,13 +216,13 @@ class WorkerGroup:
         for worker in workers:
             worker.stop()
 
-    def _hire(self) -> Worker:
+    def _start_worker(self) -> Worker:
         worker = Worker(self._launch, self._slots)
         self._serving.add(worker)
         return worker
 
     def _wait_for_room(self) -> None:
-        """Until a slot is idle, a worker may be hired, or the group is closed."""
+        """Waits until a slot is idle, another worker may be started, or the group is closed."""
         self._first_asked = self._first_asked or time.monotonic()
         while self._serving and not (self._closed or self._idle):
             alone = _LONE_WORKER_SECONDS + _QUICK_LINE_SECONDS * min(self._answers, _MOST_QUICK_LINES)
@@ -245,7 +246,7 @@ class WorkerGroup:
                         return worker, channel
                     self._retire(worker)
                     continue
-                worker = self._hire()
+                worker = self._start_worker()
             try:
                 worker.wait_until_loaded()
             except Exception as error:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 _MOST_BYTES = 1 << 16
-# Patterns rather than a parser, since a file with a syntax error still holds its key.
+# The files are matched with patterns and not parsed, since one with a syntax error still holds its key.
 _KIND = re.compile(rb"""^(\xef\xbb\xbf)?["']?(type["']? *:|\$schema.*Connection)""", re.MULTILINE)
 _SECRETS = re.compile(rb"""^(\xef\xbb\xbf)?["']?(api_key|secrets|configs)["']? *:""", re.MULTILINE)
 

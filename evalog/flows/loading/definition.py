@@ -105,7 +105,7 @@ def parse_definition(content: bytes) -> Definition:
     document = _without_blanks(document)
     if isinstance(document.get("nodes"), list):
         document["nodes"] = [_without_blanks(node) for node in document["nodes"]]
-    # Converted one by one, because msgspec's error would not say which.
+    # Each entry is checked on its own first, because msgspec's error would not name the faulty one.
     for section, shape in (("inputs", InputDefinition), ("outputs", OutputDefinition)):
         if isinstance(entries := document.get(section), dict):
             for name, entry in entries.items():
@@ -114,7 +114,7 @@ def parse_definition(content: bytes) -> Definition:
 
 
 def _without_blanks(mapping: Any) -> Any:
-    """Editors write an empty section as nothing, "", [] or {} alike."""
+    """Drops empty sections, which editors write as null, "", [] or {}."""
     if not isinstance(mapping, dict):
         return mapping
     return {key: value for key, value in mapping.items() if value not in (None, "", [], {})}

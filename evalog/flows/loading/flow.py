@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
+from evalog.flows.graph import Graph, Node, parse_value
 from evalog.flows.loading.definition import Definition, parse_definition, read_yaml
-from evalog.flows.loading.graph import Graph, Node, parse_value
 from evalog.flows.loading.snapshot import FlowSnapshot, list_files, take_snapshot
 from evalog.flows.loading.validation import build_graph
 from evalog.schemas.errors import AlreadyExistsError, InvalidInputError, NotFoundError
@@ -40,7 +40,7 @@ class Flow:
 
     @cached_property
     def directions(self) -> dict[str, Direction]:
-        """Which way is better, for each output that says."""
+        """Whether higher or lower is better, for each output that states it."""
         return {name: each.direction for name, each in self.definition.outputs.items() if each.direction}
 
     @property
@@ -51,7 +51,7 @@ class Flow:
         return take_snapshot(self._files())
 
     def copy_to(self, folder: Path, *, secrets: bool = False) -> None:
-        """Copies the flow's files, includes too; .env files only if `secrets`."""
+        """Copies the flow's files and its includes. Files that hold secrets are copied only if `secrets`."""
         for name, path in self._files(secrets).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)
@@ -62,13 +62,13 @@ class Flow:
         return list_files(self.folder, self.includes, secrets=secrets) | {FLOW_FILE: self.path}
 
     def with_connection(self, connection: str | None, model: str | None = None) -> "Flow":
-        """The flow with every LLM and embedding node pointed at a connection and a model, where given."""
+        """Returns a copy whose LLM and embedding nodes use this connection and this model, where given."""
         given = {"connection": connection, "model": model, "deployment_name": model}
         settings = {key: value for key, value in given.items() if value}
         return self.with_overrides({node.name: settings for node in self.graph.nodes if node.calls_model})
 
     def with_overrides(self, overrides: Mapping[str, Mapping[str, Any]]) -> "Flow":
-        """The flow with literal inputs replaced, by node: prompt flow's `--connections NODE.KEY=VALUE`."""
+        """Returns a copy with some nodes' inputs replaced, as prompt flow's `--connections NODE.KEY=VALUE` does."""
         if unknown := sorted(overrides.keys() - {node.name for node in self.graph.nodes}):
             raise InvalidInputError(f"flow {self.name} has no node {unknown[0]!r}")
         nodes = tuple(_override(node, overrides.get(node.name, {})) for node in self.graph.nodes)
@@ -82,6 +82,7 @@ def _override(node: Node, settings: Mapping[str, Any]) -> Node:
 
 
 def gallery_names() -> list[str]:
+    """Returns the name of each flow in the gallery, as "gallery/NAME"."""
     return sorted(GALLERY_PREFIX + path.parent.name for path in _GALLERY.glob(f"*/{FLOW_FILE}"))
 
 
@@ -94,7 +95,7 @@ def _load(path: Path, variant: str | None, *, pinned: bool) -> Flow:
     name = GALLERY_PREFIX + path.parent.name if path.is_relative_to(_GALLERY.resolve()) else path.parent.name
     try:
         definition = parse_definition(path.read_bytes())
-        # A snapshot holds its includes, and where they came from means nothing any more.
+        # A snapshot already holds its includes, so the paths that they came from are ignored.
         includes = () if pinned else tuple(definition.additional_includes)
         for include in includes:
             if not (path.parent / include).exists():
@@ -107,7 +108,7 @@ def _load(path: Path, variant: str | None, *, pinned: bool) -> Flow:
         )
     except (InvalidInputError, OSError) as error:
         raise InvalidInputError(f"{path}: {error}") from None
-    return Flow(name, path, definition, graph, variant, includes)
+    return Flow(name=name, path=path, definition=definition, graph=graph, variant=variant, includes=includes)
 
 
 def restore_flow(snapshot: FlowSnapshot, folder: Path, variant: str | None = None) -> Flow:

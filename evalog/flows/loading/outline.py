@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
+from evalog.flows.graph import Node
 from evalog.flows.loading.definition import Definition, parse_definition
 from evalog.flows.loading.flow import FLOW_FILE
-from evalog.flows.loading.graph import Node
 from evalog.flows.loading.validation import build_graph
 from evalog.schemas.api.flows import ConnectionUse, FlowInput, FlowOutline
 from evalog.schemas.errors import InvalidInputError
@@ -23,7 +23,13 @@ def outline_of(files: Mapping[str, bytes]) -> FlowOutline:
     except InvalidInputError as error:
         problem = str(error)
     inputs = [
-        FlowInput(name, each.type, each.description or "", to_plain(each.default), each.optional)
+        FlowInput(
+            name=name,
+            type=each.type,
+            description=each.description or "",
+            default=to_plain(each.default),
+            optional=each.optional,
+        )
         for name, each in definition.inputs.items()
     ]
     variants = [
@@ -35,15 +41,21 @@ def outline_of(files: Mapping[str, bytes]) -> FlowOutline:
     connections = [use for node in nodes for use in _connections(node)]
     calls_model = any(node.calls_model for node in nodes)
     return FlowOutline(
-        problem, definition.description or "", inputs, outputs, variants, connections, calls_model
+        problem=problem,
+        description=definition.description or "",
+        inputs=inputs,
+        outputs=outputs,
+        variants=variants,
+        connections=connections,
+        calls_model=calls_model,
     )
 
 
 def _connections(node: Node) -> Iterator[ConnectionUse]:
     if node.kind == "llm":
-        yield ConnectionUse(node.name, "connection", node.connection or "")
+        yield ConnectionUse(node=node.name, input="connection", connection=node.connection or "")
     elif node.kind != "prompt":
-        # Only a tool's annotations say for certain, and reading those would run its code.
+        # Connections are guessed from the inputs' names, since reading the tool's annotations would run its code.
         for name, value in node.inputs.items():
             if name.lower().endswith(("connection", "conn")) and isinstance(value, str):
-                yield ConnectionUse(node.name, name, value)
+                yield ConnectionUse(node=node.name, input=name, connection=value)

@@ -24,7 +24,7 @@ _CLUTTER = (
 
 
 class FlowSnapshot(msgspec.Struct, frozen=True):
-    """Paths are relative to the flow folder, with additional includes already in place."""
+    """A flow's files, its additional includes among them, by their paths relative to the flow folder."""
 
     files: dict[str, bytes]
     # The SHA-256 of each file that is too large to keep. These count towards the digest.
@@ -58,12 +58,12 @@ def is_left_out(path: str) -> bool:
 
 
 def list_files(folder: Path, includes: Sequence[str], *, secrets: bool = False) -> dict[str, Path]:
-    """Where each file of a flow is. An included file hides a local one of the same name."""
+    """Maps the name of each file of a flow to its path. An included file hides a local one of the same name."""
     left_out = _CLUTTER if secrets else _CLUTTER + _SECRET_FILES
     files = {name: path for child in folder.iterdir() for name, path in _walk(child, child.name, left_out)}
     for include in includes:
         path = folder / include
-        # Not `resolve`: a symbolic link is included under its own name.
+        # The path is not resolved, so that a symbolic link is included under its own name.
         files.update(_walk(path, Path(os.path.normpath(path)).name, left_out))
     return {name: path for name, path in sorted(files.items()) if secrets or not is_connection_file(path)}
 
@@ -77,7 +77,7 @@ def _walk(
         yield name, path
     elif path.is_dir() and not (path / "pyvenv.cfg").exists() and not (path / "conda-meta").exists():
         real = path.resolve()
-        # A link to a folder that holds it would never end.
+        # Following a link to one of its own parent folders would never end.
         if not any(parent.is_relative_to(real) for parent in (*above, path.parent.resolve())):
             for child in path.iterdir():
                 yield from _walk(child, f"{name}/{child.name}", left_out, (*above, real))
@@ -86,7 +86,7 @@ def _walk(
 def take_snapshot(files: dict[str, Path]) -> FlowSnapshot:
     kept, omitted = {}, {}
     room = MAX_SNAPSHOT_BYTES
-    # Smallest first, so that data files never crowd out code.
+    # The smallest files are taken first, so that data files never crowd out code.
     for size, name in sorted((path.stat().st_size, name) for name, path in files.items()):
         if size <= min(room, MAX_FILE_BYTES):
             kept[name] = files[name].read_bytes()
@@ -94,4 +94,4 @@ def take_snapshot(files: dict[str, Path]) -> FlowSnapshot:
         else:
             with files[name].open("rb") as file:
                 omitted[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return FlowSnapshot(dict(sorted(kept.items())), omitted)
+    return FlowSnapshot(files=dict(sorted(kept.items())), omitted=omitted)

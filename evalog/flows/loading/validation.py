@@ -5,8 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 
 import msgspec
 
+from evalog.flows.graph import Graph, Node, Reference, parse_value, reference_text
 from evalog.flows.loading.definition import Definition, NodeDefinition
-from evalog.flows.loading.graph import Graph, Node, Reference, parse_value, reference_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.user_code.coercion import CONVERTERS
 
@@ -88,15 +88,15 @@ def _build_node(written: NodeDefinition, has_file: Callable[[str], bool]) -> Nod
     if written.type == "prompt" and "template" in written.inputs:
         raise InvalidInputError("'template' is reserved, and cannot name an input of a prompt node")
     return Node(
-        written.name,
-        written.type,
-        path if needs_path else None,
-        source.tool if needs_tool else None,
-        {name: parse_value(value) for name, value in written.inputs.items()},
-        written.aggregation,
-        (parse_value(written.activate.when), written.activate.equals) if written.activate else None,
-        written.connection,
-        written.api,
+        name=written.name,
+        kind=written.type,
+        path=path if needs_path else None,
+        tool=source.tool if needs_tool else None,
+        inputs={name: parse_value(value) for name, value in written.inputs.items()},
+        aggregation=written.aggregation,
+        activate=(parse_value(written.activate.when), written.activate.equals) if written.activate else None,
+        connection=written.connection,
+        api=written.api,
     )
 
 

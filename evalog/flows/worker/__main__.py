@@ -1,4 +1,8 @@
-"""A worker process. Its arguments are file descriptors: the lifeline, the control socket, and the slots."""
+"""A worker process.
+
+Its arguments are file descriptors. The first is the lifeline, a pipe that closes when the caller ends.
+The second is the control socket. Each of the others is a slot: a socket that serves one line at a time.
+"""
 
 import fcntl
 import os
@@ -35,13 +39,13 @@ def _end_with_caller(lifeline: int) -> None:
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
-    # Linux then sends SIGIO, which works even while a tool holds the interpreter's lock.
+    # With these flags Linux also sends SIGIO, which ends the process even while a tool holds the GIL.
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _extend_import_path(callers_path: list[str]) -> None:
-    # After the standard library, so that a tool in select.py or random.py does not break other imports.
+    # The flow's folder goes after the standard library, so that a tool in random.py breaks no other import.
     packages = (i for i, entry in enumerate(sys.path) if entry.endswith(("site-packages", "dist-packages")))
     sys.path.insert(next(packages, len(sys.path)), str(Path.cwd()))
     sys.path += [entry for entry in callers_path if entry not in sys.path]

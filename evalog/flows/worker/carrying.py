@@ -1,4 +1,8 @@
-"""Packs what a line hands to aggregation: as JSON where that loses nothing, so that a run can resume."""
+"""Packs the values that a line hands to aggregation.
+
+They are packed as JSON where that loses nothing, because JSON can be stored and lets a run resume.
+Any other values are pickled.
+"""
 
 import math
 import pickle
@@ -34,7 +38,7 @@ def _encode(value: Any, depth: int) -> Any:
         return value
     if kind is float:
         return value if math.isfinite(value) else {_TAG: ["float", repr(value)]}
-    # Each level may take three in JSON.
+    # One level of a tagged value takes up to three levels of JSON, whose depth is limited in storage.
     if depth > 30:
         raise TypeError
     depth += 1

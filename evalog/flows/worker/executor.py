@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import Any
 
-from evalog.flows.loading.graph import Graph, Node, Reference
+from evalog.flows.graph import Graph, Node, Reference
 from evalog.flows.tools import Metric, SkipRow, collecting_metrics
 from evalog.flows.worker import carrying
 from evalog.flows.worker.loaded_node import LoadedNode
@@ -19,7 +19,7 @@ from evalog.user_code.plain import as_number, describe_error, named_parts, to_pl
 
 
 class FlowError(Exception):
-    """What went wrong and where, ready to show."""
+    """An error whose message says what went wrong and where in the flow, ready to show to a user."""
 
     def __init__(self, where: str, error: BaseException) -> None:
         cause = to_plain(str(error)) if isinstance(error, EvalogError) else describe_error(error)
@@ -27,7 +27,7 @@ class FlowError(Exception):
 
 
 def _place_in_flow(error: BaseException) -> str:
-    """The innermost line of the flow's own files that the error passed through."""
+    """Names the innermost line of the flow's own files that the error passed through."""
     place, frame = "", error.__traceback__
     while frame:
         file = os.path.relpath(frame.tb_frame.f_code.co_filename)
@@ -42,6 +42,7 @@ class _Scope:
 
     def __init__(self, inputs: dict[str, Any], lists: dict[str, list[Any]]) -> None:
         self.inputs = inputs
+        # During aggregation, the values from all lines for each reference, keyed by its text.
         self.lists = lists
         self.outputs: dict[str, Any] = {}
         self.bypassed: set[str] = set()
@@ -57,7 +58,7 @@ class _Scope:
         return value.follow(self.inputs[value.name] if value.is_input else self.outputs.get(value.name))
 
     def read_whole(self, value: Any) -> Any:
-        """As `read`, but a stream of pieces becomes one text."""
+        """Reads a value as `read` does, and joins a stream of pieces into one text."""
         found = self.read(value)
         if isinstance(found, AsyncIterator):
             found = resolve(_join(found))
@@ -69,34 +70,34 @@ class _Scope:
             self.outputs[value.name] = found
         return found
 
-    def run(self, step: LoadedNode) -> None:
+    def run(self, loaded: LoadedNode) -> None:
         try:
-            if self._bypasses(step):
-                self.bypassed.add(step.node.name)
+            if self._bypasses(loaded):
+                self.bypassed.add(loaded.node.name)
                 return
             # A tool may change a list that it is given, and the next line must not see that.
             arguments = {
                 name: copy.deepcopy(value) if isinstance(value, list | dict) else value
-                for name, value in step.literals.items()
+                for name, value in loaded.literals.items()
             }
-            for name, reference in step.references.items():
+            for name, reference in loaded.references.items():
                 if not self.is_bypassed(reference):
                     arguments[name] = self.read(reference)
-                elif name not in step.defaulted:
+                elif name not in loaded.defaulted:
                     arguments[name] = None
-            self.outputs[step.node.name] = resolve(step.call(arguments))
+            self.outputs[loaded.node.name] = resolve(loaded.call(arguments))
         except SkipRow:
             raise
         except BaseException as error:
-            raise FlowError(f"node {step.node.name!r}", error) from None
+            raise FlowError(f"node {loaded.node.name!r}", error) from None
 
-    def _bypasses(self, step: LoadedNode) -> bool:
-        if step.node.activate:
-            when, expected = step.node.activate
+    def _bypasses(self, loaded: LoadedNode) -> bool:
+        if loaded.node.activate:
+            when, expected = loaded.node.activate
             return self.is_bypassed(when) or not self.read(when) == expected  # noqa: SIM201
         if not self.bypassed:
             return False
-        upstream = [each for each in step.references.values() if not each.is_input]
+        upstream = [each for each in loaded.references.values() if not each.is_input]
         return bool(upstream) and all(map(self.is_bypassed, upstream))
 
 
@@ -105,7 +106,7 @@ async def _join(pieces: AsyncIterator[Any]) -> str:
 
 
 def _nans(name: str, value: Any) -> list[str]:
-    """The scores that an output would have given, were they finite."""
+    """Names the values in an output that would be scores if they were not NaN or infinite."""
     numbers = ((key, as_number(part)) for key, part in named_parts(name, value).items())
     return [
         to_plain(key) for key, number in numbers if isinstance(number, float) and not math.isfinite(number)
@@ -127,29 +128,29 @@ class Executor:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._carried = graph.carried
-        self._steps = [_load(node) for node in graph.nodes]
+        self._nodes = [_load(node) for node in graph.nodes]
 
     @property
     def connection_names(self) -> list[str]:
-        return sorted({name for step in self._steps for name in step.connection_names.values()})
+        return sorted({name for loaded in self._nodes for name in loaded.connection_names.values()})
 
     def connect(self, connections: Mapping[str, Connection]) -> None:
-        for step in self._steps:
+        for loaded in self._nodes:
             try:
-                step.connect(connections)
+                loaded.connect(connections)
             except BaseException as error:
-                raise FlowError(f"node {step.node.name!r}", error) from None
+                raise FlowError(f"node {loaded.node.name!r}", error) from None
 
     def run_line(self, inputs: dict[str, Any]) -> LineReply:
-        scope = _Scope(inputs, {})
+        scope = _Scope(inputs, lists={})
         carried = {
             text: copy.deepcopy(inputs[each.name]) for text, each in self._carried.items() if each.is_input
         }
         where = "the flow"
         try:
-            for step in self._steps:
-                if not step.node.aggregation:
-                    scope.run(step)
+            for loaded in self._nodes:
+                if not loaded.node.aggregation:
+                    scope.run(loaded)
             outputs = {}
             nans: list[str] = []
             for name, value in self._graph.outputs.items():
@@ -162,7 +163,11 @@ class Executor:
                 if not reference.is_input:
                     carried[text] = None if scope.is_bypassed(reference) else scope.read_whole(reference)
             return LineReply(
-                "completed", outputs, None, tuple(sorted(scope.bypassed)), carrying.pack(carried), tuple(nans)
+                "completed",
+                outputs=outputs,
+                bypassed=tuple(sorted(scope.bypassed)),
+                carried=carrying.pack(carried),
+                nans=tuple(nans),
             )
         except SkipRow as skip:
             return LineReply("skipped", error=to_plain(str(skip)))
@@ -171,17 +176,17 @@ class Executor:
             return LineReply("failed", error=str(failure), bypassed=tuple(sorted(scope.bypassed)))
 
     def aggregate(self, lines: Iterable[dict[str, Any] | bytes]) -> tuple[list[Metric], str | None]:
-        """The metrics that were logged, and the error that stopped aggregation if one did."""
+        """Returns the metrics that were logged, and the error that stopped aggregation if one did."""
         metrics: list[Metric] = []
-        scope = _Scope({}, {text: [] for text in self._carried})
+        scope = _Scope(inputs={}, lists={text: [] for text in self._carried})
         try:
             for values in map(carrying.unpack, lines):
                 for text, column in scope.lists.items():
                     column.append(values[text])
             with collecting_metrics(metrics):
-                for step in self._steps:
-                    if step.node.aggregation:
-                        scope.run(step)
+                for loaded in self._nodes:
+                    if loaded.node.aggregation:
+                        scope.run(loaded)
         except BaseException as error:
             return metrics, str(error) if isinstance(error, FlowError) else describe_error(error)
         return metrics, None

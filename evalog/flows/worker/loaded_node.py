@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalog.flows.loading.graph import Node, Reference
+from evalog.flows.graph import Node, Reference
 from evalog.models.connections import Connection
 
 
@@ -16,7 +16,7 @@ class LoadedNode:
         self.literals = {name: each for name, each in node.inputs.items() if name not in self.references}
         # Inputs that are left out, rather than given None, when their node was bypassed.
         self.defaulted: set[str] = set()
-        # By input name.
+        # Maps each input that takes a connection to the name of that connection.
         self.connection_names: dict[str, str] = {}
 
     def connect(self, connections: Mapping[str, Connection]) -> None:

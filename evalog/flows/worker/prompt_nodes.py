@@ -1,10 +1,10 @@
-"""Prompt and LLM nodes. Imported only for flows that have them, because Jinja is slow to load."""
+"""Prompt and LLM nodes. This module is imported only for flows that have them, because Jinja is slow to load."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evalog.flows.loading.graph import Node
+from evalog.flows.graph import Node
 from evalog.flows.worker.loaded_node import LoadedNode
 from evalog.models.connections import Connection
 from evalog.models.messages import guard, unguard
@@ -13,7 +13,7 @@ from evalog.schemas.errors import InvalidInputError
 
 
 class _GuardedPrompt(str):
-    """A prompt node's text, which remembers for an LLM node which role lines came from flow inputs."""
+    """A prompt node's text. An LLM node reads `guarded`, in which role lines from flow inputs are disguised."""
 
     guarded: str
 
@@ -26,7 +26,7 @@ class PromptNode(LoadedNode):
         self._from_flow_inputs = {name for name, each in self.references.items() if each.is_input}
 
     def _guard(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that need their role lines hidden, with that done."""
+        """Returns only the arguments that hold role lines from flow inputs, with those lines disguised."""
         changed = {}
         for name, value in arguments.items():
             if isinstance(value, _GuardedPrompt):

@@ -21,7 +21,8 @@ _TOOLS = {
 _CALLS = "evalog.models.calls"
 _CLASSES = "evalog.flows.worker.promptflow_classes"
 _CHAT = {"chat": _CALLS, "completion": _CALLS}
-# A string names the module to take the name from when it is first used.
+# The names that each of prompt flow's modules offers. Where the value is a string, the name is imported
+# from that module of evalog when it is first used.
 _MODULES: dict[str, dict[str, Any]] = {
     "": _TOOLS,
     "core": _TOOLS,

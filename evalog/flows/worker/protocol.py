@@ -8,7 +8,7 @@ A worker's answers hold only plain values, so the caller never imports a flow's 
 
 from typing import Any, NamedTuple
 
-from evalog.flows.loading.graph import Graph
+from evalog.flows.graph import Graph
 
 # What a line hands to aggregation: JSON if that loses nothing, and otherwise a pickle.
 Carried = dict[str, Any] | bytes
@@ -30,10 +30,10 @@ class LineReply(NamedTuple):
     error: str | None = None
     bypassed: tuple[str, ...] = ()
     carried: Carried | None = None
-    # The outputs that were NaN or infinite, which `outputs` holds as None.
+    # The names of the values that were NaN or infinite, which `outputs` holds as None.
     nans: tuple[str, ...] = ()
     spans: tuple[Any, ...] = ()
 
 
 class Aggregate(NamedTuple):
-    """Followed by lists of what the lines carried, in line order, and then by an empty list."""
+    """Asks for aggregation. Lists of what the lines carried follow it, in line order, and then an empty list."""

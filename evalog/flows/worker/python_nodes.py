@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType, NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from evalog.flows.loading.graph import Node
+from evalog.flows.graph import Node
 from evalog.flows.tools import TOOL_MARK, PromptTemplate, ToolProvider
 from evalog.flows.worker.loaded_node import LoadedNode
 from evalog.models.connections import Connection, CustomConnection, CustomStrongTypeConnection
@@ -83,12 +83,12 @@ def _parameters(function: Callable[..., Any], *, method: bool) -> dict[str, insp
 
 
 def _types(parameter: inspect.Parameter, function: Callable[..., Any]) -> tuple[Any, ...]:
-    """The types that a parameter accepts besides None, from its annotation or else its default."""
+    """Returns the types that a parameter accepts besides None, from its annotation or else its default."""
     annotation = parameter.annotation
     if annotation is parameter.empty:
         return (type(parameter.default),)
     if isinstance(annotation, str):
-        # Not get_type_hints: one name that is only imported for type checkers would lose every annotation.
+        # get_type_hints would lose every annotation if one of them named a type that is not imported.
         try:
             annotation = eval(annotation, inspect.unwrap(function).__globals__)
         except Exception:
@@ -106,7 +106,7 @@ def _installed_tool(name: str) -> tuple[Any, Callable[..., Any]]:
 
 @functools.cache
 def _own_tool(path: str) -> tuple[Any, Callable[..., Any]]:
-    # A name of its own in sys.modules lets the file's classes be pickled on their way to aggregation.
+    # The file gets its own name in sys.modules, so that instances of its classes can be pickled for aggregation.
     module = ModuleType("__pf_main__" + re.sub(r"\W", "_", path))
     module.__file__ = str(Path(path).absolute())
     sys.modules[module.__name__] = module

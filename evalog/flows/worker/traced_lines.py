@@ -1,4 +1,4 @@
-"""A trace for each line of a flow whose code uses `@trace`. No other flow pays for loading OpenTelemetry."""
+"""Makes a trace for each line of a flow whose code uses `@trace`. Other flows never load OpenTelemetry."""
 
 from collections.abc import Callable
 from typing import Any

@@ -18,7 +18,7 @@ _DATA_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 
 
 class RunData(NamedTuple):
-    """`rows` are Records if there is a `dataset`, and `origin` says where they came from."""
+    """The rows of a run, which are Records if there is a `dataset`. `origin` says where they came from."""
 
     rows: Iterable[Any]
     dataset: DatasetUse | None = None
@@ -26,13 +26,16 @@ class RunData(NamedTuple):
 
 
 def open_data(data: Any, filter: str | None = None) -> RunData:
-    """Text names a file or a folder of data files if there is one, and otherwise a dataset, which is pinned now."""
+    """Opens the data of a run. A dataset is pinned at its current version.
+
+    Text names a file or a folder of data files if one exists, and otherwise a dataset.
+    """
     if isinstance(data, str) and not holds_data(data):
         data = _named_dataset(data)
     if isinstance(data, DatasetReader):
         pinned = data if data.pinned else data.at()
         use = DatasetUse(pinned.dataset_id, pinned.version, filter=filter)
-        return RunData(pinned.iter_records(filter), use, FROM_DATASET)
+        return RunData(pinned.iter_records(filter), dataset=use, origin=FROM_DATASET)
     if filter:
         raise InvalidInputError("a filter selects records of a dataset, and this data is not one")
     if isinstance(data, str | Path):

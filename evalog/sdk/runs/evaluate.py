@@ -48,9 +48,9 @@ def evaluate(
     `scorers` default to the gallery's for the data's expectations. `connection` and `model` serve the judges
     that are given by name. Pass `tracer_provider` if the app traces through one that is not the global one.
     """
-    check_limits(concurrency, None, timeout)
+    check_limits(concurrency=concurrency, timeout=timeout)
     client, source = current_client(), open_data(data, filter)
-    # Read first, so that a fault in the data is refused before any call is paid for.
+    # All rows are read first, so that a fault in the data is refused before any call is paid for.
     spool: Spool[Sourced] = Spool()
     expectations: set[str] = set()
     for number, given in enumerate(source.rows):
@@ -58,7 +58,7 @@ def evaluate(
         expectations.update(key for key, value in row.expectations.items() if value is not None)
     if not spool:
         raise InvalidInputError("no record matches the filter" if filter else "the data has no rows")
-    chosen = _chosen(scorers, expectations, connection, model)
+    chosen = _chosen(scorers, expectations, connection=connection, model=model)
     reads_traces = any(each.reads_trace for each in chosen)
     if predict_fn is not None:
         _check_app(predict_fn, spool)
@@ -82,7 +82,7 @@ def evaluate(
             from evalog.tracing.span_collection import listening
 
             stack.enter_context(listening(tracer_provider))
-            app = TracedApp(predict_fn, recorder, reads_traces)
+            app = TracedApp(predict_fn, recorder, summarized=reads_traces)
         lookup = connection_lookup(connections)
         scorer_run = ScorerRun(
             rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout
@@ -99,17 +99,29 @@ def _row(number: int, given: Any) -> Sourced:
     try:
         if isinstance(given, Trace):
             outputs = given.answer if given.outputs is None else given.outputs
-            return Row(default_inputs(given, None), given.values("expectation"), outputs, given), None
+            return Row(
+                inputs=default_inputs(given, None),
+                expectations=given.values("expectation"),
+                outputs=outputs,
+                trace=given,
+            ), None
         # Outputs may be objects that only the scorers understand, so they are not checked.
         record = given if isinstance(given, Record) else parse_record(given)
     except InvalidInputError as error:
         raise in_record(number, error) from None
     outputs = record.outputs if isinstance(given, Record) else given.get("outputs")
-    row = Row(record.inputs or {}, record.expectations or {}, outputs, record_id=record.dataset_record_id)
+    row = Row(
+        inputs=record.inputs or {},
+        expectations=record.expectations or {},
+        outputs=outputs,
+        record_id=record.dataset_record_id,
+    )
     return row, (record.source or {}).get("trace", {}).get("trace_id")
 
 
-def _chosen(scorers: Any, expectations: set[str], connection: str | None, model: str | None) -> list[Scorer]:
+def _chosen(
+    scorers: Any, expectations: set[str], *, connection: str | None, model: str | None
+) -> list[Scorer]:
     if scorers is None:
         return default_scorers(expectations, connection=connection, model=model)
     return as_scorers(
@@ -119,7 +131,7 @@ def _chosen(scorers: Any, expectations: set[str], connection: str | None, model:
 
 
 def _check_app(app: Any, spool: Spool[Sourced]) -> None:
-    """Refuses an app that could take no row. One that fits some rows fails only the others."""
+    """Refuses an app whose parameters fit no row's inputs. If they fit some rows, only the others fail."""
     if not callable(app):
         raise InvalidInputError(f"predict_fn must be a function, not a {type(app).__name__}")
     try:
@@ -139,7 +151,7 @@ def _check_app(app: Any, spool: Spool[Sourced]) -> None:
 
 
 def _with_traces(sourced: Iterator[Sourced]) -> Iterator[Row]:
-    """Stored outputs are judged with the trace that they came from, fetched many at a time."""
+    """Gives each row the trace that its stored outputs came from. The traces are fetched in batches."""
     for batch in batches(sourced, TRACES_PER_REQUEST):
         ids = [_trace_id(source) for _, source in batch]
         by_id = {trace.trace_id: trace for trace in read_traces(filter(None, ids))}
@@ -149,7 +161,7 @@ def _with_traces(sourced: Iterator[Sourced]) -> Iterator[Row]:
 
 
 def _trace_id(source: str | None) -> str | None:
-    """A source may name a trace of another system."""
+    """Returns None for an id that cannot be one of ours, since a record's source may be another system."""
     try:
         return source and parse_trace_id(source)
     except InvalidInputError:

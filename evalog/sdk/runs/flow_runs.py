@@ -31,18 +31,23 @@ def run(
 ) -> Run:
     """Runs a flow on each row of `data`, on each line of the base `run`, or on both joined.
 
-    `options` are the fields of Submission. Each of `evaluations` is a flow, or a dict of a flow and its
-    options; they evaluate this run once it has completed, and `Run.evaluations()` gives them.
-    `on_start` is told the id of the run once every check has passed, before its first line.
+    `options` are column_mapping, variant, filter, join_on, name, experiment, tags, connection, model,
+    connections, environment_variables, concurrency, workers and timeout.
+
+    Each of `evaluations` is a flow, or a dict of a flow and its options. They evaluate this run once it has
+    completed, and `Run.evaluations()` returns their runs. The completed lines of `resume_from` are kept.
+    `on_start` is called with the id of the run once every check has passed, before its first line.
     """
     submission = Submission.of(flow=flow, data=data, **options)
     several: Iterable[Any] = (
         [evaluations] if isinstance(evaluations, str | Path | Flow | Mapping) else evaluations
     )
     later = [_evaluation(each, submission) for each in several]
-    ended = _execute(submission, _ended_run(run), _ended_run(resume_from), later, on_start)
+    ended = _execute(
+        submission, base=_ended_run(run), earlier=_ended_run(resume_from), later=later, on_start=on_start
+    )
     for each in later if ended.status == "completed" else ():
-        _execute(each, ended, None, [])
+        _execute(each, base=ended)
     return ended
 
 
@@ -54,14 +59,14 @@ def run_evaluations(
     assert ended
     for each in evaluations:
         _check_evaluation(each, ended.iter_lines())
-    return [_execute(each, ended, None, [], on_start) for each in evaluations]
+    return [_execute(each, base=ended, on_start=on_start) for each in evaluations]
 
 
 def _evaluation(given: FlowSource | Mapping[str, Any], base: Submission) -> Submission:
     own = Submission.of(**given) if isinstance(given, Mapping) else Submission(given)
     return replace(
         own,
-        # It is read twice: for the rehearsal, and for the run.
+        # The data is read twice: once to check the evaluation, and once to run it.
         data=list(own.data) if isinstance(own.data, Iterator) else own.data,
         tags={**(base.tags or {}), **(own.tags or {})},
         connections={**base.given_connections, **own.connections},
@@ -76,14 +81,21 @@ def _ended_run(reference: Run | str | None) -> Run | None:
 
 
 def _rehearsed(flow: Flow, plan: RunPlan) -> Iterator[LineResult]:
-    """The lines that the plan would give, with empty outputs: enough to try an evaluation's mapping on."""
+    """Yields the lines that the plan would give, with empty outputs, to check an evaluation's mapping against."""
     outputs = dict.fromkeys(flow.graph.outputs)
     for line in plan:
-        yield LineResult(line.number, "completed", line.record_id, line.inputs, outputs, data=line.data)
+        yield LineResult(
+            line.number,
+            "completed",
+            record_id=line.record_id,
+            inputs=line.inputs,
+            outputs=outputs,
+            data=line.data,
+        )
 
 
 def _finished_lines(earlier: Run | None) -> Iterator[LineResult]:
-    """Those of all earlier attempts, since one may have stopped before it had taken over the last one's."""
+    """Yields the lines of all earlier attempts, since one may have stopped before it copied those before it."""
     if earlier:
         yield from _finished_lines(_ended_run(earlier.info.resumed_from))
         yield from earlier.iter_lines()
@@ -91,11 +103,13 @@ def _finished_lines(earlier: Run | None) -> Iterator[LineResult]:
 
 def _execute(
     submission: Submission,
+    *,
     base: Run | None,
-    earlier: Run | None,
-    later: Sequence[Submission],
+    earlier: Run | None = None,
+    later: Sequence[Submission] = (),
     on_start: OnStart | None = None,
 ) -> Run:
+    """Makes one run. It resumes `earlier`, and first checks the evaluations in `later` without running them."""
     flow = submission.loaded
     snapshot = flow.snapshot()
     plan, source = submission.plan(base.iter_lines() if base else None)
@@ -111,7 +125,7 @@ def _execute(
         dataset=source.dataset,
         data=source.origin,
         flow=use,
-        flow_files=FlowFiles(snapshot.files, snapshot.omitted),
+        flow_files=FlowFiles(files=snapshot.files, omitted=snapshot.omitted),
         base_run_id=base and base.id,
         resumed_from=earlier and earlier.id,
         planned_lines=len(plan),
@@ -119,7 +133,9 @@ def _execute(
         directions=flow.directions,
     )
     with submission.pool() as pool:
-        flow_run = FlowRun(pool, plan, _finished_lines(earlier), lambda spans: recorder.add_spans(spans))
+        flow_run = FlowRun(
+            pool, plan, finished=_finished_lines(earlier), on_spans=lambda spans: recorder.add_spans(spans)
+        )
         recorder = RunRecorder(current_client(), new)
         if on_start:
             on_start(recorder.run_id)
@@ -127,7 +143,7 @@ def _execute(
 
 
 def _check_evaluation(evaluation: Submission, base: Iterable[LineResult]) -> None:
-    """Its mapping, code and connections, so that a fault shows before anything is paid for."""
+    """Checks an evaluation's mapping, code and connections, so that a fault shows before anything is paid for."""
     try:
         evaluation.plan(base)
         with evaluation.pool(concurrency=1):

@@ -1,4 +1,4 @@
-"""The process in which a server runs flows: a client like any other, so there is one engine.
+"""The process in which a server runs flows. It uses the SDK like any client, so flows run the same way in both.
 
 It reads an order from standard input, and answers on standard output as soon as its first run has started.
 """
@@ -48,7 +48,7 @@ def _options(pinned: PinnedFlow, request: BatchRequest) -> dict[str, Any]:
         **{name: getattr(choice, name) for name in _COPIED_OPTIONS},
         **{name: getattr(request, name) for name in ("experiment", "concurrency", "timeout")},
         "flow": _restored(pinned.name, pinned.files, choice.variant),
-        # Opened here, because `run` would take a name for a file if there were one.
+        # The dataset is opened here, because `run` would prefer a file of the same name.
         "data": get_dataset(choice.dataset).at() if choice.dataset else None,
         "tags": request.tags | pinned.tags,
     }
@@ -72,7 +72,13 @@ def _test_line(job: LineJob) -> FlowTestResult:
     flow = _restored("this flow", job.files, request.variant)
     line, run = try_flow(flow, request.inputs, connections=connection_lookup(None), timeout=request.timeout)
     status = "failed" if line.status == "completed" and run.error else line.status
-    return FlowTestResult(status, line.outputs, run.metrics, line.error or run.error, line.duration_ms)
+    return FlowTestResult(
+        status=status,
+        outputs=line.outputs,
+        metrics=run.metrics,
+        error=line.error or run.error,
+        duration_ms=line.duration_ms,
+    )
 
 
 def _answer(answer: Answer) -> None:
@@ -100,19 +106,19 @@ def _carry_out(order: Order) -> None:
         known = error if isinstance(error, EvalogError) else EvalogError(describe_error(error))
         if not started:
             return _answer(Answer(error=(known.code, str(known))))
-        # Nobody is waiting any more, so the run that the caller was given says what went wrong.
+        # The caller already has its answer, so the error goes in a tag of the run that it was given.
         with suppress(EvalogError):
             get_run(started[0]).set_tags({PROBLEM_TAG: str(known)[:MAX_TEXT_LENGTH]})
 
 
 def _exit(scratch: str) -> NoReturn:
-    """Workers end when this process does."""
+    """Removes the temporary files and exits at once. The workers notice that, and end too."""
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
 def _exit_with_the_server(scratch: str) -> None:
-    """The server holds the other end of standard input."""
+    """Waits for standard input to close, which happens when the server ends, and then exits."""
     sys.stdin.buffer.read()
     _exit(scratch)
 

@@ -24,7 +24,7 @@ from evalog.sdk.runs.results import Run
 from evalog.user_code.plain import describe_error
 
 _SEND_SECONDS = 0.5
-# Past this much, the run waits for the server, so that memory does not grow with it.
+# When this much is unsent, the run waits for the server, so that memory does not grow with it.
 _MOST_PENDING_BYTES = 4 * MIB
 
 _encode = msgspec.json.Encoder().encode
@@ -41,7 +41,10 @@ def new_run(name: str, tags: Mapping[str, Any] | None, **setup: Any) -> NewRun:
 
 
 class RunRecorder:
-    """Starts the run. A thread then sends what has finished, renews the lease and watches for a cancellation."""
+    """Stores a run on the server as it executes. Building it starts the run there.
+
+    During `record`, a thread sends finished lines, renews the lease and watches for a cancellation.
+    """
 
     def __init__(self, client: Client, new: NewRun) -> None:
         self._client = client
@@ -55,7 +58,10 @@ class RunRecorder:
         self._reported = time.monotonic()
 
     def add_spans(self, spans: list[Span]) -> None:
-        """Safe from any thread. A span too large for a request is dropped; its line still has the outputs."""
+        """Queues spans to be sent, from any thread.
+
+        A span that is too large for a request is dropped. Its line still has the outputs.
+        """
         for span in spans:
             span.attributes[RUN_ID_ATTRIBUTE] = self.run_id
             if span.events or span.status_message:
@@ -69,9 +75,11 @@ class RunRecorder:
             line.error = hide(line.error)
             line.notes = {name: replace(note, error=hide(note.error)) for name, note in line.notes.items()}
         if len(encoded := _encode(line)) > MAX_LINE_BYTES:
-            # Metrics have counted its scores, so only the content gives way.
+            # The metrics include this line's scores, so the scores are stored even though the content is not.
             error = f"its content is over the limit of {MAX_LINE_BYTES // MIB} MiB, and was not stored"
-            bare = LineResult(line.number, line.status, line.record_id, error=error, scores=line.scores)
+            bare = LineResult(
+                line.number, line.status, record_id=line.record_id, error=error, scores=line.scores
+            )
             encoded = _encode(bare)
         self._add("lines", encoded)
 
@@ -142,7 +150,7 @@ class RunRecorder:
             try:
                 self._send(end=end)
             except InvalidInputError:
-                # The refused lines are no longer pending.
+                # The first attempt took the refused lines off the queue, so this one sends only the end.
                 self._send(end=end)
 
     def _execute(self, loop: RunLoop[Any]) -> None:

@@ -38,52 +38,61 @@ class Run:
 
     @property
     def status(self) -> RunStatus:
+        """One of "running", "completed", "failed" and "cancelled"."""
         return self.info.status
 
     @property
     def error(self) -> str | None:
+        """Why the run failed, if it did."""
         return self.info.error
 
     @property
     def metrics(self) -> api.Metrics:
-        """Exactly what was logged. None stands for NaN."""
+        """The metrics, exactly as they were logged. None stands for NaN."""
         return self.info.metrics
 
     @property
     def variant_metrics(self) -> dict[str, api.Metrics]:
-        """By key, then by the `variant_id` that it was logged with."""
+        """The metrics that were logged with a `variant_id`, by key and then by that id."""
         return self.info.variant_metrics
 
     @property
     def counts(self) -> LineCounts:
+        """How many lines completed, failed and were skipped."""
         return self.info.counts
 
     @property
     def coverage(self) -> str:
-        """Such as "3 of 6 scored, 1 failed, 2 skipped"."""
+        """How many lines the metrics cover, as text such as "3 of 6 scored, 1 failed, 2 skipped"."""
         return self.counts.describe(self.info.planned_lines)
 
     @property
     def tags(self) -> dict[str, str]:
+        """The run's tags. Change them with `set_tags`."""
         return self.info.tags
 
     @property
     def warnings(self) -> list[str]:
+        """What to know before trusting the run's metrics."""
         return self.info.warnings
 
     @property
     def dataset_id(self) -> str | None:
+        """The id of the dataset that the run read, if it read one."""
         return self.info.dataset.dataset_id if self.info.dataset else None
 
     @property
     def dataset_version(self) -> int | None:
+        """The version of the dataset that the run pinned."""
         return self.info.dataset.version if self.info.dataset else None
 
     @property
     def dataset_digest(self) -> str | None:
+        """The digest of the dataset at that version."""
         return self.info.dataset.digest if self.info.dataset else None
 
     def refresh(self) -> Self:
+        """Reads the run from the server again, and returns it."""
         self.info = self._client.get(self._path, api.RunInfo)
         return self
 
@@ -97,7 +106,7 @@ class Run:
     ) -> Iterator[api.Line]:
         """Streams lines in order, or by the field `sort` ("-field" for descending).
 
-        With `evaluations`, each line also has what those runs, or all that evaluated this one, made of it.
+        `evaluations` adds to each line the results of runs that evaluated it. Pass some runs, or True for all.
         """
         related = ["all"] if evaluations is True else list(map(reference_to, evaluations or ()))
         size = page_size(limit, _LINES_PER_PAGE)
@@ -107,21 +116,22 @@ class Run:
         return islice(chain.from_iterable(page.lines for page in pages), limit)
 
     def lines(self, filter: str | None = None, **options: Any) -> list[api.Line]:
-        """`options` are those of `iter_lines`."""
+        """Returns the lines as a list. `options` are those of `iter_lines`."""
         return list(self.iter_lines(filter, **options))
 
     def to_df(self, filter: str | None = None) -> "pd.DataFrame":
-        """One row a line, with a column for each input, output and score, its evaluations' included."""
+        """Returns a row for each line, with its inputs, outputs and scores, and those of its evaluations."""
         require_libraries("pandas", needed_by="to_df")
         import pandas as pd
 
         return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
 
     def statistics(self) -> dict[str, api.ScoreStatistics]:
+        """Returns each score's count, mean, median, standard deviation, distribution and 95% interval."""
         return self._client.get(f"{self._path}/statistics", dict[str, api.ScoreStatistics])
 
     def evaluations(self) -> list["Run"]:
-        """The runs that evaluated this one, newest first."""
+        """Returns the runs that evaluated this one, newest first."""
         return _search(self._client, None, base=self.id)
 
     def gate(
@@ -134,9 +144,10 @@ class Run:
         scores: str | Iterable[str] = (),
         lower: str | Iterable[str] = (),
     ) -> api.GateVerdict:
-        """Whether the run is good enough to ship. The verdict is false, with reasons, if it is not.
+        """Checks whether the run is good enough to ship. If it is not, the verdict is false and has reasons.
 
-        `scores` limits the checks of scores to those named. In those of `lower`, lower is better.
+        `min` and `max` set thresholds for metrics, and no score may have regressed from `baseline`.
+        `scores` limits the checks of scores to those named. `lower` names scores in which lower is better.
         """
         against = None if baseline is None else reference_to(baseline)
         request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
@@ -144,11 +155,11 @@ class Run:
         return self._client.post(f"{self._path}/gate", api.GateVerdict, request | named)
 
     def set_tags(self, tags: Mapping[str, str | None]) -> None:
-        """None removes a tag."""
+        """Sets these tags and keeps the others. A value of None removes its tag."""
         self.info = self._client.post(f"{self._path}/updates", api.RunInfo, {"report": {"tags": tags}})
 
     def cancel(self) -> None:
-        """Works from any process. The lines that have finished are kept."""
+        """Cancels the run, from any process. The lines that have finished are kept."""
         self.info = self._client.post(f"{self._path}/cancel", api.RunInfo, None)
 
 
@@ -162,7 +173,7 @@ def _search(client: Client, limit: int | None, **query: Any) -> list[Run]:
 
 
 def get_run(run_id: str) -> Run:
-    """By id, or by name for the newest run that has it."""
+    """Returns the run with this id, or the newest run with this name."""
     client = current_client()
     return Run(client, client.get("/runs/find", api.RunInfo, name=run_id))
 
@@ -176,7 +187,10 @@ def search_runs(
     filter: str | None = None,
     limit: int | None = None,
 ) -> list[Run]:
-    """Newest first. A pinned dataset stands for its version. A tag of None matches any value."""
+    """Returns the runs that match, newest first.
+
+    A pinned dataset matches only runs of its version. A tag whose value is None matches any value.
+    """
     if isinstance(dataset, DatasetReader):
         version = dataset.version if version is None and dataset.pinned else version
         dataset = dataset.dataset_id
@@ -188,7 +202,10 @@ def search_runs(
 def compare(
     run_a: Run | str, run_b: Run | str, *, limit: int = 1000, lower: str | Iterable[str] = ()
 ) -> api.Comparison:
-    """How `run_b` differs from the baseline `run_a`. `limit` bounds each score's `worse_lines`."""
+    """Compares `run_b` with the baseline `run_a`, line by line.
+
+    `limit` bounds each score's `worse_lines`. `lower` names scores in which lower is better.
+    """
     return current_client().get(
         "/runs/compare",
         api.Comparison,

@@ -1,4 +1,4 @@
-"""Running again what a run left undone, from what it pinned."""
+"""Resumes a run with the flow files, the data and the options that it pinned."""
 
 import tempfile
 from contextlib import ExitStack, suppress
@@ -62,7 +62,10 @@ def _recorded_data(info: RunInfo) -> dict[str, Any]:
 
 
 def _pinned_flow(use: FlowUse, stack: ExitStack) -> Flow:
-    """The original folder while it is unchanged, since only it has the .env files and the largest files."""
+    """Loads the flow from its original folder if that is unchanged, and otherwise from the pinned files.
+
+    The folder is preferred because only it has the .env files and the files that were too large to keep.
+    """
     # Another process's temporary copy may vanish at any moment.
     if not any(part.startswith(TEMPORARY_PREFIX) for part in Path(use.path).parts):
         with suppress(EvalogError):

@@ -1,4 +1,4 @@
-"""One flow to run: its options, checked, and the plan and the workers that they describe."""
+"""Checks the options of one flow run, and makes its plan and its pool of workers from them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -39,7 +39,7 @@ class Submission:
     # The connection and the model of every LLM and embedding node.
     connection: str | None = None
     model: str | None = None
-    # A Connection under a name that the flow uses, or as in prompt flow a node's inputs under its name.
+    # Each entry maps a name that the flow uses to a Connection or, as in prompt flow, a node to its inputs.
     connections: Mapping[str, Connection | Mapping[str, Any]] = field(default_factory=dict)
     environment_variables: Mapping[str, Any] = field(default_factory=dict)
     concurrency: int | None = None
@@ -47,7 +47,7 @@ class Submission:
     timeout: float = DEFAULT_TIMEOUT
 
     def __post_init__(self) -> None:
-        check_limits(self.concurrency, self.workers, self.timeout)
+        check_limits(concurrency=self.concurrency, workers=self.workers, timeout=self.timeout)
         for name in ("column_mapping", "tags", "connections", "environment_variables"):
             if not isinstance(value := getattr(self, name), Mapping | None):
                 raise InvalidInputError(f"{name} must be a dict, not a {type(value).__name__}")
@@ -107,14 +107,14 @@ class Submission:
 
     def describe(self, plan: RunPlan, digest: str) -> FlowUse:
         return FlowUse(
-            self.loaded.name,
-            digest,
-            str(self.loaded.path),
-            self.loaded.variant,
-            to_plain(plan.column_mapping),
-            listed(self.join_on),
-            self.connection,
-            self.model,
-            to_plain(self._overrides),
-            list(self.environment_variables),
+            name=self.loaded.name,
+            digest=digest,
+            path=str(self.loaded.path),
+            variant=self.loaded.variant,
+            column_mapping=to_plain(plan.column_mapping),
+            join_on=listed(self.join_on),
+            connection=self.connection,
+            model=self.model,
+            overrides=to_plain(self._overrides),
+            environment_variables=list(self.environment_variables),
         )

@@ -19,7 +19,7 @@ async def _collect(parts: AsyncIterator[Any]) -> Iterator[Any]:
 
 
 def _whole(outputs: Any) -> Any:
-    """A streamed answer is read to its end, since that is when the app does its work."""
+    """Reads a streamed answer to its end, since a generator does its work only as it is read."""
     if isinstance(outputs, AsyncIterator):
         outputs = resolve(_collect(outputs))
     if not isinstance(outputs, Iterator):
@@ -28,9 +28,12 @@ def _whole(outputs: Any) -> Any:
 
 
 class TracedApp:
-    """Without `summarized`, the trace given to scorers has only its id, which spares reading the spans."""
+    """Calls the app inside a trace, and returns its outputs with that trace.
 
-    def __init__(self, app: Callable[..., Any], recorder: RunRecorder, summarized: bool) -> None:
+    Without `summarized`, the returned trace has only its id, which saves reading the spans.
+    """
+
+    def __init__(self, app: Callable[..., Any], recorder: RunRecorder, *, summarized: bool) -> None:
         self._app = app
         self._name = str(getattr(app, "__name__", type(app).__name__))
         self._recorder = recorder

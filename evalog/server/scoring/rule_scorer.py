@@ -90,13 +90,13 @@ class RuleScorer:
             self._binder = _binder_for(self.flow, settings.column_mapping)
             # Defaults are written out, so that the rule shows what every trace is scored with.
             self.column_mapping = self._binder.mapping | self._binder.defaults
-            # Calls to a model only wait, so they can share a process.
+            # Lines that call a model spend their time waiting, so they can share one process.
             workers = 1 if flow.calls_model else None
             self._pool = stack.enter_context(
                 FlowPool(
                     self.flow,
                     connections=connections,
-                    # The server's own settings may hold its token, its key or a database's password.
+                    # The server's settings are blanked, since they may hold its token, its key or a password.
                     environment={name: "" for name in os.environ if name.startswith("EVALOG_")},
                     concurrency=settings.concurrency,
                     workers=workers,

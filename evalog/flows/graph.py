@@ -1,4 +1,4 @@
-"""A checked flow with its variants chosen: the plain values that callers and workers share."""
+"""A checked flow with its variants chosen, as plain values that the caller sends to its workers."""
 
 import re
 from collections.abc import Mapping
@@ -13,13 +13,13 @@ _STEP = re.compile(r"""\.([^.\[\]]+)|\[(-?\d+)\]|\['([^']*)'\]|\["([^"]*)"\]""")
 
 
 def reference_text(value: Any) -> str | None:
-    """What is between the braces, if the whole of `value` is one "${…}"."""
+    """Returns the text between the braces if the whole of `value` is one "${…}", and otherwise None."""
     match = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
     return match[1].strip() if match else None
 
 
 class Reference(NamedTuple):
-    """A flow input or a node's output, and the steps into it."""
+    """Names a flow input or a node's output, and the path of keys and indexes to follow within it."""
 
     text: str
     is_input: bool
@@ -37,12 +37,12 @@ class Reference(NamedTuple):
 
 
 def parse_value(value: Any) -> Any:
-    """A Reference if `value` is one, and otherwise the literal itself."""
+    """Returns a Reference if `value` is written as one, and otherwise the literal itself."""
     if (text := reference_text(value)) is None:
         return value
     name, _, rest = text.partition(".")
     if name in ("inputs", "flow"):
-        return Reference(text, True, rest)
+        return Reference(text, is_input=True, name=rest)
     path = rest.removeprefix("output")
     if _STEP.sub("", path) or (rest and path == rest):
         raise InvalidInputError(f"${{{text}}} is not a reference; write ${{{name}.output}} or a part of it")
@@ -50,19 +50,19 @@ def parse_value(value: Any) -> Any:
     for step in _STEP.finditer(path):
         key = step[step.lastindex or 0]
         steps.append((int(key) if step[2] else key, bool(step[1])))
-    return Reference(text, False, name, tuple(steps))
+    return Reference(text, is_input=False, name=name, steps=tuple(steps))
 
 
 class Node(NamedTuple):
     name: str
     kind: Literal["python", "prompt", "llm", "custom_llm"]
-    # A file in the flow folder, the dotted name of an installed tool, or for custom_llm both.
+    # A node has a file in the flow folder, or the dotted name of an installed tool. A custom_llm node has both.
     path: str | None
     tool: str | None
     # Each value is a Reference or a literal.
     inputs: dict[str, Any]
     aggregation: bool = False
-    # What to look at, and what it must equal for the node to run.
+    # The node runs only if the first of these, a Reference or a literal, equals the second.
     activate: tuple[Any, Any] | None = None
     connection: str | None = None
     api: str = "chat"
@@ -89,7 +89,7 @@ class Graph(NamedTuple):
 
     @property
     def carried(self) -> dict[str, Reference]:
-        """What aggregation nodes read from each line, by the reference's text."""
+        """The references that aggregation nodes read from each line, keyed by their text."""
         aggregating = {node.name for node in self.nodes if node.aggregation}
         return {
             reference.text: reference
