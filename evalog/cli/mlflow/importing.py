@@ -116,7 +116,8 @@ def _redactor(patterns: tuple[str, ...]) -> "Redactor":
 @redact_patterns
 def import_mlflow(uri: str, redact: bool, redact_patterns: tuple[str, ...]) -> None:
     """Copy experiments, datasets and records from the MLflow server at URI. It is safe to run again."""
-    source, redactor = MlflowSource(uri), _redactor(redact_patterns) if redact else None
+    redactor = _redactor(redact_patterns) if redact else None
+    source = MlflowSource(uri)
     experiments = source.experiment_names()
     for name in experiments.values():
         create_experiment(name)
