@@ -1,4 +1,4 @@
-"""evalog's Python API. Names load on first use, so importing it costs almost nothing."""
+"""evalog's Python API. Each name is imported on first use, from the module that __init__.pyi gives for it."""
 
 import lazy_loader
 

@@ -1,4 +1,7 @@
-"""The HTTP client: typed replies, typed errors, and retries that are safe because every write carries an id."""
+"""The HTTP client. It decodes replies and errors into their types, and retries during an outage.
+
+Retries are safe because every write carries an id that the client made.
+"""
 
 import getpass
 import os
@@ -37,30 +40,34 @@ DEFAULT_URL = "http://127.0.0.1:4318"
 # Verifying or backfilling a large dataset takes minutes.
 _TIMEOUT = urllib3.Timeout(connect=5, read=3600)
 _POOL: dict[str, Any] = {"maxsize": 32, "retries": False, "timeout": _TIMEOUT}
-# A server that refuses the very first connection is most likely not running.
+# A server that refuses the very first connection is most likely not running, so that is retried only briefly.
 _FIRST_CONTACT_SECONDS = 0.3
 _MAX_QUERY_LENGTH = 60_000
 
 
 def moment_text(moment: Moment | None) -> str | None:
-    """A time or a duration ago, as the API takes it. A datetime with no zone is local time."""
+    """Formats a time, or a duration ago, as the API takes it. A datetime with no zone is local time."""
     if isinstance(moment, datetime):
-        # No event is older than 1970, and local time cannot be worked out near the calendar's ends.
+        # Python cannot work out local time near year 1 or year 9999. No event is that far away, so such a
+        # datetime is sent without a zone.
         return (moment if moment.tzinfo or not 1970 < moment.year < 9999 else moment.astimezone()).isoformat()
     return f"{moment.total_seconds():f}s" if isinstance(moment, timedelta) else moment
 
 
 def page_size(limit: int | None, most: int) -> int:
+    """Returns how many items to ask for in each page, given the caller's `limit` and the server's `most`."""
     if limit is not None and limit < 0:
         raise InvalidInputError(f"limit cannot be negative: {limit}")
     return most if limit is None else max(1, min(limit, most))
 
 
 class Client:
-    def __init__(self, url: str, token: str | None, user: str, origin: str, patience: float) -> None:
+    """Connections to one server, and the headers that say who is calling. Get one from `current_client`."""
+
+    def __init__(self, *, url: str, token: str | None, user: str, origin: str, retry_seconds: float) -> None:
         self.url = url.rstrip("/")
         # How many seconds a request is retried for during an outage.
-        self.patience = patience
+        self.retry_seconds = retry_seconds
         self.headers = {
             "Content-Type": "application/json",
             "X-Evalog-User": quote(user),
@@ -78,7 +85,10 @@ class Client:
         self._prefix = f"{urllib3.util.parse_url(self.url).path or ''}/api/v1"
 
     def use_for_job(self, token: str, tls_fingerprint: str | None) -> None:
-        """A job calls its server by an address that the certificate does not name, so it pins the certificate."""
+        """Switches to a job's token, and pins the server's certificate if it has one.
+
+        A job reaches its server at an address that the certificate does not name, so the usual check would fail.
+        """
         self.headers["Authorization"] = f"Bearer {token}"
         if tls_fingerprint:
             pinned: dict[str, Any] = {"cert_reqs": "CERT_NONE", "assert_fingerprint": tls_fingerprint}
@@ -88,6 +98,7 @@ class Client:
         return self.call("GET", path, reply, query=query)
 
     def pages(self, path: str, reply: type[Page], **query: Any) -> Iterator[Page]:
+        """Yields each page of a listing, and fetches the next only when it is asked for."""
         yield (page := self.get(path, reply, **query))
         while page.next_page:
             yield (page := self.get(path, reply, **query, page=page.next_page))
@@ -98,7 +109,10 @@ class Client:
     def call(
         self, method: str, path: str, reply: type[Reply], body: Any = None, query: Mapping[str, Any] = {}
     ) -> Reply:
-        """`body` is JSON bytes, or a value to encode. Query parameters that are None are left out."""
+        """Sends a request and decodes the reply as the type `reply`.
+
+        `body` is JSON bytes, or a value to encode. Query parameters that are None are left out.
+        """
         if body is not None and not isinstance(body, bytes):
             body = encode_exactly(body, "")
         if body and len(body) > MAX_REQUEST_BYTES:
@@ -113,12 +127,12 @@ class Client:
     def _send(self, method: str, target: str, body: bytes | None) -> bytes:
         started, pause = time.monotonic(), 0.02
         while True:
-            patience = self.patience
+            retry_seconds = self.retry_seconds
             try:
                 response = self._pool.urlopen(method, target, body, self.headers, redirect=False)
             except HTTPError as failure:
                 if isinstance(failure, NewConnectionError) and not self._reached:
-                    patience = min(patience, _FIRST_CONTACT_SECONDS)
+                    retry_seconds = min(retry_seconds, _FIRST_CONTACT_SECONDS)
                 cause = failure.__cause__ or failure
                 error: EvalogError = UnavailableError(
                     f"cannot reach evalog at {self.url} ({cause}); is `evalog serve` running?"
@@ -129,7 +143,7 @@ class Client:
                     return response.data
                 if not isinstance(error := self._error(response), UnavailableError):
                     raise error
-            if time.monotonic() - started + pause > patience:
+            if time.monotonic() - started + pause > retry_seconds:
                 raise error
             time.sleep(pause)
             pause = min(2 * pause, 1)
@@ -138,7 +152,7 @@ class Client:
         with suppress(ValueError, KeyError, TypeError):
             error = msgspec.json.decode(response.data)
             return ERRORS_BY_CODE[error["code"]](error["message"], **error["details"])
-        # A success gets here only with no body, as when the connection broke inside its headers.
+        # A status of 200 or 202 gets here only if the body is empty, as when the connection broke during the headers.
         kind = UnavailableError if response.status in (200, 202, 429, 502, 503, 504) else EvalogError
         return kind(
             f"{self.url} answered {response.status}, and not as evalog would: {response.data[:200]!r}"
@@ -147,27 +161,30 @@ class Client:
 
 @lru_cache(maxsize=16)
 def _client(
-    process: int, url: str, token: str | None, user: str | None, origin: str, patience: str
+    *, process: int, url: str, token: str | None, user: str | None, origin: str, retry_seconds: str
 ) -> Client:
-    """One for each process too, since a fork must not share its parent's connections."""
+    """Caches a client for each combination of settings.
+
+    The process id is part of the key, because a forked process must not share its parent's connections.
+    """
     if not user:
         with suppress(KeyError, OSError):
             user = getpass.getuser()
     try:
-        seconds = float(patience)
+        seconds = float(retry_seconds)
     except ValueError:
-        raise InvalidInputError(f"EVALOG_RETRY_SECONDS must be a number, not {patience!r}") from None
-    return Client(url, token, user or "", origin, seconds)
+        raise InvalidInputError(f"EVALOG_RETRY_SECONDS must be a number, not {retry_seconds!r}") from None
+    return Client(url=url, token=token, user=user or "", origin=origin, retry_seconds=seconds)
 
 
 def current_client(token: str | None = None) -> Client:
-    """The client that the environment describes now, with `token` if that has none."""
+    """Returns the client for the current EVALOG_ variables. `token` is used only if EVALOG_TOKEN is not set."""
     setting = os.environ.get
     return _client(
-        os.getpid(),
-        setting("EVALOG_URL") or DEFAULT_URL,
-        (setting("EVALOG_TOKEN") or "").strip() or token,
-        setting("EVALOG_USER"),
-        setting("EVALOG_ORIGIN") or "sdk",
-        setting("EVALOG_RETRY_SECONDS") or "20",
+        process=os.getpid(),
+        url=setting("EVALOG_URL") or DEFAULT_URL,
+        token=(setting("EVALOG_TOKEN") or "").strip() or token,
+        user=setting("EVALOG_USER"),
+        origin=setting("EVALOG_ORIGIN") or "sdk",
+        retry_seconds=setting("EVALOG_RETRY_SECONDS") or "20",
     )

@@ -1,4 +1,4 @@
-"""Flows that the server keeps: those of the web app's Flows tab."""
+"""Flows that are saved on the server. The web app shows them in its Flows tab."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,10 @@ from evalog.sdk.runs.results import Run
 
 
 class SavedFlow:
-    """Its attributes are as of the last call that read or changed it."""
+    """A flow that is saved on the server, with its versions.
+
+    Its attributes show what the last call read or changed; they do not update by themselves.
+    """
 
     def __init__(self, info: FlowInfo) -> None:
         self._path = f"/flows/{info.flow_id}"
@@ -34,11 +37,11 @@ class SavedFlow:
         return owner_client().get(self._path, FlowDetails, version=version)
 
     def versions(self) -> list[FlowVersion]:
-        """Newest first."""
+        """Returns the flow's versions, newest first."""
         return self._details().versions
 
     def pull(self, folder: str | Path, version: int | None = None) -> None:
-        """Writes a version, by default the newest, into an empty folder."""
+        """Writes the files of a version, by default the newest, into an empty folder."""
         require_empty(Path(folder))
         FlowSnapshot(self._details(version).content.files).write(Path(folder))
 
@@ -51,10 +54,11 @@ class SavedFlow:
             self.info = owner_client().post(f"{self._path}/versions", FlowInfo, save)
 
     def share(self, shared: bool = True) -> None:
+        """Lets other users see the flow. With `shared=False`, makes it private again."""
         self.info = owner_client().call("PATCH", self._path, FlowInfo, {"shared": shared})
 
     def delete(self) -> None:
-        """Its runs stay, with the files that they used."""
+        """Deletes the flow. Its runs are kept, along with the files that they used."""
         owner_client().call("DELETE", self._path, type(None))
 
     def start(
@@ -67,9 +71,10 @@ class SavedFlow:
         tags: Mapping[str, str] | None = None,
         **options: Any,
     ) -> Run:
-        """Has the server run it, and returns once the run has started.
+        """Has the server run the flow on a dataset, and returns once the run has started.
 
-        `options` are the fields of FlowChoice. So are an evaluation's, but that its `flow` is a name.
+        `options` are the fields of FlowChoice. Each of `evaluations` is a dict of the same fields, with the name of
+        a saved flow under the key "flow".
         """
         batch = {
             "flow": {"flow_id": self.flow_id, "dataset": dataset, **options},
@@ -87,12 +92,12 @@ def _choice(flow: str, **options: Any) -> dict[str, Any]:
 
 
 def list_saved_flows() -> list[SavedFlow]:
-    """Your own and the shared ones, last saved first, and then the gallery."""
+    """Returns your own flows and the shared ones, last saved first, followed by the gallery's."""
     return [SavedFlow(info) for info in owner_client().get("/flows", list[FlowInfo])]
 
 
 def get_saved_flow(name: str) -> SavedFlow:
-    """By name or id."""
+    """Returns the saved flow with this name or id."""
     found = [each for each in list_saved_flows() if name in (each.name, each.flow_id)]
     if not found:
         raise NotFoundError(f"the server has no flow {name!r}, or it is private")
@@ -105,13 +110,14 @@ def get_saved_flow(name: str) -> SavedFlow:
 def save_flow(
     folder: str | Path, name: str | None = None, *, message: str = "", base_version: int | None = None
 ) -> SavedFlow:
-    """Saves a folder as a new flow or as the next version of one. Unchanged files make no version.
+    """Saves a folder as a new flow, or as the next version of the flow with that name.
 
-    `name` defaults to the folder's. With `base_version`, it is a conflict if that is no longer the newest.
+    If no file has changed, no version is made. `name` defaults to the folder's name. With `base_version`,
+    ConflictError is raised if that version is no longer the newest.
     """
     name = name or load_flow(folder).path.parent.name
     with tempfile.TemporaryDirectory() as scratch:
-        # A clone holds its additional includes, as the server needs.
+        # Cloning copies the flow's additional includes into its folder, which is where the server needs them.
         snapshot = clone_flow(folder, scratch).snapshot()
     if snapshot.omitted:
         raise TooLargeError(f"too large for a flow on the server: {', '.join(snapshot.omitted)}")

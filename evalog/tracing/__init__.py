@@ -1,1 +1,1 @@
-"""What runs inside a user's app to make its spans."""
+"""The code that runs inside a user's app to make its spans."""

@@ -1,4 +1,4 @@
-"""`@trace`: a span for each call of a function, with its arguments and result as OpenInference has them."""
+"""`@trace` makes a span for each call of a function, with its arguments and result as OpenInference attributes."""
 
 import functools
 import inspect
@@ -18,11 +18,13 @@ _tracer = otel.get_tracer("evalog")
 _END = object()
 
 
-def described(side: str, value: Any) -> JsonObject:
-    """The attributes for a span's "input" or "output"."""
+def value_attributes(side: str, value: Any) -> JsonObject:
+    """Returns the attributes that record a value as a span's "input" or "output", as `side` says."""
     try:
         plain = to_plain(value)
-    except Exception:  # Turning a value into JSON runs its own methods, and tracing must not fail the app.
+    except (
+        Exception
+    ):  # Converting a value calls its methods, which may raise. Tracing must not break the app.
         plain = f"<{type(value).__name__}>"
     if isinstance(plain, str):
         return {f"{side}.value": plain, f"{side}.mime_type": "text/plain"}
@@ -30,22 +32,26 @@ def described(side: str, value: Any) -> JsonObject:
 
 
 def call_attributes(inputs: JsonObject, kind: str = "CHAIN") -> JsonObject:
-    return {"openinference.span.kind": kind} | described("input", inputs)
+    """Returns the attributes that a span starts with: its kind and its inputs."""
+    return {"openinference.span.kind": kind} | value_attributes("input", inputs)
 
 
-def joined(pieces: list[Any]) -> Any:
-    """What a stream adds up to."""
+def join_pieces(pieces: list[Any]) -> Any:
+    """Combines the pieces that a generator yielded: into one string if all are text, and otherwise as a list."""
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
 
 
 def current_trace_id() -> str | None:
-    """The id of the trace under way, to log feedback on later."""
+    """Returns the id of the current trace, or None outside one. Keep it to log feedback on the trace later."""
     context = otel.get_current_span().get_span_context()
     return otel.format_trace_id(context.trace_id) if context.is_valid else None
 
 
 class _Call:
-    """The span of one call. It is the current one only while the function itself runs."""
+    """The span of one call.
+
+    It is the current span only while the function's own code runs, and not while a generator is suspended.
+    """
 
     def __init__(self, span: otel.Span) -> None:
         self.span = span
@@ -56,15 +62,15 @@ class _Call:
 
     def returned(self, value: Any) -> Any:
         if self.span.is_recording():
-            self.span.set_attributes(described("output", value))
+            self.span.set_attributes(value_attributes("output", value))
         return value
 
 
 def _arguments(signature: inspect.Signature, args: Any, kwargs: JsonObject) -> JsonObject:
-    """By name, so that a record made from the trace can be fed back to the function."""
+    """Returns a call's arguments by name, so that a record made from the trace can be passed back to the function."""
     try:
         bound = signature.bind(*args, **kwargs).arguments
-    except TypeError:  # The call itself says what is wrong.
+    except TypeError:  # The arguments do not fit, and the call itself is about to raise a better error.
         return {}
     named: JsonObject = {}
     for name, value in bound.items():
@@ -75,7 +81,7 @@ def _arguments(signature: inspect.Signature, args: Any, kwargs: JsonObject) -> J
     return {name: repr(value) if isinstance(value, Connection) else value for name, value in named.items()}
 
 
-def _traced(function: Callable[..., Any], name: str, kind: str) -> Callable[..., Any]:
+def _traced(function: Callable[..., Any], *, name: str, kind: str) -> Callable[..., Any]:
     signature = inspect.signature(function)
 
     @contextmanager
@@ -87,7 +93,7 @@ def _traced(function: Callable[..., Any], name: str, kind: str) -> Callable[...,
             yield call
         finally:
             if call.pieces:
-                call.returned(joined(call.pieces))
+                call.returned(join_pieces(call.pieces))
             call.span.end()
 
     def plain(*args: Any, **kwargs: Any) -> Any:
@@ -129,8 +135,12 @@ def trace(function: Function, /) -> Function: ...
 @overload
 def trace(*, name: str | None = None, kind: str = "chain") -> Callable[[Function], Function]: ...
 def trace(function: Any = None, /, *, name: str | None = None, kind: str = "chain") -> Any:
-    """Records each call as a span. `kind` is OpenInference's, such as "retriever" or "tool"."""
+    """Decorates a function so that each call is recorded as a span.
+
+    The function may be async, a generator, or both. `kind` is an OpenInference span kind, such as "retriever" or
+    "tool".
+    """
     if function is None:
         return functools.partial(trace, name=name, kind=kind)
     own_name = getattr(function, "__name__", type(function).__name__)
-    return functools.wraps(function)(_traced(function, name or own_name, kind.upper()))
+    return functools.wraps(function)(_traced(function, name=name or own_name, kind=kind.upper()))

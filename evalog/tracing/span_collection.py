@@ -1,4 +1,4 @@
-"""Collecting the OpenTelemetry spans that an app makes while it answers a row."""
+"""Collects the OpenTelemetry spans that an app makes while it answers a row of an evaluation."""
 
 import threading
 from collections.abc import Iterator, Mapping
@@ -19,16 +19,16 @@ from evalog.user_code.plain import to_plain
 
 
 class _Collector(sdk.SpanProcessor):
-    """Touches only the traces of rows being answered, so the app's other traffic stays as it is."""
+    """Collects the spans of the traces that `root_span` began. The app's other traces are left alone."""
 
     def __init__(self) -> None:
-        # The run's id and the ended spans, by trace id.
+        # For each trace id being collected, the id of its run and the spans that have ended.
         self.traces: dict[int, tuple[str, list[sdk.ReadableSpan]]] = {}
         self._providers: WeakSet[object] = WeakSet()
         self._lock = threading.Lock()
 
     def attach_to(self, provider: Any) -> None:
-        """A processor cannot be removed again, so each provider gets this one once."""
+        """Adds this processor to a provider only once, because OpenTelemetry cannot remove a processor."""
         if provider not in self._providers and hasattr(provider, "add_span_processor"):
             with self._lock:
                 if provider not in self._providers:
@@ -60,7 +60,10 @@ def _own_tracer() -> otel.Tracer:
 
 
 class _ForwardingTracer(otel.Tracer):
-    """Apps keep their tracers, so this one follows whichever provider is the global one at the time."""
+    """A tracer that uses whichever provider is the global one when a span starts.
+
+    An app may keep a tracer that it got during an evaluation, and set its own provider afterwards.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._of = cache(lambda provider: provider.get_tracer(*arguments, **options))
@@ -78,9 +81,10 @@ class _ForwardingTracer(otel.Tracer):
 
 
 class _StandIn(otel.TracerProvider):
-    """The global provider during evaluations, for an app that has set none.
+    """Acts as the global provider during evaluations, if the app has not set one.
 
-    `set_tracer_provider` works once in a process, and that once belongs to the app, so this goes around it.
+    `set_tracer_provider` works only once in a process, and the app may want to call it later. So this class sets
+    OpenTelemetry's private variable instead, and clears it after the last evaluation.
     """
 
     def __init__(self) -> None:
@@ -106,8 +110,8 @@ class _StandIn(otel.TracerProvider):
 _stand_in = _StandIn()
 
 
-def listening(provider: object | None) -> AbstractContextManager[None]:
-    """While this is open, the spans of the global provider and of `provider` can be collected."""
+def collecting_spans(provider: object | None) -> AbstractContextManager[None]:
+    """Returns a context in which the spans of the global provider, and of `provider`, can be collected."""
     if provider is not None:
         _collector.attach_to(provider)
     return _stand_in
@@ -115,7 +119,7 @@ def listening(provider: object | None) -> AbstractContextManager[None]:
 
 @contextmanager
 def root_span(name: str, run_id: str, attributes: JsonObject, spans: list[Span]) -> Iterator[otel.Span]:
-    """Begins a trace. On the way out, `spans` receives all of its spans that have ended."""
+    """Begins a trace. When the context exits, all of the trace's ended spans are added to `spans`."""
     _collector.attach_to(otel.get_tracer_provider())
     root = _own_tracer().start_span(name, Context(), attributes=attributes | {RUN_ID_ATTRIBUTE: run_id})
     trace_id = root.get_span_context().trace_id
@@ -145,7 +149,7 @@ def _as_span(span: sdk.ReadableSpan) -> Span:
         start_ns=span.start_time or 0,
         end_ns=span.end_time or 0,
         attributes=_plain(span.attributes),
-        # OTLP counts kinds from 1, and the API from 0.
+        # OTLP numbers span kinds from 1, and OpenTelemetry's Python API from 0.
         kind=span.kind.value + 1,
         status_code=span.status.status_code.value,
         status_message=to_plain(span.status.description or ""),

@@ -14,7 +14,7 @@ from evalog.schemas.events.access import Right
 _one_grant = together(
     click.argument("principal"),
     click.argument("right", type=click.Choice(get_args(Right)), metavar="RIGHT"),
-    # Not from the environment, where a setting meant for other commands would change what is granted.
+    # These two are not read from the environment. A variable set for other commands must not change a grant.
     click.option("--namespace", help="CATALOG.SCHEMA, CATALOG.* or *."),
     click.option("--experiment", help="A name, or *."),
 )

@@ -1,4 +1,4 @@
-"""`evalog connection`: where models and other services are, and the keys to them."""
+"""`evalog connection`: the addresses of models and other services, and their keys."""
 
 import sys
 from pathlib import Path
@@ -33,7 +33,10 @@ def _ask(key: str) -> str:
 def _declared(
     name: str | None, named: str | None, file: Path | None, settings: dict[str, str], asked: tuple[str, ...]
 ) -> tuple[str, str | None, dict[str, Any]]:
-    """The name, the type, and the other keys with `secrets` among them."""
+    """Combines the connection file with the flags, and asks for the values that are to be typed in.
+
+    Returns the connection's name, its type, and a dict of its settings in which "secrets" holds the secrets.
+    """
     values = read_declaration(file)
     sections = [values.pop(section, {}) for section in ("configs", "secrets")]
     if not all(isinstance(section, dict) for section in sections):

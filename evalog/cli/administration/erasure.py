@@ -28,7 +28,8 @@ def _print_all(as_json: bool) -> None:
     )
 
 
-# What to erase and --yes take no EVALOG_ variable: EVALOG_USER is the author's name, and none should erase by itself.
+# The options that choose what to erase, and --yes, are not read from the environment. A variable must never cause an
+# erasure, and EVALOG_USER already means the author's name.
 @click.command()
 @click.option("--dataset", metavar="NAME", help="A deleted dataset, or the one that has --record.")
 @click.option("--record", "record_id", metavar="ID", help="A record, in all its versions.")

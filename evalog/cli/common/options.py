@@ -10,12 +10,14 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
-    """An option that can also be given as EVALOG_OPTION."""
+    """Declares an option that can also be set in the environment: --data-dir as EVALOG_DATA_DIR, and so on."""
     variable = "EVALOG_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(flag, *names, envvar=variable, show_default=True, **settings)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Combines several option decorators into one."""
+
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -32,7 +34,7 @@ def json_text(text: str) -> Any:
 
 
 def json_or_text(text: str) -> Any:
-    """`false` and `3` are what they look like; `hello` needs no quotes."""
+    """Parses the argument as JSON if it is valid JSON, such as `false` or `3`. Anything else stays text."""
     try:
         return json_text(text)
     except ValueError:
@@ -47,7 +49,7 @@ def key_value(text: str) -> tuple[str, str]:
 
 
 def given(**values: Any) -> dict[str, Any]:
-    """Without the options that were left out."""
+    """Returns only the options that the user gave."""
     return {name: value for name, value in values.items() if value is not None and value != ()}
 
 

@@ -1,4 +1,4 @@
-"""Printing. Users' text is shown as text: never as markup, and never as terminal control codes."""
+"""Printing for commands. Users' text is never interpreted as markup or as terminal control codes."""
 
 import re
 import shutil
@@ -24,10 +24,12 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
+    """Escapes the characters that a terminal would act on. With `multiline`, line breaks are kept."""
     return _CONTROL.sub(lambda found: "\n" if multiline and found[0] == "\n" else ascii(found[0])[1:-1], text)
 
 
 def shown(value: Any) -> str:
+    """Formats a value for a cell of a table."""
     if value is None or value in ({}, []):
         return ""
     if isinstance(value, datetime):
@@ -46,7 +48,11 @@ def print_json(value: Any) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Long text wraps to fit a terminal. If that is not enough, each row is printed as a block of facts."""
+    """Prints rows in aligned columns.
+
+    On a terminal, long text wraps to fit. If the table is still too wide, each row is printed as a list of names
+    and values.
+    """
     from rich.cells import cell_len
 
     lines = [list(map(printable, columns)), *([shown(value) for value in row] for row in rows)]
@@ -54,7 +60,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > shutil.get_terminal_size().columns:
         _print_wrapped(lines[0], lines[1:])
         return
-    # Rich would take a second to lay out 5,000 rows.
+    # The columns are padded by hand, because Rich takes a second to lay out 5,000 rows.
     for line in lines:
         padded = (text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True))
         click.echo("  ".join(padded).rstrip())
@@ -69,7 +75,7 @@ def _print_wrapped(columns: list[str], cells: list[list[str]]) -> None:
     table, needed = Table(box=None, pad_edge=False), 0
     for name, *texts in zip(columns, *cells, strict=True):
         width = max(map(len, (name, *texts)))
-        # An id is there to be copied.
+        # An id is never wrapped, so that it can be copied.
         whole = width <= _WRAPPED_WIDTH or any(map(_ID.fullmatch, texts))
         needed += 2 + (width if whole else _WRAPPED_WIDTH)
         table.add_column(Text(name), overflow="fold", no_wrap=whole)
@@ -82,13 +88,16 @@ def _print_wrapped(columns: list[str], cells: list[list[str]]) -> None:
         table.add_row(*map(Text, row))
     with console.capture() as drawn:
         console.print(table)
-    # Through click, which writes UTF-8 where the locale claims ASCII.
+    # click does the printing, because it writes UTF-8 even where the locale claims to be ASCII.
     for line in drawn.get().splitlines():
         click.echo(line.rstrip())
 
 
 def fields(*paths: str) -> dict[str, Callable[[Any], Any]]:
-    """Columns that read a key of a dict or an attribute. "settings.title" is headed "title"."""
+    """Returns columns for `print_list`, each of which reads a dict key or an attribute.
+
+    A column's heading is the last part of its path, so "settings.title" is headed "title".
+    """
     return {path.rpartition(".")[2]: partial(_field, path) for path in paths}
 
 
@@ -99,6 +108,7 @@ def _field(path: str, item: Any) -> Any:
 def print_list(
     items: Iterable[Item], as_json: bool, columns: Mapping[str, Callable[[Item], Any]], empty: str
 ) -> None:
+    """Prints the items as JSON or as a table. If there are none for the table, `empty` goes to standard error."""
     items = list(items)
     if as_json:
         print_json(items)
@@ -109,7 +119,7 @@ def print_list(
 
 
 def facts_of(*parts: msgspec.Struct) -> dict[str, Any]:
-    """The fields of the parts side by side, with those of any `settings` in their place."""
+    """Merges the fields of the structs into one dict. A `settings` field is replaced by its own fields."""
     facts: dict[str, Any] = {}
     for part in parts:
         for name, value in msgspec.structs.asdict(part).items():
@@ -118,6 +128,7 @@ def facts_of(*parts: msgspec.Struct) -> dict[str, Any]:
 
 
 def print_facts(facts: Mapping[str, Any], as_json: bool = False) -> None:
+    """Prints each name and value on a line, and leaves out empty values."""
     if as_json:
         print_json(facts)
         return
@@ -137,14 +148,14 @@ def print_version(version: Version) -> None:
     say(f"Version {version.number}: {counts}" if counts else f"No change; still at version {version.number}")
     if version.skipped:
         say(
-            f"{version.skipped} left alone: they are as in the version that this edit is based on, and their "
-            "records have changed since. To change those, export again."
+            f"{version.skipped} left alone: you did not change these records, and they have been changed "
+            "since the version that you started from. To edit them, export again."
         )
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], object]]:
-    """Gives a function that takes the share done. The bar shows only on a terminal."""
+    """Yields a function to call with the fraction done. The bar is shown only on a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 

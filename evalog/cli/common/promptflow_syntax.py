@@ -1,4 +1,4 @@
-"""Reading prompt flow's command lines and YAML files."""
+"""Reads arguments and YAML files that are written for prompt flow's `pf` command."""
 
 import os
 import re
@@ -29,12 +29,12 @@ class PairsCommand(click.Command):
 
 
 def _pair(text: str) -> tuple[str, str]:
-    """Under LC_ALL=C, Python leaves the UTF-8 of an argument undecoded."""
+    """Parses KEY=VALUE. It decodes UTF-8 first, because under LC_ALL=C Python leaves arguments undecoded."""
     return key_value(text.encode("utf-8", "surrogateescape").decode("utf-8"))
 
 
 def pairs(flag: str, *names: str, help: str) -> Callable[[Command], Command]:
-    """An option whose value is a dict."""
+    """Declares an option that takes KEY=VALUE words and gives the command a dict."""
     return option(
         flag,
         *names,
@@ -47,11 +47,11 @@ def pairs(flag: str, *names: str, help: str) -> Callable[[Command], Command]:
 
 
 def read_declaration(path: Path | None) -> dict[str, Any]:
-    """The keys of a run.yml or a connection file, with each "${env:NAME}" filled in."""
+    """Reads a run.yml or a connection file, and replaces each "${env:NAME}" with that variable's value."""
     if path is None:
         return {}
     try:
-        document = _filled(read_yaml(path.read_bytes()))
+        document = _with_variables(read_yaml(path.read_bytes()))
     except (InvalidInputError, OSError) as error:
         raise InvalidInputError(f"{path}: {error}") from None
     if not isinstance(document, dict):
@@ -59,9 +59,9 @@ def read_declaration(path: Path | None) -> dict[str, Any]:
     return {str(key): value for key, value in document.items() if key != "$schema" and value is not None}
 
 
-def _filled(value: Any) -> Any:
+def _with_variables(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _filled(item) for key, item in value.items()}
+        return {key: _with_variables(item) for key, item in value.items()}
     if isinstance(value, str) and (variable := _VARIABLE.fullmatch(value)):
         if variable[1] not in os.environ:
             raise InvalidInputError(f"the environment variable {variable[1]} is not set")

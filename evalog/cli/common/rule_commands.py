@@ -1,4 +1,4 @@
-"""The commands that capture rules, scoring rules and alerts all have."""
+"""The pause, resume and delete commands, which capture rules, scoring rules and alerts all have."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +8,11 @@ import click
 from evalog.cli.common.output import say
 
 
-def standing_commands(noun: str, find: Callable[[str], Any], **helps: str) -> list[click.Command]:
-    """`helps` has the help of pause, resume and delete, which are methods of what `find` gives for a name."""
+def pause_resume_delete(noun: str, find: Callable[[str], Any], **helps: str) -> list[click.Command]:
+    """Makes a command for each keyword of `helps`, with that keyword's value as its help.
+
+    The command passes its NAME argument to `find`, and calls the result's method of the same name as the command.
+    """
 
     def command(verb: str) -> click.Command:
         @click.command(verb, help=helps[verb])

@@ -1,4 +1,4 @@
-"""`evalog dataset`: datasets as wholes."""
+"""`evalog dataset`, and its commands that create, find, describe and delete datasets."""
 
 from typing import Any
 

@@ -35,10 +35,14 @@ def import_(name: str, file: Path, format: str | None, experiment: tuple[str, ..
     """Merge FILE (or - for standard input) into a dataset as one version, creating the dataset if need be."""
     from evalog.formats.files import ColumnChoice, RecordFile
 
-    columns = ColumnChoice(*(_names(options.pop(field)) for field in ("inputs", "expectations", "tags")))
+    columns = ColumnChoice(
+        inputs=_names(options.pop("inputs")),
+        expectations=_names(options.pop("expectations")),
+        tags=_names(options.pop("tags")),
+    )
     with ExitStack() as stack, ExitStack() as undo:
         if str(file) == "-":
-            # The readers need a file that they can look at twice.
+            # Standard input is copied to a file, because the readers go through their input more than once.
             file, format = (
                 Path(stack.enter_context(tempfile.TemporaryDirectory())) / "stdin",
                 format or "jsonl",
@@ -49,7 +53,7 @@ def import_(name: str, file: Path, format: str | None, experiment: tuple[str, ..
         try:
             target = evalog.get_dataset(name)
         except evalog.NotFoundError:
-            # Reading it through first means that a bad row leaves no trace of a dataset.
+            # The whole file is checked first, so that a bad row does not leave an empty dataset behind.
             with progress_bar("Checking") as progress:
                 for number, _ in enumerate(records):
                     if number % 1000 == 0:

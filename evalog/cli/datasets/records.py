@@ -1,4 +1,4 @@
-"""`evalog record`: single records of a dataset."""
+"""`evalog record`: the commands that list and edit a dataset's records."""
 
 from typing import Any
 

@@ -15,7 +15,7 @@ ARTICLES = {
     "password": ("password login", "Choose 'Forgot password' on the sign-in page."),
     "invoices": ("invoice invoices", "Invoices are under Account, then Orders."),
 }
-# What the second release of the bot has learned.
+# Only the second release of the bot understands these words.
 SYNONYMS = {
     "parcel": "track",
     "receipt": "invoice",
@@ -62,9 +62,9 @@ def _generate(question: str, articles: list[str], fails: bool) -> str:
 
 
 def answer(
-    question: str, release: int = 1, customer: str | None = None, fails: bool = False
+    question: str, release: int = 1, *, customer: str | None = None, fails: bool = False
 ) -> tuple[str, str]:
-    """The reply, and the id of its trace."""
+    """Answers a question. Returns the reply and the id of its trace."""
     with _tracer.start_as_current_span("answer") as span:
         span.set_attributes({"openinference.span.kind": "CHAIN", "input.value": question})
         if customer:

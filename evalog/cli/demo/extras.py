@@ -1,4 +1,4 @@
-"""What fills the other pages: an online score, an alert, a saved panel, and a flow's run with its evaluation."""
+"""Gives the web app's other pages something to show: a scoring rule, alerts, a saved panel and a flow's run."""
 
 from contextlib import suppress
 from pathlib import Path

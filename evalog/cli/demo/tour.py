@@ -41,8 +41,13 @@ say = partial(print, flush=True)
 
 
 def serve_customer(question: str, postscript: str = "", fails: bool = False) -> bool:
-    """The customer rates the answer, and for a bad one the support team notes the right one."""
-    reply, trace_id = bot.answer(question + postscript, 1, f"customer-{random.randrange(40)}", fails)
+    """Answers a customer and logs their rating. Returns whether the answer was right.
+
+    After a wrong answer, the support team logs the right one as an expectation.
+    """
+    reply, trace_id = bot.answer(
+        question + postscript, customer=f"customer-{random.randrange(40)}", fails=fails
+    )
     right = bot.ARTICLES[QUESTIONS[question]][1]
     if reply != right:
         evalog.log_expectation(trace_id, "expected_response", right)
@@ -56,7 +61,7 @@ def exact(outputs: Any, expectations: dict[str, Any]) -> bool:
 
 
 def _set_up() -> "evalog.CaptureRule":
-    """What an earlier demo left is used again."""
+    """Creates the prices, the dataset and the capture rule. A dataset from an earlier demo is used again."""
     for number, model in enumerate(bot.MODELS):
         evalog.set_price(model, 0.2 + 2 * number, 0.8 + 8 * number)
     with suppress(evalog.AlreadyExistsError):
@@ -102,11 +107,11 @@ def tour(link: str) -> None:
 
 
 def _serve_until(deadline: float) -> None:
-    """Now and then a question is worded anew, so that there is more to capture."""
+    """Keeps answering customers. Some questions get a new wording, so that there is more to capture."""
     while time.monotonic() < deadline:
         postscript = f" (order {random.randrange(100, 200)})" if random.random() < _NEW_WORDING_RATE else ""
         with suppress(TimeoutError):
-            serve_customer(random.choice(list(QUESTIONS)), postscript, random.random() < _FAILURE_RATE)
+            serve_customer(random.choice(list(QUESTIONS)), postscript, fails=random.random() < _FAILURE_RATE)
         time.sleep(random.expovariate(2))
 
 
@@ -121,7 +126,7 @@ def _reply(release: int, question: str) -> str:
 
 
 def _exit_with_the_server() -> None:
-    """The server holds the other end of standard input."""
+    """Ends this process when the server does. The server holds the other end of standard input."""
     sys.stdin.read()
     os._exit(0)
 

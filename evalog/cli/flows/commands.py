@@ -1,4 +1,4 @@
-"""`evalog flow`: flow folders."""
+"""`evalog flow`, and its commands that work on local flow folders."""
 
 import sys
 from typing import Any

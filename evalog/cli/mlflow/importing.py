@@ -1,4 +1,7 @@
-"""`evalog import-mlflow`. Ids come from MLflow's, or from the content, so a second run repeats nothing."""
+"""`evalog import-mlflow`.
+
+Every id is taken from MLflow or derived from the content, so running the import again duplicates nothing.
+"""
 
 import json
 from contextlib import suppress
@@ -28,7 +31,10 @@ if TYPE_CHECKING:
 
 
 def _target(source: MlflowSource, dataset: JsonObject, experiments: dict[str, str]) -> DatasetInfo:
-    """Our dataset with the same id. MLflow's names may repeat or hold '@', and ours may not."""
+    """Finds or creates the evalog dataset that has the MLflow dataset's id.
+
+    MLflow's names may repeat or contain '@', and evalog's may not, so the name is adjusted where necessary.
+    """
     client, dataset_id = current_client(), dataset["dataset_id"]
     with suppress(NotFoundError):
         return client.get(f"/datasets/{dataset_id}", DatasetInfo)
@@ -55,12 +61,13 @@ def _author(item: JsonObject, field: str = "created_by") -> str:
 
 
 def _copy(row: JsonObject, redactor: "Redactor | None") -> JsonObject:
-    """Raises InvalidInputError for a record that evalog cannot hold."""
+    """Returns the edit that copies an MLflow record. Raises InvalidInputError if evalog cannot hold the record."""
     record = from_mlflow_record(row, redactor)
     # This is how MLflow shows a record that has no outputs.
     if record.get("outputs") == {}:
         del record["outputs"]
     record["source"] = record["source"] or {"human": {"user_name": _author(row)}}
+    # These two calls only check the record, so that a bad one does not fail its whole page.
     encode_exactly(record, "")
     to_change(parse_record(record), "upsert")
     return record | {
@@ -81,12 +88,13 @@ def _commit(dataset_id: str, edits: list[JsonObject]) -> None:
     try:
         send(edits)
     except ConflictError:
-        # Two ids have the same inputs, through redaction or a record made anew, so match on inputs instead.
+        # Two records with different ids have the same inputs, because of redaction or because one was deleted and
+        # created again in MLflow. Without their ids, they are matched by their inputs.
         send([edit | {"dataset_record_id": None} for edit in edits])
 
 
 def _copy_records(source: MlflowSource, target: DatasetInfo, redactor: "Redactor | None") -> int:
-    """Returns how many were left out."""
+    """Copies a dataset's records, and returns how many of them were left out."""
     copied = refused = 0
     for rows in source.record_pages(target.dataset_id):
         edits = []

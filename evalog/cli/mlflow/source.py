@@ -16,7 +16,7 @@ _RETRIES = urllib3.Retry(3, backoff_factor=0.5, status_forcelist=(429, 502, 503,
 
 
 def _credentials() -> dict[str, str]:
-    """From the variables that MLflow's own client reads."""
+    """Returns the authorization header, from the variables that MLflow's own client reads."""
     user, password = os.environ.get("MLFLOW_TRACKING_USERNAME"), os.environ.get("MLFLOW_TRACKING_PASSWORD")
     if user and password:
         return urllib3.make_headers(basic_auth=f"{user}:{password}")
@@ -55,12 +55,12 @@ class MlflowSource:
             fields["page_token"] = page["next_page_token"]
 
     def experiment_names(self) -> dict[str, str]:
-        """By id."""
+        """Returns each experiment's name, keyed by its id."""
         pages = self._pages("POST", "/api/2.0/mlflow/experiments/search", order_by=["experiment_id ASC"])
         return {each["experiment_id"]: each["name"] for page in pages for each in page.get("experiments", ())}
 
     def datasets(self) -> list[JsonObject]:
-        """Oldest first."""
+        """Returns the datasets, oldest first."""
         pages = self._pages("POST", f"{_DATASETS}/search", order_by=["created_time ASC"])
         return [each for page in pages for each in page.get("datasets", ())]
 
@@ -70,6 +70,6 @@ class MlflowSource:
         )
 
     def record_pages(self, dataset_id: str) -> Iterator[list[JsonObject]]:
-        # Python's parser, since MLflow stores NaN.
+        # MLflow stores NaN, which the standard library's JSON parser accepts and msgspec's does not.
         for page in self._pages("GET", f"{_DATASETS}/{dataset_id}/records"):
             yield json.loads(page.get("records") or "[]")

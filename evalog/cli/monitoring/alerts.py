@@ -7,7 +7,7 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, given, option, together
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
-from evalog.cli.common.rule_commands import standing_commands
+from evalog.cli.common.rule_commands import pause_resume_delete
 
 _OPERATORS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 _ONE_THRESHOLD = "give one of --above, --at-least, --below and --at-most"
@@ -34,7 +34,7 @@ def _settings(options: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-_STANDING = standing_commands(
+_PAUSE_RESUME_DELETE = pause_resume_delete(
     "alert",
     evalog.get_alert,
     pause="Stop evaluating an alert for now.",
@@ -43,7 +43,7 @@ _STANDING = standing_commands(
 )
 
 
-@click.group(commands=_STANDING)
+@click.group(commands=_PAUSE_RESUME_DELETE)
 def alert() -> None:
     """Watch a metric, and call a webhook when it crosses a threshold."""
 

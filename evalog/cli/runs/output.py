@@ -1,6 +1,4 @@
-"""Printing runs. A metric is never shown without how many lines stand behind it."""
-
-from msgspec.structs import astuple
+"""Prints runs. Every metric is shown with the number of lines that it was computed from."""
 
 import evalog
 from evalog.cli.common.output import print_facts, print_table, say, shown
@@ -21,7 +19,7 @@ def _interval(low: float | None, high: float | None) -> str:
 
 def print_metrics(run: "evalog.Run") -> None:
     total = run.info.planned_lines or run.counts.total
-    # A completed line may lack a score, and a failed one may have some.
+    # A score can cover other lines than the run does: a completed line may lack it, and a failed line may have it.
     own_coverage = {
         name: f"{each.count} of {total} scored"
         for name, each in run.statistics().items()
@@ -86,6 +84,11 @@ def print_comparison(found: Comparison) -> None:
     print_table((*means, "95% interval", "better", "worse", "verdict"), rows)
     if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
         say(f"Higher is taken as better in {', '.join(assumed)}; if it is not, use --lower NAME")
-    if worse := [(name, *astuple(line)) for name, each in found.scores.items() for line in each.worse_lines]:
+    worse = [
+        (name, line.record_id, line.baseline_number, line.candidate_number, line.baseline, line.candidate)
+        for name, each in found.scores.items()
+        for line in each.worse_lines
+    ]
+    if worse:
         say("")
         print_table(("worse in", "record", "baseline line", "candidate line", "baseline", "candidate"), worse)

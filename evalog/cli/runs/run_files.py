@@ -1,4 +1,4 @@
-"""A run's options as prompt flow declares them: in a run.yml, or with `--set`."""
+"""Reads a run's options in prompt flow's forms: from a run.yml, or from `--set`."""
 
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,12 @@ from evalog.cli.common.promptflow_syntax import read_declaration
 from evalog.schemas.errors import InvalidInputError
 from evalog.sdk.runs.data import holds_data
 
-# They choose machines in Azure, and mean nothing to a run here.
+# These keys choose machines in Azure, so evalog ignores them.
 _CLOUD_KEYS = ("resources", "runtime", "identity", "environment", "properties")
 
 
 class _RunFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    """A run.yml."""
+    """The keys that a run.yml may have."""
 
     flow: str | None = None
     data: str | None = None
@@ -40,7 +40,11 @@ class _RunFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def _options_in(declared: _RunFile, folder: Path) -> dict[str, Any]:
-    """Paths count from the file's folder. What is no path there names a dataset or a flow of the gallery."""
+    """Converts a run.yml into arguments for `evalog.run`.
+
+    Paths are relative to `folder`. A flow or data value that is not a path there is kept as the name of a gallery
+    flow or a dataset.
+    """
     options: dict[str, Any] = msgspec.to_builtins(declared)
     for key in options.keys() & {"flow", "data"}:
         if (path := folder / options[key]).exists() and (key == "flow" or holds_data(path)):
@@ -65,7 +69,10 @@ def read_run_file(path: Path) -> dict[str, Any]:
 
 
 def read_settings(settings: dict[str, str]) -> dict[str, Any]:
-    """`--set` has the keys of a run.yml, with dots for nesting. Only connections nest twice."""
+    """Reads the values of `--set`, whose keys are those of a run.yml with a dot for each level of nesting.
+
+    Only "connections" has two levels below it. In any other key, a second dot is part of the name.
+    """
     declared: dict[str, Any] = {}
     for name, text in settings.items():
         value: Any = text
@@ -76,6 +83,7 @@ def read_settings(settings: dict[str, str]) -> dict[str, Any]:
 
 
 def merged(old: Any, new: Any) -> Any:
+    """Merges nested dicts. Where both have a key, the value in `new` wins."""
     if isinstance(old, dict) and isinstance(new, dict):
         return old | {key: merged(old.get(key), value) for key, value in new.items()}
     return new

@@ -9,7 +9,7 @@ import msgspec
 import evalog
 from evalog.cli.common.options import as_json, given, mapping, option, redact_patterns, since_until, together
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
-from evalog.cli.common.rule_commands import standing_commands
+from evalog.cli.common.rule_commands import pause_resume_delete
 from evalog.schemas.api.traces import PreviewItem, RuleCounts
 from evalog.sdk.client import current_client
 
@@ -25,7 +25,7 @@ _settings = together(
 )
 
 
-_STANDING = standing_commands(
+_PAUSE_RESUME_DELETE = pause_resume_delete(
     "rule",
     evalog.get_capture_rule,
     pause="Stop a rule for now.",
@@ -34,7 +34,7 @@ _STANDING = standing_commands(
 )
 
 
-@click.group(commands=_STANDING)
+@click.group(commands=_PAUSE_RESUME_DELETE)
 def rule() -> None:
     """Capture traces into datasets."""
 

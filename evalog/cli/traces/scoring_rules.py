@@ -8,7 +8,7 @@ import evalog
 from evalog.cli.common.options import as_json, given, option, redact_patterns
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
 from evalog.cli.common.promptflow_syntax import PairsCommand, pairs
-from evalog.cli.common.rule_commands import standing_commands
+from evalog.cli.common.rule_commands import pause_resume_delete
 
 _COLUMNS = (
     "name",
@@ -24,7 +24,7 @@ _COLUMNS = (
 )
 
 
-_STANDING = standing_commands(
+_PAUSE_RESUME_DELETE = pause_resume_delete(
     "scoring rule",
     evalog.get_scoring_rule,
     pause="Stop scoring for now.",
@@ -33,7 +33,7 @@ _STANDING = standing_commands(
 )
 
 
-@click.group(commands=_STANDING)
+@click.group(commands=_PAUSE_RESUME_DELETE)
 def scoring() -> None:
     """Score a sample of live traces with a flow."""
 

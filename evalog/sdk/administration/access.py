@@ -1,4 +1,7 @@
-"""Tokens and grants. On the server's machine, with no login required, these find the owner's token themselves."""
+"""Tokens and grants.
+
+On the server's own machine, when it requires no login, these functions find the owner's token by themselves.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -12,7 +15,7 @@ from evalog.sdk.owner import owner_client
 
 
 def whoami() -> Identity:
-    """Who the server takes this client for, and its rights on the server."""
+    """Returns who the server takes this client to be, and the rights that it has on the server."""
     return current_client().get("/access/identity", Identity)
 
 
@@ -24,9 +27,10 @@ def create_token(
     expires_in: timedelta | str | None = None,
     description: str = "",
 ) -> IssuedToken:
-    """Only the result's `.token` ever holds the token. It has the grants of `principal`, a name that you choose.
+    """Creates a token that has the grants of `principal`, which is a name that you choose.
 
-    With `ingest`, it can only send traces and feedback to those experiments, or to any with "*".
+    The result's `.token` is the only copy of the token. With `ingest`, the token can only send traces and feedback
+    to those experiments, or to any experiment with "*".
     """
     new = {
         "principal": principal,
@@ -40,36 +44,41 @@ def create_token(
 
 
 def list_tokens() -> list[TokenInfo]:
-    """Your own or, for an admin, all; revoked and expired ones too."""
+    """Returns your tokens, including revoked and expired ones. An admin gets everyone's."""
     return owner_client().get("/access/tokens", list[TokenInfo])
 
 
 def revoke_token(token_id: str) -> TokenInfo:
+    """Ends a token on every server."""
     return owner_client().call("DELETE", f"/access/tokens/{quote(token_id, safe='')}", TokenInfo)
 
 
 def add_grant(
     principal: str, right: Right, *, namespace: str | None = None, experiment: str | None = None
 ) -> Grant:
-    """With neither a namespace nor an experiment, the right is one on the server, such as "run_code"."""
-    owner_client().post("/access/grants", type(None), grant := Grant(principal, right, namespace, experiment))
+    """Gives `principal` a right on a namespace or an experiment.
+
+    With neither of those, the right is on the server as a whole, such as "run_code".
+    """
+    grant = Grant(principal=principal, right=right, namespace=namespace, experiment=experiment)
+    owner_client().post("/access/grants", type(None), grant)
     return grant
 
 
 def remove_grant(
     principal: str, right: Right, *, namespace: str | None = None, experiment: str | None = None
 ) -> Grant:
-    owner_client().post(
-        "/access/grants/remove", type(None), grant := Grant(principal, right, namespace, experiment)
-    )
+    """Takes back a grant. The arguments must be those that it was added with."""
+    grant = Grant(principal=principal, right=right, namespace=namespace, experiment=experiment)
+    owner_client().post("/access/grants/remove", type(None), grant)
     return grant
 
 
 def list_grants() -> list[Grant]:
-    """Your own, and those on whatever you manage."""
+    """Returns your own grants, and the grants on whatever you manage."""
     return owner_client().get("/access/grants", list[Grant])
 
 
 def access_audit() -> list[AuditEntry]:
-    """Every change to the tokens and grants that you can list, newest first."""
+    """Returns every change to the tokens and grants that you can list, newest first."""
     return owner_client().get("/access/audit", list[AuditEntry])

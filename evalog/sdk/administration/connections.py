@@ -1,4 +1,4 @@
-"""Stored connections. Saving one needs the right admin, and using one run_code."""
+"""Connections that are stored on the server. Saving one needs the right "admin", and using one needs "run_code"."""
 
 import uuid
 from collections.abc import Mapping
@@ -19,9 +19,10 @@ def create_connection(
     secrets: Mapping[str, str] | None = None,
     **settings: Any,
 ) -> ConnectionInfo:
-    """Takes a Connection, or a type and its settings: `create_connection("openai", api_key=…)`.
+    """Stores a connection on the server.
 
-    A custom connection's secrets go in `secrets`, and its other keys are stored in clear.
+    Pass a Connection, or a type and its settings, as in `create_connection("openai", api_key=…)`. A custom
+    connection's secrets go in `secrets`; its other keys are stored unencrypted.
     """
     if isinstance(connection, Connection):
         if secrets or settings:
@@ -34,26 +35,28 @@ def create_connection(
 def update_connection(
     name: str, *, secrets: Mapping[str, str | None] | None = None, **settings: Any
 ) -> ConnectionInfo:
-    """Changes the keys given; None removes one."""
+    """Changes the given settings and secrets of a connection. A value of None removes the key."""
     update = {"name": name, "configs": settings, "secrets": secrets or {}}
     return owner_client().call("PATCH", "/connections", ConnectionInfo, update)
 
 
 def get_connection(name: str) -> ConnectionInfo:
-    """Its settings, and the names of its secrets."""
+    """Returns a connection's settings and the names of its secrets, but not their values."""
     return current_client().get("/connections/find", ConnectionInfo, name=name)
 
 
 def list_connections() -> list[ConnectionInfo]:
+    """Returns the stored connections, without the values of their secrets."""
     return current_client().get("/connections", list[ConnectionInfo])
 
 
 def delete_connection(name: str) -> None:
+    """Deletes a stored connection."""
     owner_client().call("DELETE", "/connections", type(None), query={"name": name})
 
 
 def _with_secrets(name: str) -> Connection:
-    """The server encrypts them for a key that lives only as long as this call."""
+    """Fetches a connection with its secrets, which the server encrypts with a key made for this one call."""
     from nacl.public import PrivateKey, SealedBox
 
     key = PrivateKey.generate()
@@ -61,9 +64,9 @@ def _with_secrets(name: str) -> Connection:
         "/connections/sealed", SealedConnection, SecretsRequest(name, bytes(key.public_key))
     )
     secrets = loads(SealedBox(key).decrypt(reply.sealed))
-    return make_connection(name, reply.connection.type, reply.connection.configs, secrets)
+    return make_connection(name, reply.connection.type, configs=reply.connection.configs, secrets=secrets)
 
 
 def connection_lookup(given: Mapping[str, Connection] | None) -> ConnectionLookup:
-    """Asks the server only for a connection that a flow does name and that was not given."""
+    """Returns a function that finds a connection by name: among those `given`, or else on the server."""
     return lambda name: given[name] if given and name in given else _with_secrets(name)

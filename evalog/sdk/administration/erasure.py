@@ -17,8 +17,8 @@ def preview_erasure(
     trace_id: str | None = None,
     user_id: str | None = None,
 ) -> ErasurePreview:
-    """What `erase` would remove."""
-    request = ErasureRequest(dataset, record_id, trace_id, user_id)
+    """Returns what `erase` would remove with the same arguments. Nothing is changed."""
+    request = ErasureRequest(dataset=dataset, record_id=record_id, trace_id=trace_id, user_id=user_id)
     return owner_client().post("/erasures/preview", ErasurePreview, request)
 
 
@@ -30,9 +30,19 @@ def erase(
     user_id: str | None = None,
     reason: str = "",
 ) -> Erasure:
-    """Removes a record, a deleted dataset, or all that came from a trace or a user. Returns once it is gone."""
+    """Permanently removes a record, a deleted dataset, or everything that came from a trace or a user.
+
+    It returns once the data is gone.
+    """
     client = owner_client()
-    request = ErasureRequest(dataset, record_id, trace_id, user_id, reason, uuid.uuid4().hex)
+    request = ErasureRequest(
+        dataset=dataset,
+        record_id=record_id,
+        trace_id=trace_id,
+        user_id=user_id,
+        reason=reason,
+        erasure_id=uuid.uuid4().hex,
+    )
     erasure = client.post("/erasures", Erasure, request)
     while erasure.completion_time is None:
         if erasure.problem:
@@ -46,4 +56,5 @@ def erase(
 
 
 def list_erasures() -> list[Erasure]:
+    """Returns the erasures that have been requested, finished or not."""
     return owner_client().get("/erasures", list[Erasure])

@@ -1,4 +1,4 @@
-"""Sending a commit of any size, and seeing it through to its outcome."""
+"""Sends a commit of any size, and waits for its outcome."""
 
 import time
 import uuid
@@ -16,18 +16,19 @@ from evalog.schemas.values import JsonObject, encode_exactly
 from evalog.sdk.client import Client
 
 _UPLOAD_BYTES = 8 * MIB
-# A trace costs the server far more than the few bytes that name it.
+# An edit that names a trace is small but costs the server a lot of work, so it counts as this many bytes.
 _TRACE_WEIGHT = 8192
 _NOT_RECORD_FIELDS = frozenset(("op", "remove", "span", "redact_patterns"))
 
 
 def trace_edit(trace: Trace | str, **mapping: Any) -> JsonObject:
+    """Returns the edit that asks the server to make a record from a trace."""
     trace_id = trace.trace_id if isinstance(trace, Trace) else trace
     return {"op": "trace", "source": {"trace": {"trace_id": trace_id}}, **mapping}
 
 
 def merge_edits(rows: Any) -> Iterator[Any]:
-    """Whatever `merge_records` takes, as edits."""
+    """Turns the argument of `merge_records` into edits."""
     if hasattr(rows, "iloc") or hasattr(rows, "schema"):
         from evalog.formats.files import rows_from_table
 
@@ -50,7 +51,7 @@ def merge_edits(rows: Any) -> Iterator[Any]:
 def _encoded(index: int, edit: Any) -> bytes:
     try:
         encoded = encode_exactly(edit, "")
-        # The server has the exact limit; this only spares it a hopeless upload.
+        # The server applies the exact limit. This check only avoids uploading a record that is far too large.
         if len(encoded) > 2 * MAX_RECORD_BYTES:
             raise TooLargeError(
                 f"the record has {len(encoded) / MIB:.1f} MiB; the limit is {MAX_RECORD_BYTES // MIB} MiB"
@@ -60,23 +61,31 @@ def _encoded(index: int, edit: Any) -> bytes:
     return encoded
 
 
-def _with_edits(first_index: int, edits: list[bytes], **fields: Any) -> bytes:
+def _request_body(first_index: int, edits: list[bytes], **fields: Any) -> bytes:
+    """Builds a request body from `fields` and from edits that are already encoded as JSON."""
     return encode_exactly({"first_index": first_index, **fields}, "")[:-1] + b',"edits":[%b]}' % b",".join(
         edits
     )
 
 
-def _parts_of(uploads: list[Future[list[MessageRef]]]) -> list[MessageRef]:
+def _wait_for_parts(uploads: list[Future[list[MessageRef]]]) -> list[MessageRef]:
+    """Waits for the uploads, and returns the references to their parts. Raises the error of one that failed."""
     return [part for upload in uploads for part in upload.result()]
 
 
 class Committer:
+    """Sends the commits of one dataset."""
+
     def __init__(self, client: Client, dataset_id: str) -> None:
         self._client = client
         self._path = f"/datasets/{dataset_id}"
 
     def edit(self, edits: Iterable[Any], **options: Any) -> Version:
-        """Streams the edits: all but the last few megabytes go ahead as parts, each while the next is encoded."""
+        """Commits the edits without holding them all in memory.
+
+        All but the last few megabytes are uploaded first, as parts. Each part is uploaded while the next is being
+        encoded.
+        """
         uploads: list[Future[list[MessageRef]]] = []
         pending: list[bytes] = []
         sent = size = 0
@@ -84,8 +93,8 @@ class Committer:
             try:
                 for index, edit in enumerate(edits):
                     if size > _UPLOAD_BYTES:
-                        _parts_of(uploads[-1:])
-                        body = _with_edits(sent, pending)
+                        _wait_for_parts(uploads[-1:])
+                        body = _request_body(sent, pending)
                         uploads.append(
                             pool.submit(self._client.post, f"{self._path}/parts", list[MessageRef], body)
                         )
@@ -93,29 +102,32 @@ class Committer:
                     pending.append(encoded := _encoded(index, edit))
                     size += _TRACE_WEIGHT if encoded.startswith(b'{"op":"trace"') else len(encoded)
             except Exception:
-                # The server's objection is to an earlier record, so it comes first.
-                _parts_of(uploads[-1:])
+                # If the server refused the last upload, raise that error instead, as it is about an earlier record.
+                _wait_for_parts(uploads[-1:])
                 raise
-        parts = _parts_of(uploads)
-        options = _identified(options)
-        return self._send(
-            "POST", "commits", options["commit_id"], _with_edits(sent, pending, parts=parts, **options)
-        )
+        parts = _wait_for_parts(uploads)
+        options = _with_commit_id(options)
+        body = _request_body(sent, pending, parts=parts, **options)
+        return self._send("POST", "commits", commit_id=options["commit_id"], body=body)
 
     def send(self, method: str, action: str, **fields: Any) -> Version:
-        fields = _identified(fields)
-        return self._send(method, action, fields["commit_id"], fields)
+        """Sends a commit that has no edits, such as a restore or a label move."""
+        fields = _with_commit_id(fields)
+        return self._send(method, action, commit_id=fields["commit_id"], body=fields)
 
-    def _send(self, method: str, action: str, commit_id: str, body: Any) -> Version:
+    def _send(self, method: str, action: str, *, commit_id: str, body: Any) -> Version:
         try:
             reply = self._client.call(method, f"{self._path}/{action}", CommitReply, body)
         except UnavailableError as error:
             advice = f"repeating the write with commit_id={commit_id!r} applies it at most once"
             raise UnavailableError(f"{error}; {advice}", commit_id=commit_id) from None
-        return reply.version or self._resolve(commit_id)
+        return reply.version or self._wait_for_outcome(commit_id)
 
-    def _resolve(self, commit_id: str) -> Version:
-        """An accepted commit is in the log and will have an outcome, so this waits as long as that takes."""
+    def _wait_for_outcome(self, commit_id: str) -> Version:
+        """Polls for the outcome of a commit that the server has accepted.
+
+        The commit is in the log and is sure to get an outcome, so there is no time limit.
+        """
         while True:
             time.sleep(0.1)
             try:
@@ -131,7 +143,8 @@ class Committer:
                 raise UnavailableError(cause, commit_id=commit_id, accepted=True) from None
 
 
-def _identified(options: dict[str, Any]) -> dict[str, Any]:
+def _with_commit_id(options: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options with a commit id and a message filled in."""
     return {
         **options,
         "commit_id": options.get("commit_id") or uuid.uuid4().hex,

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 
 
 class WriteOptions(TypedDict, total=False):
-    """What every write of records takes."""
+    """The options that every write of records takes."""
 
     message: str | None
-    # Fails with ConflictError unless the dataset is at this version.
+    # The write raises ConflictError unless the dataset is at this version.
     expected_version: int | None
-    # Fails with ConflictError if a record that the write would change has changed since this version.
+    # The write raises ConflictError if a record that it would change has changed since this version.
     base_version: int | None
-    # Makes a repeat, even by another process, return the first outcome.
+    # Repeating a write with the same id, even from another process, returns the first outcome.
     commit_id: str | None
 
 
@@ -39,7 +39,11 @@ def _tag_texts(tags: Mapping[str, Any] | None) -> dict[str, str | None]:
 
 
 class Dataset(DatasetReader):
-    """Each write is one atomic commit and returns its Version; if nothing changed, the current one with zero counts."""
+    """A handle for reading and changing a dataset.
+
+    Each write of records is one atomic commit, and returns the Version that it made. A write that changes nothing
+    returns the current Version, with counts of zero.
+    """
 
     @property
     def _committer(self) -> Committer:
@@ -50,7 +54,11 @@ class Dataset(DatasetReader):
         return Committer(self._client, self.dataset_id)
 
     def merge_records(self, records: Any, **options: Unpack[WriteOptions]) -> Version:
-        """Takes dicts, Records, Traces, a DataFrame or an Arrow table. Matches by id if given, else by inputs."""
+        """Adds records, or merges them into the records that they match.
+
+        It takes dicts, Records, Traces, a DataFrame or an Arrow table. A record is matched by its id if it has one,
+        and otherwise by its inputs.
+        """
         return self._committer.edit(merge_edits(records), **options)
 
     def update_record(
@@ -64,7 +72,10 @@ class Dataset(DatasetReader):
         source: JsonObject | None = None,
         **options: Unpack[WriteOptions],
     ) -> Version:
-        """Replaces the fields given. `source` says where the change came from; the record keeps its first."""
+        """Replaces the given fields of a record.
+
+        `source` says where this change came from, for the history. The record itself keeps its original source.
+        """
         fields = {"inputs": inputs, "expectations": expectations, "tags": tags, "source": source}
         edit = {"op": "update", "dataset_record_id": record_id, **fields}
         return self._committer.edit([edit if outputs is UNSET else edit | {"outputs": outputs}], **options)
@@ -78,13 +89,17 @@ class Dataset(DatasetReader):
         remove: str | Sequence[str] = (),
         **options: Unpack[WriteOptions],
     ) -> Version:
-        """Sets single keys, and removes those named like "tags.team"; the others stay."""
+        """Sets single keys of the records' expectations and tags, and leaves the other keys alone.
+
+        `remove` names keys to remove, such as "tags.team".
+        """
         edit = {"op": "patch", "expectations": expectations, "tags": tags, "remove": listed(remove)}
         return self._committer.edit(
             (edit | {"dataset_record_id": each} for each in listed(record_ids)), **options
         )
 
     def delete_records(self, record_ids: str | Iterable[str], **options: Unpack[WriteOptions]) -> Version:
+        """Deletes records. Earlier versions still have them."""
         return self._committer.edit(
             ({"op": "delete", "dataset_record_id": each} for each in listed(record_ids)), **options
         )
@@ -112,10 +127,14 @@ class Dataset(DatasetReader):
         progress: Progress | None = None,
         **options: Unpack[WriteOptions],
     ) -> Version:
-        """Merges a file as one version. A sheet exported from this dataset is applied as edits to its version."""
+        """Merges the records of a file, as one version.
+
+        A sheet that was exported from this dataset is applied as edits to the version that it was exported from.
+        `inputs`, `expectations` and `tags` name the columns for each field.
+        """
         from evalog.formats.files import ColumnChoice, FileEdits, RecordFile
 
-        columns = ColumnChoice(listed(inputs), listed(expectations), listed(tags))
+        columns = ColumnChoice(inputs=listed(inputs), expectations=listed(expectations), tags=listed(tags))
         records = file if isinstance(file, RecordFile) else RecordFile(Path(file), format, columns)
         edits = FileEdits(records, self.dataset_id)
         if options.get("base_version") is None:
@@ -137,13 +156,14 @@ class Dataset(DatasetReader):
         return self._committer.send("POST", "restore", version=version, **options)
 
     def set_label(self, label: str, version: int | str | None = None, *, message: str | None = None) -> None:
-        """Points a label at a version; by default, the one this handle is at."""
+        """Points a label at a version. The default is the version that this handle is at."""
         target = self.version if version is None else version
         Committer(self._client, self.dataset_id).send(
             "POST", "labels", label=label, version=target, message=message
         )
 
     def delete_label(self, label: str, *, message: str | None = None) -> None:
+        """Removes a label. The version that it pointed to is kept."""
         Committer(self._client, self.dataset_id).send(
             "POST", "labels", label=label, version=None, message=message
         )
@@ -151,29 +171,36 @@ class Dataset(DatasetReader):
     def set_json_schemas(
         self, *, inputs: JsonObject | None = None, expectations: JsonObject | None = None
     ) -> None:
-        """Replaces both JSON Schemas; None means none. The current records must already fit them."""
+        """Replaces both of the JSON Schemas that records must fit.
+
+        A schema that is left out is removed. The current records must already fit the new schemas.
+        """
         self._committer.send(
             "PUT", "json-schemas", json_schemas={"inputs": inputs, "expectations": expectations}
         )
 
-    def _describe(self, **update: Any) -> None:
+    def _update(self, **update: Any) -> None:
         self._client.call("PATCH", self._path, DatasetInfo, update)
 
     def set_description(self, description: str) -> None:
-        self._describe(description=description)
+        """Replaces the dataset's description."""
+        self._update(description=description)
 
     def set_tags(self, tags: Mapping[str, Any]) -> None:
-        """Sets tags of the dataset itself, as text. None removes one."""
-        self._describe(tags=_tag_texts(tags))
+        """Sets tags on the dataset itself. Values are stored as text, and a value of None removes the tag."""
+        self._update(tags=_tag_texts(tags))
 
     def delete_tag(self, key: str) -> None:
-        self._describe(tags={key: None})
+        """Removes a tag from the dataset itself."""
+        self._update(tags={key: None})
 
     def link_experiments(self, experiments: str | Iterable[str]) -> None:
-        self._describe(link_experiments=listed(experiments))
+        """Links the dataset to experiments, which must exist."""
+        self._update(link_experiments=listed(experiments))
 
     def unlink_experiments(self, experiments: str | Iterable[str]) -> None:
-        self._describe(unlink_experiments=listed(experiments))
+        """Removes the dataset's links to experiments."""
+        self._update(unlink_experiments=listed(experiments))
 
 
 def create_dataset(
@@ -186,7 +213,10 @@ def create_dataset(
     inputs_schema: JsonObject | None = None,
     expectations_schema: JsonObject | None = None,
 ) -> Dataset:
-    """`source` says how the dataset was made. An experiment that does not exist yet is created."""
+    """Creates an empty dataset, and any of its experiments that do not exist yet.
+
+    `source` says how the dataset was made. The two schemas are JSON Schemas that its records must fit.
+    """
     client = current_client()
     new = {
         "name": name,
@@ -202,7 +232,11 @@ def create_dataset(
 def get_dataset(
     name: str, version: int | str | None = None, *, as_of: datetime | str | None = None
 ) -> Dataset:
-    """By name or id. With a version, a label, a time or NAME@VERSION, the handle is pinned and read-only."""
+    """Returns the dataset with this name or id.
+
+    Given a version, a label, a time or a name like NAME@VERSION, the handle is pinned to that version and is
+    read-only.
+    """
     client = current_client()
     info = client.get("/datasets/find", DatasetInfo, name=name, version=version, as_of=moment_text(as_of))
     return Dataset(client, info, pinned="@" in name or version is not None or as_of is not None)
@@ -216,7 +250,7 @@ def describe_datasets(
     namespace: str | None = None,
     deleted: bool = False,
 ) -> list[DatasetInfo]:
-    """As `search_datasets`, but gives each dataset's facts rather than a handle."""
+    """Searches like `search_datasets`, but returns each dataset's facts rather than a handle."""
     wanted = [quote(key) + ("" if value is None else f"={value}") for key, value in (tags or {}).items()]
     query = {
         "name": name,
@@ -231,12 +265,18 @@ def describe_datasets(
 def search_datasets(
     name: str | None = None, tags: Mapping[str, Any] | None = None, **where: Any
 ) -> list[Dataset]:
-    """Last updated first. `name` is part of the name; `where` takes experiment, namespace and deleted."""
+    """Returns the datasets whose names contain `name` and that have the tags, last updated first.
+
+    `where` takes `experiment`, `namespace` and `deleted`.
+    """
     return [Dataset(current_client(), info, pinned=False) for info in describe_datasets(name, tags, **where)]
 
 
 def delete_dataset(name: str) -> None:
-    """Frees the name. The history stays readable by id, and `undelete_dataset` brings it back."""
+    """Deletes a dataset and frees its name.
+
+    Its history can still be read by its id, and `undelete_dataset` brings it back.
+    """
     dataset = get_dataset(name)
     if dataset.pinned:
         raise InvalidInputError(f"a version cannot be deleted, only a whole dataset: {name!r}")
@@ -244,7 +284,11 @@ def delete_dataset(name: str) -> None:
 
 
 def undelete_dataset(name: str, *, new_name: str | None = None) -> Dataset:
-    """Takes an id, or a name, which means the dataset that was last deleted under it."""
+    """Brings back a deleted dataset, by its id or name.
+
+    A name means the dataset that was most recently deleted under it. Give `new_name` if the old name has been taken
+    since.
+    """
     found = [info for info in describe_datasets(deleted=True) if name in (info.dataset_id, info.name)]
     if not found:
         raise NotFoundError(f"there is no deleted dataset {name!r}")

@@ -37,7 +37,10 @@ class _UndecodedPage(msgspec.Struct):
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Decoded JSON has no cycles, and searching it for some, again and again, doubles the time of a read."""
+    """Turns off the garbage collector for a while.
+
+    Decoded JSON has no reference cycles, and the collector's repeated searches for them double the time of a read.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -48,7 +51,10 @@ def _collector_paused() -> Iterator[None]:
 
 
 class DatasetReader:
-    """Follows the newest version, unless it is pinned to one. Each call reads a single version."""
+    """The reading half of a Dataset.
+
+    It follows the newest version unless it is pinned to one. Each call reads a single version.
+    """
 
     def __init__(self, client: Client, info: api.DatasetInfo, pinned: bool) -> None:
         self._client = client
@@ -62,14 +68,15 @@ class DatasetReader:
 
     @property
     def pinned(self) -> bool:
+        """Whether this handle stays at one version. A pinned handle is read-only."""
         return self._pin is not None
 
     def info(self) -> api.DatasetInfo:
-        """All that the properties give, from one request."""
+        """Returns all the dataset's facts in one request. Each of the properties below makes a request of its own."""
         return self._client.get(self._path, api.DatasetInfo, version=self._pin)
 
     def at(self, version: int | str | None = None) -> Self:
-        """A read-only handle on a version or label; by default, the one this handle is at now."""
+        """Returns a read-only handle on a version or label. The default is the version that this handle is at now."""
         info = self._client.get(
             self._path, api.DatasetInfo, version=self._pin if version is None else version
         )
@@ -86,14 +93,17 @@ class DatasetReader:
 
     @property
     def version(self) -> int:
+        """The number of the version that this handle reads."""
         return self.info().version if self._pin is None else self._pin
 
     @property
     def digest(self) -> str:
+        """A hash of the version's content."""
         return self.info().digest
 
     @property
     def chain(self) -> str:
+        """A hash of the whole history up to the version."""
         return self.info().chain
 
     @property
@@ -102,6 +112,7 @@ class DatasetReader:
 
     @property
     def labels(self) -> dict[str, int]:
+        """The version that each label points to."""
         return self.info().labels
 
     @property
@@ -117,6 +128,7 @@ class DatasetReader:
         return self.info().last_update_time
 
     def infer_schema(self) -> api.InferredSchema:
+        """Returns the types that the records hold under each key."""
         return self._client.get(f"{self._path}/schema", api.InferredSchema, version=self._pin)
 
     def _pages(self, action: str, reply: type[Page], **query: Any) -> Iterator[Page]:
@@ -130,7 +142,10 @@ class DatasetReader:
         sort: str | None = None,
         limit: int | None = None,
     ) -> Iterator[Record]:
-        """Streams records in the order they were added, or by the field `sort` ("-field" for descending)."""
+        """Streams the records that match `filter` and contain the text `search`.
+
+        They come in the order they were added, unless `sort` names a field. Use "-field" for descending order.
+        """
         size = page_size(limit, MAX_PAGE_SIZE)
         pages = self._pages(
             "records", api.RecordPage, version=self._pin, filter=filter, search=search, sort=sort, limit=size
@@ -145,11 +160,13 @@ class DatasetReader:
         sort: str | None = None,
         limit: int | None = None,
     ) -> list[Record]:
+        """Returns the records of `iter_records` as a list."""
         if (search, sort, limit) == (None, None, None):
             return self._all_records(filter)
         return list(self.iter_records(filter, search=search, sort=sort, limit=limit))
 
     def count(self, filter: str | None = None, *, search: str | None = None) -> int:
+        """Counts the records that match `filter` and contain the text `search`."""
         return self._client.get(
             f"{self._path}/records/count", api.Count, version=self._pin, filter=filter, search=search
         ).count
@@ -172,7 +189,7 @@ class DatasetReader:
         return {field: list(map(attrgetter(field), records)) for field in Record.__struct_fields__}
 
     def to_df(self, filter: str | None = None) -> "pd.DataFrame":
-        """One row a record. The JSON columns hold plain Python values."""
+        """Returns a pandas DataFrame with a row for each record. The JSON columns hold plain Python values."""
         require_libraries("pandas", needed_by="to_df")
         import pandas as pd
 
@@ -186,7 +203,10 @@ class DatasetReader:
         )
 
     def to_arrow(self, filter: str | None = None) -> "pa.Table":
-        """One row a record. The JSON columns have Arrow's JSON type, which keeps every value exact."""
+        """Returns an Arrow table with a row for each record.
+
+        The JSON columns have Arrow's JSON type, which keeps every value exact.
+        """
         require_libraries("pyarrow", needed_by="to_arrow")
         import pyarrow as pa
 
@@ -200,7 +220,11 @@ class DatasetReader:
     def export(
         self, target: str | Path | BinaryIO, format: str | None = None, progress: Progress | None = None
     ) -> None:
-        """Writes one version to a file or a stream. `progress` gets the share done of each pass."""
+        """Writes one version to a file or a binary stream.
+
+        `progress` is called with the fraction done, from 0 to 1. CSV, TSV and xlsx read the records twice, and the
+        fraction starts again for the second pass.
+        """
         from evalog.formats.files import Origin, write_records
 
         version = self.at()
@@ -220,7 +244,7 @@ class DatasetReader:
         )
 
     def versions(self) -> list[api.Version]:
-        """Oldest first, from version 1."""
+        """Returns the versions from 1 up to this handle's, oldest first."""
         last, found = self.version, list[api.Version]()
         for first in range(1, last + 1, MAX_PAGE_SIZE):
             limit = min(MAX_PAGE_SIZE, last + 1 - first)
@@ -228,33 +252,38 @@ class DatasetReader:
         return found
 
     def log(self, limit: int | None = None) -> list[api.LogEntry]:
-        """All that has happened to the dataset, newest first: versions, label moves, tags, deletion."""
+        """Returns what has happened to the dataset, newest first: versions, label moves, tags and deletion."""
         pages = self._pages("log", api.LogPage, limit=page_size(limit, MAX_PAGE_SIZE), version=self._pin)
         return list(islice(chain.from_iterable(page.entries for page in pages), limit))
 
     def iter_diff(self, old: int | str, new: int | str | None = None) -> Iterator[api.Change]:
+        """Streams the changes that `diff` returns."""
         pages = self._pages(
             "diff", api.ChangePage, old=old, new=self._pin if new is None else new, limit=2000
         )
         return chain.from_iterable(page.changes for page in pages)
 
     def diff(self, old: int | str, new: int | str | None = None) -> list[api.Change]:
-        """How the records of `new` (by default this handle's version) differ from those of `old`."""
+        """Returns how the records of version `new`, by default this handle's, differ from those of `old`."""
         return list(self.iter_diff(old, new))
 
     def record_history(self, record_id: str) -> list[api.RecordEvent]:
-        """Oldest first."""
+        """Returns every change to a record, oldest first."""
         return self._client.get(
             f"{self._path}/record-history", list[api.RecordEvent], record_id=record_id, version=self._pin
         )
 
     def blame(self, record_id: str) -> dict[str, api.FieldBlame]:
-        """The change that last set each field of a record, by names such as "expectations.guidelines"."""
+        """Returns the change that last set each field of a record, keyed by names like "expectations.guidelines"."""
         fields = self._client.get(
             f"{self._path}/blame", list[api.FieldBlame], record_id=record_id, version=self._pin
         )
         return {each.field: each for each in fields}
 
     def verify(self, expect: str | None = None) -> api.Verification:
-        """Replays the log against the tables, and proves that some version has the chain `expect`."""
+        """Replays the dataset's events and compares the result with the tables.
+
+        With `expect`, it also checks that some version has that chain value. It raises IntegrityError if a check
+        fails.
+        """
         return self._client.post(f"{self._path}/verify", api.Verification, {"expect": expect})

@@ -1,4 +1,4 @@
-"""Alerts. Saving or deleting one with a webhook needs the right run_code, since the server calls its URL."""
+"""Alerts. Saving or deleting one that has a webhook needs the right "run_code", since the server calls its URL."""
 
 import uuid
 from typing import Any, Self
@@ -15,7 +15,10 @@ def _client(has_webhook: bool) -> Client:
 
 
 class Alert:
-    """A standing alert. Its attributes are as of the last call that read or changed it."""
+    """An alert on a metric.
+
+    Its attributes show what the last call read or changed; `refresh` reads them again.
+    """
 
     def __init__(self, info: AlertInfo) -> None:
         self.info = info
@@ -37,19 +40,20 @@ class Alert:
         return self.info.firing
 
     def refresh(self) -> Self:
+        """Reads the alert from the server again, and returns it."""
         self.info = get_alert(self.alert_id).info
         return self
 
     def value(self) -> float | None:
-        """The metric over the window now, or None if it has no data."""
+        """Returns the metric's current value over the alert's window, or None if the window has no data."""
         return current_client().get(f"/alerts/{self.alert_id}/reading", AlertReading).value
 
     def history(self) -> list[AlertChange]:
-        """Its firings and recoveries, newest first, each with what became of its notification."""
+        """Returns the alert's firings and recoveries, newest first, each with the outcome of its notification."""
         return current_client().get(f"/alerts/{self.alert_id}/history", list[AlertChange])
 
     def update(self, *, name: str | None = None, webhook: str | None = None, **settings: Any) -> None:
-        """Changes what is given. `webhook=""` removes the webhook."""
+        """Changes the given settings and keeps the others. `webhook=""` removes the webhook."""
         alert = {
             "alert_id": self.alert_id,
             "revision": self.info.revision,
@@ -60,12 +64,15 @@ class Alert:
         self.info = _client(bool(webhook) or self.info.has_webhook).post("/alerts", AlertInfo, alert)
 
     def pause(self) -> None:
+        """Stops checking the alert until `resume` is called."""
         self.update(paused=True)
 
     def resume(self) -> None:
+        """Starts checking the alert again."""
         self.update(paused=False)
 
     def delete(self) -> None:
+        """Deletes the alert and its history."""
         _client(self.info.has_webhook).call("DELETE", f"/alerts/{self.alert_id}", type(None))
 
 
@@ -78,7 +85,10 @@ def create_alert(
     webhook: str | None = None,
     **settings: Any,
 ) -> Alert:
-    """Fires while the metric over a window is past the threshold. See AlertSettings for `settings`."""
+    """Creates an alert that fires while the metric, taken over a window of time, is past the threshold.
+
+    `settings` are the other fields of AlertSettings.
+    """
     alert = {
         "alert_id": f"al-{uuid.uuid4().hex}",
         "name": name,
@@ -89,8 +99,10 @@ def create_alert(
 
 
 def get_alert(name: str) -> Alert:
+    """Returns the alert with this name or id."""
     return Alert(current_client().get("/alerts/find", AlertInfo, name=name))
 
 
 def list_alerts() -> list[Alert]:
+    """Returns the alerts that you can see."""
     return [Alert(info) for info in current_client().get("/alerts", list[AlertInfo])]

@@ -18,12 +18,12 @@ def get_dashboard(
     filter: str | None = None,
     group_by: str | None = None,
 ) -> Dashboard:
-    """Every panel with its series, as the web app shows them. `since=None` means all time."""
+    """Returns every panel with its series, as the web app shows them. `since=None` means all time."""
     view = {"since": moment_text(since), "until": moment_text(until), "filter": filter, "group_by": group_by}
     return current_client().get("/dashboard", Dashboard, experiment=experiment, **view)
 
 
-def _save(experiment: str, panel_id: str, settings: dict[str, Any]) -> SavedPanel:
+def _save(experiment: str, *, panel_id: str, settings: dict[str, Any]) -> SavedPanel:
     panel = {"experiment": experiment, "panel_id": panel_id, "settings": settings}
     return current_client().post("/dashboard/panels", SavedPanel, panel)
 
@@ -40,10 +40,13 @@ def add_panel(
 ) -> SavedPanel:
     """Saves a panel on the experiment's dashboard, for everyone who opens it."""
     shown = {"metric": metric, "aggregate": aggregate, "filter": filter, "group_by": group_by}
-    return _save(experiment, f"p-{uuid.uuid4().hex}", {"title": title, "chart": chart, **shown})
+    return _save(
+        experiment, panel_id=f"p-{uuid.uuid4().hex}", settings={"title": title, "chart": chart, **shown}
+    )
 
 
 def list_panels(experiment: str) -> list[SavedPanel]:
+    """Returns the panels that users have saved on the experiment's dashboard."""
     return current_client().get("/dashboard/panels", list[SavedPanel], experiment=experiment)
 
 
@@ -55,10 +58,11 @@ def _find(experiment: str, panel: str) -> SavedPanel:
 
 
 def update_panel(experiment: str, panel: str, **changes: Any) -> SavedPanel:
-    """`panel` is a title or an id. `changes` are arguments of add_panel."""
+    """Changes a saved panel, given its title or id. `changes` are arguments of `add_panel`."""
     saved = _find(experiment, panel)
-    return _save(experiment, saved.panel_id, asdict(saved.settings) | changes)
+    return _save(experiment, panel_id=saved.panel_id, settings=asdict(saved.settings) | changes)
 
 
 def delete_panel(experiment: str, panel: str) -> None:
+    """Removes a saved panel, given its title or id."""
     current_client().call("DELETE", f"/dashboard/panels/{_find(experiment, panel).panel_id}", type(None))

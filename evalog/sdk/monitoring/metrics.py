@@ -16,12 +16,16 @@ def query_metrics(
     until: Moment | None = None,
     experiment: str | None = None,
 ) -> list[MetricPoint]:
-    """A time series, oldest first. `since=None` means all time."""
+    """Returns a metric as a time series with steps of `every`, oldest first. `since=None` means all time."""
     what = {"metric": metric, "aggregate": aggregate, "every": every, "group_by": group_by}
     return current_client().get(
-        "/metrics", list[MetricPoint], **what, **trace_query(filter, experiment, since, until)
+        "/metrics",
+        list[MetricPoint],
+        **what,
+        **trace_query(filter=filter, experiment=experiment, since=since, until=until),
     )
 
 
 def list_metrics() -> list[str]:
+    """Returns the names that `query_metrics` takes."""
     return current_client().get("/metrics/names", list[str])

@@ -79,9 +79,9 @@ def evaluate(
         if predict_fn is not None:
             # OpenTelemetry is slow to import, and scoring stored outputs never needs it.
             from evalog.sdk.runs.traced_app import TracedApp
-            from evalog.tracing.span_collection import listening
+            from evalog.tracing.span_collection import collecting_spans
 
-            stack.enter_context(listening(tracer_provider))
+            stack.enter_context(collecting_spans(tracer_provider))
             app = TracedApp(predict_fn, recorder, summarized=reads_traces)
         lookup = connection_lookup(connections)
         scorer_run = ScorerRun(

@@ -9,7 +9,7 @@ from evalog.formats.traces.summary import summarize
 from evalog.schemas.traces import Span, Trace
 from evalog.schemas.values import JsonObject
 from evalog.sdk.runs.recorder import RunRecorder
-from evalog.tracing.decorator import call_attributes, described, joined
+from evalog.tracing.decorator import call_attributes, join_pieces, value_attributes
 from evalog.tracing.span_collection import root_span
 from evalog.user_code.awaiting import resolve
 
@@ -24,7 +24,7 @@ def _whole(outputs: Any) -> Any:
         outputs = resolve(_collect(outputs))
     if not isinstance(outputs, Iterator):
         return outputs
-    return joined(list(outputs))
+    return join_pieces(list(outputs))
 
 
 class TracedApp:
@@ -44,7 +44,7 @@ class TracedApp:
         try:
             with root_span(self._name, self._recorder.run_id, call_attributes(inputs), spans) as root:
                 outputs = _whole(resolve(self._app(**inputs)))
-                root.set_attributes(described("output", outputs))
+                root.set_attributes(value_attributes("output", outputs))
         except BaseException as error:
             with suppress(AttributeError, IndexError):
                 vars(error)["trace_id"] = spans[0].trace_id

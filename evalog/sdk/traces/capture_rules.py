@@ -1,4 +1,4 @@
-"""Capture rules."""
+"""Capture rules, which turn matching traces into the records of a dataset."""
 
 import uuid
 from collections.abc import Sequence
@@ -13,11 +13,14 @@ from evalog.sdk.datasets.reader import DatasetReader
 
 
 class RuleOptions(TypedDict, total=False):
+    """The settings of a capture rule."""
+
     filter: str | None
-    # None takes traces of any experiment.
+    # With None, the rule takes traces from every experiment.
     experiment: str | None
     sample_rate: float
-    # Any of "inputs", "expectations" and "tags", with values like "${trace.question}"; and "span".
+    # How a trace becomes a record. The keys "inputs", "expectations" and "tags" hold references such as
+    # "${trace.question}". The key "span" chooses the span to read.
     mapping: JsonObject
     max_per_day: int | None
     max_total: int | None
@@ -38,7 +41,10 @@ def _preview(client: Client, since: Moment | None, limit: int, **rule: Any) -> l
 
 
 class CaptureRule:
-    """A standing rule. Its attributes are as of the last call that read or changed it."""
+    """A rule that turns matching traces into records as they arrive.
+
+    Its attributes show what the last call read or changed; they do not update by themselves.
+    """
 
     def __init__(self, client: Client, info: RuleInfo) -> None:
         self._client = client
@@ -57,11 +63,11 @@ class CaptureRule:
         return self.info.settings
 
     def counts(self) -> RuleCounts:
-        """What became of the traces that it matched, among those still retained."""
+        """Counts what happened to the traces that the rule matched. Expired traces are not counted."""
         return self._client.get(f"/rules/{self.rule_id}/counts", RuleCounts)
 
     def preview(self, since: Moment | None = None, limit: int = 20) -> list[PreviewItem]:
-        """What it would do with the newest matching traces. Nothing is stored."""
+        """Returns what the rule would do with the newest matching traces. Nothing is stored."""
         return _preview(
             self._client,
             since,
@@ -72,7 +78,10 @@ class CaptureRule:
         )
 
     def backfill(self, since: Moment | None = None, until: Moment | None = None) -> RuleCounts:
-        """Applies it to traces that started in the range, by default all. Returns once the records are readable."""
+        """Applies the rule to the traces that started between `since` and `until`, by default all of them.
+
+        It returns once the new records can be read.
+        """
         return self._client.post(
             f"/rules/{self.rule_id}/backfill",
             RuleCounts,
@@ -86,7 +95,7 @@ class CaptureRule:
         dataset: str | DatasetReader | None = None,
         **options: Unpack[RuleOptions],
     ) -> None:
-        """Changes what is given and keeps the rest."""
+        """Changes the given settings and keeps the others."""
         now = self._client.get("/rules/find", RuleInfo, name=self.rule_id)
         rule = {"rule_id": self.rule_id, "revision": now.revision, "name": now.name if name is None else name}
         target = now.dataset_id if dataset is None else _reference(dataset)
@@ -94,20 +103,25 @@ class CaptureRule:
         self.info = self._client.post("/rules", RuleInfo, {**rule, "dataset": target, "settings": settings})
 
     def pause(self) -> None:
+        """Stops capturing until `resume` is called."""
         self.update(paused=True)
 
     def resume(self) -> None:
-        """Takes traces from now on; `backfill` takes those of the pause."""
+        """Captures traces again from now on. Use `backfill` for those that arrived during the pause."""
         self.update(paused=False)
 
     def delete(self) -> None:
+        """Deletes the rule. The records that it made are kept."""
         self._client.call("DELETE", f"/rules/{self.rule_id}", type(None))
 
 
 def create_capture_rule(
     name: str, dataset: str | DatasetReader, filter: str | None = None, **options: Any
 ) -> CaptureRule:
-    """From now on, matching traces become records of the dataset. `options` are those of RuleOptions."""
+    """Creates a rule that turns matching traces into records of the dataset, from now on.
+
+    `options` are the fields of RuleOptions.
+    """
     client = current_client()
     rule = {
         "rule_id": f"r-{uuid.uuid4().hex}",
@@ -126,16 +140,18 @@ def preview_capture_rule(
     limit: int = 20,
     **options: Any,
 ) -> list[PreviewItem]:
-    """What a rule with these options would do, before it is saved."""
+    """Returns what a rule with these options would do, without saving the rule or any record."""
     target = None if dataset is None else _reference(dataset)
     return _preview(current_client(), since, limit, settings={"filter": filter, **options}, dataset=target)
 
 
 def get_capture_rule(name: str) -> CaptureRule:
+    """Returns the capture rule with this name or id."""
     client = current_client()
     return CaptureRule(client, client.get("/rules/find", RuleInfo, name=name))
 
 
 def list_capture_rules() -> list[CaptureRule]:
+    """Returns the capture rules that you can see."""
     client = current_client()
     return [CaptureRule(client, info) for info in client.get("/rules", list[RuleInfo])]

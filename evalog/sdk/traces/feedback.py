@@ -8,7 +8,7 @@ from evalog.sdk.client import current_client
 
 
 def _assess(
-    kind: AssessmentKind, trace_id: str, name: str, value: Any, rationale: str | None, span_id: str | None
+    kind: AssessmentKind, trace_id: str, *, name: str, value: Any, rationale: str | None, span_id: str | None
 ) -> Assessment:
     new = {"kind": kind, "name": name, "value": value, "rationale": rationale, "span_id": span_id}
     path = f"/traces/{parse_trace_id(trace_id)}/assessments"
@@ -18,12 +18,15 @@ def _assess(
 def log_feedback(
     trace_id: str, name: str, value: Any, rationale: str | None = None, *, span_id: str | None = None
 ) -> Assessment:
-    """Records a judgement of a trace, which need not have arrived yet. The newest of a name counts."""
-    return _assess("feedback", trace_id, name, value, rationale, span_id)
+    """Records a judgement of a trace, such as a thumbs up. The trace need not have arrived yet.
+
+    If the same name is logged again, the newest value is the one that counts.
+    """
+    return _assess("feedback", trace_id, name=name, value=value, rationale=rationale, span_id=span_id)
 
 
 def log_expectation(
     trace_id: str, name: str, value: Any, rationale: str | None = None, *, span_id: str | None = None
 ) -> Assessment:
-    """Records what the trace should have given. It reaches any record that was made from the trace."""
-    return _assess("expectation", trace_id, name, value, rationale, span_id)
+    """Records what the trace should have answered. Any record that was made from the trace gets it too."""
+    return _assess("expectation", trace_id, name=name, value=value, rationale=rationale, span_id=span_id)

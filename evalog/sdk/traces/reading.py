@@ -14,8 +14,9 @@ TRACES_PER_REQUEST = 200
 
 
 def trace_query(
-    filter: str | None, experiment: str | None, since: Moment | None, until: Moment | None
+    *, filter: str | None, experiment: str | None, since: Moment | None, until: Moment | None
 ) -> dict[str, Any]:
+    """Returns the query parameters that select traces."""
     return {
         "filter": filter,
         "experiment": experiment,
@@ -25,7 +26,7 @@ def trace_query(
 
 
 def read_traces(trace_ids: Iterable[str]) -> list[Trace]:
-    """Those of the traces that exist."""
+    """Fetches whole traces by id. An id that has no trace is left out."""
     client = current_client()
     return [
         trace
@@ -35,7 +36,10 @@ def read_traces(trace_ids: Iterable[str]) -> list[Trace]:
 
 
 def get_trace(trace_id: str) -> Trace:
-    """Once a trace has expired, this gives the redacted copy that a dataset keeps of it, if one does."""
+    """Returns a trace with its spans and assessments.
+
+    If the trace has expired but a dataset keeps a redacted copy of it, that copy is returned.
+    """
     return current_client().get(f"/traces/{parse_trace_id(trace_id)}", Trace)
 
 
@@ -47,10 +51,13 @@ def list_traces(
     until: Moment | None = None,
     limit: int | None = None,
 ) -> Iterator[TraceSummary]:
-    """Streams summaries, newest first: much quicker than whole traces."""
+    """Streams summaries of the matching traces, newest first. This is much quicker than `search_traces`."""
     size = page_size(limit, 1000)
     pages = current_client().pages(
-        "/traces", TracePage, limit=size, **trace_query(filter, experiment, since, until)
+        "/traces",
+        TracePage,
+        limit=size,
+        **trace_query(filter=filter, experiment=experiment, since=since, until=until),
     )
     return islice(chain.from_iterable(page.traces for page in pages), limit)
 
@@ -63,7 +70,7 @@ def search_traces(
     until: Moment | None = None,
     limit: int | None = None,
 ) -> list[Trace]:
-    """Whole traces, newest first."""
+    """Returns the matching traces in full, newest first."""
     found = list_traces(filter, experiment, since=since, until=until, limit=limit)
     return read_traces(summary.trace_id for summary in found)
 
@@ -75,4 +82,13 @@ def count_traces(
     since: Moment | None = None,
     until: Moment | None = None,
 ) -> int:
-    return current_client().get("/traces/count", Count, **trace_query(filter, experiment, since, until)).count
+    """Counts the matching traces."""
+    return (
+        current_client()
+        .get(
+            "/traces/count",
+            Count,
+            **trace_query(filter=filter, experiment=experiment, since=since, until=until),
+        )
+        .count
+    )

@@ -10,16 +10,17 @@ from evalog.sdk.traces.reading import TRACES_PER_REQUEST
 
 
 def delete_traces(trace_ids: str | Iterable[str]) -> None:
-    """Hides traces for good. Records made from them stay, with their redacted copies."""
+    """Hides traces permanently. Records that were made from them are kept, with their redacted copies."""
     wanted = [parse_trace_id(each) for each in listed(trace_ids)]
     for some in batches(wanted, TRACES_PER_REQUEST):
         current_client().post("/traces/delete", type(None), {"trace_ids": some})
 
 
 def get_trace_retention() -> int:
-    """For how many days traces are kept."""
+    """Returns the number of days for which the server keeps traces."""
     return current_client().get("/retention", Retention).days
 
 
 def set_trace_retention(days: int) -> None:
+    """Sets the number of days for which the server keeps traces."""
     current_client().call("PUT", "/retention", Retention, {"days": days})

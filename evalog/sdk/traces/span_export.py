@@ -20,7 +20,8 @@ _DELAY_MS = 200
 def start_tracing(experiment: str) -> TracerProvider:
     """Sends every OpenTelemetry span of this process to the server, in the background and at exit.
 
-    It joins the global TracerProvider, or sets one if there is none.
+    It adds an exporter to the global TracerProvider, and first sets a provider if the app has none. It returns that
+    provider.
     """
     provider = otel.get_tracer_provider()
     if not isinstance(provider, TracerProvider):
@@ -31,7 +32,7 @@ def start_tracing(experiment: str) -> TracerProvider:
     exporter = OTLPSpanExporter(
         f"{client.url}/v1/traces",
         headers=headers | {"x-evalog-experiment": quote(experiment)},
-        # The exporter does not read this by itself, as the other calls do.
+        # The SDK's other requests honour SSL_CERT_FILE by themselves, but the exporter has to be told.
         certificate_file=os.environ.get("SSL_CERT_FILE"),
     )
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=_DELAY_MS))
