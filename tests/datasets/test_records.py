@@ -308,7 +308,7 @@ def test_nesting_is_limited_by_depth_and_not_by_brackets(ds, server):
 
 
 def test_the_first_bad_record_is_named_while_parts_are_still_uploading(ds, monkeypatch):
-    monkeypatch.setattr("evalog.commits._UPLOAD_BYTES", 1)
+    monkeypatch.setattr("evalog.sdk.datasets.commits._UPLOAD_BYTES", 1)
     with pytest.raises(evalog.InvalidInputError, match="record 2: inputs is required"):
         ds.merge_records([row(1), {"tags": {}}, row(float("nan"))])
     assert ds.merge_records([row(number % 3) for number in range(5)]).added == 3

@@ -147,7 +147,7 @@ def test_each_listed_dataset_has_its_own_schema(server, name, monkeypatch):
     first, second, _ = (evalog.create_dataset(f"{name}-{number}") for number in range(3))
     first.merge_records([{"inputs": {"q": 1}}])
     with monkeypatch.context() as in_parts, pytest.raises(evalog.ConflictError):
-        in_parts.setattr("evalog.commits._UPLOAD_BYTES", 1)
+        in_parts.setattr("evalog.sdk.datasets.commits._UPLOAD_BYTES", 1)
         second.merge_records([{"inputs": {"rejected": 1}, "dataset_record_id": each} for each in "ab"])
     second.merge_records([{"inputs": {"q": "text"}}])
     assert inputs_schemas(f"name LIKE '{name}%'") == [{"q": "integer"}, {"q": "string"}, None]
