@@ -1,8 +1,8 @@
 """JSON values: written and read back exactly, big integers and key order included."""
 
-import gc
 import json
 import math
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -13,6 +13,10 @@ from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MAX_DEPTH
 
 JsonObject = dict[str, Any]
+
+_ESCAPED_QUOTE_OR_BACKSLASH = re.compile(rb'\\["\\]')
+_BRACES_TO_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_NOT_BRACKET_OR_QUOTE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 
 
 def _to_builtin(value: Any) -> Any:
@@ -64,14 +68,22 @@ def may_be_too_deep(encoded: bytes) -> bool:
     # Removing a byte that is rare is four times as fast as counting it.
     if len(encoded) - len(encoded.replace(b"{", b"").replace(b"[", b"")) < MAX_DEPTH:
         return False
-    try:
-        level = [loads(encoded)]
-    except (ValueError, RecursionError):
-        return True
-    for _ in range(MAX_DEPTH - 1):
-        # Of decoded JSON, these are the items of its arrays and objects.
-        level = gc.get_referents(*level)
-    return bool(level)
+    brackets = _brackets_outside_strings(encoded)
+    for _ in range(MAX_DEPTH - 2):
+        if not brackets:
+            break
+        # Each pass removes the innermost level of arrays and objects.
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)
+
+
+def _brackets_outside_strings(encoded: bytes) -> bytes:
+    """Reduces JSON text to the brackets of its arrays and objects, with braces written as square brackets."""
+    if b"\\" in encoded:
+        encoded = _ESCAPED_QUOTE_OR_BACKSLASH.sub(b"", encoded)
+    marks = encoded.translate(_BRACES_TO_BRACKETS, delete=_NOT_BRACKET_OR_QUOTE)
+    # Every second piece between quotes is inside a string. Dropping adjacent quotes first leaves few pieces.
+    return b"".join(marks.replace(b'""', b"").split(b'"')[::2])
 
 
 def check_value(value: Any, name: str) -> None:
