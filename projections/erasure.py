@@ -1,6 +1,6 @@
 """Queries that find everything which holds a record's, a trace's or a user's text. The tables must be at rest."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -43,7 +43,10 @@ def _each(database: Database, sql: str, ids: Collection[str], **parameters: Any)
 
 def links_of_traces(database: Database, trace_ids: Collection[str]) -> set[Link]:
     sql = f"SELECT DISTINCT trace_id, dataset_id, record_id, is_made FROM {_LINKS} WHERE trace_id IN {_IDS}"
-    return {Link(*row) for row in _each(database, sql, trace_ids)}
+    return {
+        Link(trace_id=trace_id, dataset_id=dataset_id, record_id=record_id, is_made=is_made)
+        for trace_id, dataset_id, record_id, is_made in _each(database, sql, trace_ids)
+    }
 
 
 def source_traces(database: Database, dataset_id: str, record_id: str | None) -> set[str]:
@@ -98,15 +101,19 @@ _LINES = "SELECT DISTINCT run_id, number, trace_id FROM run_lines WHERE"
 _RUNS_ON = f"SELECT DISTINCT run_id FROM runs WHERE {RUN_DATASET} = {{dataset:String}}"
 
 
+def _lines(rows: Iterable[Sequence[Any]]) -> set[Line]:
+    return {Line(run_id, number, trace_id) for run_id, number, trace_id in rows}
+
+
 def lines_of_runs(database: Database, run_ids: Collection[str]) -> set[Line]:
-    return {Line(*row) for row in _each(database, f"{_LINES} run_id IN {_IDS}", run_ids)}
+    return _lines(_each(database, f"{_LINES} run_id IN {_IDS}", run_ids))
 
 
 def lines_of_traces(database: Database, trace_ids: Collection[str]) -> set[Line]:
     """Those that made or judged one of the traces, or put its inputs to an app."""
     source = _PLAIN_ID.format("JSONExtractString(details, 'data', 'source', 'trace', 'trace_id')")
     sql = f"{_LINES} trace_id IN {_IDS} OR {source} IN {_IDS}"
-    return {Line(*row) for row in _each(database, sql, trace_ids)}
+    return _lines(_each(database, sql, trace_ids))
 
 
 def runs_on(database: Database, dataset_id: str) -> set[str]:
@@ -117,7 +124,10 @@ def runs_on(database: Database, dataset_id: str) -> set[str]:
 def lines_without_record(database: Database, run_ids: Collection[str]) -> Iterator[tuple[Line, str]]:
     """Each with its inputs, as JSON."""
     sql = f"SELECT run_id, number, trace_id, inputs FROM run_lines WHERE run_id IN {_IDS} AND record_id = ''"
-    return ((Line(*line), inputs) for *line, inputs in _each(database, sql, run_ids))
+    return (
+        (Line(run_id, number, trace_id), inputs)
+        for run_id, number, trace_id, inputs in _each(database, sql, run_ids)
+    )
 
 
 def traces_without_line(database: Database, run_ids: Collection[str]) -> Iterator[Sequence[Any]]:
@@ -136,8 +146,8 @@ def lines_of_records(database: Database, dataset_id: str, record_ids: Collection
         rows = database.query(
             f"{sql} (SELECT record_id FROM revisions WHERE {_OF_DATASET})", {"dataset": dataset_id}
         )
-        return {Line(*row) for row in rows}
-    return {Line(*row) for row in _each(database, f"{sql} {_IDS}", record_ids, dataset=dataset_id)}
+        return _lines(rows)
+    return _lines(_each(database, f"{sql} {_IDS}", record_ids, dataset=dataset_id))
 
 
 def paired_inputs(database: Database, run_id: str) -> Iterator[tuple[Line, str]]:

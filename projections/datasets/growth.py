@@ -34,4 +34,7 @@ def growth(
             GROUP BY dataset_id, step ORDER BY step, dataset_id""",
         sql.parameters,
     )
-    return [Growth(*row) for row in rows]
+    return [
+        Growth(dataset_id=dataset_id, step=step, captured=captured, records=records)
+        for dataset_id, step, captured, records in rows
+    ]

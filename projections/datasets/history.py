@@ -1,5 +1,7 @@
 """Diffs, the history of one record, and blame."""
 
+from msgspec.structs import asdict
+
 from evalog.projections.datasets.commits import Commits
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, Revision
@@ -18,11 +20,11 @@ def _change(old: Revision | None, new: Revision | None) -> Change:
     record = after or before
     assert record is not None
     return Change(
-        kind,
-        record.dataset_record_id,
-        before,
-        after,
-        [name for name in was | now if was.get(name) != now.get(name)],
+        kind=kind,
+        dataset_record_id=record.dataset_record_id,
+        before=before,
+        after=after,
+        fields=[name for name in was | now if was.get(name) != now.get(name)],
     )
 
 
@@ -50,9 +52,12 @@ class History:
         events = []
         for old, new in steps:
             change = _change(old, new)
-            what = (change.kind, record_id, change.before, change.after, change.fields)
             events.append(
-                RecordEvent(*what, commits[new.version].to_version(), loads(new.change_source or new.source))
+                RecordEvent(
+                    **asdict(change),
+                    version=commits[new.version].to_version(),
+                    source=loads(new.change_source or new.source),
+                )
             )
         return events
 
@@ -63,6 +68,6 @@ class History:
         last = {field: event for event in events for field in event.fields}
         values = flatten(events[-1].after)
         return [
-            FieldBlame(field, value, last[field].version, last[field].source)
+            FieldBlame(field=field, value=value, version=last[field].version, source=last[field].source)
             for field, value in values.items()
         ]

@@ -160,5 +160,5 @@ class VersionReader:
         for ((field, key, kind),) in self._database.query(sql, self._revisions.parameters):
             found[field][key].add(type_name(kind))
         return InferredSchema(
-            *({key: sorted(kinds) for key, kinds in keys.items()} for keys in found.values())
+            **{field: {key: sorted(kinds) for key, kinds in keys.items()} for field, keys in found.items()}
         )

@@ -46,7 +46,7 @@ class Revisions:
     """One dataset's revisions before change `position` of the commit at `offset`."""
 
     def __init__(
-        self, database: Database, dataset_id: str, abandoned: list[int], offset: int, position: int = 0
+        self, database: Database, dataset_id: str, *, abandoned: list[int], offset: int, position: int = 0
     ) -> None:
         self.database = database
         self.dataset_id = dataset_id
@@ -58,7 +58,9 @@ class Revisions:
 
     @classmethod
     def at_head(cls, database: Database, head: CommitRow) -> "Revisions":
-        return cls(database, head.dataset_id, head.read_state().abandoned, head.log_offset + 1)
+        return cls(
+            database, head.dataset_id, abandoned=head.read_state().abandoned, offset=head.log_offset + 1
+        )
 
     def _select(self, condition: str, order: str, **parameters: object) -> list[Revision]:
         rest = f"FROM revisions PREWHERE {self.where} AND {condition} {order}"

@@ -52,16 +52,16 @@ class Revision(msgspec.Struct, gc=False):
 
     def to_record(self) -> Record:
         return Record(
-            self.record_id,
-            loads(self.inputs),
-            loads(self.expectations),
-            loads(self.outputs),
-            loads(self.tags),
-            loads(self.source),
-            to_datetime(self.create_time),
-            self.created_by,
-            to_datetime(self.update_time),
-            self.updated_by,
+            dataset_record_id=self.record_id,
+            inputs=loads(self.inputs),
+            expectations=loads(self.expectations),
+            outputs=loads(self.outputs),
+            tags=loads(self.tags),
+            source=loads(self.source),
+            create_time=to_datetime(self.create_time),
+            created_by=self.created_by,
+            last_update_time=to_datetime(self.update_time),
+            last_updated_by=self.updated_by,
         )
 
 
@@ -159,19 +159,19 @@ class CommitRow(msgspec.Struct):
 
     def to_version(self) -> Version:
         return Version(
-            self.version,
-            to_datetime(self.time),
-            self.actor,
-            self.actor_verified,
-            self.origin,
-            self.message,
-            self.added,
-            self.updated,
-            self.removed,
-            self.records,
-            self.digest,
-            self.chain,
-            self.commit_id,
-            self.rule or None,
-            self.skipped,
+            number=self.version,
+            time=to_datetime(self.time),
+            actor=self.actor,
+            actor_verified=self.actor_verified,
+            origin=self.origin,
+            message=self.message,
+            added=self.added,
+            updated=self.updated,
+            removed=self.removed,
+            records=self.records,
+            digest=self.digest,
+            chain=self.chain,
+            commit_id=self.commit_id,
+            rule=self.rule or None,
+            skipped=self.skipped,
         )

@@ -79,7 +79,9 @@ Readings = dict[Measure, Reading]
 def query_metric(database: Database, search: TraceSearch, query: MetricQuery) -> list[MetricPoint]:
     """Points in time order. A step with no data has no point."""
     wanted = Measure(full_name(database, query.metric, search.visibility), query.aggregate)
-    readings = read_measures(database, search, [wanted], query.every, query.group_by, query.traces)
+    readings = read_measures(
+        database, search, [wanted], every=query.every, group_by=query.group_by, traces=query.traces
+    )
     points = readings.get(wanted, Reading()).points
     return [MetricPoint(to_datetime(step * 60_000), label or None, value) for step, label, value in points]
 
@@ -107,16 +109,17 @@ def read_measures(
         wanted = _among((each.metric for each in summed), sql)
         if rolled_up:
             wanted += f" AND {search.visibility.of_rollups(sql)}"
-            source = _rolled_up(database, traces, every, group_by, wanted, sql)
+            source = _rolled_up(database, traces, every=every, group_by=group_by, wanted=wanted, sql=sql)
         else:
-            source = _recounted(*_matching(search, traces, group_by, sql), wanted)
-        readings |= _read(database, summed, every, source, sql)
+            keys, rows = _matching(search, traces, group_by, sql)
+            source = _recounted(keys=keys, rows=rows, wanted=wanted)
+        readings |= _read(database, summed, every=every, source=source, sql=sql)
     for each in {each for each in measures if each.metric in _DISTINCT}:
         sql = Sql()
         keys, rows = _matching(search, traces, group_by, sql)
         source = f"""SELECT {keys}, '{each.metric}' AS metric, 1 AS count, {_DISTINCT[each.metric]} AS member
                      FROM {rows} WHERE member != ''"""
-        readings |= _read(database, [each], every, source, sql)
+        readings |= _read(database, [each], every=every, source=source, sql=sql)
     return readings
 
 
@@ -220,7 +223,9 @@ def _rolled_up(
     if traces.experiment is not None:
         wanted += f" AND experiment = {sql.bind(traces.experiment, 'String')}"
     until = rollup_tiers.END_OF_TIME if traces.until is None else traces.until // 60_000
-    cells = rollup_tiers.cells(database, (traces.since or 0) // 60_000, until, every, wanted)
+    cells = rollup_tiers.cells(
+        database, since=(traces.since or 0) // 60_000, until=until, step=every, condition=wanted
+    )
     label = _ROLLED_UP_GROUPS.get(group_by or "", "''")
     return f"SELECT *, {label} AS label FROM ({cells})"
 

@@ -10,6 +10,7 @@ from evalog.projections.rollups import tiers as rollup_tiers
 from evalog.projections.storage.clickhouse import Database, Parameters
 from evalog.projections.visibility import EVERYTHING, Visibility
 from evalog.schemas.events.traces import RollupCell, RollupMinute, RollupsSealed
+from evalog.schemas.sequences import batches
 
 MINUTE_NS = 60_000_000_000
 _MINUTES_PER_STATEMENT = 5000
@@ -63,9 +64,7 @@ def recompute_traces(
     database: Database, partitions: Collection[int], days: Collection[int], minutes: Collection[int]
 ) -> None:
     """`minutes` and `days` count from 1970."""
-    ordered = sorted(minutes)
-    for start in range(0, len(ordered), _MINUTES_PER_STATEMENT):
-        some = ordered[start : start + _MINUTES_PER_STATEMENT]
+    for some in batches(sorted(minutes), _MINUTES_PER_STATEMENT):
         recompute(
             database,
             f"""SELECT toDateTime(least({TRACE_MINUTE} * 60, 4294967280), 'UTC') AS minute,
@@ -90,7 +89,11 @@ def _ranges(minutes: list[int]) -> str:
 def metric_names(database: Database, visibility: Visibility = EVERYTHING) -> list[str]:
     sql = Sql()
     cells = rollup_tiers.cells(
-        database, 0, rollup_tiers.END_OF_TIME, rollup_tiers.DAY, visibility.of_rollups(sql)
+        database,
+        since=0,
+        until=rollup_tiers.END_OF_TIME,
+        step=rollup_tiers.DAY,
+        condition=visibility.of_rollups(sql),
     )
     return [
         name
@@ -127,7 +130,11 @@ def unsealed(database: Database, partition: int, before_day: int) -> Iterator[Ro
             _RollupRow, f"{rest} AND toUInt16(day) = {day} AND minute BETWEEN {first} AND {last}"
         )
         minutes = [
-            RollupMinute(row.minute, row.version // 2, [RollupCell(**cell) for cell in row.cells])
+            RollupMinute(
+                minute=row.minute,
+                log_offset=row.version // 2,
+                cells=[RollupCell(**cell) for cell in row.cells],
+            )
             for row in rows
         ]
         yield RollupsSealed(source, day, minutes)
@@ -137,11 +144,11 @@ def write_sealed(database: Database, events: list[RollupsSealed]) -> None:
     """A sealed minute beats one recomputed from traces that have partly expired, whose version is no higher."""
     rows = [
         _RollupRow(
-            each.minute,
-            event.source,
-            event.day,
-            2 * each.log_offset + 1,
-            [msgspec.structs.astuple(cell) for cell in each.cells],
+            minute=each.minute,
+            source=event.source,
+            day=event.day,
+            version=2 * each.log_offset + 1,
+            cells=[msgspec.structs.astuple(cell) for cell in each.cells],
         )
         for event in events
         for each in event.minutes

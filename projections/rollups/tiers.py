@@ -40,16 +40,16 @@ def _blocks(database: Database, since: int, until: int) -> tuple[list[_Block], s
     for start, version in hours:
         days[start // DAY * DAY] += version
     merged = database.select(_Block, f"FROM merged_blocks WHERE start >= {since} AND start < {until}")
-    return [*(_Block(DAY, *day) for day in days.items()), *(_Block(HOUR, *hour) for hour in hours)], set(
-        merged
-    )
+    current = [_Block(span=DAY, start=start, version=version) for start, version in days.items()]
+    current += [_Block(span=HOUR, start=start, version=version) for start, version in hours]
+    return current, set(merged)
 
 
 def _unpacked(columns: tuple[str, ...]) -> str:
     return "ARRAY JOIN " + ", ".join(f"cells.{name} AS {name}" for name in columns)
 
 
-def cells(database: Database, since: int, until: int, step: int, condition: str = "1") -> str:
+def cells(database: Database, *, since: int, until: int, step: int, condition: str = "1") -> str:
     """A SELECT of the range's cells, none of which straddles a step. `condition` is on metric and experiment."""
     since, until = (min(max(bound, 0), END_OF_TIME) for bound in (since, until))
     columns = f"experiment, metric, {', '.join(_CELL)}"
@@ -98,7 +98,7 @@ def merge_finished(database: Database, now: int) -> Iterator[None]:
 def _merge(database: Database, blocks: list[_Block]) -> None:
     """The versions were read before the cells are, so a block may look older than it is, but never newer."""
     span, starts = blocks[0].span, [block.start for block in blocks]
-    source = cells(database, starts[0], starts[-1] + span, HOUR if span == DAY else 1)
+    source = cells(database, since=starts[0], until=starts[-1] + span, step=HOUR if span == DAY else 1)
     if span == HOUR:
         source += f" AND toUInt32(toStartOfHour(minute)) IN {[start * 60 for start in starts]}"
     database.command(

@@ -126,7 +126,13 @@ def read_lines(database: Database, query: LineQuery, start: int, limit: int) -> 
     for run in query.evaluations if lines else ():
         wanted = current_lines(run, "number IN {numbers:Array(UInt64)}")
         for each in map(LineRow.line, database.select(LineRow, f"FROM {wanted}", {"numbers": list(lines)})):
-            verdict = LineEvaluation(each.status, each.scores, each.outputs, each.error, each.notes)
+            verdict = LineEvaluation(
+                status=each.status,
+                scores=each.scores,
+                outputs=each.outputs,
+                error=each.error,
+                notes=each.notes,
+            )
             lines[each.number].evaluations[run.info.run_id] = verdict
     following = None if len(rows) <= limit else start + limit if query.sort else rows[limit].number
     return list(lines.values()), following

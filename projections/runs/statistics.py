@@ -20,7 +20,7 @@ def _moments(column: str) -> str:
 def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatistics]:
     values = f"(SELECT score.1 AS name, score.2 AS value FROM {current_lines(run)} ARRAY JOIN {SCORE_PAIRS} AS score)"
     buckets: dict[str, list[Bucket]] = {}
-    for name, *bucket in database.query(
+    for name, low, high, count in database.query(
         f"""SELECT name, min(value) AS low, max(value), count() FROM (
                 SELECT name, value, min(value) OVER score AS lowest, max(value) OVER score AS highest
                 FROM {values} WINDOW score AS (PARTITION BY name))
@@ -28,7 +28,7 @@ def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatis
                      least({_BUCKETS - 1}, floor(ifNotFinite((value - lowest) / (highest - lowest), 0) * {_BUCKETS}))
             ORDER BY name, low"""
     ):
-        buckets.setdefault(name, []).append(Bucket(*bucket))
+        buckets.setdefault(name, []).append(Bucket(low=low, high=high, count=count))
     statistics = {}
     for name, count, mean, stddev, median, lowest, highest, is_binary in database.query(
         f"""SELECT name, count(), {_moments("value")}, quantileExactInclusive(0.5)(value), min(value), max(value),
@@ -38,7 +38,16 @@ def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatis
         low, high = wilson_interval(mean, count) if is_binary else student_interval(mean, stddev, count)
         spread, direction = stddev if count > 1 else None, run.info.directions.get(name, "higher")
         statistics[name] = ScoreStatistics(
-            count, mean, median, spread, low, high, lowest, highest, direction, buckets[name]
+            count=count,
+            mean=mean,
+            median=median,
+            stddev=spread,
+            low=low,
+            high=high,
+            min=lowest,
+            max=highest,
+            direction=direction,
+            distribution=buckets[name],
         )
     return statistics
 
@@ -92,24 +101,39 @@ def compare(
         direction = directions.get(name, "higher")
         regressed = low is not None and high is not None and (low > 0 if direction == "lower" else high < 0)
         scores[name] = ScoreComparison(
-            count,
-            old,
-            new,
-            difference,
-            low,
-            high,
-            direction,
-            better,
-            worse,
-            regressed,
-            [],
-            name not in directions,
+            pairs=count,
+            baseline_mean=old,
+            candidate_mean=new,
+            difference=difference,
+            low=low,
+            high=high,
+            direction=direction,
+            better=better,
+            worse=worse,
+            regressed=regressed,
+            worse_lines=[],
+            direction_assumed=name not in directions,
         )
-    for name, record_id, *line in database.query(
+    for name, record_id, old_number, new_number, old, new in database.query(
         f"""SELECT name, record_id, old_number, new_number, old, new FROM {paired} WHERE gain < 0
             ORDER BY name, gain, new_number LIMIT {most_lines} BY name""",
         parameters,
     ):
-        scores[name].worse_lines.append(WorseLine(record_id or None, *line))
-    unpaired = (baseline.info.counts.total - matched, candidate.info.counts.total - matched)
-    return Comparison(baseline.info.run_id, candidate.info.run_id, pairs, matched - pairs, *unpaired, scores)
+        scores[name].worse_lines.append(
+            WorseLine(
+                record_id=record_id or None,
+                baseline_number=old_number,
+                candidate_number=new_number,
+                baseline=old,
+                candidate=new,
+            )
+        )
+    return Comparison(
+        baseline_id=baseline.info.run_id,
+        candidate_id=candidate.info.run_id,
+        pairs=pairs,
+        changed=matched - pairs,
+        only_baseline=baseline.info.counts.total - matched,
+        only_candidate=candidate.info.counts.total - matched,
+        scores=scores,
+    )

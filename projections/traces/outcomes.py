@@ -36,13 +36,22 @@ class CursorRow(msgspec.Struct):
 def write_progress(database: Database, events: list[tuple[int, int, ReactorProgressed]]) -> None:
     """Takes (partition, offset, event)."""
     outcomes = [
-        OutcomeRow(outcome.rule_id, outcome.trace_id, offset, event.time, outcome.result, outcome.reason)
+        OutcomeRow(
+            rule_id=outcome.rule_id,
+            trace_id=outcome.trace_id,
+            log_offset=offset,
+            time=event.time,
+            result=outcome.result,
+            reason=outcome.reason,
+        )
         for _, offset, event in events
         for outcome in event.outcomes
     ]
     database.insert("rule_outcomes", outcomes)
     cursors = [
-        CursorRow(event.reactor, at, event.cursor) for at, _, event in events if event.cursor is not None
+        CursorRow(reactor=event.reactor, log_partition=at, cursor=event.cursor)
+        for at, _, event in events
+        if event.cursor is not None
     ]
     database.insert("reactor_cursors", cursors)
 

@@ -66,6 +66,7 @@ def _parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
     if isinstance(event, SpansReceived):
         prices, positions = dumps(event.prices), count()
         return [
+            # Positional, in the order of the fields: keywords here add about 5% to the trace processor's CPU time.
             TracePart(
                 span.trace_id,
                 offset,
@@ -93,28 +94,58 @@ def _parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
         ]
     if isinstance(event, LogsReceived):
         return [
-            TracePart(log.trace_id, offset, at, time, "log", log.record)
+            TracePart(
+                trace_id=log.trace_id,
+                log_offset=offset,
+                position=at,
+                time=time,
+                kind="log",
+                details=log.record,
+            )
             for at, log in enumerate(event.records)
         ]
     if isinstance(event, TraceAnnotated):
-        return [TracePart(event.trace_id, offset, 0, time, "annotation", event.annotation)]
+        return [
+            TracePart(
+                trace_id=event.trace_id,
+                log_offset=offset,
+                position=0,
+                time=time,
+                kind="annotation",
+                details=event.annotation,
+            )
+        ]
     if isinstance(event, TracesDeleted):
         actor = dumps(event.actor)
         return [
-            TracePart(trace_id, offset, at, time, "deletion", actor)
+            TracePart(
+                trace_id=trace_id, log_offset=offset, position=at, time=time, kind="deletion", details=actor
+            )
             for at, trace_id in enumerate(event.trace_ids)
         ]
     assert isinstance(event, AssessmentLogged)
-    what = (
-        event.assessment_id,
-        event.trace_id,
-        event.kind,
-        event.name,
-        loads(event.value),
-        to_datetime(time),
+    assessment = Assessment(
+        assessment_id=event.assessment_id,
+        trace_id=event.trace_id,
+        kind=event.kind,
+        name=event.name,
+        value=loads(event.value),
+        time=to_datetime(time),
+        author=event.actor.name,
+        author_verified=event.actor.verified,
+        rationale=event.rationale,
+        span_id=event.span_id,
     )
-    assessment = Assessment(*what, event.actor.name, event.actor.verified, event.rationale, event.span_id)
-    return [TracePart(event.trace_id, offset, 0, time, "assessment", dumps(assessment))]
+    return [
+        TracePart(
+            trace_id=event.trace_id,
+            log_offset=offset,
+            position=0,
+            time=time,
+            kind="assessment",
+            details=dumps(assessment),
+        )
+    ]
 
 
 def in_batches(trace_ids: Sequence[str], size: int = IDS_PER_QUERY) -> Iterator[list[str]]:

@@ -24,6 +24,12 @@ _TEXTS = (
     "user_id",
 )
 _NUMBERS = ("latency_ms", "input_tokens", "output_tokens", "cost", "span_count")
+# The SQL that fills each field of a TraceSummary, apart from the id and the start time.
+_SUMMARY_COLUMNS = {
+    **{name: name for name in ("experiment", "name", "model", "error", "session_id", "user_id", "run_id")},
+    **{name: name for name in (*_NUMBERS, "feedback", "scores")},
+    **{name: f"leftUTF8({name}, 300)" for name in ("question", "answer")},
+}
 _MAX_NANOSECONDS = (1 << 63) - 1
 _PAGES_TRIED_FIRST = 10
 
@@ -184,20 +190,20 @@ class TraceSearch:
         self, query: TraceQuery, after: Position | None, limit: int
     ) -> tuple[list[TraceSummary], Position | None]:
         """Newest first, and the position to go on from if there are more."""
-        columns = """experiment, name, latency_ms, leftUTF8(question, 300), leftUTF8(answer, 300), model, input_tokens,
-                     output_tokens, cost, error, session_id, user_id, run_id, span_count, feedback, scores"""
-        rows = self._page(columns, query, after, limit + 1)
+        rows = self._page(", ".join(_SUMMARY_COLUMNS.values()), query, after, limit + 1)
         summaries = []
-        for recency, trace_id, experiment, name, *rest, feedback, scores in rows[:limit]:
-            fields: list[Any] = [trace_id, experiment, name, to_datetime(-recency // 1_000_000), *rest]
-            fields += [loads(feedback), loads(scores)]
-            summaries.append(TraceSummary(*fields))
+        for recency, trace_id, *values in rows[:limit]:
+            fields = dict(zip(_SUMMARY_COLUMNS, values, strict=True))
+            fields.update(feedback=loads(fields["feedback"]), scores=loads(fields["scores"]))
+            summaries.append(
+                TraceSummary(trace_id=trace_id, start_time=to_datetime(-recency // 1_000_000), **fields)
+            )
         return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
 
     def settled(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
         """Matching traces whose root has arrived, and can be taken for the real one; newest first."""
         waited = f"toUnixTimestamp64Milli(update_time) < {now_ms() - REMOTE_ROOT_SECONDS * 1000}"
-        rows = self._page("1", query, after, limit, f"has_root AND (NOT root_is_remote OR {waited})")
+        rows = self._page("1", query, after, limit, also=f"has_root AND (NOT root_is_remote OR {waited})")
         return [(recency, trace_id) for recency, trace_id, _ in rows]
 
     def changed(
@@ -220,7 +226,10 @@ class TraceSearch:
                 FROM {compiler.traces(in_window)} AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
             sql.parameters,
         )
-        return [Changed(*row) for row in rows]
+        return [
+            Changed(trace_id=trace_id, matches=matches, has_expectations=expects, is_assessed=assessed)
+            for trace_id, matches, expects, assessed in rows
+        ]
 
 
 class Window(NamedTuple):

@@ -47,41 +47,51 @@ def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) ->
     `trace` is None once deleted. Covering every prefix keeps the result free of batch boundaries.
     """
     first, last = parts[0], parts[-1]
-    times = (first.time // DAY_MS, min([part.time for part in parts]), last.time)
-    identity = (first.trace_id, partition, last.log_offset, *times)
-    *earlier, start = _starts(parts)
-    rows = [SummaryRow(-each, *identity) for each in earlier]
-    if trace is None:
-        return [*rows, SummaryRow(-start, *identity)]
-    row = SummaryRow(
-        -start,
-        *identity,
-        bool(trace.spans),
-        trace.root_span_id is not None,
-        any(span.parent_span_id for span in trace.spans if span.span_id == trace.root_span_id),
-        trace.experiment,
-        trace.name,
-        trace.latency_ms,
-        dumps(trace.inputs),
-        dumps(trace.outputs),
-        trace.question or "",
-        trace.answer or "",
-        trace.model or "",
-        trace.input_tokens,
-        trace.output_tokens,
-        trace.cost,
-        trace.error,
-        trace.error_message or "",
-        trace.session_id or "",
-        trace.user_id or "",
-        trace.run_id or "",
-        len(trace.spans),
+    arrival_time = min([part.time for part in parts])
+    rows = [
+        SummaryRow(
+            recency=-start,
+            trace_id=first.trace_id,
+            log_partition=partition,
+            log_offset=last.log_offset,
+            day=first.time // DAY_MS,
+            arrival_time=arrival_time,
+            update_time=last.time,
+        )
+        for start in _starts(parts)
+    ]
+    if trace is not None:
+        _fill_in(rows[-1], trace)
+    return rows
+
+
+def _fill_in(row: SummaryRow, trace: Trace) -> None:
+    row.listed = bool(trace.spans)
+    row.has_root = trace.root_span_id is not None
+    row.root_is_remote = any(
+        span.parent_span_id for span in trace.spans if span.span_id == trace.root_span_id
     )
+    row.experiment = trace.experiment
+    row.name = trace.name
+    row.latency_ms = trace.latency_ms
+    row.inputs = dumps(trace.inputs)
+    row.outputs = dumps(trace.outputs)
+    row.question = trace.question or ""
+    row.answer = trace.answer or ""
+    row.model = trace.model or ""
+    row.input_tokens = trace.input_tokens
+    row.output_tokens = trace.output_tokens
+    row.cost = trace.cost
+    row.error = trace.error
+    row.error_message = trace.error_message or ""
+    row.session_id = trace.session_id or ""
+    row.user_id = trace.user_id or ""
+    row.run_id = trace.run_id or ""
+    row.span_count = len(trace.spans)
     if trace.assessments:
         row.feedback = dumps(trace.values("feedback"))
         row.expectations = dumps(trace.values("expectation"))
         row.scores = dumps(trace.values("score"))
-    return [*rows, row]
 
 
 def _starts(parts: list[TracePart]) -> list[int]:

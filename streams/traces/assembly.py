@@ -22,17 +22,17 @@ _prices = lru_cache(maxsize=256)(msgspec.json.Decoder(dict[str, Price]).decode)
 
 def _span(part: TracePart) -> Span:
     span = Span(
-        part.trace_id,
-        part.span_id,
-        part.parent_span_id,
-        part.name,
-        part.start_ns,
-        part.end_ns,
-        loads(part.attributes),
-        part.span_kind,
-        part.flags,
-        part.status_code,
-        part.status_message,
+        trace_id=part.trace_id,
+        span_id=part.span_id,
+        parent_span_id=part.parent_span_id,
+        name=part.name,
+        start_ns=part.start_ns,
+        end_ns=part.end_ns,
+        attributes=loads(part.attributes),
+        kind=part.span_kind,
+        flags=part.flags,
+        status_code=part.status_code,
+        status_message=part.status_message,
         resource=_shared_object(part.resource),
         scope=_shared_object(part.scope),
     )

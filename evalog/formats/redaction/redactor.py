@@ -52,8 +52,16 @@ class Redactor:
         redaction = _Redaction(self._patterns)
         copy = redaction.fields(
             trace,
-            *("name", "inputs", "outputs", "question", "answer", "model", "request_model"),
-            *("error_message", "session_id", "user_id"),
+            "name",
+            "inputs",
+            "outputs",
+            "question",
+            "answer",
+            "model",
+            "request_model",
+            "error_message",
+            "session_id",
+            "user_id",
         )
         copy.documents = [redaction.fields(each, "content", "id", "metadata") for each in trace.documents]
         copy.tool_calls = [

@@ -27,7 +27,12 @@ def read_scores(trace_id: str, spans: list[Span], logs: list[LogRecord]) -> list
             score_id = "a-" + hashlib.sha256(identity.encode()).hexdigest()[:32]
             time = _EPOCH + timedelta(microseconds=time_ns // 1000)
             scores[score_id] = Assessment(
-                *(score_id, trace_id, "score", name[:MAX_NAME_LENGTH], value, time),
+                assessment_id=score_id,
+                trace_id=trace_id,
+                kind="score",
+                name=name[:MAX_NAME_LENGTH],
+                value=value,
+                time=time,
                 rationale=label(rationale),
                 span_id=span_id or None,
             )

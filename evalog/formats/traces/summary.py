@@ -53,7 +53,7 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
     calls = tree.innermost(tree.models)
     trace.llm_calls = len(calls)
     _name_model(trace, tree, calls)
-    _add_up_usage(trace, tree, calls, tree.innermost(metered), prices)
+    _add_up_usage(trace, tree, calls=calls, metered=tree.innermost(metered), prices=prices)
     if len(calls) < len(tree.models):
         calls = [call if call.reply() else tree.wrapper(call) or call for call in calls]
         calls = list({id(call): call for call in calls}.values())

@@ -121,7 +121,15 @@ def _read_with_logs(spans: list[Span], logs: list[LogRecord]) -> list[Step]:
 def _stand_in(log: LogRecord) -> Span:
     """A model call whose messages have come but whose span has not. Its parent is unknown, not absent."""
     attributes = {"gen_ai.operation.name": log.attributes.get("gen_ai.operation.name", "chat")}
-    return Span(log.trace_id, log.span_id, "unknown", "", log.time_ns, log.time_ns, attributes)
+    return Span(
+        trace_id=log.trace_id,
+        span_id=log.span_id,
+        parent_span_id="unknown",
+        name="",
+        start_ns=log.time_ns,
+        end_ns=log.time_ns,
+        attributes=attributes,
+    )
 
 
 def retrieved_text(trace: Trace) -> str | None:

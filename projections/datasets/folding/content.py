@@ -27,40 +27,51 @@ class Content(msgspec.Struct, gc=False):
 
 def content_of(revision: Revision | None) -> Content:
     if revision is None:
-        return Content("{}", "{}", "null", "{}", Ledger(), b"")
-    texts = (revision.inputs, revision.expectations, revision.outputs, revision.tags)
-    return Content(*texts, unpack_ledger(revision.ledger), revision.content_hash)
+        return _absent(Ledger())
+    return Content(
+        inputs=revision.inputs,
+        expectations=revision.expectations,
+        outputs=revision.outputs,
+        tags=revision.tags,
+        ledger=unpack_ledger(revision.ledger),
+        hash=revision.content_hash,
+    )
 
 
-def _sealed(inputs: str, expectations: str, outputs: str, tags: str, ledger: Ledger) -> Content:
+def _absent(ledger: Ledger) -> Content:
+    return Content(inputs="{}", expectations="{}", outputs="null", tags="{}", ledger=ledger, hash=b"")
+
+
+def _hash(ledger: Ledger) -> bytes:
     hashes = (
         ledger.inputs_hash,
         ledger.outputs_hash,
         *ledger.expectation_hashes.values(),
         *ledger.tag_hashes.values(),
     )
-    return Content(inputs, expectations, outputs, tags, ledger, content_hash(hashes))
+    return content_hash(hashes)
 
 
 def created(change: RecordChange) -> Content:
     ledger = Ledger(
-        change.inputs_hash,
-        change.outputs_hash or NO_OUTPUTS,
-        _without_removals(change.expectation_hashes),
-        _without_removals(change.tag_hashes),
-        change.evidence.expectation_times if change.evidence else {},
+        inputs_hash=change.inputs_hash,
+        outputs_hash=change.outputs_hash or NO_OUTPUTS,
+        expectation_hashes=_without_removals(change.expectation_hashes),
+        tag_hashes=_without_removals(change.tag_hashes),
+        expectation_times=change.evidence.expectation_times if change.evidence else {},
     )
-    return _sealed(
-        change.inputs or "{}",
-        change.expectations or "{}",
-        change.outputs or "null",
-        change.tags or "{}",
-        ledger,
+    return Content(
+        inputs=change.inputs or "{}",
+        expectations=change.expectations or "{}",
+        outputs=change.outputs or "null",
+        tags=change.tags or "{}",
+        ledger=ledger,
+        hash=_hash(ledger),
     )
 
 
 def removed(old: Content) -> Content:
-    return Content("{}", "{}", "null", "{}", replace(old.ledger), b"")
+    return _absent(replace(old.ledger))
 
 
 def edited(old: Content, change: RecordChange) -> Content:
@@ -81,7 +92,17 @@ def edited(old: Content, change: RecordChange) -> Content:
     )
     if ledger == old.ledger:
         return old
-    return by_a_person(old, _sealed(inputs, expectations, outputs, tags, ledger))
+    return by_a_person(
+        old,
+        Content(
+            inputs=inputs,
+            expectations=expectations,
+            outputs=outputs,
+            tags=tags,
+            ledger=ledger,
+            hash=_hash(ledger),
+        ),
+    )
 
 
 def by_a_person(old: Content, new: Content) -> Content:
@@ -107,7 +128,14 @@ def recaptured(old: Content, change: RecordChange) -> Content:
         (change.expectations, {key: change.expectation_hashes[key] for key in newer}),
         replace_all=False,
     )
-    return _sealed(old.inputs, expectations, old.outputs, old.tags, ledger)
+    return Content(
+        inputs=old.inputs,
+        expectations=expectations,
+        outputs=old.outputs,
+        tags=old.tags,
+        ledger=ledger,
+        hash=_hash(ledger),
+    )
 
 
 def _without_removals(hashes: Hashes) -> Hashes:

@@ -118,17 +118,29 @@ class Editor:
     def _keep_copy(self, change: RecordChange, record_id: str, added: bool) -> None:
         row, evidence = self._draft.row, change.evidence
         assert evidence is not None
-        place = (evidence.trace_id, row.dataset_id, row.log_offset, self._draft.position, record_id)
-        copy = (evidence.redact, evidence.redact_patterns, evidence.copy_hash, evidence.copy)
         self._draft.copies.append(
-            TraceCopy(*place, self._rule_id, added, row.time, *copy, evidence.user_hash)
+            TraceCopy(
+                trace_id=evidence.trace_id,
+                dataset_id=row.dataset_id,
+                log_offset=row.log_offset,
+                position=self._draft.position,
+                record_id=record_id,
+                rule_id=self._rule_id,
+                added=added,
+                time=row.time,
+                redact=evidence.redact,
+                redact_patterns=evidence.redact_patterns,
+                copy_hash=evidence.copy_hash,
+                copy=evidence.copy,
+                user_hash=evidence.user_hash,
+            )
         )
 
     def _write(
         self, old: Revision | None, change: RecordChange, content: Content, held: bytes = b""
     ) -> Revision:
         record_id = old.record_id if old else change.record_id or self._draft.new_record_id()
-        revision = self._draft.write(old, record_id, content, change, live(old))
+        revision = self._draft.write(old, record_id, content, change, first=live(old))
         self._index.put(revision, content.ledger.inputs_hash, held)
         return revision
 

@@ -167,7 +167,13 @@ class DatasetFold:
     def _stored_before(self, draft: Draft, state: DatasetState) -> Revisions:
         self._rows.await_sent()
         row = draft.row
-        return Revisions(self._database, row.dataset_id, state.abandoned, row.log_offset, draft.position)
+        return Revisions(
+            self._database,
+            row.dataset_id,
+            abandoned=state.abandoned,
+            offset=row.log_offset,
+            position=draft.position,
+        )
 
     def _dataset(self, dataset_id: str, offset: int) -> _Dataset:
         if dataset_id not in self._datasets:
@@ -194,17 +200,17 @@ def _size(revisions: Iterable[Revision]) -> int:
 
 def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) -> CommitRow:
     return CommitRow(
-        commit.dataset_id,
-        offset,
-        commit.commit_id,
-        commit.request_hash,
-        _ACTIONS[type(commit)],
+        dataset_id=commit.dataset_id,
+        log_offset=offset,
+        commit_id=commit.commit_id,
+        request_hash=commit.request_hash,
+        action=_ACTIONS[type(commit)],
         # Clocks step back and differ between servers; history does not.
-        max(commit.time, state.changed_at),
-        commit.actor.name,
-        commit.actor.verified,
-        commit.origin,
-        commit.message,
+        time=max(commit.time, state.changed_at),
+        actor=commit.actor.name,
+        actor_verified=commit.actor.verified,
+        origin=commit.origin,
+        message=commit.message,
         version=head.version,
         records=head.records,
         digest=head.digest,
@@ -271,7 +277,7 @@ class _Attempt:
         )
         self._row.rule = rule.name if rule else ""
         room = tally.room(rule.max_per_day, rule.max_total) if rule else 0
-        editor = Editor(self._draft, commit.base_version, rule.rule_id if rule else "", room)
+        editor = Editor(self._draft, commit.base_version, rule_id=rule.rule_id if rule else "", room=room)
         chunks: Iterator[list[RecordChange]] = chain(map(read_part, commit.parts), [commit.changes])
         for changes in chunks:
             self._hand_over()
@@ -314,7 +320,7 @@ class _Attempt:
         """Lets go of the rows so far, so that memory does not grow with the commit."""
         if revisions := self._draft.revisions:
             self.wrote_revisions = True
-            self._state.largest = max(self._state.largest, *[row.size for row in revisions])
+            self._state.largest = max(self._state.largest, max([row.size for row in revisions]))
         self.wrote_copies |= bool(self._draft.copies)
         self._fold.keep(self._draft)
 

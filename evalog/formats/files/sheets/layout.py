@@ -73,8 +73,8 @@ class SheetLayout:
             slots.append((KEY_ORDER, None))
         self._columns = {slot: found[slot] for slot in slots if slot in found}
         self.headings = [
-            Heading(column_name(*slot), column.typed, origin=origin if slot[0] == RECORD_ID else None)
-            for slot, column in self._columns.items()
+            Heading(column_name(field, key), column.typed, origin=origin if field == RECORD_ID else None)
+            for (field, key), column in self._columns.items()
         ]
         # The rest of long values goes last, out of the reader's way.
         self._long = [(index, column.parts) for index, column in enumerate(self._columns.values())]

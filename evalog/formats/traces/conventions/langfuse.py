@@ -61,7 +61,7 @@ class LangfuseStep(GenAiStep):
         costs = decode(self.attributes.get("langfuse.observation.cost_details"))
         if type(costs) is not dict:
             return super().cost()
-        return amount(costs.get("total"), *costs.values())
+        return amount(costs.get("total"), costs.values())
 
     def failed(self) -> bool:
         return super().failed() or self.attributes.get("langfuse.observation.level") == "ERROR"

@@ -72,7 +72,7 @@ class MlflowStep(GenAiStep):
         costs = decode(self.attributes.get("mlflow.llm.cost"))
         if type(costs) is not dict:
             return super().cost()
-        return amount(*map(costs.get, ("total_cost", "input_cost", "output_cost")))
+        return amount(costs.get("total_cost"), [costs.get("input_cost"), costs.get("output_cost")])
 
     def _is_json_encoded(self) -> bool:
         """Natively the type is a bare word and the inputs are an object, so quotes give the encoding away."""

@@ -88,7 +88,8 @@ class OpenInferenceStep(GenAiStep):
     def cost(self) -> float | None:
         if self.attributes.keys().isdisjoint(_COSTS):
             return super().cost()
-        return amount(*map(self.attributes.get, _COSTS))
+        total, *parts = map(self.attributes.get, _COSTS)
+        return amount(total, parts)
 
     def documents(self) -> list[Document]:
         documents = []

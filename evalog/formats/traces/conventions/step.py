@@ -1,5 +1,6 @@
 """What every convention's reader answers about a span."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -85,7 +86,12 @@ class Step(msgspec.Struct, gc=False):
 
     def tool_call(self) -> ToolCall:
         """The call that a tool's span carried out."""
-        return ToolCall(self.tool_name(), self.inputs(), unwrap_result(self.outputs()), self.tool_call_id())
+        return ToolCall(
+            name=self.tool_name(),
+            arguments=self.inputs(),
+            result=unwrap_result(self.outputs()),
+            id=self.tool_call_id(),
+        )
 
     def failed(self) -> bool:
         return self.span.status_code == STATUS_ERROR
@@ -121,7 +127,7 @@ def usage_in(counts: Any) -> Usage:
     )
 
 
-def amount(total: Any, *parts: Any) -> float | None:
+def amount(total: Any, parts: Iterable[Any] = ()) -> float | None:
     """A reported cost: its total, or else the sum of its parts."""
     if (cost := finite_number(total)) is None:
         known = [number for part in parts if (number := finite_number(part)) is not None]

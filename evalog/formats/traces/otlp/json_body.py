@@ -194,6 +194,7 @@ def _scope(raw: Raw) -> JsonObject:
 def _span(span: _Span, resource: JsonObject, scope: JsonObject) -> Span:
     status = span.status or _Status()
     return checked_span(
+        # Positional, in the order of the fields: keywords here make decoding a request a fifth slower.
         Span(
             _id(span.trace_id),
             _id(span.span_id),
@@ -234,13 +235,13 @@ def _log_record(record: _LogRecord, resource: JsonObject) -> LogRecord:
     check_trace_id(trace_id)
     attributes = _attributes(record.attributes)
     return LogRecord(
-        trace_id,
-        optional_span_id(_id(record.span_id)),
-        event_name_of(record.event_name, attributes),
-        checked_time(record.time_unix_nano or record.observed_time_unix_nano or 0),
-        _value(record.body, 0),
-        attributes,
-        resource,
+        trace_id=trace_id,
+        span_id=optional_span_id(_id(record.span_id)),
+        event_name=event_name_of(record.event_name, attributes),
+        time_ns=checked_time(record.time_unix_nano or record.observed_time_unix_nano or 0),
+        body=_value(record.body, 0),
+        attributes=attributes,
+        resource=resource,
     )
 
 

@@ -72,6 +72,7 @@ def read_logs(request: ExportLogsServiceRequest) -> Decoded[LogRecord]:
 def _span(span: trace_pb2.Span, resource: JsonObject, scope: JsonObject) -> Span:
     status, events, links = span.status, span.events, span.links
     return checked_span(
+        # Positional, in the order of the fields: keywords here make decoding a request a fifth slower.
         Span(
             span.trace_id.hex(),
             span.span_id.hex(),
@@ -112,13 +113,13 @@ def _log_record(record: logs_pb2.LogRecord, resource: JsonObject) -> LogRecord:
     check_trace_id(trace_id)
     attributes = _attributes(record.attributes)
     return LogRecord(
-        trace_id,
-        optional_span_id(record.span_id.hex()),
-        event_name_of(record.event_name, attributes),
-        checked_time(record.time_unix_nano or record.observed_time_unix_nano),
-        _value(record.body, 0),
-        attributes,
-        resource,
+        trace_id=trace_id,
+        span_id=optional_span_id(record.span_id.hex()),
+        event_name=event_name_of(record.event_name, attributes),
+        time_ns=checked_time(record.time_unix_nano or record.observed_time_unix_nano),
+        body=_value(record.body, 0),
+        attributes=attributes,
+        resource=resource,
     )
 
 
