@@ -1,4 +1,7 @@
-"""Queries that find everything which holds a record's, a trace's or a user's text. The tables must be at rest."""
+"""Queries that find every place that holds the text of a record, a trace or a user.
+
+Nothing may write to the tables while they run.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -22,7 +25,7 @@ _PLAIN_ID = "lower(replaceRegexpOne({}, '^tr-', ''))"
 
 
 class Link(msgspec.Struct, frozen=True):
-    """A trace that a record `is_made` from, or that only gave it expectations."""
+    """Ties a record to a trace. `is_made` is false if the trace only added expectations to an existing record."""
 
     trace_id: str
     dataset_id: str
@@ -37,6 +40,7 @@ _LINKS = f"""(
 
 
 def _each(database: Database, sql: str, ids: Collection[str], **parameters: Any) -> Iterator[Sequence[Any]]:
+    """Runs the query once for each batch of the ids, which it receives as the parameter `ids`."""
     for some in in_batches(list(ids)):
         yield from database.query(sql, {"ids": some, **parameters})
 
@@ -50,7 +54,7 @@ def links_of_traces(database: Database, trace_ids: Collection[str]) -> set[Link]
 
 
 def source_traces(database: Database, dataset_id: str, record_id: str | None) -> set[str]:
-    """Of one record, or of all that the dataset has had."""
+    """The ids of the traces that one record came from or, without a record id, that any record ever came from."""
     of_record = "1" if record_id is None else "record_id = {record:String}"
     sql = f"SELECT DISTINCT trace_id FROM {_LINKS} WHERE {_OF_DATASET} AND {of_record} AND trace_id != ''"
     return {
@@ -59,7 +63,7 @@ def source_traces(database: Database, dataset_id: str, record_id: str | None) ->
 
 
 def traces_of_user(database: Database, user_id: str) -> set[str]:
-    """Those that are listed, those that were deleted, and those of which only a dataset's copy is left."""
+    """The ids of the user's traces, including deleted ones and those of which only a dataset's copy is left."""
     rows = database.query(
         """SELECT trace_id FROM traces WHERE user_id = {user:String}
            UNION DISTINCT SELECT trace_id FROM trace_copies
@@ -70,7 +74,10 @@ def traces_of_user(database: Database, user_id: str) -> set[str]:
 
 
 def deleted_traces_naming(database: Database, text: str) -> list[str]:
-    """A deleted trace has no summary, so only its parts can tell whose it was."""
+    """The ids of the deleted traces that contain the text.
+
+    A deleted trace has no user in its summary, so only its parts can show whose it was.
+    """
     rows = database.query(
         """SELECT DISTINCT trace_id FROM trace_parts
            WHERE trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'deletion')
@@ -92,6 +99,8 @@ def known_traces(database: Database, trace_ids: Collection[str]) -> set[str]:
 
 
 class Line(msgspec.Struct, frozen=True):
+    """Identifies one line of a run, with the id of its trace if it has one."""
+
     run_id: str
     number: int
     trace_id: str
@@ -110,19 +119,19 @@ def lines_of_runs(database: Database, run_ids: Collection[str]) -> set[Line]:
 
 
 def lines_of_traces(database: Database, trace_ids: Collection[str]) -> set[Line]:
-    """Those that made or judged one of the traces, or put its inputs to an app."""
+    """The lines that produced or scored one of the traces, or that ran an app on the inputs of one."""
     source = _PLAIN_ID.format("JSONExtractString(details, 'data', 'source', 'trace', 'trace_id')")
     sql = f"{_LINES} trace_id IN {_IDS} OR {source} IN {_IDS}"
     return _lines(_each(database, sql, trace_ids))
 
 
 def runs_on(database: Database, dataset_id: str) -> set[str]:
-    """Also those that named another dataset later."""
+    """The ids of the runs that have ever named the dataset, even if they named another one later."""
     return {run_id for (run_id,) in database.query(_RUNS_ON, {"dataset": dataset_id})}
 
 
 def lines_without_record(database: Database, run_ids: Collection[str]) -> Iterator[tuple[Line, str]]:
-    """Each with its inputs, as JSON."""
+    """Yields each line of the runs that has no record id, with its inputs as JSON."""
     sql = f"SELECT run_id, number, trace_id, inputs FROM run_lines WHERE run_id IN {_IDS} AND record_id = ''"
     return (
         (Line(run_id, number, trace_id), inputs)
@@ -131,14 +140,18 @@ def lines_without_record(database: Database, run_ids: Collection[str]) -> Iterat
 
 
 def traces_without_line(database: Database, run_ids: Collection[str]) -> Iterator[Sequence[Any]]:
-    """The id of each, and its inputs as JSON."""
+    """Yields the id and the inputs, as JSON, of each trace of the runs that none of their lines names."""
     sql = f"""SELECT trace_id, inputs FROM traces WHERE run_id IN {_IDS}
               AND trace_id NOT IN (SELECT trace_id FROM run_lines WHERE run_id IN {_IDS})"""
     return _each(database, sql, run_ids)
 
 
 def lines_of_records(database: Database, dataset_id: str, record_ids: Collection[str] | None) -> set[Line]:
-    """In runs on the dataset; and, for ids that evalog made, in runs on rows that were read out of it."""
+    """The lines that were run on the records or, if `record_ids` is None, on any record of the dataset.
+
+    Runs on the dataset are searched. So are runs that name no dataset, since their rows may have been read
+    out of this one, but there only ids that evalog generated count: a user's own id could be from anywhere.
+    """
     on_none = f"SELECT run_id FROM runs GROUP BY run_id HAVING max({RUN_DATASET}) = ''"
     sql = f"""{_LINES} (run_id IN ({_RUNS_ON})
                         OR startsWith(record_id, 'dr-') AND run_id IN ({on_none})) AND record_id IN"""
@@ -151,7 +164,7 @@ def lines_of_records(database: Database, dataset_id: str, record_ids: Collection
 
 
 def paired_inputs(database: Database, run_id: str) -> Iterator[tuple[Line, str]]:
-    """Each line of an evaluation, with the inputs of the record that it was paired with, as JSON."""
+    """Yields each line of an evaluation, with the inputs, as JSON, of the record that it was paired with."""
     rows = database.query(
         """SELECT number, trace_id, JSONExtractRaw(details, 'data', 'inputs') AS paired FROM run_lines
            WHERE run_id = {run:String} AND paired != ''""",
@@ -161,7 +174,7 @@ def paired_inputs(database: Database, run_id: str) -> Iterator[tuple[Line, str]]
 
 
 def revisions_of_records(revisions: Revisions, record_ids: Collection[str]) -> Iterator[Revision]:
-    """Each record's are oldest first."""
+    """Yields every revision of the records. The revisions of one record come oldest first."""
     rest = (
         f"FROM revisions WHERE {revisions.where} AND record_id IN {_IDS} ORDER BY seq, log_offset, position"
     )
@@ -170,7 +183,7 @@ def revisions_of_records(revisions: Revisions, record_ids: Collection[str]) -> I
 
 
 def holders(revisions: Revisions, inputs_keys: list[int]) -> Iterator[Sequence[Any]]:
-    """The record id, offset and position of each revision that has one of the keys."""
+    """Yields the record id, offset and position of each revision whose `inputs_key` is one of the keys."""
     sql = f"""SELECT record_id, log_offset, position FROM revisions
               WHERE {revisions.where} AND toString(inputs_key) IN {_IDS}"""
     return _each(revisions.database, sql, list(map(str, inputs_keys)), **revisions.parameters)

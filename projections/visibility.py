@@ -13,7 +13,10 @@ RUN_DATASET = "JSONExtractString(state, 'dataset', 'dataset_id')"
 
 
 class Visibility(NamedTuple):
-    """The names of the experiments and the ids of the datasets that may be read. None is all of them."""
+    """The names of the experiments and the ids of the datasets that a caller may read.
+
+    None means that there is no restriction. The `in_…` and `of_…` methods return SQL conditions.
+    """
 
     experiments: frozenset[str] | None
     datasets: frozenset[str] | None
@@ -30,7 +33,7 @@ class Visibility(NamedTuple):
         return f"{column} IN {sql.bind(sorted(self.experiments), 'Array(String)')}"
 
     def in_datasets(self, sql: Sql, column: str = "dataset_id") -> str:
-        """What belongs to no dataset passes."""
+        """A row that belongs to no dataset also meets this condition."""
         if self.datasets is None:
             return "1"
         lists = (sql.bind(some, "Array(String)") for some in in_batches(["", *sorted(self.datasets)]))
@@ -40,13 +43,17 @@ class Visibility(NamedTuple):
         return f"{self.in_experiments(sql, _RUN_EXPERIMENT)} AND {self.in_datasets(sql, RUN_DATASET)}"
 
     def of_traces(self, sql: Sql) -> str:
-        """For rows of `traces`. A run's traces hold its dataset's records, so they are hidden when those are."""
+        """A condition on `traces`. A run's traces contain its dataset's records, so a hidden dataset hides them."""
         if self.datasets is None:
             return self.in_experiments(sql)
         return f"{self.in_experiments(sql)} AND run_id NOT IN ({self._hidden_runs(sql)})"
 
     def of_rollups(self, sql: Sql) -> str:
-        """Runs' scores are summed by experiment, so one hidden run hides them all."""
+        """A condition on rollup cells.
+
+        The scores of all runs in an experiment are added together, so one hidden run hides that experiment's
+        run scores.
+        """
         if self.datasets is None:
             return self.in_experiments(sql)
         hiding = self._hidden_runs(sql, _RUN_EXPERIMENT)
@@ -55,7 +62,10 @@ class Visibility(NamedTuple):
         )
 
     def seen(self, database: Database, traces: Iterable[Trace]) -> list[Trace]:
-        """The same test as `of_traces`, on whole traces."""
+        """Returns the traces that may be read.
+
+        This is the test of `of_traces`, for traces that are already loaded.
+        """
         traces = [trace for trace in traces if self.sees_experiment(trace.experiment)]
         if self.datasets is None or not (runs := {trace.run_id for trace in traces if trace.run_id}):
             return traces

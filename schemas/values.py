@@ -42,7 +42,10 @@ def dumps(value: Any) -> str:
 
 
 def encode_exactly(value: Any, name: str) -> bytes:
-    """JSON of a user's value. Refuses, by path from `name`, whatever would not come back as it went in."""
+    """Encodes a user's value as JSON, and refuses any value that would not be read back unchanged.
+
+    The error names the offending value by its path, which starts with `name`.
+    """
     try:
         encoded = _encode(value)
     except (TypeError, ValueError, RecursionError) as error:
@@ -54,7 +57,10 @@ def encode_exactly(value: Any, name: str) -> bytes:
 
 
 def _comes_back(value: Any, encoded: bytes) -> bool:
-    """A quick proof that spares most values a walk. A Struct's types leave only NaN, which became null."""
+    """A quick check that the JSON decodes to the same value, so that most values need no `check_value`.
+
+    A Struct's fields are typed, so the only thing that it can lose is NaN, which is encoded as null.
+    """
     if isinstance(value, msgspec.Struct):
         return b"null" not in encoded
     try:
@@ -64,8 +70,8 @@ def _comes_back(value: Any, encoded: bytes) -> bool:
 
 
 def may_be_too_deep(encoded: bytes) -> bool:
-    """A quick test of JSON text, which only `check_value` makes exact."""
-    # Removing a byte that is rare is four times as fast as counting it.
+    """A quick test of valid JSON text. False means that it is not too deep; after True, ask `check_value`."""
+    # Most values have too few brackets to be deep. Removing a rare byte is four times as fast as counting it.
     if len(encoded) - len(encoded.replace(b"{", b"").replace(b"[", b"")) < MAX_DEPTH:
         return False
     brackets = _brackets_outside_strings(encoded)
@@ -95,6 +101,7 @@ def check_value(value: Any, name: str) -> None:
 
 
 def _find_problem(value: Any, depth: int) -> tuple[str, str] | None:
+    """Returns the path and a description of the first thing that JSON cannot hold, or None."""
     if value is None or isinstance(value, int):
         return None
     if isinstance(value, str):

@@ -1,1 +1,1 @@
-"""Users' files and trace conventions."""
+"""Formats that come from outside evalog: users' data files, traces and MLflow's records. Also their redaction."""

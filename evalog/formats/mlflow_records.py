@@ -1,4 +1,7 @@
-"""MLflow's records and sources to ours and back, for the server and the importer alike."""
+"""Converts records and their sources between MLflow's form and evalog's.
+
+The server and the importer both use it.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +13,10 @@ if TYPE_CHECKING:
     from evalog.formats.redaction.redactor import Redactor
 
 USER_TAG = "mlflow.user"
-# Holds an MLflow source that says more than one of ours can.
+# If an MLflow source has details that evalog's source cannot hold, the whole of it is kept in this tag.
 SOURCE_TAG = "mlflow.source"
 
-# Each of MLflow's types that we have too: our name for it, and our keys, the required one first.
+# The source types that evalog shares with MLflow, each with evalog's name and keys. The first key is required.
 _KINDS = {
     "HUMAN": ("human", ("user_name",)),
     "DOCUMENT": ("document", ("doc_uri", "content")),
@@ -30,7 +33,10 @@ def to_mlflow_source(source: JsonObject) -> JsonObject:
 
 
 def _from_mlflow_source(source: Any) -> tuple[Any, JsonObject | None]:
-    """Our source, and MLflow's whole if ours does not say it all. The Databricks form is ours already."""
+    """Returns evalog's form of the source, and also the MLflow source if the conversion lost any of it.
+
+    A source without `source_type` is in the Databricks form, which is the same as evalog's.
+    """
     if not isinstance(source, dict) or "source_type" not in source:
         return source or None, None
     kind, data = str(source["source_type"]).upper(), source.get("source_data") or {}
@@ -52,7 +58,10 @@ def _from_mlflow_source(source: Any) -> tuple[Any, JsonObject | None]:
 
 
 def from_mlflow_record(row: Any, redactor: "Redactor | None") -> JsonObject:
-    """Drops unknown keys, as MLflow does. The client converts traces itself, so their text is redacted here."""
+    """Converts a record, and drops unknown keys as MLflow does.
+
+    MLflow's client turns traces into records before it sends them, so records from traces are redacted here.
+    """
     if not isinstance(row, dict) or not isinstance(row.get("tags") or {}, dict):
         raise InvalidInputError("a record and its tags must be objects")
     record = {field: row[field] for field in CONTENT_FIELDS if field in row}

@@ -1,4 +1,4 @@
-"""Queries on the `commits` table. Each takes the offset before which it may look."""
+"""Queries on the `commits` table. Each one looks only at the commits before a given offset in the log."""
 
 from collections.abc import Collection, Mapping
 
@@ -11,7 +11,7 @@ DATASETS_PER_QUERY = 2000
 
 
 class Commits:
-    """One dataset's commits before a position in its partition."""
+    """The commits of one dataset whose offset is less than `before`."""
 
     def __init__(self, database: Database, dataset_id: str, before: int) -> None:
         self._database = database
@@ -36,7 +36,7 @@ class Commits:
         return self._last("commit_id = {id:String}", id=commit_id)
 
     def id_keys(self) -> list[int]:
-        """The `text_key` of each commit's id."""
+        """Returns the `text_key` of each commit's id."""
         sql = f"SELECT CRC32(commit_id) {self._source}"
         return [key for (key,) in self._database.query(sql, {"dataset": self._dataset_id})]
 
@@ -56,12 +56,12 @@ class Commits:
         return self._select(condition, max(last - first + 1, 0), newest=False)
 
     def changes(self, before: int, limit: int) -> list[CommitRow]:
-        """The commits before an offset that changed anything, newest first."""
+        """The newest commits before an offset, newest first, leaving out those that changed nothing."""
         return self._select(f"changed AND log_offset < {before}", limit, newest=True)
 
 
 def heads(database: Database, before: Mapping[str, int]) -> dict[str, CommitRow]:
-    """The head of each dataset, as of a position in its partition."""
+    """Returns the head of each dataset. `before` maps a dataset's id to the first offset to leave out."""
     found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in before}
     for some in batches(before, DATASETS_PER_QUERY):
         rows = database.select(

@@ -7,20 +7,24 @@ from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.limits import MIB
 
-# For each table: its row, and how a row names its version and record. A copy has only its commit's offset.
+# Each table with its row type, and the SQL for a row's version and record id. A trace copy has no version, so
+# that is looked up from its offset.
 _TABLES = (
     ("revisions", Revision, "version", "record_id"),
     ("commits", CommitRow, "version", "''"),
     ("trace_copies", TraceCopy, "NULL", "record_id"),
 )
-# Beyond this, the rows' hashes are matched on disk.
+# When matching the rows' hashes needs more memory than this, ClickHouse does it on disk.
 _GROUPING_BYTES = 64 * MIB
 
 
 def first_difference(
     stored: Database, replayed: Database, dataset_id: str, before: int
 ) -> IntegrityError | None:
-    """Identical copies of a row are what a retry leaves, and no read can see them, so they do not count."""
+    """Returns an error that describes the earliest row in which the two databases differ, or None.
+
+    Exact duplicates of a row are not a difference. A retry leaves them behind, and no read can see them.
+    """
     found: list[tuple[Any, ...]] = []
     for table, row_type, version, record_id in _TABLES:
         sides = " UNION ALL ".join(

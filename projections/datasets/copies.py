@@ -12,7 +12,10 @@ from evalog.schemas.traces import Trace
 
 
 class TraceLink(msgspec.Struct):
-    """A trace that is part of a record, or `added` the record itself. `rule_id` is empty if by hand."""
+    """A row of `trace_copies` without the copy itself. It ties a trace to a record.
+
+    `added` is true if the trace created the record. `rule_id` is empty if a person added the trace.
+    """
 
     trace_id: str
     dataset_id: str
@@ -26,7 +29,7 @@ class TraceLink(msgspec.Struct):
 
 
 def links_at(head: CommitRow, links: Iterable[TraceLink]) -> dict[str, list[TraceLink]]:
-    """By trace id, the links that a dataset has at its head: none of a later commit, or of a rejected one."""
+    """Groups the links of `head`'s dataset by trace id, leaving out those of later or abandoned commits."""
     abandoned = head.read_state().abandoned
     found: dict[str, list[TraceLink]] = {}
     for link in links:
@@ -47,7 +50,7 @@ def trace_links(database: Database, trace_ids: Collection[str]) -> list[TraceLin
 
 
 def trace_copies(database: Database, trace_ids: Collection[str], visibility: Visibility) -> dict[str, Trace]:
-    """The newest copy of each trace that has one in a dataset in sight."""
+    """Returns the newest copy of each trace, from the datasets that may be read. Not every trace has one."""
     if not trace_ids:
         return {}
     sql = Sql(ids=list(trace_ids))

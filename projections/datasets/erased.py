@@ -1,4 +1,4 @@
-"""Telling what an erasure has taken from a revision, whose hashes outlive its text."""
+"""Finding out what an erasure has removed from a revision, by comparing its text with the hashes in its ledger."""
 
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, Revision, unpack_ledger
@@ -8,7 +8,7 @@ from evalog.schemas.values import loads
 
 
 def erased_keys(revision: Revision) -> list[str]:
-    """Named like "expectations.guidelines"."""
+    """The expectations and tags that have a hash but no text, named like "expectations.guidelines"."""
     ledger = unpack_ledger(revision.ledger)
     return [
         f"{field}.{key}"
@@ -24,7 +24,7 @@ def has_lost_inputs_or_outputs(revision: Revision) -> bool:
 
 
 def erased_records(database: Database, head: CommitRow, version: int) -> list[str]:
-    """The records that restoring the version would bring back with text missing."""
+    """The ids of the records that would come back with text missing if the version were restored."""
     if version > head.read_state().erased_until:
         return []
     return [

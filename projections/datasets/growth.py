@@ -8,7 +8,10 @@ from evalog.projections.storage.clickhouse import Database
 
 
 class Growth(NamedTuple):
-    """A step in which a dataset changed. `step` is in minutes since 1970, or -1 for all before the range."""
+    """One time step in which a dataset changed: how many records rules `captured`, and its size afterwards.
+
+    `step` is the start of the step in minutes since 1970. The step -1 stands for all time before the range.
+    """
 
     dataset_id: str
     step: int
@@ -19,7 +22,11 @@ class Growth(NamedTuple):
 def growth(
     database: Database, visible: Mapping[str, int], since: int, until: int, every: int
 ) -> list[Growth]:
-    """Oldest first. `visible` has each dataset's first offset that is not yet visible. Bounds are minutes."""
+    """Returns the steps, `every` minutes long, in which the datasets changed, oldest first.
+
+    `visible` maps each dataset's id to the first offset that readers may not see yet. `since` and `until` are
+    in minutes since 1970.
+    """
     if not visible:
         return []
     sql = Sql()

@@ -34,12 +34,12 @@ class History:
         self._commits = Commits(database, head.dataset_id, head.log_offset + 1)
 
     def diff(self, old: int, new: int, start: int, limit: int) -> tuple[list[Change], int | None]:
-        """A page of changes from seq `start`, and where the next begins."""
+        """Returns a page of the changes between two versions from seq `start` on, and the next page's start."""
         pairs, following = self._revisions.touched_between(old, new, start, limit)
         return [_change(before, after) for before, after in pairs], following
 
     def of_record(self, record_id: str, version: int) -> list[RecordEvent]:
-        """Oldest first, up to `version`."""
+        """Returns the changes to one record up to `version`, oldest first."""
         revisions = [row for row in self._revisions.of_record(record_id) if row.version <= version]
         steps = [
             (old, new)
@@ -62,6 +62,7 @@ class History:
         return events
 
     def blame(self, record_id: str, version: int) -> list[FieldBlame]:
+        """For each field that the record has in `version`, says which version last changed it."""
         events = self.of_record(record_id, version)
         if events[-1].after is None:
             raise NotFoundError(f"record {record_id} was deleted in version {events[-1].version.number}")

@@ -8,12 +8,13 @@ from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.sequences import batches
 
-# By field and key.
+# The name of a JSON type for each (field, key), such as ("inputs", "question").
 Types = dict[tuple[str, str], str]
 
 TYPED_FIELDS = ("inputs", "outputs", "expectations")
-# An extracted 1.0 reads as 1, so each type is taken where the value stands. ClickHouse reads an integer past
-# 64 bits as a string, whose quotes are then missing from the stored text.
+# ClickHouse reads 1.0 as 1 once it has been extracted, so the type is asked of the whole stored text. It also
+# reads an integer of more than 64 bits as a string. Such a value is recognised by having no quotes in the
+# stored text.
 _TYPED_KEYS = """arrayMap(
     pair -> ('{field}', pair.1, multiIf(
         match(pair.2, '^"-?[0-9]{{19,}}"$') AND position({field}, pair.2) = 0, 'Int64',
@@ -42,7 +43,7 @@ _FIRST_TYPES = f"""
 
 
 class Span(NamedTuple):
-    """A dataset's versions after `after`, up to `last`."""
+    """The versions of a dataset after version `after`, up to and including version `last`."""
 
     head: CommitRow
     after: int
@@ -50,7 +51,10 @@ class Span(NamedTuple):
 
 
 def first_types(database: Database, spans: Sequence[Span]) -> dict[str, Types]:
-    """By dataset, the first type that each key has in its span. Outputs that are no object have the key ""."""
+    """For each dataset, returns the type that each key had when it first appeared in the given versions.
+
+    Outputs that are not an object are listed under the key "".
+    """
     found: dict[str, Types] = {span.head.dataset_id: {} for span in spans}
     for some in batches(spans, DATASETS_PER_QUERY):
         parameters = {

@@ -6,7 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evalog.projections.datasets.json_types import type_name, typed_keys
-from evalog.projections.datasets.revisions import NEWEST_OF_EACH, PAGE_CHARACTERS, Revisions, Sized, fit_page
+from evalog.projections.datasets.revisions import (
+    NEWEST_OF_EACH,
+    PAGE_CHARACTERS,
+    Revisions,
+    SeqAndSize,
+    fit_page,
+)
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.filters.sql import Compiler, Field, Sql, json_escaped
 from evalog.projections.filters.syntax import split_path
@@ -34,6 +40,7 @@ _RECORD_JSON = """concat(
     ',"create_time":"', replaceOne(toString(create_time), ' ', 'T'), 'Z","created_by":', toJSONString(created_by),
     ',"last_update_time":"', replaceOne(toString(update_time), ' ', 'T'),
     'Z","last_updated_by":', toJSONString(updated_by), '},')"""
+# To jump to the nth record, records are counted in stretches of this many seqs.
 _STRETCH = 1024
 
 
@@ -46,15 +53,15 @@ class RecordQuery(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """Where a page starts: at a seq, then so many records on."""
+    """Where a page starts: go to the record numbered `seq`, then pass over `skip` records."""
 
     seq: int = 0
     skip: int = 0
 
 
 @lru_cache(maxsize=16)
-def _remembered(database: Database, sql: str, dataset_id: str) -> Sequence[Sequence[int]]:
-    """For a query on one version, whose answer never changes."""
+def _cached_query(database: Database, sql: str, dataset_id: str) -> Sequence[Sequence[int]]:
+    """Runs a query about one version and caches the answer, which can never change."""
     return database.query(sql, {"dataset": dataset_id})
 
 
@@ -71,6 +78,10 @@ class VersionReader:
         self.version = version
 
     def _live(self, columns: str, condition: str = "1", matches: str = "1") -> str:
+        """SQL to put after FROM, for the records that exist in this version.
+
+        `condition` picks the revisions to read. `matches` is tested on the newest revision of each record.
+        """
         return (
             f"(SELECT seq, notEmpty(content_hash) AND {matches} AS wanted, {columns} FROM revisions "
             f"WHERE {self._where} AND {condition} {NEWEST_OF_EACH}) WHERE wanted"
@@ -93,7 +104,7 @@ class VersionReader:
         return int(self._database.query(f"SELECT count() FROM {source}", sql.parameters)[0][0])
 
     def page(self, query: RecordQuery, start: Cursor, limit: int) -> tuple[bytes, Cursor | None]:
-        """A JSON array of records, and where the next page starts."""
+        """Returns a JSON array of records, and where the next page starts if there is one."""
         sql = Sql(**self._revisions.parameters)
         find = self._find_sorted if query.sort else self._find_in_order
         sized = find(query, sql, start, limit + 1)
@@ -111,13 +122,13 @@ class VersionReader:
         following = Cursor(0, start.skip + len(seqs)) if query.sort else Cursor(seqs[-1] + 1)
         return b"".join((b"[", memoryview(body)[:-1], b"]")), following if len(seqs) < len(sized) else None
 
-    def _find_in_order(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[Sized]:
-        """Looks through ever wider ranges of seq, so that a page costs the same at any size."""
+    def _find_in_order(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[SeqAndSize]:
+        """Searches ever wider ranges of seq until the page is full, so its cost does not grow with the dataset."""
         matches, unfiltered = self._matches(query, sql), query == RecordQuery()
-        first, skip = self._leap(start.skip) if start.skip and unfiltered else start
+        first, skip = self._jump_to(start.skip) if start.skip and unfiltered else start
         if unfiltered and self._nothing_removed and limit * self._largest <= PAGE_CHARACTERS:
             return [(seq, 0) for seq in range(first, min(first + limit, self._end))]
-        found: list[Sized] = []
+        found: list[SeqAndSize] = []
         width = 2 * (skip + limit)
         while first < self._end and (missing := skip + limit - len(found)) > 0:
             source = self._live("size", f"seq >= {first} AND seq < {first + width}", matches)
@@ -127,25 +138,30 @@ class VersionReader:
             first, width = first + width, width * 16
         return found[skip:]
 
-    def _leap(self, offset: int) -> Cursor:
-        """The same place as a stretch of seqs and a short skip."""
+    def _jump_to(self, offset: int) -> Cursor:
+        """Finds where the record at index `offset` is, without reading all the records before it.
+
+        Removed records leave gaps in the seqs. The records in each stretch of seqs are counted, once for a
+        version, and the result is the first seq of the right stretch with the number of records to skip in
+        it.
+        """
         if self._nothing_removed:
             return Cursor(offset)
         sql = (
             f"SELECT intDiv(seq, {_STRETCH}) AS stretch, count() FROM {self._live('1')} GROUP BY 1 ORDER BY 1"
         )
-        for stretch, count in _remembered(self._database, sql, self._revisions.dataset_id):
+        for stretch, count in _cached_query(self._database, sql, self._revisions.dataset_id):
             if offset < count:
                 return Cursor(stretch * _STRETCH, offset)
             offset -= count
         return Cursor(self._end)
 
-    def _find_sorted(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[Sized]:
+    def _find_sorted(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[SeqAndSize]:
         assert query.sort
         operand = Compiler(RECORD_FIELDS, sql).operand(split_path(query.sort.removeprefix("-")))
         key = operand.sql
         if operand.is_json:
-            # Numbers in order of size, then text. Only the start of long text is kept for sorting.
+            # Numbers sort first, by value, and then text. Only the first 200 characters of a text are compared.
             number = f"toFloat64OrNull(JSONExtractRaw({operand.sql}))"
             key = f"(isNull({number}), ifNull({number}, 0), left({operand.as_text()}, 200))"
         source = self._live(f"size, {key} AS key", matches=self._matches(query, sql))

@@ -1,4 +1,4 @@
-"""Queries on the `revisions` table, as of a position in the log."""
+"""Queries on the `revisions` table, as it stood at a given point in the log. rows.py explains the terms."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from zlib import crc32
@@ -15,13 +15,14 @@ NEWEST_OF_EACH = "ORDER BY seq, log_offset DESC, position DESC LIMIT 1 BY seq"
 PAGE_CHARACTERS = 16 * MIB
 _KEYS_PER_QUERY = 5000
 
-# A seq and the size of its record.
-Sized = Sequence[int]
-Pair = tuple[Revision | None, Revision | None]
+# A record's seq and its size in characters.
+SeqAndSize = Sequence[int]
+# One record's revisions in two versions. None means that the record had not been added yet.
+RevisionPair = tuple[Revision | None, Revision | None]
 
 
-def fit_page(sized: Iterable[Sized]) -> list[int]:
-    """The first seqs that fit in a page; at least one."""
+def fit_page(sized: Iterable[SeqAndSize]) -> list[int]:
+    """Returns as many of the first seqs as fit in a page, and always at least one."""
     seqs: list[int] = []
     total = 0
     for seq, size in sized:
@@ -33,17 +34,21 @@ def fit_page(sized: Iterable[Sized]) -> list[int]:
 
 
 def keys_of(changes: Sequence[RecordChange]) -> list[int]:
-    """The keys of the inputs and of the ids that the changes name."""
+    """Returns the 32-bit keys (`inputs_key` and `id_key`) of the inputs and the ids that the changes name."""
     inputs_keys = [crc32(change.inputs_hash) for change in changes if change.inputs_hash]
     return inputs_keys + [text_key(change.record_id) for change in changes if change.record_id]
 
 
 def live(revision: Revision | None) -> Revision | None:
+    """Returns the revision, or None if it is a removal."""
     return revision if revision and revision.content_hash else None
 
 
 class Revisions:
-    """One dataset's revisions before change `position` of the commit at `offset`."""
+    """The revisions of one dataset that come before change number `position` of the commit at `offset`.
+
+    The revisions of the `abandoned` commits are left out.
+    """
 
     def __init__(
         self, database: Database, dataset_id: str, *, abandoned: list[int], offset: int, position: int = 0
@@ -83,7 +88,7 @@ class Revisions:
         }
 
     def matching(self, changes: Sequence[RecordChange]) -> "RecordIndex":
-        """At least the records that the changes could touch or collide with."""
+        """Loads every record that the changes could touch or collide with, and possibly a few others."""
         seqs = {
             seq for keys in batches(keys_of(changes), _KEYS_PER_QUERY) for seq in self._seqs_with_keys(keys)
         }
@@ -97,8 +102,10 @@ class Revisions:
             "seq IN {seqs:Array(UInt64)} AND record_id = {id:String}", order, seqs=seqs, id=record_id
         )
 
-    def touched_between(self, old: int, new: int, start: int, limit: int) -> tuple[list[Pair], int | None]:
-        """A page of the records, from seq `start`, that differ between two versions; and the next start."""
+    def touched_between(
+        self, old: int, new: int, start: int, limit: int
+    ) -> tuple[list[RevisionPair], int | None]:
+        """Returns a page of the records that differ between two versions, and the next page's `start`."""
         low, high = sorted((old, new))
         sized = self.database.query(
             f"SELECT seq, size FROM revisions WHERE {self.where} AND version > {low} AND version <= {high} "
@@ -111,7 +118,7 @@ class Revisions:
         differing = [pair for pair in pairs if _content(pair[0]) != _content(pair[1])]
         return differing, seqs[-1] + 1 if len(seqs) < len(sized) else None
 
-    def differences(self, old: int, new: int) -> Iterator[list[Pair]]:
+    def differences(self, old: int, new: int) -> Iterator[list[RevisionPair]]:
         start: int | None = 0
         while start is not None:
             pairs, start = self.touched_between(old, new, start, 2000)
@@ -123,14 +130,15 @@ def _content(revision: Revision | None) -> bytes:
 
 
 class RecordIndex:
-    """Some records' newest revisions, found by id or by inputs."""
+    """The newest revisions of some records, which can be looked up by id or by the hash of their inputs."""
 
     def __init__(self, revisions: Iterable[Revision] = ()) -> None:
         self.by_id: dict[str, Revision] = {}
         self.by_inputs: dict[bytes, Revision] = {}
-        # Inputs that any of them has or had, removed records included.
+        # The hashes of all inputs that these records have or once had, including records that were removed.
         self.ever_held: set[bytes] = set()
-        # Records that have taken inputs that another still has, as half-way through a swap.
+        # Records that were given inputs which another record still has, by inputs hash and then by id. This is
+        # allowed for a moment, such as half-way through swapping the inputs of two records.
         self.contenders: dict[bytes, dict[str, Revision]] = {}
         for revision in revisions:
             ledger = unpack_ledger(revision.ledger)
@@ -143,6 +151,7 @@ class RecordIndex:
         )
 
     def put(self, revision: Revision, inputs_hash: bytes, held_before: bytes) -> None:
+        """Stores a record's newest revision. `held_before` is the inputs hash that it had until now, if any."""
         self.by_id[revision.record_id] = revision
         self.ever_held.add(inputs_hash)
         if held_before:
@@ -151,6 +160,7 @@ class RecordIndex:
             self.contenders.setdefault(inputs_hash, {})[revision.record_id] = revision
 
     def _release(self, inputs_hash: bytes, record_id: str) -> None:
+        """Notes that a record no longer has these inputs. If another record is waiting for them, it gets them."""
         waiting = self.contenders.get(inputs_hash, {})
         if not waiting.pop(record_id, None):
             del self.by_inputs[inputs_hash]

@@ -1,4 +1,16 @@
-"""The rows of the dataset tables."""
+"""The rows of the dataset tables, and the terms that the rest of this package uses.
+
+A commit is one atomic write to a dataset. It always gets a row in `commits`, and it makes a new version if it
+changes any record. The newest row is the dataset's head. Each change to a record adds a row to `revisions`,
+and version n consists of each record's last revision with `version <= n`.
+
+- `seq` numbers a dataset's records in the order in which they were added. All revisions of a record share it.
+- `log_offset` is the commit's offset in the log, and `position` is the index of a change within its commit.
+- A record's ledger holds a hash of each of its values. The fold compares only these hashes, never the text,
+  so an erasure can blank the text in the log and a replay still reaches the same versions.
+- A large commit writes its revisions before its outcome is known. If it then makes no version, it is
+  abandoned: its offset is listed in `DatasetState.abandoned`, and every query leaves its rows out.
+"""
 
 import msgspec
 
@@ -10,16 +22,17 @@ from evalog.schemas.values import loads
 
 
 class Ledger(msgspec.Struct, array_like=True, gc=False):
-    """All that the fold knows of a record's content, which is why the text can be erased."""
+    """The hashes of a record's values, and whatever else the fold needs to decide on the record's next change."""
 
     inputs_hash: bytes = b""
     outputs_hash: bytes = b""
     expectation_hashes: dict[str, bytes] = {}
     tag_hashes: dict[str, bytes] = {}
-    # When each captured expectation was logged. A key that is present but not listed is a person's.
+    # When each captured expectation was logged on its trace. An expectation with no entry was set by a person.
     expectation_times: dict[str, int] = {}
+    # The hashes of the inputs that the record had earlier, so that a rule does not capture them again.
     former_inputs: tuple[bytes, ...] = ()
-    # The content hash in the version before this revision's.
+    # The record's content hash in the previous version. It is empty if the record was not in that version.
     previous_hash: bytes = b""
 
 
@@ -28,6 +41,8 @@ unpack_ledger = msgspec.msgpack.Decoder(Ledger).decode
 
 
 class Revision(msgspec.Struct, gc=False):
+    """One record after one change. If the change removed the record, `content_hash` is empty."""
+
     dataset_id: str
     seq: int
     log_offset: int
@@ -39,6 +54,7 @@ class Revision(msgspec.Struct, gc=False):
     outputs: str
     tags: str
     source: str
+    # Where this change came from. It is empty in a revision that adds the record, where `source` says the same.
     change_source: str
     create_time: int
     created_by: str
@@ -46,8 +62,10 @@ class Revision(msgspec.Struct, gc=False):
     updated_by: str
     content_hash: bytes
     ledger: bytes
+    # The CRC-32 of the inputs hash and of the record id. They are short keys for finding a record.
     inputs_key: int
     id_key: int
+    # The greatest number of characters that the record has had so far.
     size: int
 
     def to_record(self) -> Record:
@@ -66,6 +84,8 @@ class Revision(msgspec.Struct, gc=False):
 
 
 class TraceCopy(msgspec.Struct, gc=False):
+    """A dataset's own copy of a trace that added a record (`added`) or gave it expectations."""
+
     trace_id: str
     dataset_id: str
     log_offset: int
@@ -82,7 +102,7 @@ class TraceCopy(msgspec.Struct, gc=False):
 
 
 class CaptureTally(msgspec.Struct, frozen=True):
-    """How many records a rule has added: in all, and on `day` (UTC, days since 1970)."""
+    """How many records a rule has added in total, and how many on `day` (UTC, in days since 1970)."""
 
     total: int = 0
     day: int = 0
@@ -92,6 +112,7 @@ class CaptureTally(msgspec.Struct, frozen=True):
         return self if day == self.day else CaptureTally(self.total, day, 0)
 
     def room(self, max_per_day: int | None, max_total: int | None) -> float:
+        """How many more records the rule may add before it reaches one of its caps."""
         limits = ((max_per_day, self.today), (max_total, self.total))
         return min((cap - used for cap, used in limits if cap is not None), default=float("inf"))
 
@@ -109,9 +130,9 @@ class DatasetState(msgspec.Struct, omit_defaults=True):
     expectations_schema: str = ""
     labels: dict[str, int] = {}
     captured: dict[str, CaptureTally] = {}
-    # Offsets of large commits that wrote revisions and then made no version.
+    # The offsets of large commits that wrote rows and then were rejected or made no version.
     abandoned: list[int] = []
-    # The newest version that an erasure may have blanked records in.
+    # Records in versions up to this one may have had text blanked by an erasure.
     erased_until: int = 0
 
     def json_schemas(self) -> JsonSchemas:

@@ -1,4 +1,4 @@
-"""A filter tree to a SQL condition. Users' text travels only as parameters."""
+"""Compiles a parsed filter to a SQL condition. Users' text is only ever sent as parameters."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -13,16 +13,17 @@ from evalog.schemas.values import dumps
 
 
 class Field(NamedTuple):
-    """Something to filter on.
+    """Something that a filter can test, and the SQL that reads it.
 
-    A `time` is in Unix milliseconds. `json` takes a path into the value, and `keyed` is JSON whose keys
-    may hold dots. `within` wraps the condition, at "$condition", for a field of another table.
+    A `time` is in Unix milliseconds. A `json` field can be followed by a path into its value. A `keyed` field
+    is a JSON object whose keys may contain dots, so all that follows its name is one key. For a field of
+    another table, `within` is a subquery with "$condition" where the test goes.
     """
 
     sql: str
     kind: Literal["text", "number", "bool", "time", "json", "keyed"]
     within: str = "$condition"
-    # The only values it takes, if they are few. They match in any case.
+    # If given, these are the only values that the field can have. They match in upper or lower case.
     choices: tuple[str, ...] = ()
 
 
@@ -62,7 +63,10 @@ class Operand(NamedTuple):
 
 
 class Compiler:
-    """A name that is no field stands for `scores.NAME` if it is among `score_names()`, or if that is None."""
+    """Compiles filters over the given fields.
+
+    A name that is not a field is read as `scores.NAME` if `score_names()` includes it or returns None.
+    """
 
     def __init__(self, fields: Fields, sql: Sql, score_names: ScoreNames = tuple) -> None:
         self._fields = fields
@@ -71,7 +75,7 @@ class Compiler:
         self.used: set[str] = set()
 
     def condition(self, text: str | None) -> str:
-        """A test on a missing value is false."""
+        """Compiles a filter. An empty filter matches everything, and a test on a missing value is false."""
         return self._node(syntax.parse(text)) if text and text.strip() else "1"
 
     def operand(self, path: Sequence[str | int]) -> Operand:
@@ -118,7 +122,7 @@ class Compiler:
         return self._json_test(operand, test) if operand.is_json else self._plain_test(operand, test)
 
     def _membership(self, operand: Operand, test: Test) -> str:
-        """Text, and numbers that a float holds exactly, are each one look-up in a set, however many they are."""
+        """Compiles IN. All the texts share one set look-up, and so do all numbers that a float holds exactly."""
         kind, values = operand.field.kind, dict.fromkeys((type(value), value) for value in test.values)
         in_sets = not operand.field.choices
         texts = [
@@ -194,7 +198,7 @@ class Compiler:
 
 
 def _item(arguments: str, step: int) -> str:
-    """An item of a list, or the member of an object that has the number as its key."""
+    """SQL for item number `step` of a list or, if the value is an object, for its member with that key."""
     item = f"if(startsWith(json, '['), JSONExtractRaw(json, {step + 1}), JSONExtractRaw(json, '{step}'))"
     return f"arrayMap(json -> {item}, [JSONExtractRaw({arguments})])[1]"
 

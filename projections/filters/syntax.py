@@ -1,4 +1,4 @@
-"""Filter text to a tree."""
+"""Parses the text of a filter into a tree."""
 
 import re
 from functools import cache
@@ -9,7 +9,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MAX_FILTER_LENGTH
 
-Literal = str | int | float | bool
+FilterValue = str | int | float | bool
 
 _GRAMMAR = r"""
 ?start: any
@@ -53,18 +53,21 @@ _MAX_NESTING = 32
 
 
 class Test(NamedTuple):
-    """`operator` is a comparison, IN, LIKE, ILIKE, CONTAINS or EXISTS. A number in `path` may be a list index."""
+    """One test of a field, such as `latency_ms > 500`. `position` is where it starts in the filter's text.
+
+    `operator` is a comparison, IN, LIKE, ILIKE, CONTAINS or EXISTS. A number in `path` may be a list index.
+    """
 
     path: list[str | int]
     operator: str
-    value: Literal
+    value: FilterValue
     position: int
-    # For IN: all of them.
-    values: tuple[Literal, ...] = ()
+    # All the values that an IN lists.
+    values: tuple[FilterValue, ...] = ()
 
 
 class Group(NamedTuple):
-    """`operator` is AND, OR or NOT."""
+    """Terms that are joined by AND or OR, or one term that is negated by NOT."""
 
     operator: str
     terms: list["Test | Group"]
@@ -90,7 +93,7 @@ def _group(operator: str, terms: list[Node]) -> Group:
     return Group(operator, terms, depth)
 
 
-def _test(field: Token, operator: str, value: Literal) -> Test:
+def _test(field: Token, operator: str, value: FilterValue) -> Test:
     return Test(split_path(field), operator, value, field.start_pos or 0)
 
 
@@ -99,7 +102,7 @@ def _negated_if(negated: Token | None, node: Node) -> Node:
 
 
 class _Builder(Transformer[Token, Node]):
-    def literal(self, tokens: list[Token]) -> Literal:
+    def literal(self, tokens: list[Token]) -> FilterValue:
         [token] = tokens
         if token.type == "TEXT":
             return token[1:-1].replace(token[0] * 2, token[0])

@@ -42,12 +42,13 @@ _COUNTS = {
 }
 _DISTINCT = {"users": "user_id", "sessions": "session_id"}
 _ROLLED_UP_GROUPS = {"experiment": "experiment", "model": "model", "status": "if(error, 'error', 'ok')"}
+# A family is all the metrics whose names start with one of these prefixes. Users choose the rest of the name.
 FAMILIES = ("scores.", "feedback.", "runs.")
 BUILT_IN_METRICS = (*_COUNTS, *TRACE_METRICS, *_DISTINCT)
 
 
 class MetricQuery(NamedTuple):
-    """`every` is in minutes. The bounds of `traces` are widened to whole minutes."""
+    """Asks for one metric in steps of `every` minutes. The bounds of `traces` are widened to whole minutes."""
 
     metric: str
     aggregate: str | None
@@ -57,7 +58,10 @@ class MetricQuery(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """`metric` is a full name, or a family's prefix for all of its members."""
+    """A metric and how to aggregate it.
+
+    `metric` is a full name, or a prefix in FAMILIES to get that whole family.
+    """
 
     metric: str
     aggregate: str | None = None
@@ -65,7 +69,10 @@ class Measure(NamedTuple):
 
 @dataclass
 class Reading:
-    """`total` is over the whole range and all groups. A point is (minutes since 1970, group, value)."""
+    """The values of one measure. Each point is (minutes since 1970, group, value).
+
+    `total` is the measure over the whole range and all groups.
+    """
 
     total: float | None = None
     points: list[tuple[int, str, float]] = field(default_factory=list)
@@ -77,7 +84,7 @@ Readings = dict[Measure, Reading]
 
 
 def query_metric(database: Database, search: TraceSearch, query: MetricQuery) -> list[MetricPoint]:
-    """Points in time order. A step with no data has no point."""
+    """Returns the points in time order. A step with no data has no point."""
     wanted = Measure(full_name(database, query.metric, search.visibility), query.aggregate)
     readings = read_measures(
         database, search, [wanted], every=query.every, group_by=query.group_by, traces=query.traces
@@ -94,7 +101,10 @@ def read_measures(
     group_by: str | None,
     traces: TraceQuery,
 ) -> Readings:
-    """Reads them all in one pass, but for distinct counts. A measure with no data has no reading."""
+    """Reads all the measures in one query, plus one for each count of distinct users or sessions.
+
+    A measure with no data is left out of the result.
+    """
     traces = traces._replace(
         since=traces.since and traces.since // 60_000 * 60_000,
         until=traces.until and -(-traces.until // 60_000) * 60_000,
@@ -106,7 +116,7 @@ def read_measures(
     readings: Readings = {}
     if summed := [each for each in measures if each.metric not in _DISTINCT]:
         sql = Sql()
-        wanted = _among((each.metric for each in summed), sql)
+        wanted = _is_one_of((each.metric for each in summed), sql)
         if rolled_up:
             wanted += f" AND {search.visibility.of_rollups(sql)}"
             source = _rolled_up(database, traces, every=every, group_by=group_by, wanted=wanted, sql=sql)
@@ -127,7 +137,7 @@ def _stored_as(metric: str) -> str:
     return "latency_ms" if metric in _COUNTS else metric
 
 
-def _among(metrics: Iterable[str], sql: Sql) -> str:
+def _is_one_of(metrics: Iterable[str], sql: Sql) -> str:
     tests = [
         f"startsWith(metric, '{name}')" if name in FAMILIES else f"metric = {sql.bind(name, 'String')}"
         for name in sorted(set(map(_stored_as, metrics)))
@@ -136,12 +146,13 @@ def _among(metrics: Iterable[str], sql: Sql) -> str:
 
 
 def _read(database: Database, measures: Sequence[Measure], every: int, source: str, sql: Sql) -> Readings:
+    """Aggregates the cells that the query `source` selects, by step and group and also in total."""
     measures = list(dict.fromkeys(measures))
-    levels = {each: level for each in measures if (level := _level(each)) is not None}
-    values = [_value(each) for each in measures]
+    levels = {each: level for each in measures if (level := _percentile_level(each)) is not None}
+    values = [_aggregate_sql(each) for each in measures]
     if levels:
         # One histogram serves every percentile, and is built only for the metrics that need one.
-        ordered, needed = sorted(set(levels.values())), _among((each.metric for each in levels), sql)
+        ordered, needed = sorted(set(levels.values())), _is_one_of((each.metric for each in levels), sql)
         quantiles = (
             f"quantilesExactWeightedArrayIf({', '.join(map(str, ordered))})(buckets, bucket_counts, {needed})"
         )
@@ -191,24 +202,25 @@ def full_name(database: Database, metric: str, visibility: Visibility) -> str:
 
 
 def is_additive(measure: Measure) -> bool:
-    """Whether having no data means zero."""
+    """Whether the measure is a count or a sum, for which no data means zero."""
     return measure.metric in ("traces", "errors", *_DISTINCT) or measure.aggregate in ("count", "sum")
 
 
-def _level(measure: Measure) -> float | None:
+def _percentile_level(measure: Measure) -> float | None:
+    """The level of a percentile, such as 0.95 for p95, or None for any other aggregate."""
     aggregate = _SYNONYMS.get(measure.aggregate or "", measure.aggregate)
     percentile = re.fullmatch(r"p([0-9]{1,2}(?:\.[0-9]{1,3})?)", aggregate or "")
     return float(percentile[1]) / 100 if percentile else None
 
 
-def _value(measure: Measure) -> str:
-    """Empty for a percentile."""
+def _aggregate_sql(measure: Measure) -> str:
+    """The SQL that aggregates the measure. It is empty for a percentile, whose SQL `_read` writes."""
     metric, aggregate = measure.metric, _SYNONYMS.get(measure.aggregate or "", measure.aggregate)
     if metric in _COUNTS or metric in _DISTINCT:
         if aggregate not in ((None, "mean") if metric == "error_rate" else (None, "count", "sum")):
             raise InvalidInputError(f"{metric} has no {aggregate}; leave the aggregate out")
         return _COUNTS.get(metric, "uniqExact(member)")
-    if _level(measure) is not None:
+    if _percentile_level(measure) is not None:
         return ""
     if aggregate not in (None, *_AGGREGATES):
         raise InvalidInputError(
@@ -220,6 +232,7 @@ def _value(measure: Measure) -> str:
 def _rolled_up(
     database: Database, traces: TraceQuery, every: int, group_by: str | None, wanted: str, sql: Sql
 ) -> str:
+    """Returns a SELECT of cells from the stored rollups."""
     if traces.experiment is not None:
         wanted += f" AND experiment = {sql.bind(traces.experiment, 'String')}"
     until = rollup_tiers.END_OF_TIME if traces.until is None else traces.until // 60_000
@@ -231,7 +244,7 @@ def _rolled_up(
 
 
 def _matching(search: TraceSearch, traces: TraceQuery, group_by: str | None, sql: Sql) -> tuple[str, str]:
-    """The columns `minutes` and `label`, and the rows of traces to select them from."""
+    """Returns SQL for the columns `minutes` and `label`, and SQL for the matching traces to select them from."""
     matching = f"FROM traces FINAL WHERE {search.condition(traces, sql)}"
     label, joined = "''", ""
     if group_by:
@@ -247,6 +260,7 @@ def _matching(search: TraceSearch, traces: TraceQuery, group_by: str | None, sql
 
 
 def _recounted(keys: str, rows: str, wanted: str) -> str:
+    """Returns a SELECT that computes cells from the traces, for filters and groups that rollups cannot answer."""
     return f"""SELECT minutes, label, metric, error, count() AS count, sum(value) AS sum, min(value) AS min,
                       max(value) AS max, [{BUCKET}] AS buckets, [count] AS bucket_counts
                FROM (SELECT minutes, label, error, measured.1 AS metric, assumeNotNull(measured.2) AS value

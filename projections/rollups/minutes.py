@@ -1,4 +1,13 @@
-"""Per-minute rollups. A minute is recomputed from deduplicated rows, never added to, so repeats cannot count twice."""
+"""Rollups of traces and runs by the minute.
+
+A row of `rollups` holds one minute of one source, which is a partition of the traces topic or a run. The row
+is a list of cells. A cell has the count, sum, minimum, maximum and histogram of one metric, for one
+experiment, model and status.
+
+A minute is always recomputed from the deduplicated rows and never added to, so a repeated event cannot count
+twice. Before a day's traces expire, its minutes are sealed: they are appended to the `rollups` topic, so that
+a rebuild still has them. A row's version is twice the last offset that it covers, plus one once it is sealed.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -16,7 +25,7 @@ MINUTE_NS = 60_000_000_000
 _MINUTES_PER_STATEMENT = 5000
 _MINUTES_PER_SEAL = 60
 
-# What a histogram keeps of a column `value`. Three significant digits keep percentiles within 0.5%.
+# A histogram rounds `value` to three significant digits, which keeps percentiles within 0.5%.
 BUCKET = "round(value, toInt16(2 - floor(log10(greatest(abs(value), 1e-100)))))"
 
 
@@ -32,16 +41,16 @@ TRACE_METRICS = {name: name for name in ("latency_ms", "input_tokens", "output_t
 _OWN_MEASUREMENTS = ", ".join(
     f"('{name}', toNullable(toFloat64({sql})))" for name, sql in TRACE_METRICS.items()
 )
-# Every (metric, value) of a row of `traces`; a value is null where the trace does not say.
+# SQL for every (metric, value) of a row of `traces`. The value is null if the trace does not report it.
 TRACE_MEASUREMENTS = f"arrayConcat([{_OWN_MEASUREMENTS}], {_assessed('feedback')}, {_assessed('scores')})"
 TRACE_MINUTE = f"intDiv(-recency, {MINUTE_NS})"
 
 
 def recompute(database: Database, measurements: str, parameters: Parameters) -> None:
-    """Replaces the minutes that `measurements` covers.
+    """Replaces every minute that the query `measurements` has rows for.
 
-    It selects minute, source, day, log_offset, experiment, model, error, metric and value. A row whose
-    value is null adds no cell but still moves the minute's version on.
+    The query must select minute, source, day, log_offset, experiment, model, error, metric and value. A row
+    whose value is null is not counted, but it still raises the minute's version.
     """
     database.command(
         f"""INSERT INTO rollups SELECT minute, source, day, 2 * max(cell_offset), groupArrayIf(cell, counted) FROM (
@@ -63,7 +72,7 @@ def recompute(database: Database, measurements: str, parameters: Parameters) -> 
 def recompute_traces(
     database: Database, partitions: Collection[int], days: Collection[int], minutes: Collection[int]
 ) -> None:
-    """`minutes` and `days` count from 1970."""
+    """Recomputes the given minutes from `traces`. `minutes` and `days` count from 1970."""
     for some in batches(sorted(minutes), _MINUTES_PER_STATEMENT):
         recompute(
             database,
@@ -78,7 +87,7 @@ def recompute_traces(
 
 
 def _ranges(minutes: list[int]) -> str:
-    """A condition on the sort key for these minutes: a range for each, unless they are many."""
+    """A condition on `recency` that selects these minutes: one range for each, or one for all if they are many."""
     spans = [(minute, minute) for minute in minutes] if len(minutes) <= 16 else [(minutes[0], minutes[-1])]
     ranges = (
         f"(recency <= {-first * MINUTE_NS} AND recency > {-(last + 1) * MINUTE_NS})" for first, last in spans
@@ -116,7 +125,7 @@ def trace_source(partition: int) -> str:
 
 
 def unsealed(database: Database, partition: int, before_day: int) -> Iterator[RollupsSealed]:
-    """The events that would seal what has changed in a traces partition's finished days."""
+    """Yields the events that seal a partition's minutes before `before_day`, unless they are sealed already."""
     source = trace_source(partition)
     rest = (
         f"FROM rollups FINAL WHERE source = '{source}' AND toUInt16(day) < {before_day} AND version % 2 = 0"
@@ -141,7 +150,11 @@ def unsealed(database: Database, partition: int, before_day: int) -> Iterator[Ro
 
 
 def write_sealed(database: Database, events: list[RollupsSealed]) -> None:
-    """A sealed minute beats one recomputed from traces that have partly expired, whose version is no higher."""
+    """Stores sealed minutes.
+
+    Their odd version makes them win over the same minute when it is recomputed from traces that have partly
+    expired.
+    """
     rows = [
         _RollupRow(
             minute=each.minute,

@@ -1,7 +1,9 @@
 """Hours and days merged from the per-minute rollups, so that a long range reads few rows.
 
-A block is read only while its version is that of the minutes under it. Otherwise those minutes are read,
-so merging changes how long an answer takes and never the answer.
+Minutes, hours and days are the three tiers, and one merged hour or day is a block. A block's version is
+computed from the versions of its minutes, so it rises whenever one of them changes. A block is read only
+while its stored version is still the current one. Otherwise its minutes are read, so merging changes how long
+an answer takes but never the answer. minutes.py explains cells.
 """
 
 from collections import Counter
@@ -21,6 +23,8 @@ _CELL = ("model", "error", "count", "sum", "min", "max", "buckets", "bucket_coun
 
 
 class _Block(msgspec.Struct, frozen=True):
+    """An hour or a day. `span` is its length in minutes."""
+
     span: int
     start: int
     version: int
@@ -31,7 +35,7 @@ def _between(since: int, until: int) -> str:
 
 
 def _blocks(database: Database, since: int, until: int) -> tuple[list[_Block], set[_Block]]:
-    """The blocks that the range's minutes now add up to, days first; and those that have been merged."""
+    """Returns the range's blocks with their current versions, days first, and the set of merged blocks."""
     hours = database.query(
         f"""SELECT intDiv(toUInt32(minute), 3600) * {HOUR} AS start, sum(version + 1) FROM rollups FINAL
             WHERE {_between(since, until)} GROUP BY start ORDER BY start"""
@@ -50,7 +54,10 @@ def _unpacked(columns: tuple[str, ...]) -> str:
 
 
 def cells(database: Database, *, since: int, until: int, step: int, condition: str = "1") -> str:
-    """A SELECT of the range's cells, none of which straddles a step. `condition` is on metric and experiment."""
+    """Returns a SELECT of the cells in the range, from the coarsest tiers whose blocks fit inside a `step`.
+
+    `condition` may test the metric and the experiment.
+    """
     since, until = (min(max(bound, 0), END_OF_TIME) for bound in (since, until))
     columns = f"experiment, metric, {', '.join(_CELL)}"
     minutes = f"""SELECT toUInt32(intDiv(toUInt32(minute), 60)) AS minutes, {columns}
@@ -73,7 +80,7 @@ def cells(database: Database, *, since: int, until: int, step: int, condition: s
         if loose_hours
         else f"{minutes} AND 0"
     ]
-    # A row of an older version is of a metric or an experiment that has since left the block.
+    # A row with an older version is left over from a metric or an experiment that is no longer in the block.
     selects += [
         f"""SELECT start AS minutes, {columns} FROM rollup_blocks FINAL {_unpacked(_CELL)}
             WHERE span = {span} AND start IN {list(versions)} AND {condition}
@@ -96,7 +103,11 @@ def merge_finished(database: Database, now: int) -> Iterator[None]:
 
 
 def _merge(database: Database, blocks: list[_Block]) -> None:
-    """The versions were read before the cells are, so a block may look older than it is, but never newer."""
+    """Merges blocks of one length.
+
+    Their versions were read before their cells are. If a minute changes in between, the block looks out of
+    date and is merged again. It can never look newer than it is.
+    """
     span, starts = blocks[0].span, [block.start for block in blocks]
     source = cells(database, since=starts[0], until=starts[-1] + span, step=HOUR if span == DAY else 1)
     if span == HOUR:

@@ -28,7 +28,7 @@ def student_interval(mean: float, stddev: float, count: int) -> tuple[float, flo
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
-    """For scores of 0 and 1, where Student's interval would claim certainty from a few passes."""
+    """The interval for scores that are all 0 or 1. Student's would have no width after a few straight passes."""
     spread = _Z**2 / count
     centre, margin = share + spread / 2, math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     return max(0.0, (centre - margin) / (1 + spread)), min(1.0, (centre + margin) / (1 + spread))

@@ -1,4 +1,7 @@
-"""The `run_lines` table: pages of a run's lines, with what its evaluations made of each."""
+"""The `run_lines` table. A line is a run's result for one row of its data.
+
+Lines are read in pages, together with the results that evaluations of the run gave for them.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -58,7 +61,10 @@ class LineRow(msgspec.Struct, gc=False):
 
 
 class LineQuery(NamedTuple):
-    """`sort` is a field, with "-" before it for descending. Scores include those of `evaluations`."""
+    """Says which lines of a run to read. `sort` is a field, with "-" before it for descending order.
+
+    The filter and the sort can also use the scores that the runs in `evaluations` gave to each line.
+    """
 
     run: RunState
     evaluations: Sequence[RunState] = ()
@@ -67,8 +73,12 @@ class LineQuery(NamedTuple):
 
 
 def current_lines(run: RunState, condition: str = "1", limit: int | None = None) -> str:
-    """A subquery. `condition` may test only what all the rows of one line share."""
-    # Ids are checked on the way into the log, and as hex they cannot be anything but a string.
+    """Returns a subquery for the newest row of each of the run's lines.
+
+    A line that was recorded again has several rows, so `condition` may test only columns in which they all
+    agree.
+    """
+    # Run ids are checked before they reach the log. Written as hex, one cannot break out of its quotes anyway.
     run_id = f"unhex('{run.info.run_id.encode().hex()}')"
     return f"""(SELECT * FROM run_lines WHERE run_id = {run_id} AND log_offset <= {run.offset} AND {condition}
                 ORDER BY run_id, number, log_offset DESC LIMIT 1 BY number {f"LIMIT {limit}" if limit else ""})"""
@@ -81,7 +91,7 @@ def _matching(database: Database, query: LineQuery, sql: Sql) -> tuple[str, Comp
             f"SELECT number, {rank} AS rank, scores FROM {current_lines(run)}"
             for rank, run in enumerate((query.run, *query.evaluations))
         )
-        # Of two scores with one name, JSON functions find the first: the run's own, then the newest.
+        # If two scores share a name, JSON functions find the first. The run's own comes first, then the newest.
         members = (
             "arraySort(groupArrayIf((rank, substring(scores, 2, length(scores) - 2)), scores != '{}')).2"
         )
@@ -105,7 +115,10 @@ def count_lines(database: Database, query: LineQuery) -> int:
 
 
 def read_lines(database: Database, query: LineQuery, start: int, limit: int) -> tuple[list[Line], int | None]:
-    """A page and the `start` of the next: a line number or, when sorted, how many lines to pass over."""
+    """Returns a page of lines, and the `start` of the next page if there is one.
+
+    `start` is a line number or, if the query is sorted, the number of lines to skip.
+    """
     sql = Sql()
     if query.sort:
         matching, compiler = _matching(database, query, sql)

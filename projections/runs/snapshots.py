@@ -1,4 +1,7 @@
-"""The `flow_snapshots` table. A row is named by its content, so it is the same whenever it shows."""
+"""The `flow_snapshots` table, which holds the files of each flow that was run.
+
+A row's key is the digest of its content, so it never changes and can be read without regard to checkpoints.
+"""
 
 import msgspec
 

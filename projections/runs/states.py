@@ -11,7 +11,7 @@ from evalog.projections.visibility import EVERYTHING, Visibility
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.names import to_ms
 
-# The start in Unix milliseconds, and the id.
+# A run's start in Unix milliseconds, and its id. Listings are sorted by this, and a page continues after one.
 Position = tuple[int, str]
 
 _START = "toUnixTimestamp64Milli(start_time)"
@@ -34,7 +34,7 @@ class RunState(NamedTuple):
 
 
 class RunQuery(NamedTuple):
-    """Each of `tags` is KEY or KEY=VALUE."""
+    """Says which runs to find. Each of `tags` is KEY or KEY=VALUE."""
 
     filter: str | None = None
     name: str | None = None
@@ -75,7 +75,11 @@ def state_before(database: Database, run_id: str, offset: int) -> RunState | Non
 
 
 def as_seen_at(state: RunState, now: int) -> RunState:
-    """A caller that dies appends nothing, so its silence is judged on reading, which keeps the fold pure."""
+    """Marks a running run as failed if its caller has been silent for longer than its lease.
+
+    A caller that dies appends no event. This is decided when the run is read, so that the fold needs no
+    clock.
+    """
     info = state.info
     if (
         info.status == "running"
@@ -95,7 +99,10 @@ def find_runs(
     limit: int,
     now: int,
 ) -> list[RunState]:
-    """Newest first. `checkpoints` has the first offset of each partition that is not yet visible."""
+    """Returns matching runs, newest first.
+
+    `checkpoints` has each partition's first offset that is not yet visible.
+    """
     sql = Sql()
     terms = [Compiler(_fields(now), sql).condition(query.filter), query.visibility.of_runs(sql)]
     for column, wanted in (

@@ -1,4 +1,4 @@
-"""What a run's scores add up to, alone or paired with another run's."""
+"""Statistics of one run's scores, and the comparison of two runs line by line."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,11 @@ from evalog.schemas.api.runs import Bucket, Comparison, ScoreComparison, ScoreSt
 _BUCKETS = 20
 
 
-def _moments(column: str) -> str:
-    """The mean and the standard deviation. Adding in sorted order gives the same bits after a rebuild."""
+def _mean_and_stddev(column: str) -> str:
+    """SQL for a column's mean and standard deviation.
+
+    Summing in sorted order gives the same bits after a rebuild.
+    """
     values = f"arraySort(groupArray({column}))"
     return f"arrayReduce('sumKahan', {values}) / count(), arrayReduce('stddevSampStable', {values})"
 
@@ -31,8 +34,8 @@ def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatis
         buckets.setdefault(name, []).append(Bucket(low=low, high=high, count=count))
     statistics = {}
     for name, count, mean, stddev, median, lowest, highest, is_binary in database.query(
-        f"""SELECT name, count(), {_moments("value")}, quantileExactInclusive(0.5)(value), min(value), max(value),
-                   min(value = 0 OR value = 1)
+        f"""SELECT name, count(), {_mean_and_stddev("value")}, quantileExactInclusive(0.5)(value),
+                   min(value), max(value), min(value = 0 OR value = 1)
             FROM {values} GROUP BY name ORDER BY name"""
     ):
         low, high = wilson_interval(mean, count) if is_binary else student_interval(mean, stddev, count)
@@ -53,7 +56,11 @@ def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatis
 
 
 def _keyed(run: RunState) -> str:
-    """Lines pair by record id or, lacking one, by case. Lines that share either pair in order."""
+    """A subquery that gives each line a key, by which it is paired with a line of another run.
+
+    The key is the record id or, if there is none, the hash of the inputs and expectations. Lines that share
+    one are paired in order.
+    """
     return f"""(SELECT (id, row_number() OVER (PARTITION BY id ORDER BY number)) AS key, * FROM (
                     SELECT if(record_id = '', concat('#', case_hash), concat('=', record_id)) AS id,
                            number, status, record_id, case_hash,
@@ -66,7 +73,7 @@ def _joined(baseline: RunState, candidate: RunState) -> str:
 
 
 def lost_scores(database: Database, baseline: RunState, candidate: RunState) -> dict[str, int]:
-    """By score, the lines that have it in the baseline, and in the candidate neither have it nor failed."""
+    """For each score, counts the lines that have it in the baseline but lack it in the candidate without failing."""
     rows = database.query(
         f"""SELECT name, count() FROM (
                 SELECT a.named AS olds, b.named AS news {_joined(baseline, candidate)} WHERE b.status != 'failed')
@@ -78,7 +85,11 @@ def lost_scores(database: Database, baseline: RunState, candidate: RunState) -> 
 def compare(
     database: Database, baseline: RunState, candidate: RunState, most_lines: int, lower: Sequence[str] = ()
 ) -> Comparison:
-    """`most_lines` bounds each score's list of the lines that got worse. `lower` overrides directions."""
+    """Compares the scores of two runs on the lines that they share.
+
+    For each score, at most `most_lines` of the lines that got worse are listed. `lower` names scores for
+    which lower is better, whatever the runs say.
+    """
     joined = _joined(baseline, candidate)
     [(matched, pairs)] = database.query(f"SELECT count(), countIf(a.case_hash = b.case_hash) {joined}")
     directions = baseline.info.directions | candidate.info.directions
@@ -92,7 +103,7 @@ def compare(
                   ARRAY JOIN arrayIntersect(mapKeys(olds), mapKeys(news)) AS name)"""
     scores = {}
     for name, count, old, _, new, _, difference, stddev, better, worse in database.query(
-        f"""SELECT name, count(), {_moments("old")}, {_moments("new")}, {_moments("new - old")},
+        f"""SELECT name, count(), {_mean_and_stddev("old")}, {_mean_and_stddev("new")}, {_mean_and_stddev("new - old")},
                    countIf(gain > 0), countIf(gain < 0)
             FROM {paired} GROUP BY name ORDER BY name""",
         parameters,

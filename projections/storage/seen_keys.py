@@ -15,7 +15,11 @@ def text_key(text: str) -> int:
 
 
 class SeenKeys:
-    """A set of 32-bit keys, about two bytes each. A miss is certain; a hit must be checked in the table."""
+    """A set of 32-bit keys, in about two bytes each.
+
+    If a key is absent, its row is certainly not in the table. Keys can collide, so one that is present must
+    still be checked there.
+    """
 
     def __init__(self, database: Database, keys_sql: str, parameters: Parameters) -> None:
         # Keys in order load ten times faster.

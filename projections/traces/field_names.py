@@ -1,4 +1,4 @@
-"""The names that a trace filter can use, for completion."""
+"""The names that a trace filter can use, for auto-completion."""
 
 from evalog.projections.filters.sql import Sql
 from evalog.projections.storage.clickhouse import Database
@@ -16,7 +16,7 @@ def _keys(columns: tuple[str, ...], source: str) -> str:
 
 
 def field_names(database: Database, experiment: str, visibility: Visibility) -> dict[str, str]:
-    """Each name as a filter spells it, with its kind."""
+    """Maps each name, spelled as in a filter, to the kind of value that it has."""
     names: dict[str, str] = {name: field.kind for name, field in trace_fields().items()}
     sql = Sql(experiment=experiment)
     recent = f"""FROM traces WHERE listed AND experiment = {{experiment:String}} AND {visibility.of_traces(sql)}

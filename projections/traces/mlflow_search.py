@@ -17,7 +17,10 @@ _MADE_OR_LINKED = f"""trace_id IN (SELECT trace_id FROM (
 
 
 def _annotated(name: str) -> Field:
-    """Joins the objects newest first, since ClickHouse reads the first of two equal keys."""
+    """A field for the tags or the metadata, which are spread over all of a trace's annotations.
+
+    Their JSON objects are joined newest first, because ClickHouse reads the first of two equal keys.
+    """
     objects = f"arrayReverseSort(groupArray((log_offset, JSONExtractRaw(details, '{name}'))))"
     members = f"arrayStringConcat(arrayMap(each -> substring(each.2, 2, length(each.2) - 2), {objects}), ',')"
     joined = f"""SELECT trace_id, concat('{{', {members}, '}}') AS joined
@@ -76,7 +79,7 @@ def find_trace_ids(
     offset: int,
     limit: int,
 ) -> list[str]:
-    """`order` has fields, each with whether it descends. Ties are newest first."""
+    """Returns a page of ids. `order` lists (field, is descending), and traces that tie come newest first."""
     sql = Sql()
     compiler = _QuotingCompiler(_FIELDS, sql)
     terms = ["listed", visibility.of_traces(sql), compiler.condition(filter)]
@@ -87,7 +90,7 @@ def find_trace_ids(
         operand = compiler.operand(split_path(name))
         if operand.is_json or operand.field.within != "$condition":
             raise InvalidInputError(f"traces cannot be ordered by {name}")
-        # Traces that began in the same millisecond still have an order.
+        # Sorting by nanoseconds also orders the traces that began in the same millisecond.
         key = "-recency" if operand.field == _FIELDS["timestamp"] else operand.sql
         keys.append(f"{key} {'DESC' if descending else 'ASC'}")
     rows = database.query(

@@ -13,7 +13,7 @@ from evalog.schemas.events.traces import ReactorProgressed
 
 CAPTURE_REACTOR = "capture"
 SCORING_REACTOR = "scoring"
-# A rule can look at a trace many times. The look that got furthest is the one that counts.
+# A rule can look at a trace many times. Of its results, the one that is latest in this list counts.
 _BY_PROGRESS = ["sampled_out", "unmappable", "capped", "duplicate", "captured", "skipped", "failed", "scored"]
 _MOST_REASONS = 20
 
@@ -34,7 +34,7 @@ class CursorRow(msgspec.Struct):
 
 
 def write_progress(database: Database, events: list[tuple[int, int, ReactorProgressed]]) -> None:
-    """Takes (partition, offset, event)."""
+    """Stores the outcomes and cursors in the events, each given as (partition, offset, event)."""
     outcomes = [
         OutcomeRow(
             rule_id=outcome.rule_id,
@@ -63,7 +63,7 @@ def cursors(database: Database, reactor: str) -> dict[int, int]:
 
 
 def _results(database: Database, rule_ids: Sequence[str]) -> dict[str, list[Sequence[Any]]]:
-    """For each rule, each result and reason with its number of traces, the commonest first."""
+    """Maps each rule's id to rows of (result, reason, number of traces), with the commonest first."""
     found: dict[str, list[Sequence[Any]]] = {rule_id: [] for rule_id in rule_ids}
     for rule_id, *result in database.query(
         """SELECT rule_id, best.1 AS result, best.2 AS reason, count() FROM (
@@ -90,7 +90,7 @@ def scoring_counts(database: Database, rule_id: str) -> ScoringCounts:
 
 
 def already_judged(database: Database, rule_id: str, trace_ids: Sequence[str]) -> set[str]:
-    """Those of the traces on which a scoring rule has spent its one attempt."""
+    """Returns the traces that the scoring rule has already tried. A rule tries each trace only once."""
     sql = """SELECT trace_id FROM rule_outcomes
              WHERE rule_id = {rule:String} AND trace_id IN {ids:Array(String)} AND result != 'unmappable'"""
     return {
@@ -101,7 +101,7 @@ def already_judged(database: Database, rule_id: str, trace_ids: Sequence[str]) -
 
 
 def tally(rows: Iterable[Sequence[Any]]) -> RuleCounts:
-    """Adds up (result, reason, number of traces)."""
+    """Adds up rows of (result, reason, number of traces)."""
     counts = RuleCounts()
     for result, reason, number in rows:
         counts.matched += number

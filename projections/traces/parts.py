@@ -1,4 +1,7 @@
-"""The `trace_parts` table: everything that has arrived for a trace, as it arrived."""
+"""The `trace_parts` table: everything that has arrived for a trace, as it arrived.
+
+A part is one span, log record, assessment, annotation or deletion. A trace is computed from all of its parts.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -27,7 +30,11 @@ _KEY = attrgetter("trace_id", "log_offset", "position")
 
 
 class TracePart(msgspec.Struct, gc=False):
-    """`kind` is span, log, assessment, annotation, deletion or refused. `span_id` to `prices` are a span's."""
+    """One row of `trace_parts`. Only a span fills the fields from `span_id` to `prices`.
+
+    `kind` is span, log, assessment, annotation or deletion. It is refused if the sender had no right to add
+    the part.
+    """
 
     trace_id: str
     log_offset: int
@@ -153,13 +160,14 @@ def in_batches(trace_ids: Sequence[str], size: int = IDS_PER_QUERY) -> Iterator[
 
 
 def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list[TracePart]]:
-    """Each trace's parts, in log order."""
+    """Returns the parts of each trace, by trace id and in log order."""
     found: dict[str, list[TracePart]] = {}
     for some in in_batches(trace_ids):
         rows = database.select(
             TracePart, "FROM trace_parts PREWHERE trace_id IN {ids:Array(String)}", {"ids": some}
         )
-        # Planning a sort and the dropping of repeats would take ClickHouse a third of a small look-up.
+        # Sorting and dropping duplicates is done here. In ClickHouse, planning it takes a third of a small
+        # look-up.
         for _, part in sorted(dict(zip(map(_KEY, rows), rows, strict=True)).items()):
             found.setdefault(part.trace_id, []).append(part)
     return found

@@ -2,12 +2,13 @@
 
 from evalog.projections.storage.clickhouse import Database
 
-# Parts go first. Late feedback then finds none, and so cannot recompute a minute whose traces are gone.
+# Parts are dropped first. Feedback that arrives meanwhile then finds no parts, so it cannot cause a minute's
+# rollup to be recomputed after its traces are gone.
 _EXPIRING_TABLES = ("trace_parts", "traces", "rule_outcomes")
 
 
 def drop_days_before(database: Database, day: int) -> None:
-    """`day` counts from 1970, in UTC."""
+    """Drops everything that arrived before `day`, which is in UTC days since 1970."""
     for table in _EXPIRING_TABLES:
         expired = database.query(
             "SELECT DISTINCT partition FROM system.parts WHERE active AND database = {database:String} "
@@ -19,7 +20,7 @@ def drop_days_before(database: Database, day: int) -> None:
 
 
 def straddling(database: Database, day: int) -> list[str]:
-    """The traces that began to arrive before the day and have spans from it on."""
+    """Returns the ids of the traces that began to arrive before `day` and got more spans on or after it."""
     expiring = f"FROM traces WHERE toUInt16(day) < {day} AND listed"
     if not database.query(f"SELECT 1 {expiring} LIMIT 1"):
         return []

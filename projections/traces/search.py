@@ -36,8 +36,9 @@ _PAGES_TRIED_FIRST = 10
 # How long a trace whose first span has a parent in another service waits for that service's spans.
 REMOTE_ROOT_SECONDS = 30
 
+# A trace's recency (see summaries.py) and its id. Listings are sorted by this, and a page continues after one.
 Position = tuple[int, str]
-# Stretches of time in Unix milliseconds; one that has not ended ends in None.
+# Periods as (start, end) in Unix milliseconds. The end is None for a period that is still going on.
 Periods = Sequence[tuple[int, int | None]]
 
 _ANY_SPAN = "trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'span' AND $condition)"
@@ -62,10 +63,10 @@ def trace_fields() -> dict[str, Field]:
 
 
 class TraceQuery(NamedTuple):
-    """Which traces. The bounds are on the start, in Unix milliseconds; `until` is not included.
+    """Says which traces to find. `since` and `until` bound the start, in Unix milliseconds, excluding `until`.
 
-    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id. `visibility` is that of a
-    rule's owner, and applies on top of the search's own.
+    `production` leaves out the traces of evaluation runs, unless the filter mentions run_id. `visibility` is
+    what the owner of a rule may read, and it applies in addition to the search's own visibility.
     """
 
     filter: str | None = None
@@ -81,7 +82,7 @@ def _recency(milliseconds: int) -> int:
 
 
 class _OneScanCompiler(Compiler):
-    """Answers the tests on spans of any number of filters with one reading of a few traces' spans."""
+    """Compiles any number of filters so that all their tests on spans share one scan of `trace_parts`."""
 
     def __init__(self, sql: Sql, score_names: ScoreNames) -> None:
         super().__init__(trace_fields(), sql, score_names)
@@ -94,7 +95,10 @@ class _OneScanCompiler(Compiler):
         return f"span_tests[{len(self.span_tests)}]"
 
     def traces(self, scope: str) -> str:
-        """What to select from, once every filter is compiled. `scope` is a condition on `traces`."""
+        """Returns the SQL to put after FROM. Call it once every filter has been compiled.
+
+        `scope` is a condition on `traces` that limits whose spans are read.
+        """
         if not self.span_tests:
             return f"traces FINAL WHERE ({scope})"
         # Trace ids are spread evenly over the table, so only the time keeps old spans from being read.
@@ -107,9 +111,10 @@ class _OneScanCompiler(Compiler):
 
 
 class TraceSearch:
-    """`score_names` may be used bare in a filter, as may those of scores that have arrived.
+    """Finds the traces that a caller may read.
 
-    None accepts any, for filters that were checked when they were saved.
+    A filter may write NAME for `scores.NAME` if the name is in `score_names` or such a score has arrived. If
+    `score_names` is None, any name is accepted, which suits filters that were checked when they were saved.
     """
 
     def __init__(
@@ -173,7 +178,8 @@ class TraceSearch:
         condition = self._condition(query, sql, compiler)
         if not compiler.span_tests:
             return select(f"traces FINAL WHERE {condition}")
-        # A test on spans reads all of them, unless the newest traces are enough to fill the page.
+        # A test on spans has to read every span. So the newest traces are tried first, in case they fill the
+        # page.
         tried = _PAGES_TRIED_FIRST * limit
         candidates = f"{self.condition(query._replace(filter=None, production=False), sql)} AND {also}"
         [(count, newest, oldest)] = self._database.query(
@@ -189,7 +195,7 @@ class TraceSearch:
     def page(
         self, query: TraceQuery, after: Position | None, limit: int
     ) -> tuple[list[TraceSummary], Position | None]:
-        """Newest first, and the position to go on from if there are more."""
+        """Returns a page of summaries, newest first, and the `after` of the next page if there is one."""
         rows = self._page(", ".join(_SUMMARY_COLUMNS.values()), query, after, limit + 1)
         summaries = []
         for recency, trace_id, *values in rows[:limit]:
@@ -201,15 +207,23 @@ class TraceSearch:
         return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
 
     def settled(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
-        """Matching traces whose root has arrived, and can be taken for the real one; newest first."""
+        """Returns the sort keys of the matching traces that have a root span, newest first.
+
+        A root whose parent is in another service counts only after the trace has been quiet for
+        REMOTE_ROOT_SECONDS.
+        """
         waited = f"toUnixTimestamp64Milli(update_time) < {now_ms() - REMOTE_ROOT_SECONDS * 1000}"
         rows = self._page("1", query, after, limit, also=f"has_root AND (NOT root_is_remote OR {waited})")
         return [(recency, trace_id) for recency, trace_id, _ in rows]
 
     def changed(
         self, windows: Sequence["Window"], rules: Sequence[tuple[TraceQuery, Periods]]
-    ) -> list["Changed"]:
-        """The traces last changed in the windows that are assessed, or match a rule during one of its periods."""
+    ) -> list["ChangedTrace"]:
+        """Returns the traces that reactors should look at, among those whose last change is in one of the windows.
+
+        A trace is returned if it has an assessment, or if it matches a rule's query and changed during one of
+        the periods in which that rule was active.
+        """
         sql = Sql()
         in_window = " OR ".join(
             f"(log_partition = {at} AND log_offset >= {start} AND log_offset < {end} AND root_is_remote = {remote})"
@@ -227,13 +241,17 @@ class TraceSearch:
             sql.parameters,
         )
         return [
-            Changed(trace_id=trace_id, matches=matches, has_expectations=expects, is_assessed=assessed)
+            ChangedTrace(trace_id=trace_id, matches=matches, has_expectations=expects, is_assessed=assessed)
             for trace_id, matches, expects, assessed in rows
         ]
 
 
 class Window(NamedTuple):
-    """Offsets of one partition, without `end`: for the traces whose root has a remote parent, or for the others."""
+    """The offsets of one partition from `start` up to, but not including, `end`.
+
+    If `remote` is true, the window covers only traces whose root has a parent in another service. Otherwise
+    it covers only the other traces.
+    """
 
     partition: int
     start: int
@@ -241,7 +259,9 @@ class Window(NamedTuple):
     remote: bool
 
 
-class Changed(NamedTuple):
+class ChangedTrace(NamedTuple):
+    """A trace that has changed. `matches` has a 1 or a 0 for each rule, in the order of the rules."""
+
     trace_id: str
     matches: list[int]
     has_expectations: bool

@@ -1,4 +1,12 @@
-"""The rows of the `traces` table."""
+"""The rows of the `traces` table, which has one summary of each trace.
+
+The table is sorted by `recency`, which is the trace's start in nanoseconds, negated so that the newest trace
+comes first. A new row replaces an older one with the same recency and trace id.
+
+A trace's start moves when an earlier span arrives late, and then its summary gets a new key. The row under
+the old key would remain, so it is overwritten with a blank row, whose `listed` is false. Queries leave such
+rows out.
+"""
 
 import msgspec
 
@@ -42,9 +50,11 @@ class SummaryRow(msgspec.Struct, gc=False):
 
 
 def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) -> list[SummaryRow]:
-    """The trace's summary, and a blank over every other key that a prefix of its parts would have given it.
+    """Returns a blank row for each start that the trace had earlier, and then its current summary.
 
-    `trace` is None once deleted. Covering every prefix keeps the result free of batch boundaries.
+    Every earlier start gets a blank, whether or not a summary was ever written under it. That way the table
+    is the same however the events were split into batches. If the trace was deleted, `trace` is None and its
+    current row is blank too.
     """
     first, last = parts[0], parts[-1]
     arrival_time = min([part.time for part in parts])
@@ -95,7 +105,7 @@ def _fill_in(row: SummaryRow, trace: Trace) -> None:
 
 
 def _starts(parts: list[TracePart]) -> list[int]:
-    """The trace's start after each event, without repeats; 0 while it has no span."""
+    """Lists the different starts that the trace has had after each event. The start is 0 until a span arrives."""
     after_event: dict[int, int] = {}
     start = 0
     for part in parts:

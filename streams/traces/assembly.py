@@ -1,4 +1,4 @@
-"""Putting traces together from their parts."""
+"""Putting traces together from their parts, the rows of `trace_parts`."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -40,7 +40,7 @@ def _span(part: TracePart) -> Span:
 
 
 def annotation_of(parts: list[TracePart]) -> Annotation:
-    """The sum of the annotations among parts in log order."""
+    """Merges a trace's annotations into one. `parts` must be in log order, so that later ones win."""
     whole = Annotation()
     for part in admitted(parts):
         if part.kind == "annotation":
@@ -49,7 +49,7 @@ def annotation_of(parts: list[TracePart]) -> Annotation:
 
 
 def assemble(parts: list[TracePart]) -> Trace | None:
-    """The trace that parts in log order add up to, or None if it has been deleted."""
+    """Builds a trace from its parts, which must be in log order. Returns None if the trace has been deleted."""
     spans: dict[str, TracePart] = {}
     logs: list[LogRecord] = []
     assessments: dict[str, Assessment] = {}
@@ -90,7 +90,11 @@ def assemble(parts: list[TracePart]) -> Trace | None:
 def load_traces(
     database: Database, trace_ids: Sequence[str], visibility: Visibility = EVERYTHING
 ) -> dict[str, Trace]:
-    """The traces that have spans. For one that has expired or been deleted, the copy that a dataset keeps."""
+    """Loads the visible traces that have spans, by id.
+
+    If a trace has expired or been deleted but a dataset keeps a copy of it, the copy is returned instead,
+    together with any assessments that have arrived since.
+    """
     stored = stored_parts(database, trace_ids)
     found = {key: trace for key, parts in stored.items() if (trace := assemble(parts)) and trace.spans}
     for some in in_batches([trace_id for trace_id in trace_ids if trace_id not in found]):

@@ -1,7 +1,8 @@
-"""Keeping a trace from the parts of senders who may not add to it.
+"""Leaving out the parts of a trace whose sender had no right to add to it.
 
-Ingest cannot look a trace up, so each event names the experiments that its sender may send to, and they are
-held against the trace here, in log order.
+Ingest works without ClickHouse, so it cannot look up which experiment an existing trace is in. Instead, each
+event lists the experiments that its sender may send to, and that list is compared with the trace's
+experiments here, in log order.
 """
 
 from collections.abc import Collection
@@ -19,8 +20,11 @@ def _allowed(sender_experiments: str) -> frozenset[str]:
 
 
 def mark_refused(parts: list[TracePart]) -> None:
-    """Judges each part by the spans before it. A span can move the trace to its own experiment, so its sender
-    needs all of the trace's experiments; any other part's needs one of them."""
+    """Changes the kind of each part that its sender might not add to "refused", going by the spans before it.
+
+    A span can move the trace to another experiment, so its sender must be allowed all of the trace's
+    experiments. For any other part, one of them is enough.
+    """
     experiments: set[str] = set()
     for part in parts:
         if part.sender_experiments and experiments:
@@ -32,7 +36,11 @@ def mark_refused(parts: list[TracePart]) -> None:
 
 
 def admitted(parts: list[TracePart], experiments: Collection[str] = ()) -> list[TracePart]:
-    """Also judges the parts that came before any span: by the spans, or else by the `experiments` given."""
+    """Returns the parts that were not refused.
+
+    `mark_refused` cannot decide on a part that arrived before any span, so such parts are checked here
+    against the experiments of all the spans. If there are no spans, `experiments` is used instead.
+    """
     if not any(part.sender_experiments for part in parts):
         return parts
     experiments = {part.experiment for part in parts if part.kind == "span"} or experiments

@@ -1,4 +1,4 @@
-"""A file as the edits of one commit, for the SDK and for uploads alike."""
+"""Turns a file into the edits of one commit. The SDK and the server's uploads both use it."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,12 @@ from evalog.schemas.values import JsonObject
 
 
 class FileEdits:
-    """A sheet exported from the same dataset replaces its records, guarded by `base_version`. Other files merge."""
+    """The edits that import a file into a dataset.
+
+    If the file is a sheet that was exported from the same dataset, its rows replace their records, and
+    `base_version` is the exported version, so that changes made since then conflict. Any other file is
+    merged.
+    """
 
     def __init__(self, file: RecordFile, dataset_id: str) -> None:
         self._file = file
@@ -22,13 +27,14 @@ class FileEdits:
             if RECORD_ID in record:
                 yield record | {"op": op}
             elif self._file.origin:
-                # A row that was added to the sheet must not wipe a record that has its inputs.
+                # This row was added to an exported sheet. Its empty cells must not clear an existing record with
+                # the same inputs.
                 yield {key: value for key, value in record.items() if value is not None}
             else:
                 yield record
 
     def located(self, error: EvalogError) -> EvalogError:
-        """Names the lines of the file that a commit's error is about."""
+        """Returns a commit's error with the lines of the file that it is about added to its message."""
         details = error.details
         if "index" not in details:
             return error

@@ -27,7 +27,7 @@ _NOT_SPACE = re.compile(f"[^{_SPACE}]")
 
 
 class JsonSource(RowSource):
-    """Reads either layout under either extension, since people name them freely."""
+    """Reads JSON Lines or a JSON array, whichever the file holds, since the extension is often wrong."""
 
     has_header = False
 
@@ -61,7 +61,7 @@ class JsonSource(RowSource):
                 yield line, row_text
 
     def _refuse_wrapper(self, texts: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        """A lone object may be one row, but may as well hold all the rows, or all the columns."""
+        """Refuses a file whose only object seems to wrap all the rows or columns, such as {"data": [...]}."""
         first, second = next(texts, None), next(texts, None)
         if first and not second:
             row = self._parse(first[1], first[0])
@@ -82,7 +82,11 @@ class JsonSource(RowSource):
         return row
 
     def _explain(self, text: str, line: int, cause: str) -> InvalidInputError:
-        """The standard parser lets NaN and half surrogate pairs through, so they can be refused by name."""
+        """Makes the error for a row that could not be parsed.
+
+        The standard library's parser accepts NaN and half surrogate pairs, so it is used to find the column
+        that has one.
+        """
         try:
             row = json.loads(text)
         except json.JSONDecodeError as error:
@@ -100,9 +104,9 @@ class JsonSource(RowSource):
 
 
 class _ValueScanner:
-    """Cuts a stream into the text of each value, with the line that it starts on.
+    """Splits a stream into the text of each JSON value, with the line that the value starts on.
 
-    ijson would do, but it gives no line numbers and turns half a surrogate pair into "?".
+    ijson is not used, because it gives no line numbers and turns half a surrogate pair into "?".
     """
 
     _decode = json.JSONDecoder(parse_int=str).raw_decode

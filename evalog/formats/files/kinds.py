@@ -1,4 +1,4 @@
-"""The file formats, and how a file gets one."""
+"""The supported file formats, and choosing the one that a file has."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ _LIBRARIES = {"parquet": ("pyarrow",), "xlsx": ("openpyxl", "xlsxwriter")}
 
 
 def choose_format(path: Path | None, format: str | None) -> str:
-    """The format asked for, else the one that the extension names. A stream takes JSON Lines."""
+    """Returns `format` if it is given, or else the format of the extension. With no path, that is JSON Lines."""
     name = (format or (path.suffix if path else "jsonl")).lower().removeprefix(".")
     name = _OTHER_NAMES.get(name, name)
     if name in FORMATS:

@@ -16,7 +16,10 @@ _QUOTED_LIST = re.compile(r"""\s*\[\s*["'“{]""")
 
 
 def read_structure(text: str) -> Any:
-    """The list or object in `text`, as JSON or as pandas writes it (Python's notation); else the text."""
+    """Parses a list or an object that is written as JSON or, as pandas does, in Python's notation.
+
+    Any other text is returned unchanged.
+    """
     if not text.lstrip().startswith(("[", "{")):
         return text
     try:
@@ -35,7 +38,7 @@ def read_structure(text: str) -> Any:
 
 
 def _read_list(text: str) -> Any:
-    """A written-out list, or else one item on each line. Commas and semicolons belong to the prose."""
+    """Reads a list in brackets, or else takes each line as an item. Commas and semicolons do not split items."""
     value = read_structure(text)
     if not isinstance(value, str):
         return value
@@ -50,7 +53,7 @@ def _read_documents(text: str) -> Any:
     return [{"doc_uri": item} if isinstance(item, str) else item for item in items]
 
 
-# How text is read for the reserved expectations that cannot be text.
+# These reserved expectations must be lists, so a cell that holds text is converted by the function given here.
 LIST_READERS: dict[str, Callable[[str], Any]] = {
     "expected_facts": _read_list,
     "expected_retrieved_context": _read_documents,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evalog.formats.files.lists import LIST_READERS, read_structure
-from evalog.formats.files.names import KEY_ORDER, RECORD_ID, fold, split_name, tidy
+from evalog.formats.files.names import KEY_ORDER, RECORD_ID, key_from_heading, normal_name, split_name
 from evalog.formats.files.source import RowSource
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import CONTENT_FIELDS, LINEAGE_FIELDS, RESERVED_EXPECTATIONS
@@ -19,7 +19,10 @@ _LABELS = {"answer", "label", "category", "ground_truth", "groundtruth", "expect
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """The columns that the user named for each field. A field with none named gets its usual columns."""
+    """The columns that the user named for each field.
+
+    If a field has none, its columns are chosen by their names.
+    """
 
     inputs: Sequence[str] = ()
     expectations: Sequence[str] = ()
@@ -49,7 +52,8 @@ class ColumnMapper:
         self._column_of: dict[str, str] = {}
         self._names = self._tidy_names()
         self._chosen = self._match_choice()
-        # Elsewhere, "source" and "tags" are everyday names for everyday columns.
+        # Columns named "source" and "tags" are the record's own fields only in an export or beside "inputs". In
+        # other files they are ordinary columns.
         self._names_fields = source.exported or any(
             name.partition(".")[0] == "inputs" for name in self._names.values()
         )
@@ -92,7 +96,7 @@ class ColumnMapper:
         return inside[0] if len(inside) == 1 else None
 
     def check_chosen_were_seen(self) -> None:
-        """For files with no header, where only the end shows that a column is missing."""
+        """Raises if no row had a column that the user named. Without a header, that is known only at the end."""
         for column in self._chosen:
             if self._targets and column not in self._targets:
                 raise self._no_such_column(column, list(self._targets))
@@ -101,7 +105,7 @@ class ColumnMapper:
         columns = self._source.columns
         if not (self._source.hand_typed or self._source.exported):
             return {column: column for column in columns}
-        tidied = {column: tidy(column) for column in columns}
+        tidied = {column: key_from_heading(column) for column in columns}
         uses = Counter(tidied.values())
         return {column: name if uses[name] == 1 else column for column, name in tidied.items()}
 
@@ -110,7 +114,9 @@ class ColumnMapper:
         columns = self._source.columns
         for field in ("inputs", "expectations", "tags", IGNORED):
             for name in listed(getattr(self._choice, field)):
-                alike = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
+                alike = (
+                    [name] if name in columns else [c for c in columns if normal_name(c) == normal_name(name)]
+                )
                 if len(alike) != 1 and self._source.has_header:
                     raise self._no_such_column(name, columns)
                 column = alike[0] if len(alike) == 1 else name
@@ -125,8 +131,13 @@ class ColumnMapper:
 
     def _add(self, column: str) -> _Target:
         field, key = self._place(column)
-        if field == "expectations" and key and self._source.hand_typed and fold(key) in RESERVED_EXPECTATIONS:
-            key = fold(key)
+        if (
+            field == "expectations"
+            and key
+            and self._source.hand_typed
+            and normal_name(key) in RESERVED_EXPECTATIONS
+        ):
+            key = normal_name(key)
         target = _Target(field, key, self._text_reader(field, key))
         if field not in (IGNORED, KEY_ORDER):
             other = self._column_of.setdefault(str(target), column)
@@ -150,12 +161,15 @@ class ColumnMapper:
             return IGNORED if name in LINEAGE_FIELDS else name, None
         if self._source.exported and name == KEY_ORDER:
             return name, None
-        if not self._choice.expectations and (fold(name) in _LABELS or fold(name).startswith("expected_")):
+        if not self._choice.expectations and (
+            normal_name(name) in _LABELS or normal_name(name).startswith("expected_")
+        ):
             return "expectations", name
         if self._choice.inputs:
             return IGNORED, None
         if self._source.exported:
-            # As an input, a reviewer's notes would change what every record asks.
+            # Guessing that the column is an input would turn a reviewer's notes into part of every record's
+            # inputs.
             raise self._source.file.error(
                 f"column {column!r} was added to an exported sheet; "
                 f"rename it inputs.{name}, expectations.{name} or tags.{name}, or delete it"
@@ -167,7 +181,8 @@ class ColumnMapper:
             return None if field in ("outputs", RECORD_ID) else read_structure
         if field != "expectations":
             return None
-        # Guidelines may be text, so where cells have types, text is what was meant.
+        # Guidelines may be either text or a list. Text is parsed as a list only if a person typed it, since other
+        # formats can hold a real list.
         return read_structure if key == "guidelines" and self._source.hand_typed else LIST_READERS.get(key)
 
 

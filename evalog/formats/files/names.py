@@ -1,4 +1,4 @@
-"""Column names: `inputs.question`, and the notes that exported sheets add to them."""
+"""Column names such as `inputs.question`, and the notes in brackets, such as `(json)`, that exported sheets add."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _HEADING = re.compile(
 
 
 def column_name(field: str, key: str | None) -> str:
-    """A key that a spreadsheet would change, or that looks like a note, is written as a JSON string."""
+    """Names the column for a key. The key is quoted if a spreadsheet would change it or it looks like a note."""
     if key is None:
         return field
     plain = _PLAIN_KEY.fullmatch(key) and not FRAGILE.search(key)
@@ -36,18 +36,18 @@ def split_name(name: str) -> tuple[str, str] | None:
     return field, json.loads(key) if _QUOTED_KEY.fullmatch(key) else key
 
 
-def fold(name: str) -> str:
-    """What is left of a name when case and spacing are set aside: "Ground Truth" is ground_truth."""
+def normal_name(name: str) -> str:
+    """Normalises a name's case and spacing for comparison, so that "Ground Truth" becomes ground_truth."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def tidy(name: str) -> str:
-    """The key that a person means by a heading. Names from code, such as userId, keep their spelling."""
+def key_from_heading(name: str) -> str:
+    """Turns a heading that a person typed into a snake_case key. Names like userId keep their spelling."""
     if split_name(name):
         return name
     field, dot, key = name.partition(".")
-    if dot and fold(field) in CONTENT_FIELDS:
-        return f"{fold(field)}.{tidy(key.strip())}"
+    if dot and normal_name(field) in CONTENT_FIELDS:
+        return f"{normal_name(field)}.{key_from_heading(key.strip())}"
     if not all(word.isupper() or word[1:] == word[1:].lower() for word in re.findall(r"[^\W\d_]+", name)):
         return name
     return "_".join(name.lower().split())
@@ -59,7 +59,7 @@ class Heading(NamedTuple):
     name: str
     typed: bool = False
     part: int = 1
-    """Above 1, the column holds the rest of values too long for one cell."""
+    """If this is above 1, the column continues values that are too long for one cell."""
     origin: Origin | None = None
 
     @classmethod
@@ -72,7 +72,7 @@ class Heading(NamedTuple):
         return cls(found["name"], typed=not found["part"], part=int(found["part"] or 1))
 
     def __str__(self) -> str:
-        # The base version shares a cell with the ids' name: sorting cannot move it, nor tidying delete it.
+        # The exported version goes in the heading of the ids, where sorting or tidying the sheet cannot lose it.
         if self.origin:
             return f"{self.name} ({self.origin.dataset_id}@{self.origin.version})"
         if self.part > 1:

@@ -79,14 +79,14 @@ class ParquetSource(RowSource):
 
 
 def _batch_size(metadata: Any) -> int:
-    """Fewer rows at a time when they are large."""
+    """How many rows to read at a time: fewer if they are large."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
     return min(BATCH_ROWS, _GROUP_BYTES // (row_bytes + 1) + 1)
 
 
 def write_parquet(stream: BinaryIO, records: Iterable[Record]) -> None:
-    """JSON columns keep what Arrow's own types cannot: mixed types, big integers, null beside absent."""
+    """Writes content as JSON columns, since Arrow's types lose mixed types, big integers and null versus absent."""
     with pq.ParquetWriter(
         stream, _SCHEMA, compression="zstd", write_statistics=False, use_dictionary=False
     ) as writer:

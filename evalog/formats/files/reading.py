@@ -54,12 +54,12 @@ class RecordFile:
         self._lines = array("I")
         self._finished = False
         shaped = not columns and _is_record_shaped(source)
-        # Only JSON is sure to hold objects; a table's cells may hold them as text.
+        # Records in JSON need no mapping. Records in a table do, because its cells may hold objects as text.
         self._mapper = None if shaped and isinstance(source, JsonSource) else ColumnMapper(source, columns)
         mapping = self._mapper.mapping if self._mapper else {}
         source.unused = frozenset(column for column, target in mapping.items() if target == IGNORED)
         self.mapping: dict[str, str] = {} if shaped else mapping
-        """Where each column goes. Empty if the rows are records; grows as flat JSON brings new keys."""
+        """Where each column goes. It is empty if the rows are records, and grows as JSON rows bring new keys."""
         self.origin: Origin | None = source.origin
 
     @property
@@ -95,8 +95,8 @@ class RecordFile:
         return self._as_whole_records(records) if self._source.exported else records
 
     def _as_whole_records(self, records: Rows) -> Rows:
-        """A row of an exported sheet states all of its record, so that a cleared cell removes a key."""
-        # A temporary table on disk: a million ids in a set would take more memory than all the rest.
+        """Fills in every field of an exported sheet's records, so that clearing a cell removes its key."""
+        # Ids are checked for repeats in a temporary table on disk. A set of a million would dominate memory use.
         with closing(sqlite3.connect("", check_same_thread=False)) as seen:
             seen.execute("CREATE TABLE ids (id BLOB PRIMARY KEY, line INTEGER) WITHOUT ROWID")
             for line, record in records:

@@ -1,4 +1,4 @@
-"""What every reader gives: numbered rows, and errors that say where the fault is."""
+"""What the readers of all formats share: numbered rows, and errors that say where in the file the fault is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
@@ -50,7 +50,10 @@ class DataFile:
         line: int | None = None,
         column: str | None = None,
     ) -> InvalidInputError:
-        """The error to raise. One given as the cause keeps its class and its details."""
+        """Makes an error that names the file, line and column.
+
+        If `cause` is an error, its class and details are kept.
+        """
         where = self.path.name if line is None else f"{self.path.name}, {self.place(line, column)}"
         original = InvalidInputError(cause) if isinstance(cause, str) else cause
         details = {**original.details, "file": str(self.path), "line": line, "column": column}
@@ -76,7 +79,7 @@ class RowSource(ABC):
     has_header = True
     """Whether `columns` is complete."""
     hand_typed = False
-    """Whether people typed the names and cells: case and spaces in a name mean nothing, and "" is a gap."""
+    """Whether a person typed the file. If so, case and spaces in names are ignored, and "" is a missing value."""
     exported = False
     """Whether this is a sheet that evalog wrote."""
     origin: Origin | None = None

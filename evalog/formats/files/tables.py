@@ -1,4 +1,4 @@
-"""pandas and Arrow tables as rows of JSON values. A gap in a table is an absent key."""
+"""pandas and Arrow tables as rows of JSON values. A missing value in a table becomes an absent key."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,7 +20,10 @@ _Convert = Callable[[Any], Any]
 
 
 def rows_from_table(table: Any) -> Iterator[JsonObject]:
-    """The rows of a DataFrame, or of an Arrow table, batch or reader, with `inputs.x` inside `inputs`."""
+    """Yields the rows of a DataFrame or of an Arrow table, batch or reader.
+
+    A column `inputs.x` goes in `inputs`.
+    """
     is_frame = hasattr(table, "iloc")
     names = [str(name) for name in (table.columns if is_frame else table.schema.names)]
     check_names(names)
@@ -31,7 +34,7 @@ def rows_from_table(table: Any) -> Iterator[JsonObject]:
                 whole = row.get(field, {})
                 if not isinstance(whole, dict):
                     raise InvalidInputError(f"row {number}: {field} must be an object, as {name} is set too")
-                # A copy, since the cell is the caller's.
+                # The object in the cell belongs to the caller, so it is copied and not changed.
                 row[field] = {**whole, key: row.pop(name)}
         yield row
 
@@ -112,7 +115,7 @@ def _convert_all(values: list[Any], convert: _Convert, name: str, first_row: int
 
 
 def _converter(kind: Any) -> _Convert | None:
-    """What makes JSON of a value of this Arrow type, or None if it already is."""
+    """Returns a function that converts values of this Arrow type to JSON values, or None if none is needed."""
     import pyarrow as pa
 
     if isinstance(kind, pa.JsonType):

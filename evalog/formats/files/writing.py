@@ -23,9 +23,10 @@ def write_records(
     origin: Origin,
     format: str | None = None,
 ) -> None:
-    """Writes a file, whole or not at all, or to a stream, which stays open and need not be seekable.
+    """Writes the records to a file or a stream.
 
-    Sheets call `records` twice, and it must give the same records both times.
+    A file is written completely or not at all. A stream stays open and need not be seekable. For CSV, TSV and
+    xlsx, `records` is called twice and must give the same records both times.
     """
     if isinstance(target, Path):
         format = choose_format(target, format)
@@ -52,7 +53,7 @@ def _write(stream: BinaryIO, records: Callable[[], Iterable[Record]], origin: Or
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose content takes the place of `path` only if all goes well."""
+    """Opens a temporary file, which replaces `path` only if the block ends without an error."""
     if path.exists() and not path.is_file():
         # A pipe or a device cannot be replaced.
         with _create(path, path) as stream:

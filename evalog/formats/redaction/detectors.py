@@ -1,7 +1,8 @@
 """Finds personal data, secrets and stack traces in plain text.
 
-One pass of RE2 over the text says which detectors could find anything; most text needs none. Their own
-patterns need look-around, so they use `re`, and stay linear by bounded or possessive repeats.
+Each detector has a cheap hint pattern. One pass of RE2 tests all the hints, and only the detectors whose hint
+matched are run; for most text that is none. The detectors' own patterns need look-around, so they use `re`,
+and their repeats are bounded or possessive to keep the time linear.
 """
 
 import re
@@ -16,7 +17,7 @@ from stdnum import iban, luhn, numdb
 EMAIL, PHONE, CARD, BANK_ACCOUNT = "[EMAIL]", "[PHONE]", "[CARD]", "[BANK_ACCOUNT]"
 API_KEY, STACK_TRACE = "[API_KEY]", "[STACK_TRACE]"
 
-# Start, end and placeholder.
+# The start and end of some sensitive text, and the placeholder that replaces it.
 Finding = tuple[int, int, str]
 _Ranges = Iterator[tuple[int, int]]
 
@@ -27,7 +28,7 @@ _EMAIL = re.compile(
     rf"(?!(?:png|jpe?g|gif|svg|webp)\b)[{_LETTER}]{{2,}})"
 )
 
-# A number is not part of a word, an id or a decimal fraction.
+# These two keep a number from matching inside a word, an id or a decimal fraction.
 _START = r"(?<![A-Za-z0-9_])(?<!\d\.)"
 _END = r"(?![A-Za-z0-9_]|\.\d)"
 _GAP = "[ \u00a0\u202f\u2010-\u2013.-]"
@@ -115,7 +116,8 @@ def _cards(text: str) -> _Ranges:
     for match in _CARD.finditer(text):
         start, end = match.span(1)
         digits = re.sub(r"\D", "", match[1])
-        # One number in ten passes the check by chance.
+        # One number in ten passes the Luhn check by chance, so bare digits after a word like "order" are left
+        # alone.
         if not match[2] and _is_reference(text, start):
             continue
         if _is_card(digits):
@@ -157,14 +159,14 @@ def _international_phones(text: str) -> _Ranges:
     for match in _INTERNATIONAL.finditer(text):
         if not _DATE_OR_PRICE.match(match[0].lstrip("(+")):
             fit, length = max(
-                ((_fit(each), len(each)) for each in _first_groups(match[0], 8, 17)), default=(0, 0)
+                ((_phone_rating(each), len(each)) for each in _first_groups(match[0], 8, 17)), default=(0, 0)
             )
             if fit:
                 yield match.start(), match.start() + length
 
 
-def _fit(candidate: str) -> int:
-    """2 for a number in use, 1 for one that only has the right length for its country, else 0."""
+def _phone_rating(candidate: str) -> int:
+    """Rates a phone number: 2 if it is valid, 1 if it only has the right length for its country, and otherwise 0."""
     try:
         # The region only says that "00" stands for "+".
         number = phonenumbers.parse(candidate, "GB")
@@ -182,7 +184,7 @@ def _north_american_phones(text: str) -> _Ranges:
 
 
 def _national_phones(text: str) -> _Ranges:
-    """With no country to check against, the shape decides: a leading 0, groups, and 10 to 12 digits."""
+    """Finds numbers without a country code by their shape: a leading 0, groups, and 10 to 12 digits."""
     for match in _NATIONAL.finditer(text):
         if not _DATE_OR_PRICE.match(match[0]) and not _is_reference(text, match.start()):
             for candidate in _first_groups(match[0], 10, 12)[-1:]:
@@ -190,11 +192,15 @@ def _national_phones(text: str) -> _Ranges:
 
 
 def _called_phones(text: str) -> _Ranges:
+    """Finds numbers that follow words such as "phone" or "call me"."""
     return (match.span(1) for match in _CALLED.finditer(text) if not _DATE_OR_PRICE.match(match[1]))
 
 
 def _first_groups(candidate: str, fewest: int, most: int) -> list[str]:
-    """The ways to cut a candidate after a group of characters: what follows a number can look like more."""
+    """Returns the prefixes that end with a whole group and have `fewest` to `most` letters and digits.
+
+    A match may run on into the text after a number, so each of these is a candidate for the number itself.
+    """
     cuts, count = [], 0
     for group in re.finditer(r"[A-Za-z0-9]+", candidate):
         count += len(group[0])
@@ -204,6 +210,7 @@ def _first_groups(candidate: str, fewest: int, most: int) -> list[str]:
 
 
 def _is_reference(text: str, start: int) -> bool:
+    """Whether the text before `start` introduces a reference, such as an order or invoice number."""
     return bool(_NAMED_AS_REFERENCE.search(text, max(0, start - 30), start))
 
 
@@ -269,7 +276,7 @@ _HINTS.Compile()
 
 
 def find_sensitive(text: str) -> list[Finding]:
-    """The findings may overlap."""
+    """Returns everything that the detectors find in the text. The findings may overlap."""
     hinted = _HINTS.Match(text.encode(errors="replace"))
     if not hinted:
         return []

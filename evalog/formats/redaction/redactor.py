@@ -30,15 +30,19 @@ _SECRET_KEY = re.compile(
     re.I,
 )
 _STACK_KEY = re.compile(r"(?:stack[_ .-]?trace|traceback|(?:error|exception|err)\.stack)$", re.I)
-# JSON within JSON is taken apart this many times; below that, escapes are still seen through.
+# JSON inside JSON strings is parsed to this depth. Deeper text is searched with its escapes decoded.
 _MAX_JSON_NESTING = 8
 _MAX_PASSES = 8
-# RE2 finds one match in linear time, but may scan the whole text for each. This bounds the product.
+# RE2 finds one match in linear time, but may scan the whole text for each. When the number of matches times the
+# text's length passes this limit, the rest of the text is redacted whole.
 _SCAN_BUDGET = 200_000_000
 
 
 class Redactor:
-    """`patterns` are the user's own, in RE2 syntax; what they match becomes [REDACTED]."""
+    """Redacts values and traces.
+
+    `patterns` are the user's own, in RE2 syntax, and their matches become [REDACTED].
+    """
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._patterns = [_compile(pattern) for pattern in patterns]
@@ -77,7 +81,7 @@ class Redactor:
 
 
 class _Redaction:
-    """The work on one value or trace. A trace repeats its texts, so each is redacted once."""
+    """The redaction of one value or trace. A trace repeats its texts, so the result for each text is cached."""
 
     def __init__(self, patterns: list[Any]) -> None:
         self._patterns = patterns
@@ -97,14 +101,14 @@ class _Redaction:
     def assessment(self, assessment: Assessment) -> Assessment:
         copy = self.fields(assessment, "name", "author", "rationale")
         copy.value = self.value(assessment.value, assessment.name)
-        # Clients choose these ids. They must stay distinct, so one with a finding becomes its hash.
+        # Clients choose these ids, so they may be sensitive. They must stay distinct, so such an id is hashed.
         for field in ("assessment_id", "span_id"):
             if (text := getattr(assessment, field)) and self.value(text) != text:
                 setattr(copy, field, f"a-{sha256(text.encode()).hexdigest()[:32]}")
         return copy
 
     def value(self, value: Any, key: str = "") -> Any:
-        """`key` is the name that the value goes by: digits under "phone" are a phone number."""
+        """Redacts a JSON value. `key` is its name, which gives context: digits under "phone" are a phone number."""
         if isinstance(value, str):
             return self._text(value, key, 0)
         if isinstance(value, dict):
@@ -134,7 +138,7 @@ class _Redaction:
             # Two addresses as keys become the same placeholder, and neither value may be lost.
             while name in redacted:
                 name = f"{name}#{len(redacted) + 1}"
-            redacted[name] = self.value(value, _goes_by(parent, key, label))
+            redacted[name] = self.value(value, _context_name(parent, key, label))
         return redacted
 
     def _number(self, digits: str, key: str) -> str | None:
@@ -158,9 +162,10 @@ class _Redaction:
         return redacted
 
     def _json(self, text: str, key: str, nesting: int) -> str:
-        """Works token by token, so that the text stays JSON and what is left alone stays as it was."""
+        """Redacts JSON text token by token, so that it stays valid and everything else keeps its formatting."""
 
-        # For each open bracket: the name of what it opens, and the text of its "name" or "key" so far.
+        # Each open array or object has an entry: its own name, and the value of its member "name" or "key" if
+        # seen.
         levels: list[list[Any]] = [[key, None]]
         own_key = ""
 
@@ -179,7 +184,7 @@ class _Redaction:
                 content = decode(token) if "\\" in token else token[1:-1]
                 redacted = self._text(content, "" if colon else key, nesting)
                 if colon:
-                    key, own_key = _goes_by(levels[-1][0], content, levels[-1][1]), content
+                    key, own_key = _context_name(levels[-1][0], content, levels[-1][1]), content
                 elif own_key in ("name", "key"):
                     levels[-1][1] = content
                 if redacted != content:
@@ -191,7 +196,7 @@ class _Redaction:
     def _plain(self, text: str, key: str) -> str:
         # A value is read as "key: value", so that detectors see the key as they would in prose.
         context = f"{key[-40:]}: " if key else ""
-        # A placeholder can lay bare what was glued to the text that it replaced.
+        # Replacing one finding can expose another that was joined to it, so the search is repeated.
         for _ in range(_MAX_PASSES):
             view, position_in_text = _unescape(text) if "\\" in text else (text, int)
             findings = find_sensitive(context + view)
@@ -208,7 +213,7 @@ class _Redaction:
         return text
 
     def _find_patterns(self, text: str) -> Iterator[Finding]:
-        """Looks between placeholders only, so that a pattern such as [A-Z]+ leaves them alone."""
+        """Finds the user's patterns between placeholders only, so that a pattern like [A-Z]+ leaves those alone."""
         edges = [0, *(edge for match in _PLACEHOLDER.finditer(text) for edge in match.span()), len(text)]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             stretch = text[start:end].encode(errors="replace").decode()
@@ -238,22 +243,28 @@ def _compile(pattern: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def _classify_key(key: str) -> tuple[str | None, bool]:
-    """The placeholder for any text under this key, and whether the key itself is free of findings."""
+    """Returns the placeholder that replaces any text under this key, if any, and whether the key itself is
+    harmless.
+    """
     placeholder = detectors.STACK_TRACE if _STACK_KEY.search(key) else None
     placeholder = detectors.API_KEY if _SECRET_KEY.search(key) else placeholder
     return placeholder, "\\" not in key and '"' not in key and not find_sensitive(key)
 
 
-def _goes_by(parent: str, key: str, label: Any) -> str:
-    """The name that says what a value is: a telling parent's, or that of a pair like {"name": …, "value": …}."""
-    if parent and _tells(parent[-200:]):
+def _context_name(parent: str, key: str, label: Any) -> str:
+    """Chooses the name under which a member of an object is redacted.
+
+    It is the parent's name if that is sensitive. For the "value" of a pair like {"name": …, "value": …} it is
+    the pair's name, given as `label`. Otherwise it is the member's own key.
+    """
+    if parent and _is_sensitive_key(parent[-200:]):
         return parent
     return label if key == "value" and isinstance(label, str) else key
 
 
 @lru_cache(maxsize=4096)
-def _tells(key: str) -> bool:
-    """Whether the key makes a secret of any text, or a finding of plain digits."""
+def _is_sensitive_key(key: str) -> bool:
+    """Whether the key marks any text under it as a secret, or plain digits under it as personal data."""
     return _classify_key(key)[0] == detectors.API_KEY or bool(find_sensitive(f"{key[-40:]}: 2025550143"))
 
 
@@ -268,7 +279,10 @@ def _is_json(text: str) -> bool:
 
 
 def _unescape(text: str) -> tuple[str, Callable[[int], int]]:
-    """For JSON that is cut short or quoted in prose: the text without escapes, and the way back to it."""
+    """Decodes the escapes in JSON that cannot be parsed, because it is cut short or quoted in prose.
+
+    Returns the decoded text, and a function that maps a position in it to the position in the original.
+    """
     starts, shifts = [0], [0]
 
     def character(match: re.Match[str]) -> str:
@@ -282,7 +296,7 @@ def _unescape(text: str) -> tuple[str, Callable[[int], int]]:
 
 
 def _replace(text: str, findings: list[Finding], position_in_text: Callable[[int], int]) -> str:
-    """Findings that overlap become one placeholder, that of the first."""
+    """Replaces the findings. Those that overlap are replaced together, by the placeholder of the first."""
     pieces: list[str] = []
     done = 0
     for start, end, placeholder in sorted(findings, key=lambda finding: (finding[0], -finding[1])):

@@ -1,1 +1,1 @@
-"""Traces without storage: decoding OTLP, reading conventions, redacting, and mapping to records."""
+"""Everything about traces that needs no storage: decoding OTLP, reading conventions, and mapping to records."""

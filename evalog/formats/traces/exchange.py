@@ -1,7 +1,8 @@
-"""What a trace was asked and what it answered.
+"""Finds the question that a trace was asked and the answer that it gave.
 
-The root speaks first, since a prompt may be a filled-in template and a reply may be reworked. A root
-without text, such as a web server's span, leaves it to the spans on the way down to the model call.
+The root span is preferred, because a model's prompt may be a filled-in template and the app may rework its
+reply. If the root has no text, as with a web server's span, the spans between it and the model call are tried
+in turn.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from evalog.formats.traces.tree import Tree
 
 
 def read_request(tree: Tree) -> tuple[Any, str | None]:
-    """The inputs and the question."""
+    """Returns the trace's inputs and its question."""
     inputs = None
     for step in entry_steps(tree):
         own = step.inputs()
@@ -25,7 +26,7 @@ def read_request(tree: Tree) -> tuple[Any, str | None]:
 
 
 def read_response(tree: Tree) -> tuple[Any, str | None]:
-    """The outputs and the answer."""
+    """Returns the trace's outputs and its answer."""
     outputs = None
     for step in _exit_steps(tree):
         own = step.outputs()

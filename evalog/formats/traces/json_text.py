@@ -16,9 +16,9 @@ _SURROGATE = re.compile(r"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89
 _STRUCTURE = re.compile(STRING_TOKEN + r"?|[\[\]{}]|NaN|-?Infinity", re.S)
 
 
-def mend(body: bytes, max_depth: int) -> str:
-    """Makes a body parsable: bad text becomes U+FFFD, NaN is quoted, and depth is cut at `max_depth`."""
-    text = _mend_surrogates(body.decode("utf-8-sig", "replace"))
+def repair_json(body: bytes, max_depth: int) -> str:
+    """Makes a body parsable: bad text becomes U+FFFD, NaN is quoted, and nesting is cut off at `max_depth`."""
+    text = _repair_surrogates(body.decode("utf-8-sig", "replace"))
     kept: list[str] = []
     depth = position = 0
     for match in _STRUCTURE.finditer(text):
@@ -38,14 +38,14 @@ def mend(body: bytes, max_depth: int) -> str:
 
 
 def decode(value: Any) -> Any:
-    """What JSON text holds. Anything else, and JSON that is too deep to store, comes back as it is."""
+    """Decodes JSON text. Any other value, and JSON that is too deep to store, is returned unchanged."""
     if type(value) is not str:
         return value
     try:
         try:
             decoded = loads(value)
         except ValueError:
-            decoded = json.loads(_mend_surrogates(value), parse_constant=str, parse_float=_float_or_text)
+            decoded = json.loads(_repair_surrogates(value), parse_constant=str, parse_float=_float_or_text)
     except (ValueError, RecursionError):
         return value
     if len(value) > 2 * MAX_DEPTH and value.count("[") + value.count("{") > MAX_DEPTH:
@@ -54,7 +54,7 @@ def decode(value: Any) -> Any:
 
 
 def decode_structure(value: Any) -> Any:
-    """For attributes that hold either plain text or JSON: the text "42" stays text."""
+    """Decodes only a JSON object or array, for attributes that may be plain text. The text "42" stays text."""
     return decode(value) if type(value) is str and value.startswith(("{", "[")) else value
 
 
@@ -76,7 +76,7 @@ def is_too_deep(value: Any) -> bool:
     return any(isinstance(each, dict | list) for each in level)
 
 
-def _mend_surrogates(text: str) -> str:
+def _repair_surrogates(text: str) -> str:
     return _SURROGATE.sub(lambda match: "\ufffd" if match[1] else match[0], text)
 
 

@@ -1,4 +1,4 @@
-"""Scores as the Langfuse SDK posts them, apart from its spans."""
+"""Reads the scores that the Langfuse SDK posts, which it sends separately from its spans."""
 
 import hashlib
 from datetime import UTC, datetime
@@ -7,22 +7,22 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from evalog.formats.traces.json_text import mend
+from evalog.formats.traces.json_text import repair_json
 from evalog.formats.traces.otlp.decoded import Decoded
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MAX_DEPTH, MAX_NAME_LENGTH
 from evalog.schemas.traces import Assessment, parse_trace_id
 from evalog.schemas.values import dumps, loads
 
-_Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+_NameOrId = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
 class _Score(msgspec.Struct, rename="camel"):
-    name: _Name
+    name: _NameOrId
     value: bool | int | float | str
-    id: _Name | None = None
+    id: _NameOrId | None = None
     trace_id: str | None = None
-    observation_id: _Name | None = None
+    observation_id: _NameOrId | None = None
     data_type: str | None = None
     comment: str | None = None
     timestamp: datetime | None = None
@@ -31,7 +31,7 @@ class _Score(msgspec.Struct, rename="camel"):
 def decode_scores(body: bytes, received: datetime) -> Decoded[Assessment]:
     """Reads one score, an array of them, or an ingestion batch, whose other events are rejected."""
     try:
-        posted = loads(mend(body, MAX_DEPTH))
+        posted = loads(repair_json(body, MAX_DEPTH))
     except ValueError as error:
         raise InvalidInputError(f"the body is not JSON: {error}") from None
     match posted:

@@ -1,7 +1,8 @@
 """Chat messages, read from the shapes that providers and frameworks give them.
 
-Known: OpenAI chat and Responses, Anthropic, Gemini, Bedrock, OpenTelemetry GenAI, Vercel, LangChain
-and LlamaIndex. Instrumentation often passes these on untouched, so every convention shares this reader.
+The known shapes are those of OpenAI chat and Responses, Anthropic, Gemini, Bedrock, OpenTelemetry GenAI,
+Vercel, LangChain and LlamaIndex. Instrumentation often passes them on untouched, so every convention shares
+this reader.
 """
 
 from typing import Any
@@ -19,7 +20,7 @@ class ChatMessage(msgspec.Struct, gc=False):
     role: str
     text: str = ""
     tool_calls: list[ToolCall] = []
-    # On a tool's message: the call that it answers, and the answer as it was sent.
+    # Only a tool's message has these: the id of the call that it answers, and the result as it was sent.
     tool_call_id: str | None = None
     result: Any = None
     # Images, audio and files, in the sender's own shape.
@@ -47,8 +48,8 @@ def first_of(mapping: JsonObject, keys: tuple[str, ...]) -> Any:
     return None
 
 
-def label(value: Any) -> str | None:
-    """A name or an id as text. Ids are often numbers."""
+def name_or_id(value: Any) -> str | None:
+    """Returns a name or an id as text, or None if it is neither text nor an integer. Ids are often numbers."""
     if type(value) is str:
         return value or None
     return str(value) if type(value) is int else None
@@ -90,7 +91,7 @@ def is_message(value: Any) -> bool:
 
 
 def read_messages(value: Any, role: str) -> list[ChatMessage]:
-    """Reads a message, a list of them, or bare content. `role` is for whatever does not name its own."""
+    """Reads a message, a list of them, or bare content. `role` is used for any message that names no role."""
     match value:
         case str():
             return [ChatMessage(role, value)]
@@ -108,7 +109,7 @@ def read_messages(value: Any, role: str) -> list[ChatMessage]:
 
 
 def read_message(fields: JsonObject, role: str) -> list[ChatMessage]:
-    """One message gives several when it carries the results of tools."""
+    """Reads one message. It returns a list, because each tool result in it becomes a message of its own."""
     named = fields.get("role") or fields.get("type")
     if "role" not in fields and type(inner := first_of(fields, ("kwargs", "data"))) is dict:
         named = _langchain_class(fields).partition("Message")[0] or named
@@ -123,7 +124,7 @@ def read_message(fields: JsonObject, role: str) -> list[ChatMessage]:
         named = named.removesuffix("MessageChunk").lower()
         role = _ROLES.get(named, named)
     content = first_of(fields, ("content", "parts", "blocks"))
-    message = ChatMessage(role, tool_call_id=label(fields.get("tool_call_id")))
+    message = ChatMessage(role, tool_call_id=name_or_id(fields.get("tool_call_id")))
     calls = first_of(fields, ("tool_calls", "toolCalls", "function_call"))
     if calls:
         calls = calls if type(calls) is list else [calls]
@@ -139,14 +140,14 @@ def read_message(fields: JsonObject, role: str) -> list[ChatMessage]:
 def read_tool_call(call: JsonObject) -> ToolCall:
     function = call["function"] if type(call.get("function")) is dict else call
     return ToolCall(
-        label(first_of(function, ("name", "toolName"))) or "",
+        name_or_id(first_of(function, ("name", "toolName"))) or "",
         decode_structure(first_of(function, ("arguments", "args", "input"))),
-        id=label(first_of(call, _ID_KEYS)),
+        id=name_or_id(first_of(call, _ID_KEYS)),
     )
 
 
 def _read_item(item: Any, role: str) -> list[ChatMessage]:
-    """In the Responses API, calls and their results lie among the messages, with no role."""
+    """Reads one item of a list. In the Responses API, tool calls are items too, and they have no role."""
     is_call = type(item) is dict and item.get("type") in _CALL_TYPES
     return read_messages(item, "assistant" if is_call else role)
 
@@ -181,7 +182,7 @@ def _read_content(parts: list[Any], message: ChatMessage) -> list[ChatMessage]:
 def _read_tool_result(part: JsonObject) -> ChatMessage:
     result = unwrap_result(first_of(part, ("response", "result", "output", "content")))
     text = result if type(result) is str else ""
-    return ChatMessage("tool", text, tool_call_id=label(first_of(part, _ID_KEYS)), result=result)
+    return ChatMessage("tool", text, tool_call_id=name_or_id(first_of(part, _ID_KEYS)), result=result)
 
 
 def unwrap_result(result: Any) -> Any:

@@ -8,8 +8,8 @@ from evalog.formats.traces.messages import (
     ChatMessage,
     first_of,
     is_message,
-    label,
     last_text,
+    name_or_id,
     read_messages,
     read_reply,
 )
@@ -46,9 +46,9 @@ def is_conversation(value: Any) -> bool:
 
 
 def question_in(inputs: Any) -> str | None:
-    """The user's words, where the shape or the name of an argument says which they are."""
+    """Finds the user's question in an app's inputs, by the shape or the name of an argument."""
     if type(inputs) is str:
-        # JSON that a length limit cut short is no question.
+        # Text that starts like JSON was cut short by a length limit, and is not a question.
         return None if inputs.startswith(('{"', '[{"')) else inputs or None
     if is_conversation(inputs):
         return last_text(read_messages(inputs, "user"), "user")
@@ -88,7 +88,7 @@ def final_text(messages: list[ChatMessage]) -> str | None:
 
 
 def only_text(value: Any) -> str | None:
-    """The one text among named values, whatever its name."""
+    """If exactly one of the named values is text, returns it, whatever its name."""
     if arguments := split_arguments(value):
         value = arguments[1]
     texts = [item for item in value.values() if type(item) is str] if type(value) is dict else []
@@ -128,7 +128,7 @@ def _document(item: Any) -> Document:
     score = fields.get("score")
     return Document(
         content if type(content) is str else dumps(item),
-        label(first_of(fields, ("id", "id_", "doc_uri"))),
+        name_or_id(first_of(fields, ("id", "id_", "doc_uri"))),
         finite_number(metadata.get("score") if score is None else score),
         metadata,
     )

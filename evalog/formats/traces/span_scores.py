@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from evalog.formats.traces.conventions.step import indexed
-from evalog.formats.traces.messages import first_of, label
+from evalog.formats.traces.conventions.step import flattened_list
+from evalog.formats.traces.messages import first_of, name_or_id
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.traces import Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps
@@ -19,10 +19,10 @@ SCORE_KEYS = frozenset(f"{scope}{noun}s.0.{noun}.name" for scope, noun in _LISTS
 
 
 def read_scores(trace_id: str, spans: list[Span], logs: list[LogRecord]) -> list[Assessment]:
-    """Oldest first. An id derives from the score itself, so reading the trace again gives the same one."""
+    """Returns the scores, oldest first. Each id is a hash of its score, so it is the same on every reading."""
     scores = {}
-    for span_id, time_ns, name, value, rationale in _carried(spans, logs):
-        if (name := label(name)) and value is not None:
+    for span_id, time_ns, name, value, rationale in _raw_scores(spans, logs):
+        if (name := name_or_id(name)) and value is not None:
             identity = dumps([trace_id, span_id, time_ns, name, value])
             score_id = "a-" + hashlib.sha256(identity.encode()).hexdigest()[:32]
             time = _EPOCH + timedelta(microseconds=time_ns // 1000)
@@ -33,17 +33,18 @@ def read_scores(trace_id: str, spans: list[Span], logs: list[LogRecord]) -> list
                 name=name[:MAX_NAME_LENGTH],
                 value=value,
                 time=time,
-                rationale=label(rationale),
+                rationale=name_or_id(rationale),
                 span_id=span_id or None,
             )
     return sorted(scores.values(), key=lambda score: score.time)
 
 
-def _carried(spans: list[Span], logs: list[LogRecord]) -> Iterator[tuple[str, int, Any, Any, Any]]:
+def _raw_scores(spans: list[Span], logs: list[LogRecord]) -> Iterator[tuple[str, int, Any, Any, Any]]:
+    """Yields (span id, time, name, value, rationale) for each score in the spans and log records."""
     for span in spans:
         if not SCORE_KEYS.isdisjoint(span.attributes):
             for scope, noun in _LISTS:
-                for fields in indexed(span.attributes, f"{scope}{noun}s."):
+                for fields in flattened_list(span.attributes, f"{scope}{noun}s."):
                     value = first_of(fields, (f"{noun}.score", f"{noun}.label"))
                     name, rationale = fields.get(f"{noun}.name"), fields.get(f"{noun}.explanation")
                     yield "" if scope else span.span_id, span.end_ns, name, value, rationale

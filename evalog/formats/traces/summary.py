@@ -6,7 +6,7 @@ from evalog.formats.traces.conventions import SESSION_KEYS, USER_KEYS, read_step
 from evalog.formats.traces.conventions.mlflow import RUN_KEY
 from evalog.formats.traces.conventions.step import MAX_TOKENS, NO_USAGE, Step, Usage
 from evalog.formats.traces.exchange import read_request, read_response
-from evalog.formats.traces.messages import ChatMessage, label
+from evalog.formats.traces.messages import ChatMessage, name_or_id
 from evalog.formats.traces.payloads import finite_number
 from evalog.formats.traces.span_scores import SCORE_KEYS, read_scores
 from evalog.formats.traces.tool_calls import join_tool_calls
@@ -17,7 +17,10 @@ _RUN_KEYS = (RUN_ID_ATTRIBUTE, RUN_KEY)
 
 
 def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: Mapping[str, Price]) -> Trace:
-    """A pure function of the set of spans, which must be unique by id. Never raises on what they hold."""
+    """Builds a trace from its spans, which must be unique by id.
+
+    The result does not depend on the order of the spans, and nothing that they hold makes this raise.
+    """
     spans = sorted(spans, key=span_order)
     logs = unique_logs(logs) if logs else []
     trace = Trace(trace_id=trace_id, spans=spans, logs=logs)
@@ -49,7 +52,7 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
         if step.failed():
             failed.append(step)
 
-    # Wrappers repeat what they wrap, so only the innermost calls and counts are added up.
+    # A span around a model call often repeats its token counts, so only the innermost ones are added up.
     calls = tree.innermost(tree.models)
     trace.llm_calls = len(calls)
     _name_model(trace, tree, calls)
@@ -64,9 +67,9 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
         trace.error = True
         failed.sort(key=lambda step: step is not tree.root)
         trace.error_message = next(filter(None, (step.error_message() for step in failed)), None)
-    trace.session_id = _first_label(tree, SESSION_KEYS, keys)
-    trace.user_id = _first_label(tree, USER_KEYS, keys)
-    trace.run_id = _first_label(tree, _RUN_KEYS, keys)
+    trace.session_id = _first_id(tree, SESSION_KEYS, keys)
+    trace.user_id = _first_id(tree, USER_KEYS, keys)
+    trace.run_id = _first_id(tree, _RUN_KEYS, keys)
     if logs or has_events or not SCORE_KEYS.isdisjoint(keys):
         trace.assessments = read_scores(trace_id, spans, logs)
     return trace
@@ -84,7 +87,7 @@ def messages_of(span: Span, logs: list[LogRecord]) -> tuple[list[ChatMessage], l
 
 
 def _name_model(trace: Trace, tree: Tree, calls: list[Step]) -> None:
-    """The model is that of the last call, which gave the answer, or else any that a span names."""
+    """Sets the trace's model to that of the last call, which gave the answer, or else to any that a span names."""
     for step in reversed(tree.steps + calls):
         if model := step.model():
             trace.model, trace.request_model = model, step.request_model()
@@ -119,20 +122,20 @@ def _cost(tree: Tree, step: Step, usage: Usage, prices: Mapping[str, Price]) -> 
 
 
 def _documents(tree: Tree, retrievers: list[Step]) -> list[Document]:
-    """A retriever that wraps others has merged or filtered what they found, so it has the last word."""
+    """Returns the documents of the outermost retrievers, which have merged or filtered what inner ones found."""
     if len(retrievers) == 1:
         return retrievers[0].documents()
     fruitful = [step for step in retrievers if step.documents()]
     return [document for step in tree.outermost(fruitful) for document in step.documents()]
 
 
-def _first_label(tree: Tree, wanted: tuple[str, ...], present: set[str]) -> str | None:
-    """The value of the first wanted key that any span has, the root's if it has one."""
+def _first_id(tree: Tree, wanted: tuple[str, ...], present: set[str]) -> str | None:
+    """Returns the value of the first key in `wanted` that any span has, preferring the root span's value."""
     if present.isdisjoint(wanted):
         return None
     for key in wanted:
         if key in present:
             for step in (tree.root, *tree.steps):
-                if step and (value := label(step.attribute(key))):
+                if step and (value := name_or_id(step.attribute(key))):
                     return value
     return None

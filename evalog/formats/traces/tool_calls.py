@@ -10,7 +10,7 @@ from evalog.schemas.traces import ToolCall
 
 
 def join_tool_calls(model_calls: list[Step], tools: list[Step]) -> list[ToolCall]:
-    """Each call once: those that models asked for, in order, then those that the app made by itself."""
+    """Lists each call once: first those that models asked for, in order, then those that the app made itself."""
     carried_out = [_with_named_arguments(tool.tool_call()) for tool in tools]
     requested = [
         (position, calls) for position, step in enumerate(model_calls) if (calls := step.requested_tools())
@@ -36,7 +36,11 @@ def join_tool_calls(model_calls: list[Step], tools: list[Step]) -> list[ToolCall
 
 
 def _claim(call: ToolCall, candidates: deque[ToolCall]) -> ToolCall:
-    """Calls made in parallel may start in any order, so the id or the arguments decide before the order."""
+    """Removes and returns the executed call that matches a requested one.
+
+    Parallel calls may start in any order, so a matching id or matching arguments are preferred to the first
+    in line.
+    """
     for index, candidate in zip(range(64), candidates, strict=False):
         if candidate.id == call.id if candidate.id and call.id else candidate.arguments == call.arguments:
             del candidates[index]
@@ -49,7 +53,7 @@ def _fill_results(calls: list[ToolCall], next_prompt: list[ChatMessage]) -> None
     latest = takewhile(lambda message: message.role != "assistant", reversed(next_prompt))
     results = [message for message in latest if message.role == "tool"][::-1]
     by_id = {message.tool_call_id: message for message in results if message.tool_call_id}
-    # Gemini sends no ids, and OpenLLMetry mixes up two kinds. The results then come last, in order.
+    # Gemini sends no ids, and OpenLLMetry mixes up two kinds of id. The last results are then matched in order.
     in_order = results[-len(calls) :] if by_id.keys().isdisjoint(call.id for call in calls) else []
     for index, call in enumerate(calls):
         message = in_order[index] if index < len(in_order) else by_id.get(call.id or "")

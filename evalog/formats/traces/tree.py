@@ -1,4 +1,4 @@
-"""A trace's spans as a tree of steps. Parent ids are the sender's word: they may dangle or form cycles."""
+"""A trace's spans as a tree of steps. Parent ids are not trusted: they may name no span, or form cycles."""
 
 from collections import defaultdict
 from operator import attrgetter
@@ -8,7 +8,7 @@ import msgspec
 from evalog.formats.traces.conventions import read_step
 from evalog.formats.traces.conventions.genai import MESSAGE_EVENTS
 from evalog.formats.traces.conventions.step import Step
-from evalog.formats.traces.messages import label
+from evalog.formats.traces.messages import name_or_id
 from evalog.schemas.traces import LogRecord, Span, Trace
 
 # OTLP's flags for "whether the parent is remote is known" and "it is".
@@ -19,14 +19,14 @@ span_order = attrgetter("start_ns", "span_id")
 
 def unique_logs(logs: list[LogRecord]) -> list[LogRecord]:
     """Oldest first, without what a resent request repeated."""
-    # Of equal records the last stays: under a coarse clock, a user's second "yes" is still the last word.
+    # Of equal records, the last is kept. With a coarse clock, a user's second "yes" then stays the last message.
     unique = list({msgspec.json.encode(log): log for log in reversed(logs)}.values())
     unique.reverse()
     return sorted(unique, key=attrgetter("time_ns"))
 
 
 class Tree:
-    """`spans` must be in `span_order`, and `logs` unique."""
+    """The steps of one trace. `spans` must be sorted by `span_order`, and `logs` must come from `unique_logs`."""
 
     __slots__ = ("_by_id", "_twins", "models", "root", "steps")
 
@@ -84,7 +84,10 @@ class Tree:
         return [step for step in steps if id(step) not in wrapped]
 
     def wrapper(self, call: Step) -> Step | None:
-        """Another library's span around the same model call, which may say what the inner one does not."""
+        """Returns another library's span around the same model call, if any.
+
+        It may have details that `call` lacks.
+        """
         parent = self.parent(call)
         return parent if parent and parent.kind == "model" and parent is not call else None
 
@@ -95,11 +98,14 @@ class Tree:
 
 
 def _find_twins(models: list[Step]) -> dict[str, Step]:
-    """Two libraries may record one call side by side. The later span is then put below the earlier."""
+    """Finds model calls that two libraries recorded side by side.
+
+    The result maps the later span's id to the earlier step, which is then treated as its parent.
+    """
     latest: dict[str, Step] = {}
     twins = {}
     for step in models:
-        if response_id := label(step.attributes.get("gen_ai.response.id")):
+        if response_id := name_or_id(step.attributes.get("gen_ai.response.id")):
             other = latest.get(response_id)
             if other and step.span.start_ns < other.span.end_ns and step.span.scope != other.span.scope:
                 twins[step.span.span_id] = other
@@ -119,7 +125,10 @@ def _read_with_logs(spans: list[Span], logs: list[LogRecord]) -> list[Step]:
 
 
 def _stand_in(log: LogRecord) -> Span:
-    """A model call whose messages have come but whose span has not. Its parent is unknown, not absent."""
+    """Makes a span for a model call whose log records have arrived but whose own span has not.
+
+    It gets a made-up parent id, so that it is not taken for the root.
+    """
     attributes = {"gen_ai.operation.name": log.attributes.get("gen_ai.operation.name", "chat")}
     return Span(
         trace_id=log.trace_id,
@@ -133,7 +142,7 @@ def _stand_in(log: LogRecord) -> Span:
 
 
 def retrieved_text(trace: Trace) -> str | None:
-    """Empty if a retriever ran and found nothing, and None if none ran."""
+    """Returns the text of the retrieved documents. It is "" if a retriever found nothing, and None if none ran."""
     if trace.documents or any(step.kind == "retriever" for step in Tree(trace.spans, trace.logs).steps):
         return trace.context
     return None

@@ -10,7 +10,10 @@ _BUFFER_CHARACTERS = 8 * MIB
 
 
 class RowBuffer:
-    """Inserts one lot while the next gathers. The order is free, since no row shows before the checkpoint."""
+    """Inserts one batch of rows in the background while the next batch is collected.
+
+    The inserts may finish in any order, because readers see no row until the checkpoint has passed it.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -1,4 +1,4 @@
-"""What one change does to one record's content. Every decision is made on hashes."""
+"""What one change does to one record's content. Every decision compares hashes, never text, which may be erased."""
 
 import msgspec
 from msgspec.structs import replace
@@ -8,14 +8,14 @@ from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.hashes import NO_OUTPUTS, content_hash
 from evalog.schemas.values import dumps, loads
 
-# The time of an expectation that a person set or removed: no trace is newer.
-_PERSONS = 1 << 62
+# An expectation that a person set or removed is given this time, far in the future, so no trace overwrites it.
+_SET_BY_A_PERSON = 1 << 62
 
 Hashes = dict[str, bytes]
 
 
 class Content(msgspec.Struct, gc=False):
-    """A record's JSON texts and their hashes. `hash` is empty for a record that is not there."""
+    """A record's JSON texts and their hashes. `hash` is empty if the record does not exist or was removed."""
 
     inputs: str
     expectations: str
@@ -75,7 +75,7 @@ def removed(old: Content) -> Content:
 
 
 def edited(old: Content, change: RecordChange) -> Content:
-    """A person's change. Text that hashes the same is kept, and with it the key order first written."""
+    """Applies a person's change. A value whose hash is unchanged keeps its old text, and so its key order."""
     ledger = replace(old.ledger)
     inputs, outputs = old.inputs, old.outputs
     if change.inputs_hash not in (b"", ledger.inputs_hash):
@@ -106,21 +106,26 @@ def edited(old: Content, change: RecordChange) -> Content:
 
 
 def by_a_person(old: Content, new: Content) -> Content:
-    """Marks the expectations that differ as a person's."""
+    """Marks each expectation that differs between `old` and `new` as set by a person, and returns `new`."""
     before, after = old.ledger.expectation_hashes, new.ledger.expectation_hashes
     touched = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
-    new.ledger.expectation_times = old.ledger.expectation_times | dict.fromkeys(touched, _PERSONS)
+    new.ledger.expectation_times = old.ledger.expectation_times | dict.fromkeys(touched, _SET_BY_A_PERSON)
     return new
 
 
 def recaptured(old: Content, change: RecordChange) -> Content:
-    """Another trace for a record adds only expectations: those newer than its own, and no person's."""
+    """Applies a trace to a record that already exists.
+
+    Only expectations change. One is taken if it was logged later than the record's own, and never if a person
+    set or removed it.
+    """
     assert change.evidence is not None
     ledger = replace(old.ledger)
     newer = {
         key: time
         for key, time in change.evidence.expectation_times.items()
-        if time > ledger.expectation_times.get(key, _PERSONS if key in ledger.expectation_hashes else -1)
+        if time
+        > ledger.expectation_times.get(key, _SET_BY_A_PERSON if key in ledger.expectation_hashes else -1)
     }
     ledger.expectation_times = ledger.expectation_times | newer
     expectations, ledger.expectation_hashes = _merged(
@@ -143,6 +148,7 @@ def _without_removals(hashes: Hashes) -> Hashes:
 
 
 def _merged(old: tuple[str, Hashes], given: tuple[str, Hashes], replace_all: bool) -> tuple[str, Hashes]:
+    """Merges the given keys of expectations or tags into the old ones. Each is JSON text with its keys' hashes."""
     (old_text, old_hashes), (given_text, given_hashes) = old, given
     hashes = _without_removals(given_hashes if replace_all else old_hashes | given_hashes)
     if hashes == old_hashes:

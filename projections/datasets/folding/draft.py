@@ -1,4 +1,9 @@
-"""A version in the making: the revisions of one commit, with its counts and hashes."""
+"""A version that is being built: the revisions of one commit, with its counts and hashes.
+
+Two hashes describe a version. The digest is the sum of its records' content hashes, so it depends only on the
+content. The chain hashes the previous chain with this commit and its revisions, so it covers the whole
+history.
+"""
 
 from hashlib import sha256
 from struct import Struct
@@ -10,8 +15,8 @@ from evalog.schemas.events.datasets import Lineage, RecordChange
 from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
 from evalog.schemas.values import dumps
 
-# What the chain covers of a revision, before its id: the id's length, and the hashes of content and source.
-# A hash that is missing becomes zeros.
+# For each revision, the chain hashes this frame and then the record's id. The frame holds the id's length,
+# the content hash and the source hash. A missing hash is packed as zeros.
 _FRAME = Struct(">H32s32s").pack
 
 
@@ -22,13 +27,14 @@ def _kind(before: bytes, after: bytes) -> str:
 
 
 class Draft:
-    """`row` is the commit's row, which still has the previous version's number and hashes."""
+    """Collects one commit's revisions. Until `finish`, `row` has the previous version's number and hashes."""
 
     def __init__(self, row: CommitRow, next_seq: int, message_hash: bytes = b"") -> None:
         self.row = row
         self._message_hash = message_hash or hash_of("message", row.message)
         self.next_seq = next_seq
-        # Counts every change of the commit, so that a row's key does not depend on how it was split.
+        # The index of the current change in the whole commit. A row's key holds it, so the key does not depend on
+        # how the commit was split into parts.
         self.position = 0
         self.revisions: list[Revision] = []
         self.copies: list[TraceCopy] = []
@@ -52,7 +58,10 @@ class Draft:
         change: RecordChange | None = None,
         first: Revision | None = None,
     ) -> Revision:
-        """Adds the revision that follows `old`. The record keeps the source and creator of `first`."""
+        """Adds the revision that follows `old`, or a new record's first revision if `old` is None.
+
+        If `first` is given, the record keeps the source, the creator and the creation time of that revision.
+        """
         row, ledger = self.row, content.ledger
         size = len(content.inputs) + len(content.expectations) + len(content.outputs) + len(content.tags)
         if old is None:
@@ -114,6 +123,7 @@ class Draft:
         return revision
 
     def _supersede(self, old: Revision, content: Content) -> None:
+        """Takes `old` out of the digest and the counts, and carries its history over to the new ledger."""
         before, ledger = unpack_ledger(old.ledger), content.ledger
         self._digest -= digest_term(old.content_hash)
         ledger.previous_hash = old.content_hash

@@ -1,4 +1,9 @@
-"""Applying a commit's changes to the records they touch: matching, conflicts and capture's promises."""
+"""Applying a commit's changes to the records that they touch.
+
+A commit may name a base version, which is the version that its author was looking at. A change conflicts if
+someone else has changed its record since then. The rules for changes made from traces, which docs/capture.md
+lists as promises, are also enforced here.
+"""
 
 from collections.abc import Callable
 
@@ -15,7 +20,10 @@ _REMOVALS = ("delete", "discard")
 
 
 def stale_records(stale: list[tuple[int, Revision]], base_version: int) -> ConflictError:
-    """The conflict of changes, given by index, to records that someone else has changed."""
+    """Makes the error for changes whose records have changed since the base version.
+
+    `stale` has the index of each such change, with its record's newest revision.
+    """
     named = stale[:_CONFLICTS_NAMED]
     causes = [f"{row.record_id} was changed by {row.updated_by} in version {row.version}" for _, row in named]
     return ConflictError(
@@ -29,7 +37,10 @@ def stale_records(stale: list[tuple[int, Revision]], base_version: int) -> Confl
 
 
 class Editor:
-    """Applies one commit, a chunk of changes at a time. `room` is how many records the rule may still add."""
+    """Applies one commit, a chunk of changes at a time.
+
+    If a capture rule made the commit, `room` is the number of records that the rule may still add.
+    """
 
     def __init__(
         self, draft: Draft, base_version: int | None = None, rule_id: str = "", room: float = 0
@@ -46,17 +57,22 @@ class Editor:
         index: RecordIndex,
         at_base: Callable[[list[int]], dict[int, Revision]],
     ) -> None:
-        """`index` holds every record that the changes could match."""
+        """Applies a chunk of changes.
+
+        `index` must hold every record that they could match. `at_base` loads records, by seq, as they were in
+        the base version.
+        """
         self._index = index
-        moved_on = [row.seq for row in index.by_id.values() if self._changed_since_base(row)]
-        base = RecordIndex(at_base(moved_on).values() if moved_on else ())
+        changed_seqs = [row.seq for row in index.by_id.values() if self._changed_since_base(row)]
+        base = RecordIndex(at_base(changed_seqs).values() if changed_seqs else ())
         stale = []
         for change in changes:
             old = index.find(change)
             if change.operation == "capture":
                 self._capture(old, change)
-            elif moved_on and (moved := self._moved_since_base(old, base.find(change))):
-                # Stale only if the author meant a change, and the record does not have it already.
+            elif changed_seqs and (moved := self._moved_since_base(old, base.find(change))):
+                # This is a conflict only if the change would alter both the current record and the one that its
+                # author saw. If it only repeats what the author saw, it is skipped.
                 if _would_change(moved, change):
                     if _would_change(base.by_id.get(moved.record_id), change):
                         stale.append((self._draft.position, moved))
@@ -76,7 +92,11 @@ class Editor:
         )
 
     def _moved_since_base(self, now: Revision | None, then: Revision | None) -> Revision | None:
-        """The record that a change matches now, or else matched at the base, if someone has changed it since."""
+        """Returns the record that a change is about, if someone has changed it since the base version.
+
+        `now` is the record that the change matches now. If there is none, `then`, its match in the base
+        version, is used.
+        """
         current = now or (then and self._index.by_id[then.record_id])
         return current if current and self._changed_since_base(current) else None
 
@@ -100,7 +120,12 @@ class Editor:
             raise NotFoundError(f"record {change.record_id} {what}", index=self._draft.position)
 
     def _capture(self, old: Revision | None, change: RecordChange) -> None:
-        """A trace that is already part of the record, which it then names by id, always renews its copy."""
+        """Adds a record from a trace, or adds the trace's expectations to the record that has the same inputs.
+
+        A change has a record id only if its trace is already linked to that record. The copy of the trace is
+        then renewed even if the record does not change. A rule never adds inputs that the dataset has had
+        before.
+        """
         if old is not None and old.content_hash:
             before = content_of(old)
             after = contents.recaptured(before, change)
@@ -137,11 +162,11 @@ class Editor:
         )
 
     def _write(
-        self, old: Revision | None, change: RecordChange, content: Content, held: bytes = b""
+        self, old: Revision | None, change: RecordChange, content: Content, held_before: bytes = b""
     ) -> Revision:
         record_id = old.record_id if old else change.record_id or self._draft.new_record_id()
         revision = self._draft.write(old, record_id, content, change, first=live(old))
-        self._index.put(revision, content.ledger.inputs_hash, held)
+        self._index.put(revision, content.ledger.inputs_hash, held_before)
         return revision
 
 

@@ -1,4 +1,7 @@
-"""The dataset fold: commits in log order to rows. It uses no clock, no randomness and no other topic."""
+"""The dataset fold, which turns commits into rows in log order.
+
+It uses no clock, no randomness and no other topic, so a replay always gives the same rows.
+"""
 
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -49,25 +52,29 @@ _RECENT_CHARACTERS = 48 * MIB
 _ROW_OVERHEAD = 400
 
 
-class _Dataset(msgspec.Struct):
+class _CachedDataset(msgspec.Struct):
+    """What the fold keeps in memory about one dataset."""
+
     head: CommitRow
-    # A miss is certain; a hit must be checked in the table.
+    # The `text_key` of each commit id. An id whose key is absent is new; any other must be checked in the table.
     commit_keys: BitMap
     record_keys: RecordKeys
-    # By seq, the newest revision of the records last read or written. It has all that are not sent yet.
+    # The newest revision of each record that was recently read or written, by seq. Every revision that is still
+    # in the buffer is here too.
     recent: dict[int, Revision | None] = {}
 
 
 class DatasetFold:
-    """Feed it each partition's commits in order, then `flush`. After an error, start a new one.
+    """Call `apply` with each partition's commits in order, then `flush`. After an error, make a new fold.
 
-    It reads state as of its own position, so rows left by an earlier try or another worker change nothing.
+    The fold reads only rows from before the commit that it is applying, so rows left by an earlier attempt or
+    by another worker cannot affect it.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._datasets: OrderedDict[str, _Dataset] = OrderedDict()
-        # Each with the offset of the commit that followed it.
+        self._datasets: OrderedDict[str, _CachedDataset] = OrderedDict()
+        # Recent heads that have been replaced, each with the offset of the commit that replaced it.
         self._former_heads: deque[tuple[CommitRow, int]] = deque(maxlen=_FORMER_HEADS_REMEMBERED)
         self._rows = RowBuffer(database)
         self._remembered = 0
@@ -75,7 +82,7 @@ class DatasetFold:
         self._expected_heads: dict[str, CommitRow] = {}
 
     def expect(self, commits: Iterable[tuple[int, Commit]]) -> None:
-        """Names the next commits and their offsets, so that one query can fetch what many of them need."""
+        """Announces the next commits, with their offsets, so that one query can fetch what many of them need."""
         changes = defaultdict[str, list[RecordChange]](list)
         unknown: dict[str, int] = {}
         for offset, commit in commits:
@@ -94,7 +101,7 @@ class DatasetFold:
                 return
         state = dataset.head.read_state()
         row = _row_for(commit, offset, dataset.head, state)
-        attempt = _Attempt(self, Draft(row, state.next_seq, commit.message_hash), state)
+        attempt = _CommitAttempt(self, Draft(row, state.next_seq, commit.message_hash), state)
         try:
             attempt.run(commit, read_part)
         except (ConflictError, NotFoundError) as error:
@@ -115,7 +122,10 @@ class DatasetFold:
         self._rows.await_sent()
 
     def head_before(self, dataset_id: str, position: int) -> CommitRow | None:
-        """The dataset's head as of a position that the fold has passed, if it is at hand. Any thread may ask."""
+        """Returns the dataset's head as it was before the offset `position`, if that is still in memory.
+
+        The fold must have passed that offset. Any thread may call this.
+        """
         if (dataset := self._datasets.get(dataset_id)) and (head := dataset.head).log_offset < position:
             return head
         for row, next_offset in self._former_heads.copy():
@@ -124,12 +134,12 @@ class DatasetFold:
         return None
 
     def record_keys(self, dataset_id: str) -> RecordKeys | None:
-        """Any thread may ask."""
+        """Returns the dataset's index of keys, if it is in memory. Any thread may call this."""
         dataset = self._datasets.get(dataset_id)
         return dataset.record_keys if dataset else None
 
     def keep(self, draft: Draft) -> None:
-        """Takes over the draft's rows, to be written with the next flush."""
+        """Moves the draft's rows into the buffer. They are written by the next flush at the latest."""
         dataset, size = self._datasets[draft.row.dataset_id], _size(draft.revisions)
         if self._remembered + size > _RECENT_CHARACTERS:
             self._forget(self._datasets.values())
@@ -141,13 +151,13 @@ class DatasetFold:
         self._rows.add(draft.revisions, size, draft.copies)
         draft.revisions, draft.copies = [], []
 
-    def _forget(self, datasets: Iterable[_Dataset]) -> None:
+    def _forget(self, datasets: Iterable[_CachedDataset]) -> None:
         self._rows.send()
         for dataset in datasets:
             dataset.recent = {}
 
     def look_up(self, changes: list[RecordChange], draft: Draft, state: DatasetState) -> RecordIndex:
-        """At least the records that the changes could touch or collide with."""
+        """Loads every record that the changes could touch or collide with, and possibly a few others."""
         dataset_id = draft.row.dataset_id
         keys, recent = self._datasets[dataset_id].record_keys, self._datasets[dataset_id].recent
         seqs = keys.seqs(keys_of(changes))
@@ -175,7 +185,7 @@ class DatasetFold:
             position=draft.position,
         )
 
-    def _dataset(self, dataset_id: str, offset: int) -> _Dataset:
+    def _dataset(self, dataset_id: str, offset: int) -> _CachedDataset:
         if dataset_id not in self._datasets:
             if len(self._datasets) >= _DATASETS_REMEMBERED:
                 self.flush()
@@ -184,12 +194,12 @@ class DatasetFold:
         self._datasets.move_to_end(dataset_id)
         return self._datasets[dataset_id]
 
-    def _load(self, dataset_id: str, offset: int) -> _Dataset:
+    def _load(self, dataset_id: str, offset: int) -> _CachedDataset:
         commits = Commits(self._database, dataset_id, offset)
         head = self._expected_heads.pop(dataset_id, None) or commits.head()
         if head.log_offset < 0:
-            return _Dataset(head, BitMap(), RecordKeys())
-        return _Dataset(
+            return _CachedDataset(head, BitMap(), RecordKeys())
+        return _CachedDataset(
             head, BitMap(commits.id_keys()), RecordKeys.stored(self._database, dataset_id, offset)
         )
 
@@ -205,7 +215,7 @@ def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) 
         commit_id=commit.commit_id,
         request_hash=commit.request_hash,
         action=_ACTIONS[type(commit)],
-        # Clocks step back and differ between servers; history does not.
+        # Clocks can step back and can differ between servers, but a dataset's history must stay in time order.
         time=max(commit.time, state.changed_at),
         actor=commit.actor.name,
         actor_verified=commit.actor.verified,
@@ -218,8 +228,12 @@ def _row_for(commit: Commit, offset: int, head: CommitRow, state: DatasetState) 
     )
 
 
-class _Attempt:
-    """One commit. What a reader sees of `row` and `state` changes only once it can no longer be rejected."""
+class _CommitAttempt:
+    """Applies one commit, or raises the error that rejects it.
+
+    Whatever readers can see of `row` and `state` is changed only after the last check that could reject the
+    commit.
+    """
 
     def __init__(self, fold: DatasetFold, draft: Draft, state: DatasetState) -> None:
         self._fold = fold
@@ -317,7 +331,7 @@ class _Attempt:
         return self._fold.revisions_before(self._draft, self._state)
 
     def _hand_over(self) -> None:
-        """Lets go of the rows so far, so that memory does not grow with the commit."""
+        """Passes the rows written so far to the fold, so that memory does not grow with the commit."""
         if revisions := self._draft.revisions:
             self.wrote_revisions = True
             self._state.largest = max(self._state.largest, max([row.size for row in revisions]))
@@ -329,6 +343,7 @@ class _Attempt:
         if self._row.made_version:
             self._state.next_seq = self._draft.next_seq
         elif self._draft.revisions:
-            # They cancel out. A commit that has none may still bring newer copies of traces.
+            # The revisions cancel each other out, so they are dropped. A commit with no revisions does go on to
+            # the hand-over, because it may bring newer copies of traces.
             return
         self._hand_over()

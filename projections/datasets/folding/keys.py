@@ -1,4 +1,8 @@
-"""Which records have ever had each key, so that finding a record takes no scan, and a new one no query."""
+"""An index in memory from the 32-bit key of a record's id or inputs to its seq.
+
+With it, the fold finds an existing record without scanning the table, and needs no query to see that a record
+is new.
+"""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -10,7 +14,7 @@ from numpy.typing import NDArray
 from evalog.projections.datasets.rows import Revision
 from evalog.projections.storage.clickhouse import Database
 
-# Each is a 32-bit key followed by a 32-bit seq, in order.
+# A sorted array in which each number has a key in its upper 32 bits and a seq in its lower 32 bits.
 Entries = NDArray[np.uint64]
 
 _SEQ_MASK = 0xFFFFFFFF
@@ -21,13 +25,14 @@ _STORED = """
 
 
 class RecordKeys:
-    """Of one dataset, in 16 bytes a record. It may name too many records, but never too few.
+    """Every key that the records of one dataset have ever had, in 16 bytes a record.
 
-    One thread adds, and any may ask.
+    Keys can collide, so a look-up may return extra records, but it never misses one. Only one thread may call
+    `add`, while any thread may call `seqs`.
     """
 
     def __init__(self, entries: bytes = b"") -> None:
-        # Two runs, so that adding a few entries does not move them all.
+        # New entries go into a small second array, so that adding a few does not copy all the others.
         self._runs: tuple[Entries, Entries] = np.frombuffer(entries, "<u8"), np.empty(0, np.uint64)
 
     @classmethod
@@ -49,7 +54,7 @@ class RecordKeys:
 
 
 def _merged(run: Entries, entries: Entries) -> Entries:
-    """Leaves out what the run has already, since most revisions keep their record's keys."""
+    """Inserts the entries that the array lacks. It already has most, since a revision rarely changes a key."""
     places = run.searchsorted(entries)
     is_new = places == run.searchsorted(entries, "right")
     return np.insert(run, places[is_new], entries[is_new]) if is_new.any() else run

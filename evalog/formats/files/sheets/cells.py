@@ -1,7 +1,8 @@
 """How a JSON value is written in a cell of an exported sheet, so that spreadsheets leave it alone.
 
-A cell is plain text, unless it is `'text` (text that would be misread) or `json:…` (a value that would be
-damaged). In a typed column, a cell that is valid JSON is that value.
+A cell is normally plain text. Text that would be misread gets an apostrophe in front, as in `'=1+1`. A value
+that a spreadsheet would damage is written as `json:` followed by its JSON. A column is called typed if its
+heading ends in `(json)`, and there a cell that is valid JSON is read as that value.
 """
 
 import re
@@ -38,7 +39,10 @@ PLAIN_NUMBER = re.compile(r"-?(?=[\d.]{1,10}\Z)(?:0|[1-9]\d*)(?:\.(?!0000)\d*[1-
 
 
 def write_cell(value: Any, *, typed: bool, guessing: bool) -> str:
-    """`guessing` says that the cell goes in a format without types, where spreadsheets guess them."""
+    """Returns the text of a cell.
+
+    `guessing` is true for CSV and TSV, where a spreadsheet guesses each cell's type.
+    """
     if not isinstance(value, str):
         text = escaped_json(value)
         is_number = text[0] in "-0123456789"
@@ -52,7 +56,7 @@ def write_cell(value: Any, *, typed: bool, guessing: bool) -> str:
 
 
 def read_cell(cell: str, *, typed: bool) -> Any:
-    # An apostrophe that guards nothing was typed by a person, as in 'Tis.
+    # An apostrophe is removed only if the text after it needed one. Otherwise a person typed it, as in 'Tis.
     if cell[0] == _GUARD and (_CONVERTED.match(cell, 1) or _LOOKS_ENCODED.match(cell, 1)):
         return cell[1:]
     exact = cell.startswith(_EXACT)
@@ -74,7 +78,10 @@ def escaped_json(value: Any) -> str:
 
 
 def split_cell(cell: str) -> list[str]:
-    """The pieces of a cell that may be too long for a spreadsheet. No piece can start a formula."""
+    """Splits a cell that is too long for a spreadsheet.
+
+    Later pieces start with "…", so none is read as a formula.
+    """
     if len(cell) <= _CELL_UNITS // 2:
         return [cell]
     size = _CELL_UNITS if max(cell) <= "\uffff" else _CELL_UNITS // 2
@@ -86,7 +93,7 @@ def join_cell(first: str, rest: list[str]) -> str:
 
 
 def _is_fragile(text: str) -> bool:
-    # Two quick scans spare most text the slow one.
+    # Two quick tests rule out most text before the slow regular expression runs.
     return ("_" in text or not text.isprintable()) and FRAGILE.search(text) is not None
 
 

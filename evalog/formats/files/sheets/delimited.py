@@ -30,7 +30,7 @@ class DelimitedGrid(Grid):
 
     def __init__(self, path: Path, format: str) -> None:
         super().__init__(path)
-        # The limit is one for the whole process, so it is only ever raised.
+        # The csv module has one limit for the whole process, so it is only ever raised here.
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
         with self.open_text(newline="") as text:
             declared = _DECLARED_DELIMITER.fullmatch(text.readline(16))
@@ -38,7 +38,7 @@ class DelimitedGrid(Grid):
         if declared:
             self._dialect = _Dialect(declared[1])
             return
-        # csv.Sniffer is thrown by titles and by prose. The first of equally good dialects wins.
+        # csv.Sniffer is confused by titles and by prose, so each dialect is tried. In a tie, the first one wins.
         delimiters = dict.fromkeys(DELIMITERS[format] + ",;\t|")
         dialects = [self._with_spacing(_Dialect(delimiter)) for delimiter in delimiters]
         self._dialect = max([*dialects, _Dialect("\t", quoted=False)], key=self._fit)
@@ -69,7 +69,7 @@ class DelimitedGrid(Grid):
                 ) from None
 
     def _sample(self, dialect: _Dialect) -> tuple[list[GridRow], bool]:
-        """The top rows, as far as they parse, and whether they all did."""
+        """Returns the top rows up to the first one that does not parse, and whether they all parsed."""
         rows: list[GridRow] = []
         with closing(self._read(dialect)) as cells, suppress(InvalidInputError):
             rows.extend(top_rows(cells))
@@ -77,7 +77,10 @@ class DelimitedGrid(Grid):
         return rows, False
 
     def _with_spacing(self, dialect: _Dialect) -> _Dialect:
-        """Spaces are part of a cell, unless one follows every delimiter in the header, and one below."""
+        """Detects files written like `a, b, c`, where the space after a delimiter is not part of the cell.
+
+        That is assumed if a space follows every delimiter in the header and at least one in the first row.
+        """
         top, _ = self._sample(dialect)
         if not top:
             return dialect
@@ -94,7 +97,8 @@ class DelimitedGrid(Grid):
         header = find_header(top)
         widths = [len(cells) for _, cells in top[header:]]
         regular = widths.count(widths[0]) / len(widths)
-        # One line of a lone column that happens to hold the delimiter is not a header under a title.
+        # In a file with one column, a line that happens to contain the delimiter can look like a header below a
+        # title.
         stray = header > 0 and (len(widths) == 1 or regular < 0.6)
         if widths[0] == 1 or stray or not (dialect.quoted or regular == 1):
             return False, 0.0

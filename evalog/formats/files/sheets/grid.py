@@ -33,7 +33,7 @@ def is_blank(cells: list[Any]) -> bool:
 
 
 def top_rows(rows: Iterable[GridRow]) -> Iterator[GridRow]:
-    """Enough rows that are not blank to tell the header from what is above it."""
+    """Yields the first rows that are not blank, enough of them to tell the header from a title above it."""
     return islice((row for row in rows if not is_blank(row[1])), _SAMPLE_ROWS)
 
 
@@ -80,5 +80,5 @@ def _could_be_names(texts: list[str]) -> bool:
 
 
 def _is_lone_column(filled: list[list[str]], index: int) -> bool:
-    """With one column, width cannot tell a title from the header; only wording can."""
+    """Whether the row is the header of a single column. It is as wide as a title, so its wording has to decide."""
     return max(map(len, filled[index:])) == 1 and bool(_USUAL_NAME.fullmatch(filled[index][0]))

@@ -16,34 +16,38 @@ _MAX_KEY_LENGTH = 250
 # Text shorter than this fits one cell, however it is escaped.
 _SHORT_TEXT = 2000
 
-# A field, and one of its keys or None for the whole field.
+# What a column holds: a field and one of its keys, or None as the key for the whole field.
 _Slot = tuple[str, str | None]
 
 
 @dataclass
-class _Column:
+class _SheetColumn:
     typed: bool = False
     parts: int = 1
 
 
 class _KeyOrder:
-    """An order for the columns of one field that agrees with as many records as it can."""
+    """Finds an order for the columns of one field that matches the key order of as many records as it can.
+
+    `too_many_keys` means that the field is written as one column of JSON. `orders_differ` means that some
+    record has its keys in another order, which the sheet then keeps in the column `key_order`.
+    """
 
     def __init__(self) -> None:
         self.keys: list[str] = []
-        self.unwieldy = False
-        self.disputed = False
+        self.too_many_keys = False
+        self.orders_differ = False
         self.most_parts = 1
         self._rank: dict[str, int] = {}
 
     def add(self, value: JsonObject) -> None:
-        if not self.unwieldy and not value.keys() <= self._rank.keys():
-            self.unwieldy = len(value.keys() | self._rank.keys()) > _MAX_KEYS
-            self.unwieldy |= max(map(len, value)) > _MAX_KEY_LENGTH
-            if not self.unwieldy:
+        if not self.too_many_keys and not value.keys() <= self._rank.keys():
+            self.too_many_keys = len(value.keys() | self._rank.keys()) > _MAX_KEYS
+            self.too_many_keys |= max(map(len, value)) > _MAX_KEY_LENGTH
+            if not self.too_many_keys:
                 self._insert(list(value))
-        if not self.unwieldy and not self.agrees_with(value):
-            self.disputed = True
+        if not self.too_many_keys and not self.agrees_with(value):
+            self.orders_differ = True
 
     def agrees_with(self, value: JsonObject) -> bool:
         return len(value) < 2 or list(value) == sorted(value, key=self._rank.__getitem__)
@@ -67,16 +71,16 @@ class SheetLayout:
         found = self._survey(records)
         slots: list[_Slot] = []
         for field, order in self._orders.items():
-            slots += [(field, None)] if order.unwieldy else [(field, key) for key in (None, *order.keys)]
+            slots += [(field, None)] if order.too_many_keys else [(field, key) for key in (None, *order.keys)]
         slots += [(RECORD_ID, None), ("source", None)]
-        if any(order.disputed for order in self._orders.values()):
+        if any(order.orders_differ for order in self._orders.values()):
             slots.append((KEY_ORDER, None))
         self._columns = {slot: found[slot] for slot in slots if slot in found}
         self.headings = [
             Heading(column_name(field, key), column.typed, origin=origin if field == RECORD_ID else None)
             for (field, key), column in self._columns.items()
         ]
-        # The rest of long values goes last, out of the reader's way.
+        # The columns that continue long values go last, out of the reader's way.
         self._long = [(index, column.parts) for index, column in enumerate(self._columns.values())]
         self._long = [(index, parts) for index, parts in self._long if parts > 1]
         for index, parts in self._long:
@@ -98,20 +102,24 @@ class SheetLayout:
                 cells += rest + [""] * (parts - 1 - len(rest))
             yield cells
 
-    def _survey(self, records: Iterable[Record]) -> dict[_Slot, _Column]:
-        found: dict[_Slot, _Column] = {(RECORD_ID, None): _Column(), ("source", None): _Column(typed=True)}
+    def _survey(self, records: Iterable[Record]) -> dict[_Slot, _SheetColumn]:
+        found: dict[_Slot, _SheetColumn] = {
+            (RECORD_ID, None): _SheetColumn(),
+            ("source", None): _SheetColumn(typed=True),
+        }
         for record in records:
             for field, order in self._orders.items():
                 if isinstance(value := getattr(record, field), dict):
                     order.add(value)
-                    # Later records may yet make the field unwieldy, and then this one needs room as a whole.
+                    # Later records may yet force the field into one column, which must then have room for this
+                    # whole value.
                     order.most_parts = max(order.most_parts, self._count_parts(value))
             for slot, value in self._values(record).items():
-                column = found.get(slot) or found.setdefault(slot, _Column())
+                column = found.get(slot) or found.setdefault(slot, _SheetColumn())
                 column.typed |= not isinstance(value, str)
                 column.parts = max(column.parts, self._count_parts(value))
         for field, order in self._orders.items():
-            if order.unwieldy:
+            if order.too_many_keys:
                 found[field, None].parts = max(found[field, None].parts, order.most_parts)
         return found
 
@@ -130,10 +138,10 @@ class SheetLayout:
             values["source", None] = record.source
         for field, order in self._orders.items():
             value = getattr(record, field)
-            if isinstance(value, dict) and value and not order.unwieldy:
+            if isinstance(value, dict) and value and not order.too_many_keys:
                 for key, item in value.items():
                     values[field, key] = item
-                if order.disputed and not order.agrees_with(value):
+                if order.orders_differ and not order.agrees_with(value):
                     values.setdefault((KEY_ORDER, None), {})[field] = list(value)
             elif value or (field == "outputs" and value is not None):
                 values[field, None] = value

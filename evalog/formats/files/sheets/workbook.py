@@ -27,7 +27,7 @@ _UNREADABLE = (BadZipFile, ZlibError, ParseError, KeyError, EOFError)
 
 
 class WorkbookGrid(Grid):
-    """Rows are numbered on from one worksheet of a long export to the next."""
+    """The cells of a workbook. If a long export spans several worksheets, line numbers continue across them."""
 
     text_only = False
     _fraction = 0.0
@@ -70,13 +70,13 @@ class WorkbookGrid(Grid):
         return filled
 
     def _formulas(self, title: str, first_line: int) -> GridRows:
-        """A second reading of a sheet, since openpyxl gives either a formula or its result."""
+        """Reads a sheet again for its formulas, since openpyxl gives either formulas or results but not both."""
         with self.path.open("rb") as stream, closing(_load(stream, results=False)) as workbook:
             workbook[title].reset_dimensions()
             yield from enumerate(workbook[title].iter_rows(), first_line)
 
     def _refuse_uncalculated(self, line: int, cells: Any, formulas: GridRows) -> None:
-        """A formula that a script wrote has no result yet, and would pass for an empty cell."""
+        """Raises for a formula with no stored result, as scripts write them. It would be read as an empty cell."""
         # Cells that are not in the file at all have no column.
         empty = [c for c in cells if c.value is None and c.data_type == "n" and hasattr(c, "column")]
         written = next(row for number, row in formulas if number == line) if empty else []

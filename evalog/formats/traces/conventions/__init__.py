@@ -1,4 +1,8 @@
-"""One reader for each convention. `read_step` picks the reader that a span needs."""
+"""One reader for each convention. `read_step` picks the reader that a span needs.
+
+A convention is the set of attribute names in which a tracing library records prompts, replies, tokens and so
+on.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +17,7 @@ from evalog.schemas.traces import LogRecord, Span
 
 _READERS = (OpenInferenceStep, MlflowStep, LangfuseStep, VercelStep, OpenLlmetryStep)
 _MARKERS = [(marker, reader) for reader in _READERS for marker in reader.markers]
-# Some libraries name the kind of a span in no attribute; these then tell the convention.
+# Some libraries have no attribute for the kind of a span. The weak markers, tried last, identify those.
 _MARKERS += [(marker, reader) for reader in _READERS for marker in reader.weak_markers]
 
 # An app can set these on a span of any convention.
@@ -22,7 +26,7 @@ USER_KEYS = tuple(key for reader in (GenAiStep, *_READERS) for key in vars(reade
 
 
 def read_step(span: Span, logs: Sequence[LogRecord] = ()) -> Step:
-    """`logs` are the span's own log records, oldest first."""
+    """Wraps a span in the reader for its convention. `logs` are the span's own log records, oldest first."""
     if logs:
         span = with_logs(span, logs)
     attributes = span.attributes

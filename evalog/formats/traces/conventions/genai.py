@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from evalog.formats.traces.conventions.step import Kind, Step, Usage, amount, field_of, token_count
+from evalog.formats.traces.conventions.step import Kind, Step, Usage, field_of, reported_cost, token_count
 from evalog.formats.traces.json_text import decode, decode_structure
 from evalog.formats.traces.messages import (
     ChatMessage,
     first_of,
-    label,
+    name_or_id,
     read_message,
     read_messages,
     read_reply,
@@ -58,7 +58,7 @@ MESSAGE_EVENTS = frozenset((*_DETAIL_EVENTS, *_PROMPT_EVENTS, "gen_ai.choice"))
 
 
 def with_logs(span: Span, logs: Sequence[LogRecord]) -> Span:
-    """The span as if its log records were span events, so that the two forms are read alike."""
+    """Returns a copy of the span with its log records added as span events, so that one reader handles both."""
     attributes, events = span.attributes, list(span.events)
     for log in logs:
         body = decode_structure(log.body)
@@ -115,17 +115,17 @@ class GenAiStep(Step):
         match self._detail(("gen_ai.output.messages",)):
             case None:
                 return super().reply()
-            # Each finished message is one choice among several.
+            # If the first message is finished, any others are alternative choices and not part of the reply.
             case [{"finish_reason": "stop" | "length", "parts": [{"type": "text"}, *_]} as first, *_]:
                 return read_reply(first)
             case messages:
                 return read_reply(messages)
 
     def model(self) -> str | None:
-        return label(self.attributes.get("gen_ai.response.model")) or self.request_model()
+        return name_or_id(self.attributes.get("gen_ai.response.model")) or self.request_model()
 
     def request_model(self) -> str | None:
-        return label(self.attributes.get("gen_ai.request.model"))
+        return name_or_id(self.attributes.get("gen_ai.request.model"))
 
     def usage(self) -> Usage:
         attributes = self.attributes
@@ -135,17 +135,19 @@ class GenAiStep(Step):
 
     def cost(self) -> float | None:
         cost = first_of(self.attributes, ("gen_ai.usage.cost", "operation.cost"))
-        return None if cost is None else amount(cost)
+        return None if cost is None else reported_cost(cost)
 
     def documents(self) -> list[Document]:
         documents = self._detail(("gen_ai.retrieval.documents",))
         return super().documents() if documents is None else documents_in(documents)
 
     def tool_name(self) -> str:
-        return label(self.attributes.get("gen_ai.tool.name")) or self.span.name.removeprefix("execute_tool ")
+        return name_or_id(self.attributes.get("gen_ai.tool.name")) or self.span.name.removeprefix(
+            "execute_tool "
+        )
 
     def tool_call_id(self) -> str | None:
-        return label(self.attributes.get("gen_ai.tool.call.id"))
+        return name_or_id(self.attributes.get("gen_ai.tool.call.id"))
 
     def _detail(self, keys: tuple[str, ...]) -> Any:
         return decode_structure(self._detail_text(keys))
@@ -159,7 +161,7 @@ class GenAiStep(Step):
         return None
 
     def _agent_history(self) -> list[Any]:
-        """pydantic-ai lists a run's replies after what it was asked; those are not input."""
+        """Returns pydantic-ai's messages up to the user's last one. Those after it are replies, not input."""
         history = decode_structure(self.attributes.get("pydantic_ai.all_messages"))
         if type(history) is not list:
             return []
@@ -201,7 +203,7 @@ def _event_fields(event: JsonObject) -> JsonObject:
 
 
 def _content(value: Any) -> Any:
-    """Span events hold parts as JSON text, but a user may also have typed JSON."""
+    """Decodes content that is JSON for message parts. Other JSON stays text, since a user may have typed it."""
     decoded = decode_structure(value)
     match decoded:
         case [{"text": _} | {"type": _} | {"toolUse": _} | {"toolResult": _} | {"reasoningContent": _}, *_]:

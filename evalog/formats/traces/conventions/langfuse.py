@@ -3,9 +3,16 @@
 from typing import Any, ClassVar
 
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import MAX_TOKENS, Kind, Usage, amount, token_count, usage_in
+from evalog.formats.traces.conventions.step import (
+    MAX_TOKENS,
+    Kind,
+    Usage,
+    reported_cost,
+    token_count,
+    usage_in,
+)
 from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import first_of, label
+from evalog.formats.traces.messages import first_of, name_or_id
 from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
@@ -41,12 +48,12 @@ class LangfuseStep(GenAiStep):
         return super().outputs() if value is None else decode_structure(value)
 
     def model(self) -> str | None:
-        return label(first_of(self.attributes, _MODELS)) or super().model()
+        return name_or_id(first_of(self.attributes, _MODELS)) or super().model()
 
     def request_model(self) -> str | None:
-        """A reply overwrites the name of the model that was asked for, so only a failure keeps it."""
+        """Langfuse overwrites the requested model's name when the reply comes, so only a failed call still has it."""
         return super().request_model() or (
-            label(first_of(self.attributes, _MODELS)) if self.failed() else None
+            name_or_id(first_of(self.attributes, _MODELS)) if self.failed() else None
         )
 
     def usage(self) -> Usage:
@@ -61,22 +68,24 @@ class LangfuseStep(GenAiStep):
         costs = decode(self.attributes.get("langfuse.observation.cost_details"))
         if type(costs) is not dict:
             return super().cost()
-        return amount(costs.get("total"), costs.values())
+        return reported_cost(costs.get("total"), costs.values())
 
     def failed(self) -> bool:
         return super().failed() or self.attributes.get("langfuse.observation.level") == "ERROR"
 
     def error_message(self) -> str | None:
-        return super().error_message() or label(self.attributes.get("langfuse.observation.status_message"))
+        return super().error_message() or name_or_id(
+            self.attributes.get("langfuse.observation.status_message")
+        )
 
 
 def _sum_of_buckets(counts: JsonObject, side: str) -> int | None:
-    """In Langfuse's own shape, `input` leaves out what is listed as `input_cache_read` and the like."""
+    """Adds up the input or output tokens. Langfuse's `input` excludes details such as `input_cache_read`."""
     own = token_count(counts.get(side))
     if own is None:
         return None
     buckets = [key for key in counts if key.startswith(side + "_") and key != side + "_tokens"]
     whole = own + sum(token_count(counts[key]) or 0 for key in buckets)
-    # Older releases list the details without taking them out, which the total then shows.
+    # In older releases `input` already includes the details. The total then equals input plus output.
     other = token_count(counts.get("output" if side == "input" else "input")) or 0
     return own if counts.get("total") == own + other else min(whole, MAX_TOKENS)

@@ -1,11 +1,11 @@
-"""MLflow Tracing. A tracking server gets native values; plain OTLP export makes each one JSON text."""
+"""MLflow Tracing. Its attributes are plain values when sent to a tracking server, and JSON text over plain OTLP."""
 
 from typing import Any, ClassVar
 
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, amount, field_of, usage_in
+from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, field_of, reported_cost, usage_in
 from evalog.formats.traces.json_text import decode
-from evalog.formats.traces.messages import label
+from evalog.formats.traces.messages import name_or_id
 from evalog.schemas.traces import Span, Trace
 
 RUN_KEY = "mlflow.sourceRun"
@@ -22,7 +22,7 @@ _KINDS: dict[str, Kind] = {
 
 
 def apply_metadata(trace: Trace, metadata: dict[str, str]) -> None:
-    """A tracking server gets the session, user and run apart from the spans."""
+    """Sets the trace's session, user and run from its metadata, which MLflow sends separately from the spans."""
     trace.session_id = metadata.get(SESSION_KEY) or trace.session_id
     trace.user_id = metadata.get(USER_KEY) or trace.user_id
     trace.run_id = metadata.get(RUN_KEY) or trace.run_id
@@ -53,14 +53,14 @@ class MlflowStep(GenAiStep):
         return decode(value) if self._is_json_encoded() else value
 
     def model(self) -> str | None:
-        return label(self.attribute("mlflow.llm.model")) or super().model()
+        return name_or_id(self.attribute("mlflow.llm.model")) or super().model()
 
     def request_model(self) -> str | None:
         if self.kind != "model" and self.kind != "embedding":
             return None
         name = self.attribute("model") or field_of(self.inputs(), "model")
         parameters = self.attribute("invocation_params")
-        return label(name or field_of(parameters, "model", "model_name")) or super().request_model()
+        return name_or_id(name or field_of(parameters, "model", "model_name")) or super().request_model()
 
     def usage(self) -> Usage:
         usage = usage_in(decode(self.attributes.get("mlflow.chat.tokenUsage")))
@@ -72,10 +72,10 @@ class MlflowStep(GenAiStep):
         costs = decode(self.attributes.get("mlflow.llm.cost"))
         if type(costs) is not dict:
             return super().cost()
-        return amount(costs.get("total_cost"), [costs.get("input_cost"), costs.get("output_cost")])
+        return reported_cost(costs.get("total_cost"), [costs.get("input_cost"), costs.get("output_cost")])
 
     def _is_json_encoded(self) -> bool:
-        """Natively the type is a bare word and the inputs are an object, so quotes give the encoding away."""
+        """Whether the attributes are JSON text. If so, the span type is in quotes, or the inputs are a string."""
         signs = map(self.attributes.get, ("mlflow.spanType", "mlflow.traceRequestId"))
         if any(type(sign) is str and sign.startswith('"') for sign in signs):
             return True

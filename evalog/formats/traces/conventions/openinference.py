@@ -3,9 +3,16 @@
 from typing import Any, ClassVar
 
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import Kind, Usage, amount, field_of, indexed, token_count
+from evalog.formats.traces.conventions.step import (
+    Kind,
+    Usage,
+    field_of,
+    flattened_list,
+    reported_cost,
+    token_count,
+)
 from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import ChatMessage, first_of, label, read_message, read_messages
+from evalog.formats.traces.messages import ChatMessage, first_of, name_or_id, read_message, read_messages
 from evalog.formats.traces.payloads import finite_number
 from evalog.schemas.traces import Document, Span, ToolCall
 from evalog.schemas.values import JsonObject
@@ -66,7 +73,7 @@ class OpenInferenceStep(GenAiStep):
 
     def model(self) -> str | None:
         name = self.attributes.get("llm.model_name") or self.attributes.get("embedding.model_name")
-        return label(name) or super().model()
+        return name_or_id(name) or super().model()
 
     def request_model(self) -> str | None:
         if self.kind != "model" and self.kind != "embedding":
@@ -76,7 +83,7 @@ class OpenInferenceStep(GenAiStep):
         name = field_of(parameters, "model", "model_name", "model_id") or self.attributes.get(
             "llm.request.model_name"
         )
-        return label(name) or super().request_model() or label(field_of(self.inputs(), "model"))
+        return name_or_id(name) or super().request_model() or name_or_id(field_of(self.inputs(), "model"))
 
     def usage(self) -> Usage:
         prompt = self.attributes.get("llm.token_count.prompt")
@@ -89,16 +96,16 @@ class OpenInferenceStep(GenAiStep):
         if self.attributes.keys().isdisjoint(_COSTS):
             return super().cost()
         total, *parts = map(self.attributes.get, _COSTS)
-        return amount(total, parts)
+        return reported_cost(total, parts)
 
     def documents(self) -> list[Document]:
         documents = []
-        for fields in indexed(self.attributes, "retrieval.documents."):
+        for fields in flattened_list(self.attributes, "retrieval.documents."):
             metadata = decode_structure(fields.get("document.metadata"))
             documents.append(
                 Document(
-                    label(fields.get("document.content")) or "",
-                    label(fields.get("document.id")),
+                    name_or_id(fields.get("document.content")) or "",
+                    name_or_id(fields.get("document.id")),
                     finite_number(fields.get("document.score")),
                     metadata if type(metadata) is dict else {},
                 )
@@ -106,13 +113,13 @@ class OpenInferenceStep(GenAiStep):
         return documents or super().documents()
 
     def tool_name(self) -> str:
-        return label(self.attributes.get("tool.name")) or super().tool_name()
+        return name_or_id(self.attributes.get("tool.name")) or super().tool_name()
 
     def tool_call_id(self) -> str | None:
-        return label(first_of(self.attributes, ("tool.id", "tool_call.id", "gen_ai.tool.call.id")))
+        return name_or_id(first_of(self.attributes, ("tool.id", "tool_call.id", "gen_ai.tool.call.id")))
 
     def _messages(self, prefix: str) -> list[JsonObject]:
-        return [_unflatten(fields) for fields in indexed(self.attributes, prefix)]
+        return [_unflatten(fields) for fields in flattened_list(self.attributes, prefix)]
 
 
 def _by_mime_type(value: Any, mime_type: Any) -> Any:
@@ -122,11 +129,11 @@ def _by_mime_type(value: Any, mime_type: Any) -> Any:
 
 
 def _unflatten(fields: JsonObject) -> JsonObject:
-    """A flattened message in OpenAI's shape."""
+    """Rebuilds a message, in OpenAI's shape, from its flattened attributes."""
     message = {"role": fields.get("message.role"), "content": fields.get("message.content")}
     if len(fields) == 2 and message["role"] and message["content"]:
         return message
-    if parts := indexed(fields, "message.contents."):
+    if parts := flattened_list(fields, "message.contents."):
         message["content"] = [_part(part) for part in parts]
     calls = [
         {
@@ -134,7 +141,7 @@ def _unflatten(fields: JsonObject) -> JsonObject:
             "name": call.get("tool_call.function.name"),
             "arguments": call.get("tool_call.function.arguments"),
         }
-        for call in indexed(fields, "message.tool_calls.")
+        for call in flattened_list(fields, "message.tool_calls.")
     ]
     if name := fields.get("message.function_call_name"):
         calls.append({"name": name, "arguments": fields.get("message.function_call_arguments_json")})

@@ -3,9 +3,9 @@
 from typing import Any, ClassVar
 
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import Kind, Usage, field_of, indexed, token_count
+from evalog.formats.traces.conventions.step import Kind, Usage, field_of, flattened_list, token_count
 from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import label
+from evalog.formats.traces.messages import name_or_id
 from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
@@ -44,7 +44,7 @@ class OpenLlmetryStep(GenAiStep):
         match decode(self.attributes.get("traceloop.entity.input")):
             case None:
                 return self._messages("gen_ai.prompt.", "user") or super().inputs()
-            # LangChain's callback arguments lie around the values.
+            # With LangChain, the inputs are wrapped in the arguments of its callback.
             case {"input_str": text, "kwargs": _} as call:
                 return call.get("inputs") or decode_structure(text)
             case {"inputs": inputs, "kwargs": _} | {"query": inputs, "tags": _, "kwargs": _}:
@@ -68,10 +68,10 @@ class OpenLlmetryStep(GenAiStep):
         return prompt, completion
 
     def tool_name(self) -> str:
-        return label(self.attributes.get("traceloop.entity.name")) or super().tool_name()
+        return name_or_id(self.attributes.get("traceloop.entity.name")) or super().tool_name()
 
     def _messages(self, prefix: str, role: str) -> list[JsonObject]:
-        messages = [_unflatten(fields, role) for fields in indexed(self.attributes, prefix)]
+        messages = [_unflatten(fields, role) for fields in flattened_list(self.attributes, prefix)]
         # Anthropic's reasoning is listed as a completion of its own, before the reply.
         return [message for message in messages if message["role"] != "thinking"]
 
@@ -83,7 +83,7 @@ def _unflatten(fields: JsonObject, role: str) -> JsonObject:
     if type(parts) is list and parts and field_of(parts[0], "type"):
         content = parts
     message = {"role": fields.get("role") or role, "content": content}
-    if calls := indexed(fields, "tool_calls."):
+    if calls := flattened_list(fields, "tool_calls."):
         message["tool_calls"] = calls
     if call_id := fields.get("tool_call_id"):
         message["tool_call_id"] = call_id

@@ -1,4 +1,4 @@
-"""What every convention's reader answers about a span."""
+"""`Step`, the base class of every convention's reader, and helpers for reading attributes."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal
@@ -8,7 +8,7 @@ import msgspec
 from evalog.formats.traces.messages import (
     ChatMessage,
     first_of,
-    label,
+    name_or_id,
     read_prompt,
     read_reply,
     unwrap_result,
@@ -27,16 +27,17 @@ NO_USAGE: Usage = (None, None)
 
 
 class Step(msgspec.Struct, gc=False):
-    """A span as its convention reads it. Nothing is decoded until it is asked for.
+    """One step of an app's work, such as a model call: a span, with methods that read it whichever library sent it.
 
-    An attribute may hold any JSON value, whatever its convention says, and no method raises on one.
+    Each convention has a subclass that knows its attribute names. Nothing is decoded until a method asks for
+    it. An attribute may hold any JSON value, whatever the convention says, and no method raises on one.
     """
 
     span: Span
     attributes: JsonObject
     kind: Kind
 
-    # Attributes whose presence shows the convention.
+    # Attributes that show a span to be of this convention. The weak ones count only if no other marker matches.
     markers: ClassVar[tuple[str, ...]] = ()
     weak_markers: ClassVar[tuple[str, ...]] = ()
     session_keys: ClassVar[tuple[str, ...]] = ()
@@ -101,12 +102,12 @@ class Step(msgspec.Struct, gc=False):
             return self.span.status_message
         for event in reversed(self.span.events):
             if event["name"] == "exception":
-                return label(first_of(event["attributes"], ("exception.message", "exception.type")))
-        return label(self.attributes.get("error.type"))
+                return name_or_id(first_of(event["attributes"], ("exception.message", "exception.type")))
+        return name_or_id(self.attributes.get("error.type"))
 
 
 def token_count(value: Any) -> int | None:
-    """None for what cannot be a count of tokens."""
+    """Reads a count of tokens from a number or from digits. Returns None for a value that cannot be one."""
     if type(value) is not int:
         is_whole = type(value) is float and value.is_integer()
         if not (is_whole or (type(value) is str and len(value) <= 10 and value.isdecimal())):
@@ -127,7 +128,7 @@ def usage_in(counts: Any) -> Usage:
     )
 
 
-def amount(total: Any, parts: Iterable[Any] = ()) -> float | None:
+def reported_cost(total: Any, parts: Iterable[Any] = ()) -> float | None:
     """A reported cost: its total, or else the sum of its parts."""
     if (cost := finite_number(total)) is None:
         known = [number for part in parts if (number := finite_number(part)) is not None]
@@ -139,7 +140,7 @@ def field_of(value: Any, *keys: str) -> Any:
     return first_of(value, keys) if type(value) is dict else None
 
 
-def indexed(attributes: JsonObject, prefix: str) -> list[JsonObject]:
+def flattened_list(attributes: JsonObject, prefix: str) -> list[JsonObject]:
     """The list that was flattened into PREFIX0.key, PREFIX1.key…, in numeric order. It may have gaps."""
     items: dict[int, JsonObject] = {}
     for key in attributes:

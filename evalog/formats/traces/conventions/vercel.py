@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from evalog.formats.traces.conventions.genai import GenAiStep
 from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, token_count
 from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import ChatMessage, first_of, label, read_message
+from evalog.formats.traces.messages import ChatMessage, first_of, name_or_id, read_message
 from evalog.schemas.traces import Span
 
 _KINDS: dict[str, Kind] = {
@@ -55,10 +55,10 @@ class VercelStep(GenAiStep):
         )
 
     def model(self) -> str | None:
-        return label(self.attributes.get("ai.response.model")) or super().model()
+        return name_or_id(self.attributes.get("ai.response.model")) or super().model()
 
     def request_model(self) -> str | None:
-        return label(self.attributes.get("ai.model.id")) or super().request_model()
+        return name_or_id(self.attributes.get("ai.model.id")) or super().request_model()
 
     def usage(self) -> Usage:
         prompt = first_of(
@@ -69,7 +69,7 @@ class VercelStep(GenAiStep):
         return super().usage() if usage == NO_USAGE else usage
 
     def tool_name(self) -> str:
-        return label(self.attributes.get("ai.toolCall.name")) or super().tool_name()
+        return name_or_id(self.attributes.get("ai.toolCall.name")) or super().tool_name()
 
     def tool_call_id(self) -> str | None:
-        return label(self.attributes.get("ai.toolCall.id"))
+        return name_or_id(self.attributes.get("ai.toolCall.id"))

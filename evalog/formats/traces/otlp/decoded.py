@@ -17,7 +17,7 @@ NO_SPAN = "0" * 16
 
 @dataclass
 class Decoded(Generic[T]):
-    """The good items of a request, in order, and what a partial success says about the others."""
+    """The valid items of a request, in order, with the number of rejected ones and the first one's problem."""
 
     items: list[T] = field(default_factory=list)
     rejected: int = 0

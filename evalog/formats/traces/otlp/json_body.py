@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Raw
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from evalog.formats.traces.json_text import mend
+from evalog.formats.traces.json_text import repair_json
 from evalog.formats.traces.otlp.decoded import (
     Decoded,
     check_trace_id,
@@ -31,99 +31,100 @@ from evalog.schemas.values import JsonObject
 T = TypeVar("T")
 _Enum = Annotated[int, Meta(ge=-(2**31), lt=2**31)] | str | None
 
-# A level of a value takes up to four of JSON, so what is cut here is rejected later as too deep.
+# One level of an attribute's value takes up to four levels of JSON. Anything that is cut off at this depth is
+# therefore still rejected later as too deep.
 _CUT_DEPTH = 4 * MAX_DEPTH + 20
 _NULL = Raw(b"null")
 _HEX = re.compile("[0-9a-fA-F]*")
 _ENUM_NUMBERS = dict([*trace_pb2.Span.SpanKind.items(), *trace_pb2.Status.StatusCode.items()])
 
 
-class _Message(msgspec.Struct, rename="camel", gc=False):
+class _OtlpMessage(msgspec.Struct, rename="camel", gc=False):
     pass
 
 
-class _Value(_Message):
+class _OtlpValue(_OtlpMessage):
     string_value: str | None = None
     int_value: int | None = None
     bool_value: bool | None = None
     double_value: float | None = None
     bytes_value: str | None = None
-    array_value: "_Array | None" = None
-    kvlist_value: "_Pairs | None" = None
+    array_value: "_OtlpArray | None" = None
+    kvlist_value: "_OtlpKeyValueList | None" = None
 
 
-class _Pair(_Message):
+class _OtlpKeyValue(_OtlpMessage):
     key: str | None = None
-    value: _Value | None = None
+    value: _OtlpValue | None = None
 
 
-class _Array(_Message):
-    values: list[_Value | None] | None = None
+class _OtlpArray(_OtlpMessage):
+    values: list[_OtlpValue | None] | None = None
 
 
-class _Pairs(_Message):
-    values: list[_Pair] | None = None
+class _OtlpKeyValueList(_OtlpMessage):
+    values: list[_OtlpKeyValue] | None = None
 
 
-class _Attributed(_Message):
-    attributes: list[_Pair] | None = None
+class _Attributed(_OtlpMessage):
+    attributes: list[_OtlpKeyValue] | None = None
 
 
-class _Scope(_Attributed):
+class _OtlpScope(_Attributed):
     name: str | None = None
     version: str | None = None
 
 
-class _Event(_Attributed):
+class _OtlpEvent(_Attributed):
     name: str | None = None
     time_unix_nano: int | None = None
 
 
-class _Link(_Attributed):
+class _OtlpLink(_Attributed):
     trace_id: str | None = None
     span_id: str | None = None
     trace_state: str | None = None
 
 
-class _Status(_Message):
+class _OtlpStatus(_OtlpMessage):
     code: _Enum = None
     message: str | None = None
 
 
-class _Span(_Link):
+class _OtlpSpan(_OtlpLink):
     parent_span_id: str | None = None
     name: str | None = None
     kind: _Enum = None
     flags: Annotated[int, Meta(ge=0, lt=2**32)] | None = None
     start_time_unix_nano: int | None = None
     end_time_unix_nano: int | None = None
-    status: _Status | None = None
-    events: list[_Event] | None = None
-    links: list[_Link] | None = None
+    status: _OtlpStatus | None = None
+    events: list[_OtlpEvent] | None = None
+    links: list[_OtlpLink] | None = None
 
 
-class _LogRecord(_Link):
+class _OtlpLogRecord(_OtlpLink):
     event_name: str | None = None
     time_unix_nano: int | None = None
     observed_time_unix_nano: int | None = None
-    body: _Value | None = None
+    body: _OtlpValue | None = None
 
 
-class _Group(_Message):
+class _ScopeItems(_OtlpMessage):
     scope: Raw = _NULL
     spans: list[Raw] | None = None
     log_records: list[Raw] | None = None
 
 
-class _Origin(_Message):
+class _ResourceItems(_OtlpMessage):
     resource: Raw = _NULL
-    scope_spans: list[_Group] | None = None
-    scope_logs: list[_Group] | None = None
+    scope_spans: list[_ScopeItems] | None = None
+    scope_logs: list[_ScopeItems] | None = None
 
 
-class _Request(_Message):
-    resource_spans: list[_Origin] | None = None
-    resource_logs: list[_Origin] | None = None
+class _OtlpRequest(_OtlpMessage):
+    resource_spans: list[_ResourceItems] | None = None
+    resource_logs: list[_ResourceItems] | None = None
 
 
 def decode_spans(body: bytes) -> Decoded[Span]:
@@ -143,7 +144,7 @@ def decode_spans(body: bytes) -> Decoded[Span]:
                 continue
             for raw in group.spans or ():
                 try:
-                    decoded.items.append(_span(_parse(raw, _Span), resource, scope))
+                    decoded.items.append(_span(_parse(raw, _OtlpSpan), resource, scope))
                 except ValueError as error:
                     decoded.reject(f"span {len(decoded.items) + decoded.rejected + 1}", error)
     return decoded
@@ -160,15 +161,15 @@ def decode_logs(body: bytes) -> Decoded[LogRecord]:
             continue
         for raw in records:
             try:
-                decoded.items.append(_log_record(_parse(raw, _LogRecord), resource))
+                decoded.items.append(_log_record(_parse(raw, _OtlpLogRecord), resource))
             except ValueError as error:
                 decoded.reject("a log record", error)
     return decoded
 
 
-def _request(body: bytes) -> _Request:
+def _request(body: bytes) -> _OtlpRequest:
     try:
-        return _parse(body or b"{}", _Request)
+        return _parse(body or b"{}", _OtlpRequest)
     except ValueError as error:
         raise InvalidInputError(f"the body is not an OTLP/JSON request: {error}") from None
 
@@ -179,7 +180,7 @@ def _parse(data: bytes | Raw, shape: type[T]) -> T:
     except msgspec.ValidationError:
         raise
     except (ValueError, RecursionError):
-        return msgspec.json.decode(mend(bytes(data), _CUT_DEPTH), type=shape, strict=False)
+        return msgspec.json.decode(repair_json(bytes(data), _CUT_DEPTH), type=shape, strict=False)
 
 
 def _resource(raw: Raw) -> JsonObject:
@@ -187,12 +188,12 @@ def _resource(raw: Raw) -> JsonObject:
 
 
 def _scope(raw: Raw) -> JsonObject:
-    scope = _Scope() if raw == _NULL else _parse(raw, _Scope)
+    scope = _OtlpScope() if raw == _NULL else _parse(raw, _OtlpScope)
     return scope_object(scope.name, scope.version, _attributes(scope.attributes))
 
 
-def _span(span: _Span, resource: JsonObject, scope: JsonObject) -> Span:
-    status = span.status or _Status()
+def _span(span: _OtlpSpan, resource: JsonObject, scope: JsonObject) -> Span:
+    status = span.status or _OtlpStatus()
     return checked_span(
         # Positional, in the order of the fields: keywords here make decoding a request a fifth slower.
         Span(
@@ -216,12 +217,12 @@ def _span(span: _Span, resource: JsonObject, scope: JsonObject) -> Span:
     )
 
 
-def _event(event: _Event) -> JsonObject:
+def _event(event: _OtlpEvent) -> JsonObject:
     time_ns = checked_time(event.time_unix_nano or 0)
     return {"name": event.name or "", "time_ns": time_ns, "attributes": _attributes(event.attributes)}
 
 
-def _link(link: _Link) -> JsonObject:
+def _link(link: _OtlpLink) -> JsonObject:
     return {
         "trace_id": _id(link.trace_id),
         "span_id": _id(link.span_id),
@@ -230,7 +231,7 @@ def _link(link: _Link) -> JsonObject:
     }
 
 
-def _log_record(record: _LogRecord, resource: JsonObject) -> LogRecord:
+def _log_record(record: _OtlpLogRecord, resource: JsonObject) -> LogRecord:
     trace_id = _id(record.trace_id)
     check_trace_id(trace_id)
     attributes = _attributes(record.attributes)
@@ -260,11 +261,11 @@ def _enum(value: int | str | None) -> int:
     return _ENUM_NUMBERS[value]
 
 
-def _attributes(pairs: list[_Pair] | None, depth: int = 0) -> JsonObject:
+def _attributes(pairs: list[_OtlpKeyValue] | None, depth: int = 0) -> JsonObject:
     return {pair.key or "": _value(pair.value, depth) for pair in pairs or ()}
 
 
-def _value(value: _Value | None, depth: int) -> Any:
+def _value(value: _OtlpValue | None, depth: int) -> Any:
     if value is None:
         return None
     if value.string_value is not None:

@@ -14,7 +14,8 @@ from evalog.schemas.limits import MAX_DEPTH
 
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
-# A level of a value takes up to three messages, so what is cut here is rejected later as too deep.
+# One level of an attribute's value takes up to three nested messages. Anything that is cut off at this depth is
+# therefore still rejected later as too deep.
 _CUT_DEPTH = 3 * MAX_DEPTH + 12
 
 

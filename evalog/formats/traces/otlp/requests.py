@@ -1,4 +1,4 @@
-"""OTLP export requests, as protobuf or JSON. An item that is wrong is rejected alone."""
+"""Decodes OTLP export requests, in protobuf or JSON. An invalid item is rejected without affecting the others."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -30,7 +30,7 @@ def decode_spans(body: bytes, *, json: bool) -> Decoded[Span]:
 
 
 def decode_logs(body: bytes, *, json: bool) -> Decoded[LogRecord]:
-    """Likewise for a log export request."""
+    """Raises InvalidInputError if the body, already decompressed, is not a log export request."""
     return (
         otlp_json.decode_logs(body)
         if json

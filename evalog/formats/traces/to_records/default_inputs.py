@@ -1,4 +1,8 @@
-"""The inputs of a record when a mapping names none: what `app(**inputs)` needs, and nothing that varies."""
+"""Chooses a record's inputs when its mapping names none.
+
+They are what `app(**inputs)` needs, without values such as request ids that differ each time the same thing
+is asked.
+"""
 
 import re
 from typing import Any
@@ -28,7 +32,7 @@ def default_inputs(trace: Trace, span: str | None) -> JsonObject:
     for step in entry_steps(tree) if span is None else [find_step(trace, span)]:
         inputs = step.inputs()
         if step.kind == "model" or _is_request_to_model(step):
-            # Below the root, the app wrote the system prompt, and will write it again.
+            # In a span below the root, the system prompt is the app's own and not an input, so it is left out.
             found = _from_messages(step.prompt(), with_system=step is tree.root or span is not None)
         elif is_conversation(inputs):
             found = _from_messages(read_messages(inputs, "user"), with_system=True)
@@ -61,7 +65,7 @@ def _from_messages(messages: list[ChatMessage], *, with_system: bool) -> JsonObj
 
 
 def _chat_message(message: ChatMessage) -> JsonObject:
-    """In the shape of OpenAI's chat API, which most clients and frameworks accept."""
+    """Converts a message to the shape of OpenAI's chat API, which most clients and frameworks accept."""
     content: Any = message.text
     if message.role == "tool" and not content:
         content = as_text(message.result)
@@ -114,7 +118,10 @@ def _name_positional(positional: list[Any], trace: Trace) -> JsonObject:
 
 
 def _varies(name: str, value: Any, trace: Trace) -> bool:
-    """Where a name could also be the app's own (a car's model, a city's temperature), the value decides."""
+    """Whether an argument is an id or a model setting, and so not part of what was asked.
+
+    If its name could also be the app's own (a car's model, a city's temperature), its value decides.
+    """
     name = re.sub("[-_.]", "", name.lower())
     match name:
         case "model" | "modelname":

@@ -85,7 +85,10 @@ def _fill_present(templates: JsonObject, look_up: Callable[[str], Any]) -> JsonO
 
 
 def _fill(template: Any, look_up: Callable[[str], Any]) -> Any:
-    """A reference alone keeps the type of its value; within other text it becomes text."""
+    """Replaces the references in a template.
+
+    A lone reference keeps its value's type; one inside text becomes text.
+    """
     match template:
         case str() if REFERENCE.fullmatch(template):
             return look_up(template)

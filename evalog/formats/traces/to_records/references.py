@@ -104,7 +104,8 @@ def _trace_field(trace: Trace, field: str) -> Any:
             return retrieved_text(trace)
         case "attributes" | "resource":
             tree = Tree(trace.spans, trace.logs)
-            # Later ones win: the root, then the earliest span.
+            # Later steps overwrite earlier ones below, so the root's value wins, and after it the earliest
+            # span's.
             steps = [*reversed(tree.steps), *filter(None, [tree.root])]
             if field == "attributes":
                 return _attributes(steps)
@@ -117,7 +118,10 @@ def _attributes(steps: list[Step]) -> dict[str, Any]:
 
 
 def _follow(value: Any, path: list[str]) -> Any:
-    """Keys may hold dots, so the longest that fits is taken. JSON text on the way is looked into."""
+    """Follows a path into a value, decoding any JSON text on the way.
+
+    Keys may hold dots, so the longest match wins.
+    """
     while path and value is not None:
         value = decode_structure(value)
         taken = 1
