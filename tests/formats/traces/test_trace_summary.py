@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from evalog import formats
 from evalog.formats.redaction.redactor import Redactor
 from evalog.formats.traces.summary import messages_of, model_of
 from evalog.formats.traces.to_records.mapping import UnmappableTrace, map_trace
@@ -229,7 +230,9 @@ def test_cycles_and_long_chains():
 def test_any_shape_gives_a_storable_trace_in_any_order():
     # Every word that a reader looks for is both a key and a value here.
     source = "".join(
-        path.read_text("utf-8") for path in (Path(__file__).parents[3] / "formats/traces").rglob("*.py")
+        path.read_text("utf-8")
+        for folder in ("traces", "redaction")
+        for path in (Path(formats.__file__).parent / folder).rglob("*.py")
     )
     words = sorted(set(re.findall(r'"([A-Za-z_][\w.-]*)"', source)))
     keys = [word for word in words if "." in word]
