@@ -26,6 +26,8 @@ _NAN = ScorerNote("failed", error="it is NaN or infinite")
 
 def _score_value(value: Any) -> float | None:
     """Reads a bool, a number or a grade such as "yes". Returns None for anything else."""
+    if type(value) is float:
+        return value
     if isinstance(value, str):
         return _GRADES.get(word.lower()) if len(word := value.strip()) <= _LONGEST_GRADE else None
     number = as_number(value)

@@ -186,3 +186,19 @@ def test_an_async_generator_is_read_to_its_end(server):
             yield digit
 
     assert evalog.evaluate(sums(7), [exact], app).metrics == {"exact/mean": 1}
+
+
+def test_plain_scorers_need_no_table_or_server_library(ds):
+    ds.merge_records([{"inputs": {"q": "a"}, "expectations": {"truth": "A"}}])
+    script = f"""if True:
+        import sys
+        for name in "pandas pyarrow numpy chdb kafka aiokafka faust fastapi starlette uvicorn grpc".split():
+            sys.modules[name] = None  # Importing it now fails.
+        import evalog
+        def exact(outputs, expectations):
+            return outputs == expectations["truth"]
+        for data in {ds.name!r}, [{{"inputs": {{"q": "b"}}, "expectations": {{"truth": "B"}}}}]:
+            print(evalog.evaluate(data, [exact], lambda q: q.upper()).metrics)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.splitlines() == ["{'exact/mean': 1.0}"] * 2

@@ -99,6 +99,20 @@ def test_sampling_pausing_and_late_inputs(server, name, tmp_path):
     assert name not in [each.name for each in evalog.list_scoring_rules()]
 
 
+def test_a_rule_counts_nan_as_a_failure_and_no_score_as_a_skip(server, name, tmp_path):
+    flow = one_node_flow(tmp_path, "return None if x == 'none' else float(x)", kind="string")
+    rule = evalog.create_scoring_rule(
+        name, flow.folder, experiment=name, sample_rate=1, column_mapping={"x": "${trace.answer}"}
+    )
+    send(server, name, *(chat_trace("How good?", answer) for answer in ("0.5", "nan", "inf", "none")))
+    eventually(lambda: (rule.counts().scored, rule.counts().failed, rule.counts().skipped) == (1, 2, 1))
+    assert sorted(reason.split(",")[0] for reason in rule.counts().reasons) == [
+        "the scorer gave no score",
+        "y is NaN or infinite",
+    ]
+    rule.delete()
+
+
 def test_a_rule_that_could_never_score_is_refused(server, name):
     for flow, settings, cause in [
         ("fluency", {"connection": name}, "which does not exist"),
