@@ -19,6 +19,7 @@ from clickhouse_connect.driver.httputil import get_pool_manager_options
 from urllib3 import BaseHTTPResponse, PoolManager
 from urllib3.exceptions import HTTPError, ProtocolError
 
+from evalog.projections.storage.parameters import fitted_to_http
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MIB
@@ -36,6 +37,9 @@ _SETTINGS = {
     "max_query_size": 64 * MIB,
     "max_ast_elements": 10_000_000,
     "max_expanded_ast_elements": 10_000_000,
+    # By default ClickHouse refuses to drop more than 50 GB, which would fail a rebuild, an erasure or retention.
+    "max_table_size_to_drop": 0,
+    "max_partition_size_to_drop": 0,
     # Compiling costs more than our short queries take.
     "compile_expressions": 0,
     "compile_aggregate_expressions": 0,
@@ -112,7 +116,6 @@ class ClickHouse:
             "username": unquote(url.username or "default"),
             "password": unquote(url.password or ""),
             "autogenerate_session_id": False,
-            "form_encode_query_params": True,
             "connect_timeout": 3,
             "settings": _SETTINGS,
             "pool_mgr": _WholeReplies(
@@ -141,6 +144,8 @@ class ClickHouse:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+        if connections := self._options.get("pool_mgr"):
+            connections.clear()
 
 
 class Database:
@@ -150,15 +155,21 @@ class Database:
         self.clickhouse = clickhouse
         self.name = name
 
+    def _statement(self, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
+        given = dict(parameters or {})
+        return (sql, given) if self.clickhouse.embedded else fitted_to_http(sql, given)
+
     def command(self, sql: str, parameters: Parameters | None = None) -> None:
         with self.clickhouse.client(self.name) as client:
-            client.command(sql, parameters=dict(parameters or {}))
+            client.command(*self._statement(sql, parameters))
 
     def query(
         self, sql: str, parameters: Parameters | None = None, **options: Any
     ) -> Sequence[Sequence[Any]]:
         with self.clickhouse.client(self.name) as client:
-            result = client.query(sql, dict(parameters or {}), query_formats=_TIMES_AS_NUMBERS, **options)
+            result = client.query(
+                *self._statement(sql, parameters), query_formats=_TIMES_AS_NUMBERS, **options
+            )
             return result.result_rows
 
     def select(self, row_type: type[Row], rest: str, parameters: Parameters | None = None) -> list[Row]:
@@ -170,7 +181,7 @@ class Database:
 
     def raw(self, sql: str, parameters: Parameters, output_format: str) -> bytes:
         with self.clickhouse.client(self.name) as client:
-            return client.raw_query(sql, dict(parameters), fmt=output_format)
+            return client.raw_query(*self._statement(sql, parameters), fmt=output_format)
 
     def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
         if rows:

@@ -10,13 +10,12 @@ _EXPIRING_TABLES = ("trace_parts", "traces", "rule_outcomes")
 def drop_days_before(database: Database, day: int) -> None:
     """Drops everything that arrived before `day`, which is in UTC days since 1970."""
     for table in _EXPIRING_TABLES:
+        # A partition's id is its day as YYYYMMDD. Reading system.parts instead would need a further grant.
         expired = database.query(
-            "SELECT DISTINCT partition FROM system.parts WHERE active AND database = {database:String} "
-            f"AND table = '{table}' AND toUInt16(toDateOrZero(partition)) < {day}",
-            {"database": database.name},
+            f"SELECT DISTINCT _partition_id FROM {table} WHERE _partition_id < toString(toYYYYMMDD(toDate({day})))"
         )
         for (partition,) in expired:
-            database.command(f"ALTER TABLE {table} DROP PARTITION '{partition}'")
+            database.command(f"ALTER TABLE {table} DROP PARTITION ID '{partition}'")
 
 
 def straddling(database: Database, day: int) -> list[str]:
