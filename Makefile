@@ -11,7 +11,7 @@ WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name sc
 # Tests start hundreds of processes, and each would compile all the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chaos lint lint-python lint-web kafka bench install web
+.PHONY: demo test chaos lint lint-python lint-web kafka clickhouse bench install web
 
 demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
@@ -24,7 +24,10 @@ chaos: install deploy/kafka/libs/.done
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
 
 kafka: install deploy/kafka/libs/.done
-	$(BIN)/python deploy/kafka/broker.py
+	$(BIN)/python -m deploy.kafka.broker $(ARGS)
+
+clickhouse: install
+	$(BIN)/python -m deploy.clickhouse.listener $(ARGS)
 
 bench: web deploy/kafka/libs/.done
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done

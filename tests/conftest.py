@@ -6,7 +6,7 @@ import pytest
 
 import evalog
 from deploy.kafka.broker import QUICK_START, Broker
-from tests.support.processes import ClickHouseFront, Server, free_port, unique
+from tests.support.processes import Server, free_port, new_clickhouse, unique
 
 SET_UPS = ["embedded", "kafka"]
 
@@ -27,19 +27,21 @@ def kafka(tmp_path_factory):
     broker = Broker(tmp_path_factory.mktemp("kafka"), free_port(), free_port(), java_options=QUICK_START)
     broker.start()
     yield broker.address
-    broker.process.kill()
-    broker.process.wait()
+    broker.kill()
 
 
 @pytest.fixture(scope="session")
 def clickhouse(tmp_path_factory):
-    """The URL of the server that EVALOG_TEST_CLICKHOUSE names, or else of an HTTP front on chDB."""
+    """The URL of the server that EVALOG_TEST_CLICKHOUSE names, or else of ClickHouse's listener from chDB.
+
+    The listener's URL has the login of a user with only the documented rights. See `as_admin` for more.
+    """
     if url := os.environ.get("EVALOG_TEST_CLICKHOUSE"):
         yield url.rstrip("/")
         return
-    front = ClickHouseFront(tmp_path_factory.mktemp("clickhouse")).start()
-    yield front.url
-    front.kill()
+    listener = new_clickhouse(tmp_path_factory.mktemp("clickhouse")).start()
+    yield listener.url
+    listener.kill()
 
 
 def _server_for(request, set_up, directory):

@@ -1,15 +1,14 @@
 """An Apache Kafka broker on loopback, in KRaft mode. `make kafka` runs one; tests also run three together."""
 
 import argparse
-import socket
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
+from typing import Self
+
+from deploy.programs import Program, ProgramError, run_until_interrupted
 
 HERE = Path(__file__).parent
-START_SECONDS = 90
 _CLUSTER_ID = "ZXZhbG9nLWxvY2FsLS0tLQ"
 
 _SETTINGS = {
@@ -26,20 +25,26 @@ _SETTINGS = {
 QUICK_START = ("-Xmx384m", "-XX:TieredStopAtLevel=1")
 
 
-class Broker:
-    """`voters` has the controller port of each node of a cluster, this one's among them."""
+class Broker(Program):
+    """For a cluster, `voters` lists the controller port of every node, including this one.
+
+    A node of a cluster listens only once most of the others run, so `launch` them all before waiting for any.
+    """
+
+    title = "Kafka"
 
     def __init__(
         self,
         directory: Path,
         port: int,
         controller_port: int,
+        *,
         voters: Sequence[int] = (),
         settings: Mapping[str, str] = {},
         java_options: Sequence[str] = ("-Xmx768m",),
     ) -> None:
         self.address = f"127.0.0.1:{port}"
-        self._port = port
+        self.ports = [port, controller_port]
         self._java_options = java_options
         self._directory = directory.resolve()
         self._directory.mkdir(parents=True, exist_ok=True)
@@ -59,44 +64,19 @@ class Broker:
 
     def _java(self, *arguments: str | Path) -> list[str | Path]:
         if not any(HERE.glob("libs/kafka_*.jar")):
-            raise RuntimeError("Kafka's jars are missing; `make test` or `make kafka` fetches them")
+            raise ProgramError("Kafka's jars are missing; `make test` or `make kafka` fetches them")
         options = [*self._java_options, "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         return ["java", *options, "-cp", HERE / "libs" / "*", *arguments]
 
-    def is_listening(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
-
-    def launch(self) -> None:
-        """Does not wait: a node of a cluster listens only once most of the others run."""
-        if self.is_listening():
-            raise RuntimeError(f"{self.address} is in use")
-        with self.output.open("ab") as output:
-            if not (self._directory / "logs" / "meta.properties").exists():
-                command = self._java(
-                    "kafka.tools.StorageTool", "format", f"--cluster-id={_CLUSTER_ID}", "-c", self._properties
-                )
-                subprocess.run(command, check=True, stdout=output, stderr=output)
-            self.process = subprocess.Popen(
-                self._java("kafka.Kafka", self._properties), stdout=output, stderr=output
+    def launch(self) -> Self:
+        if not (self._directory / "logs" / "meta.properties").exists():
+            command = self._java(
+                "kafka.tools.StorageTool", "format", f"--cluster-id={_CLUSTER_ID}", "-c", self._properties
             )
-
-    def start(self) -> None:
-        self.launch()
-        deadline = time.monotonic() + START_SECONDS
-        while not self.is_listening():
-            if self.process.poll() is not None or time.monotonic() > deadline:
-                self.kill()
-                raise RuntimeError(f"Kafka did not start; see {self.output}")
-            time.sleep(0.1)
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self) -> None:
-        self.process.terminate()
-        self.process.wait()
+            with self.output.open("ab") as output:
+                if subprocess.run(command, stdout=output, stderr=output).returncode:
+                    raise ProgramError(f"Kafka could not format its data directory. See {self.output}")
+        return self.run(self._java("kafka.Kafka", self._properties))
 
 
 def main() -> None:
@@ -105,14 +85,9 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, default=HERE / "data")
     options = parser.parse_args()
     broker = Broker(options.data_dir, options.port, options.port + 1)
-    try:
-        broker.start()
-    except RuntimeError as error:
-        raise SystemExit(error) from None
-    print(f"Kafka is ready. Use it with: evalog serve --kafka {broker.address}", flush=True)
-    with suppress(KeyboardInterrupt):
-        broker.process.wait()
-    broker.stop()
+    run_until_interrupted(
+        [broker], lambda: f"Kafka is ready. Use it with: evalog serve --kafka {broker.address}"
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import urllib3
 import evalog
 from tests.access.access_kit import User, new_user, owner_of
 from tests.authoring.flow_api import answering
-from tests.support.processes import ClickHouseFront, Server, eventually
+from tests.support.processes import Server, eventually, new_clickhouse
 from tests.support.spans import PROTOBUF, body_of, chat_trace, post_body
 
 OWNERS = "the-owners-token-that-all-servers-share"
@@ -81,20 +81,20 @@ def test_any_other_address_needs_tokens_and_tls_carries_them(tmp_path, monkeypat
 @pytest.mark.parametrize("set_up", ["kafka"])
 def test_servers_of_one_log_agree_on_tokens_while_clickhouse_is_down(set_up, kafka, tmp_path, monkeypatch):
     monkeypatch.setenv("EVALOG_OWNER_TOKEN", OWNERS)
-    front = ClickHouseFront(tmp_path / "clickhouse").start()
+    listener = new_clickhouse(tmp_path / "clickhouse").start()
     (tmp_path / "second").mkdir()
-    first = Server(tmp_path, kafka, front.url)
-    second = Server(tmp_path / "second", kafka, front.url, first.name)
+    first = Server(tmp_path, kafka, listener.url)
+    second = Server(tmp_path / "second", kafka, listener.url, first.name)
     try:
         for each in (first, second):
             each.start("--require-login")
-        front.kill()
+        listener.kill()
         app = new_user(first, ingest="shop")
         there = User(second, app.name, app.token)
         post_body(there, body := body_of(chat_trace("q")))
         app.revoke()
         eventually(lambda: there.request("POST", "/v1/traces", PROTOBUF, body=body).status == 401)
-        assert front.url not in second.request("GET", "/healthz").data.decode()
+        assert f"127.0.0.1:{listener.port}" not in second.request("GET", "/healthz").data.decode()
     finally:
-        for each in (first, second, front):
+        for each in (first, second, listener):
             each.kill()

@@ -2,45 +2,31 @@
 
 import json
 import random
-import shutil
 import time
 from pathlib import Path
 
 import pytest
 
 import evalog
-from tests.support.processes import ClickHouseFront, Server, http
+from tests.support.processes import PASSWORDS, Server, http, new_clickhouse
 from tests.support.spans import chat_trace, send
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = json.loads((DEPLOY / "grafana/dashboard.json").read_text())
 EXPERIMENT = "o'brien\\' --"
-# The front has no logins of its own, so statements run under EXECUTE AS.
-CONFIG = """<clickhouse><users_config>{folder}/users.xml</users_config><access_control_improvements>
-    <allow_impersonate_user>1</allow_impersonate_user>
-</access_control_improvements></clickhouse>"""
-ADMIN = """<clickhouse><profiles><default/></profiles><users><default>
-    <password/><profile>default</profile><access_management>1</access_management>
-</default></users></clickhouse>"""
 
 
 @pytest.fixture
-def front(tmp_path, monkeypatch):
-    monkeypatch.setenv("GRAFANA_CLICKHOUSE_PASSWORD", "unused")
-    (tmp_path / "users.xml").write_text(ADMIN)
-    (tmp_path / "users.d").mkdir()
-    shutil.copy(DEPLOY / "clickhouse/grafana-user.xml", tmp_path / "users.d")
-    (tmp_path / "config.xml").write_text(CONFIG.format(folder=tmp_path))
-    # chDB reads its options from the path that it is given.
-    monkeypatch.chdir(tmp_path)
-    started = ClickHouseFront(tmp_path / "tables?config-file=config.xml").start()
+def listener(tmp_path):
+    """It has the user of deploy/clickhouse/grafana-user.xml."""
+    started = new_clickhouse(tmp_path / "clickhouse").start()
     yield started
     started.kill()
 
 
 @pytest.fixture
-def watched(front, tmp_path, monkeypatch):
-    server = Server(tmp_path, clickhouse=front.url, name="evalog")
+def watched(listener, tmp_path, monkeypatch):
+    server = Server(tmp_path, clickhouse=listener.url, name="evalog")
     monkeypatch.setenv("EVALOG_URL", server.url)
     try:
         yield server.start()
@@ -48,11 +34,14 @@ def watched(front, tmp_path, monkeypatch):
         server.kill()
 
 
-def as_grafana(front, sql):
-    return http.request("POST", f"{front.url}/?database=evalog", body=f"EXECUTE AS grafana {sql}".encode())
+def run_as(user, listener, sql):
+    login = {"X-ClickHouse-User": user, "X-ClickHouse-Key": PASSWORDS[user]}
+    return http.request(
+        "POST", f"http://127.0.0.1:{listener.port}/?database=evalog", body=sql.encode(), headers=login
+    )
 
 
-def rows_of(front, sql, minutes=1, experiments=()):
+def rows_of(listener, sql, minutes=1, experiments=()):
     """Expands the macros as Grafana's plugin does, for the last six hours."""
     now = int(time.time())
     for macro, text in {
@@ -61,17 +50,17 @@ def rows_of(front, sql, minutes=1, experiments=()):
         "${experiment:singlequote}": ",".join(f"'{each}'" for each in experiments),
     }.items():
         sql = sql.replace(macro, text)
-    reply = as_grafana(front, f"{sql} FORMAT JSONEachRow")
+    reply = run_as("grafana", listener, f"{sql} FORMAT JSONEachRow")
     assert reply.status == 200, reply.data
     return [json.loads(line) for line in reply.data.splitlines()]
 
 
-def shown(front, minutes, experiments):
+def shown(listener, minutes, experiments):
     """Each value by its panel, time and series."""
     values = {}
     for panel in DASHBOARD["panels"]:
         [target] = panel["targets"]
-        for row in rows_of(front, target["rawSql"], minutes, experiments):
+        for row in rows_of(listener, target["rawSql"], minutes, experiments):
             when, series = row.pop("time"), row.pop("series", None)
             values |= {(panel["title"], when, series or column): value for column, value in row.items()}
     return values
@@ -109,21 +98,19 @@ def send_some(server, experiment, chance):
     server.wait_for_processors()
 
 
-def test_the_dashboard_shows_what_query_metrics_does_and_follows_a_rebuild(watched, front):
+def test_the_dashboard_shows_what_query_metrics_does_and_follows_a_rebuild(watched, listener):
     chance = random.Random(1)
     send_some(watched, "plain", chance)
-    assert shown(front, 1, [b"plain".hex().upper()]) == pytest.approx(queried(1, None))
+    assert shown(listener, 1, [b"plain".hex().upper()]) == pytest.approx(queried(1, None))
 
     watched.rebuild()
     send_some(watched, EXPERIMENT, chance)
     [variable] = DASHBOARD["templating"]["list"]
-    choices = {name: value for value, name in map(dict.values, rows_of(front, variable["query"]))}
+    choices = {name: value for value, name in map(dict.values, rows_of(listener, variable["query"]))}
     assert list(choices) == [EXPERIMENT, "plain"]
-    assert shown(front, 60, choices.values()) == pytest.approx(queried(60, None))
-    assert shown(front, 5, [choices[EXPERIMENT]]) == pytest.approx(queried(5, EXPERIMENT))
+    assert shown(listener, 60, choices.values()) == pytest.approx(queried(60, None))
+    assert shown(listener, 5, [choices[EXPERIMENT]]) == pytest.approx(queried(5, EXPERIMENT))
 
-    tables = (
-        http.request("POST", front.url, body="SELECT database FROM evalog.rebuilds").data.decode().strip()
-    )
+    tables = run_as("admin", listener, "SELECT database FROM rebuilds").data.decode().strip()
     for statement in (f"SELECT * FROM {tables}.traces", "DROP VIEW rollup_cells"):
-        assert b"ACCESS_DENIED" in as_grafana(front, statement).data
+        assert b"ACCESS_DENIED" in run_as("grafana", listener, statement).data

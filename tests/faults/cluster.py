@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
+from deploy.clickhouse.listener import Listener
 from deploy.kafka.broker import QUICK_START, Broker
-from tests.support.processes import ClickHouseFront, Server, Worker, eventually, free_port, is_listening
+from tests.support.processes import Server, Worker, eventually, free_port, is_listening, new_clickhouse
 
 # Far longer than anything takes on a quiet machine.
 PATIENCE = 240
@@ -22,7 +23,7 @@ _ALERT = {
 
 class Cluster(NamedTuple):
     brokers: list
-    clickhouse: ClickHouseFront
+    clickhouse: Listener
     servers: list
     workers: list
 
@@ -37,7 +38,7 @@ class Cluster(NamedTuple):
                 f"{name} exited by itself:\n{member.output.read_text()[-3000:]}"
             )
         return (
-            all(broker.is_listening() for broker in self.brokers)
+            all(broker.is_ready() for broker in self.brokers)
             and all(is_listening(each.port) for each in (self.clickhouse, *self.servers))
             and all(worker.has_started() for worker in self.workers)
         )
@@ -47,14 +48,21 @@ class Cluster(NamedTuple):
 def running_cluster(directory):
     voters = [free_port() for _ in range(3)]
     brokers = [
-        Broker(directory / f"broker-{at}", free_port(), port, voters, _ALERT, QUICK_START)
+        Broker(
+            directory / f"broker-{at}",
+            free_port(),
+            port,
+            voters=voters,
+            settings=_ALERT,
+            java_options=QUICK_START,
+        )
         for at, port in enumerate(voters, 1)
     ]
-    front = ClickHouseFront(directory / "clickhouse")
+    listener = new_clickhouse(directory / "clickhouse")
     kafka = ",".join(broker.address for broker in brokers)
-    servers = [Server(directory / f"server-{at}", kafka, front.url, "chaos") for at in (1, 2)]
+    servers = [Server(directory / f"server-{at}", kafka, listener.url, "evalog") for at in (1, 2)]
     workers = [Worker(directory / f"worker-{at}.log", servers[0]) for at in (1, 2)]
-    cluster = Cluster(brokers, front, servers, workers)
+    cluster = Cluster(brokers, listener, servers, workers)
     with ExitStack() as stack:
 
         def launch(member):
@@ -62,8 +70,8 @@ def running_cluster(directory):
             stack.callback(member.kill)
 
         with ThreadPoolExecutor() as pool:
-            list(pool.map(launch, [*brokers, front]))
-        eventually(lambda: all(broker.is_listening() for broker in brokers), PATIENCE)
+            list(pool.map(launch, [*brokers, listener]))
+        eventually(lambda: all(broker.is_ready() for broker in brokers), PATIENCE)
         for member in (*servers, *workers):
             launch(member)
         eventually(lambda: cluster.is_up() and all(server.is_healthy() for server in servers), PATIENCE)

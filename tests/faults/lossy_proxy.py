@@ -3,6 +3,7 @@
 import random
 import socket
 import socketserver
+import ssl
 import threading
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -13,40 +14,55 @@ class _Relay(socketserver.BaseRequestHandler):
         with suppress(OSError), socket.create_connection(self.server.target) as target:
             for each in (target, self.request):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=self._pass_requests, args=[target], daemon=True).start()
-            while reply := target.recv(1 << 16):
-                if (kept := self.server.cut(reply)) is not None:
-                    self.request.sendall(kept)
-                    self.request.shutdown(socket.SHUT_RDWR)
-                    return
-                self.request.sendall(reply)
+            tls = self.server.tls
+            with tls.wrap_socket(self.request, server_side=True) if tls else self.request as client:
+                threading.Thread(target=self._pass_requests, args=[client, target], daemon=True).start()
+                try:
+                    self._pass_replies(client, target)
+                finally:
+                    client.shutdown(socket.SHUT_RDWR)
 
-    def _pass_requests(self, target):
+    def _pass_replies(self, client, target):
+        while reply := target.recv(1 << 16):
+            if (kept := self.server.cut(reply)) is not None:
+                client.sendall(kept)
+                return
+            client.sendall(reply)
+
+    def _pass_requests(self, client, target):
         with suppress(OSError):
-            while data := self.request.recv(1 << 16):
+            while data := client.recv(1 << 16):
                 target.sendall(data)
             target.shutdown(socket.SHUT_RDWR)
 
 
 class LossyProxy(socketserver.ThreadingTCPServer):
-    """`share` of the replies are lost, and `lost` counts them."""
+    """`share` of the replies are lost, and `lost` counts them.
+
+    With a `certificate`, a PEM file that has its key too, the proxy speaks TLS to its clients.
+    """
 
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, port, host="127.0.0.1"):
+    def __init__(self, port, host="127.0.0.1", certificate=None):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.target = (host, port)
         self.address = f"127.0.0.1:{self.server_address[1]}"
+        self.tls = certificate and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if certificate:
+            self.tls.load_cert_chain(certificate)
         self.share = self.lost = 0
         self._chance = random.Random(0)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     @classmethod
-    def before(cls, url):
+    def before(cls, url, certificate=None):
         parts = urlsplit(url)
-        proxy = cls(parts.port, parts.hostname)
+        proxy = cls(parts.port, parts.hostname, certificate)
         proxy.url = url.replace(f"{parts.hostname}:{parts.port}", proxy.address)
+        if certificate:
+            proxy.url = proxy.url.replace("http://", "https://")
         return proxy
 
     def cut(self, reply):

@@ -15,7 +15,7 @@ from tests.faults.cluster import PATIENCE
 from tests.faults.history import ACKNOWLEDGED, REJECTED
 from tests.faults.lossy_proxy import LossyProxy
 from tests.faults.workload import Workload
-from tests.support.processes import Server, eventually, free_port
+from tests.support.processes import Server, as_admin, eventually, free_port
 
 
 @pytest.mark.timeout(900)
@@ -105,7 +105,7 @@ def test_the_checker_passes_a_sound_history_and_finds_each_broken_promise(tmp_pa
     for kind, lie in lies(history).items():
         lie(told := deepcopy(history))
         assert kinds(told, outcome) == {kind}
-    tables = TableSets(ClickHouse(server.clickhouse)).current
+    tables = TableSets(ClickHouse(as_admin(server.clickhouse))).current
     for statement in damage(history).values():
         tables.command(f"{statement} SETTINGS mutations_sync = 1")
     assert kinds(history, workload.outcome()) >= {*damage(history), "does not verify"}

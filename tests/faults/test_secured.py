@@ -1,9 +1,8 @@
-"""TLS and logins, against a real broker and the HTTP front on chDB."""
+"""TLS and logins, against a real broker and ClickHouse's listener."""
 
 import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
-from urllib.parse import quote
 
 import pytest
 from kafka import KafkaAdminClient
@@ -17,7 +16,8 @@ from evalog.schemas.errors import InvalidInputError, PermissionDeniedError, Unav
 from evalog.streams.logs.base import RESULTS, Outgoing
 from evalog.streams.logs.kafka.log import KafkaLog
 from evalog.streams.logs.kafka.security import KafkaSecurity
-from tests.support.processes import ClickHouseFront, Server, free_port
+from tests.faults.lossy_proxy import LossyProxy
+from tests.support.processes import Server, free_port, new_clickhouse
 
 PASSWORD, WRONG = "right/s3cret@#", "wrong-s3cret"
 _SECURITY = "org.apache.kafka.common.security"
@@ -80,16 +80,16 @@ def secured(tmp_path_factory, pem):
 def test_a_server_logs_in_to_both_over_tls_and_never_shows_a_password(
     tmp_path, pem, secured, started, monkeypatch
 ):
-    front = ClickHouseFront(
-        tmp_path / "clickhouse", "--login", f"evalog:{PASSWORD}", "--certificate", pem.server.both
-    )
-    server = Server(tmp_path, secured.sasl, f"https://evalog:{quote(PASSWORD, '')}@127.0.0.1:{front.port}")
+    listener = new_clickhouse(tmp_path / "clickhouse")
+    # The listener of clickhouse-local refuses to speak HTTPS, so a proxy adds TLS and passes the login on.
+    proxy = LossyProxy.before(listener.url, certificate=pem.server.both)
+    server = Server(tmp_path, secured.sasl, proxy.url)
     trust = ["--kafka-ca-file", pem.server.cert, "--clickhouse-ca-file", pem.server.cert]
     server.locations += [*trust, "--kafka-username", "evalog"]
     monkeypatch.setenv("EVALOG_KAFKA_PASSWORD", PASSWORD)
     monkeypatch.setenv("EVALOG_LOG_LEVEL", "debug")
-    front.start()
-    try:
+    with proxy, ExitStack() as stack:
+        stack.callback(listener.start().kill)
         started(server)
         assert evalog.create_dataset("secured").merge_records([{"inputs": {"q": 1}}]).number == 1
         shown = [server.request("GET", "/api/v1/status").data.decode()]
@@ -97,7 +97,7 @@ def test_a_server_logs_in_to_both_over_tls_and_never_shows_a_password(
             ("worker", ["--kafka-password", WRONG], "refused the user 'evalog' or its password"),
             (
                 "rebuild",
-                ["--clickhouse", f"https://evalog:{WRONG}@127.0.0.1:{front.port}"],
+                ["--clickhouse", f"https://evalog:{WRONG}@{proxy.address}"],
                 "AUTHENTICATION_FAILED",
             ),
             ("rebuild", ["--clickhouse-ca-file", pem.client.cert], "certificate verify failed"),
@@ -105,8 +105,6 @@ def test_a_server_logs_in_to_both_over_tls_and_never_shows_a_password(
             shown.append(server.cli(command, *server.locations, *change, status=1).stderr)
             assert cause in shown[-1]
         assert "s3cret" not in "".join([*shown, server.output.read_text()])
-    finally:
-        front.kill()
 
 
 def test_a_server_shows_a_client_certificate(tmp_path, pem, secured, started):

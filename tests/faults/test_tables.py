@@ -3,7 +3,7 @@
 import evalog
 from evalog.projections.storage.clickhouse import ClickHouse, Database
 from evalog.projections.storage.tables import TableSets
-from tests.support.processes import Server
+from tests.support.processes import Server, as_admin
 from tests.support.spans import chat_trace, send
 
 
@@ -11,7 +11,7 @@ def test_old_answers_survive_later_writes_merges_and_the_loss_of_clickhouse(
     tmp_path, kafka, clickhouse, started
 ):
     server = started(Server(tmp_path, kafka, clickhouse))
-    tables = TableSets(ClickHouse(server.clickhouse)).current
+    tables = TableSets(ClickHouse(as_admin(server.clickhouse))).current
     names = [
         name
         for (name,) in tables.query("SHOW TABLES")

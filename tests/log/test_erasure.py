@@ -16,7 +16,7 @@ from evalog.streams.logs.base import TOPIC_PARTITIONS
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka.log import KafkaLog
 from tests.flows.flow_kit import one_node_flow
-from tests.support.processes import Server, Worker, eventually
+from tests.support.processes import Server, Worker, as_admin, eventually
 from tests.support.spans import chat_trace, send
 
 
@@ -37,7 +37,7 @@ def stored_in_tables(server):
         sys.executable,
         "-m",
         "tests.support.table_dump",
-        server.clickhouse or server.data_dir / "tables",
+        as_admin(server.clickhouse) if server.clickhouse else server.data_dir / "tables",
     ]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
@@ -140,7 +140,7 @@ def test_a_record_a_dataset_and_a_user_are_found_nowhere_afterwards(own_server, 
             evalog.get_trace(trace_id)
     assert sum(point.value for point in evalog.query_metrics("traces", aggregate="count", since="1h")) == 2
     if server.clickhouse:
-        with closing(ClickHouse(server.clickhouse)) as engine:
+        with closing(ClickHouse(as_admin(server.clickhouse))) as engine:
             assert Database(engine, engine.database).query("SELECT 1 FROM rollup_cells LIMIT 1") == [(1,)]
     assert evalog.get_run(run.id).metrics == run.metrics
     assert sorted(bool(line.inputs) for line in evalog.get_run(second.id).lines()) == [False, True]

@@ -10,7 +10,7 @@ import pytest
 
 import evalog
 from tests.monitoring.monitoring_kit import until_shown, until_state, watching
-from tests.support.processes import ClickHouseFront, Server, eventually
+from tests.support.processes import Server, eventually, new_clickhouse
 from tests.support.spans import body_of, chat_trace, post_body, send
 
 
@@ -131,12 +131,12 @@ def test_more_viewers_than_threads_are_all_pushed_to_and_hold_up_no_stop(own_ser
 
 def test_any_server_pushes_and_says_when_it_is_behind(kafka, tmp_path, name, monkeypatch):
     with ExitStack() as stack:
-        front = ClickHouseFront(tmp_path / "clickhouse").start()
-        stack.callback(front.kill)
+        listener = new_clickhouse(tmp_path / "clickhouse").start()
+        stack.callback(listener.kill)
         servers = []
         for folder in (tmp_path / "a", tmp_path / "b"):
             folder.mkdir()
-            servers.append(Server(folder, kafka, front.url, name))
+            servers.append(Server(folder, kafka, listener.url, name))
             stack.callback(servers[-1].kill)
             servers[-1].start()
         monkeypatch.setenv("EVALOG_URL", servers[0].url)
@@ -146,10 +146,10 @@ def test_any_server_pushes_and_says_when_it_is_behind(kafka, tmp_path, name, mon
         for each in viewers:
             until_shown(each, "Traffic", 20)
             until_state(each, "live")
-        front.process.send_signal(signal.SIGSTOP)
+        listener.process.send_signal(signal.SIGSTOP)
         post_body(servers[0], body_of(chat_trace("q"), name))
         assert [until_state(each, "lagging")["panels"]["Traffic"]["value"] for each in viewers] == [20, 20]
-        front.process.send_signal(signal.SIGCONT)
+        listener.process.send_signal(signal.SIGCONT)
         for each in viewers:
             until_shown(each, "Traffic", 21)
             until_state(each, "live")

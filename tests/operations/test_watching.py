@@ -14,7 +14,7 @@ from evalog.server.operations.log_lines import Discreet
 from evalog.streams.logs.base import TRACES, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
 from tests.authoring.flow_api import FlowApi, answering
-from tests.support.processes import ClickHouseFront, Server, eventually, http
+from tests.support.processes import Server, eventually, http, new_clickhouse
 from tests.support.spans import PROTOBUF, body_of, chat_trace, post_body, send
 
 PRIVATE = "private-text"
@@ -58,13 +58,17 @@ def test_metrics_count_what_happened_under_labels_that_no_caller_chose(server):
 
 
 def test_a_frozen_clickhouse_holds_up_no_answer_and_no_password_is_shown(tmp_path):
-    front = ClickHouseFront(tmp_path / "clickhouse", "--login", f"me:{PRIVATE}").start()
-    server = Server(tmp_path, clickhouse=front.url.replace("//", f"//me:{PRIVATE}@"))
+    listener = new_clickhouse(tmp_path / "clickhouse").start()
+    server = Server(tmp_path, clickhouse=listener.url)
     try:
         server.start()
         well = server.cli("status").stdout
-        assert f"{front.url}/{server.name}" in well and "log.sqlite" in well and "All is well" in well
-        front.process.send_signal(signal.SIGSTOP)
+        assert (
+            f"http://127.0.0.1:{listener.port}/{server.name}" in well
+            and "log.sqlite" in well
+            and "All is well" in well
+        )
+        listener.process.send_signal(signal.SIGSTOP)
         post_body(server, body_of(chat_trace("q")))
         with ThreadPoolExecutor() as pool:
             health = pool.submit(server.request, "GET", "/healthz")
@@ -74,14 +78,14 @@ def test_a_frozen_clickhouse_holds_up_no_answer_and_no_password_is_shown(tmp_pat
         assert health.result().status == 503
         assert (metrics.result()["ready",], metrics.result()["accepted_spans_total",]) == (0, 2)
         assert ("lag_messages", TRACES) not in metrics.result()
-        front.kill()
+        listener.kill()
         eventually(lambda: scraped(server.url)["failing", TRACES])
-        assert PRIVATE not in well + unwell + server.cli("status", "--json", status=1).stdout
+        assert "s3cret" not in well + unwell + server.cli("status", "--json", status=1).stdout
         eventually(lambda: "Connection refused" in server.cli("status", status=1).stdout)
-        assert PRIVATE not in server.output.read_text() and "url:" not in server.output.read_text()
+        assert "s3cret" not in server.output.read_text() and "url:" not in server.output.read_text()
     finally:
         server.kill()
-        front.kill()
+        listener.kill()
 
 
 def test_the_log_is_json_without_data_and_unreadable_events_are_reported(tmp_path):

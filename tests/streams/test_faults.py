@@ -16,11 +16,11 @@ from evalog.schemas.names import DAY_MS, now_ms
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka.log import KafkaLog
 from tests.support.processes import (
-    ClickHouseFront,
     Server,
     eventually,
     free_port,
     is_listening,
+    new_clickhouse,
 )
 from tests.support.spans import PROTOBUF, append_span, body_of, chat_trace, id_of, post_body, send
 
@@ -181,11 +181,11 @@ def test_a_backup_taken_while_it_runs_restores(tmp_path, started):
 
 def test_an_outage_of_clickhouse(tmp_path, started, monkeypatch):
     monkeypatch.setenv("EVALOG_RETRY_SECONDS", "0")
-    front = ClickHouseFront(tmp_path / "clickhouse").start()
+    listener = new_clickhouse(tmp_path / "clickhouse").start()
     try:
-        server = started(Server(tmp_path, clickhouse=front.url))
+        server = started(Server(tmp_path, clickhouse=listener.url))
         ds = evalog.create_dataset("outage")
-        front.kill()
+        listener.kill()
         post_body(server, body_of(chat_trace("while it was down")))
         for path in ("/healthz", "/api/v1/traces", f"/api/v1/datasets/{ds.dataset_id}/records"):
             response = server.request("GET", path)
@@ -196,12 +196,12 @@ def test_an_outage_of_clickhouse(tmp_path, started, monkeypatch):
         server.launch()
         eventually(lambda: not server.is_healthy() and is_listening(server.port))
         post_body(server, body_of(chat_trace("after a start without it")))
-        front.start()
+        listener.start()
         eventually(server.is_healthy)
         eventually(lambda: evalog.count_traces() == 2)
         assert (ds.merge_records(batch(0, 0)).number, "Traceback" in server.output.read_text()) == (1, False)
     finally:
-        front.kill()
+        listener.kill()
 
 
 def test_an_outage_of_kafka(tmp_path, started):

@@ -10,7 +10,7 @@ import evalog
 from evalog.schemas.encoding import codec
 from evalog.schemas.encoding.changes import to_change
 from evalog.schemas.records import RecordInput
-from tests.support.processes import Server
+from tests.support.processes import Server, as_admin
 from tests.support.spans import chat_trace, send
 
 
@@ -51,7 +51,9 @@ def test_a_changed_row_is_caught(shared_servers, monkeypatch, name, statement, c
     monkeypatch.setenv("EVALOG_URL", server.url)
     ds = three_versions(name)
     second = f"dataset_id = '{ds.dataset_id}' AND version = 2"
-    with clickhouse_connect.get_client(dsn=f"{server.clickhouse}_0", form_encode_query_params=True) as client:
+    with clickhouse_connect.get_client(
+        dsn=f"{as_admin(server.clickhouse)}_0", form_encode_query_params=True
+    ) as client:
         wait = "" if statement.startswith("INSERT") else " SETTINGS mutations_sync = 1"
         client.command(statement.format(b=f"{second} AND record_id = 'b'", second=second) + wait)
     with pytest.raises(evalog.IntegrityError, match=cause) as failure:

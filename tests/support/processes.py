@@ -8,10 +8,16 @@ import sys
 import time
 import uuid
 from pathlib import Path
+from urllib.parse import quote
 
 import urllib3
 
+from deploy.clickhouse.listener import USERS, Listener
+from deploy.programs import Program, is_listening
+
 EVALOG = str(Path(sys.executable).with_name("evalog"))
+# They have characters that a URL must escape. Tests look for "s3cret" in whatever evalog prints.
+PASSWORDS = {user: f"{user}/s3cret@#" for user in USERS}
 http = urllib3.PoolManager(retries=False, timeout=30)
 
 
@@ -33,66 +39,32 @@ def eventually(check, seconds=30):
     return value
 
 
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def new_clickhouse(directory, **options):
+    """ClickHouse's listener, not yet started. evalog may use databases that `unique("evalog")` or `name` names."""
+    return Listener(directory, free_port(), passwords=PASSWORDS, databases=("evalog", "test"), **options)
 
 
-class Process:
-    """A program that can be started again. What it prints is added to the file `output`."""
-
-    process = None
-
-    def run(self, command):
-        self.output.parent.mkdir(parents=True, exist_ok=True)
-        with self.output.open("ab") as output:
-            self._printed_before = output.tell()
-            self.process = subprocess.Popen(command, stdout=output, stderr=output)
-        return self
-
-    def has_printed(self, text):
-        """Since it was last started."""
-        return text.encode() in self.output.read_bytes()[self._printed_before :]
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
+def as_admin(url):
+    """The ClickHouse URL with the login of the user who has every right, for inspecting or damaging tables."""
+    evalog, admin = (f"//{user}:{quote(PASSWORDS[user], safe='')}@" for user in ("evalog", "admin"))
+    return url.replace(evalog, admin)
 
 
-class ClickHouseFront(Process):
-    def __init__(self, directory, *options):
-        self.directory = directory
-        self.output = directory.with_suffix(".log")
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self._options = options
-
-    def launch(self):
-        script = Path(__file__).with_name("clickhouse_front.py")
-        return self.run([sys.executable, script, self.directory, str(self.port), *self._options])
-
-    def start(self):
-        self.launch()
-        eventually(lambda: is_listening(self.port))
-        return self
-
-
-class Worker(Process):
+class Worker(Program):
     """`evalog worker` on a server's topics and database."""
 
     def __init__(self, output, server):
         self.output = output
         self._locations = server.locations
 
-    def launch(self):
-        return self.run([EVALOG, "worker", *self._locations])
+    def launch(self, *arguments):
+        return self.run([EVALOG, "worker", *self._locations, *arguments])
 
     def has_started(self):
         return self.has_printed("The worker has started")
 
 
-class Server(Process):
+class Server(Program):
     """`evalog serve` with data of its own, which stays across restarts."""
 
     def __init__(self, directory, kafka=None, clickhouse=None, name=None):

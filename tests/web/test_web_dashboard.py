@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import evalog
 from evalog.schemas.api.owner import TOKEN_FILE
 from tests.monitoring.monitoring_kit import webhook_receiver
-from tests.support.processes import ClickHouseFront, Server
+from tests.support.processes import Server, new_clickhouse
 from tests.support.spans import chat_trace, send
 from tests.web.pages import App, button, field, retype
 
@@ -104,15 +104,15 @@ def test_add_edit_and_remove_a_panel(app, name, traffic):
 
 
 def test_lag_and_a_lost_connection_show_and_pass(browser, tmp_path, name, monkeypatch):
-    front = ClickHouseFront(tmp_path / "clickhouse").start()
-    server = Server(tmp_path, clickhouse=front.url)
+    listener = new_clickhouse(tmp_path / "clickhouse").start()
+    server = Server(tmp_path, clickhouse=listener.url)
     monkeypatch.setenv("EVALOG_URL", server.url)
     try:
         server.start()
         app = App(browser.new_page(base_url=server.url), evalog.create_experiment(name))
         app.open("dashboard")
         expect_freshness(app, "Live")
-        for process, shown in ((front.process, "Lagging"), (server.process, "Reconnecting…")):
+        for process, shown in ((listener.process, "Lagging"), (server.process, "Reconnecting…")):
             process.send_signal(signal.SIGSTOP)
             expect_freshness(app, shown)
             app.expect_text("These numbers are not live")
@@ -126,7 +126,7 @@ def test_lag_and_a_lost_connection_show_and_pass(browser, tmp_path, name, monkey
         expect_freshness(app, "Live")
     finally:
         server.kill()
-        front.kill()
+        listener.kill()
 
 
 def test_create_follow_edit_pause_and_delete_an_alert(app, server, name, traffic):
