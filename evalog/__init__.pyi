@@ -1,107 +1,127 @@
+# The public names, grouped by module. __init__.py parses this file on every import, and one statement a name is slower.
+# ruff: noqa: I001
 from .dependencies import MissingDependencyError as MissingDependencyError
-from .evaluation.scorers.base import Feedback as Feedback
-from .evaluation.scorers.base import Scorer as Scorer
-from .evaluation.scorers.flows import FlowScorer as FlowScorer
-from .evaluation.scorers.flows import default_scorers as default_scorers
+from .evaluation.scorers.base import Feedback as Feedback, Scorer as Scorer
+from .evaluation.scorers.flows import FlowScorer as FlowScorer, default_scorers as default_scorers
 from .evaluation.scorers.functions import scorer as scorer
-from .flows.loading.flow import clone_flow as clone_flow
-from .flows.loading.flow import gallery_names as gallery_names
-from .flows.loading.flow import init_flow as init_flow
-from .flows.loading.flow import load_flow as load_flow
-from .flows.tools import SkipRow as SkipRow
-from .flows.tools import ToolProvider as ToolProvider
-from .flows.tools import log_metric as log_metric
-from .flows.tools import tool as tool
-from .models.connections import AzureOpenAIConnection as AzureOpenAIConnection
-from .models.connections import Connection as Connection
-from .models.connections import CustomConnection as CustomConnection
-from .models.connections import CustomStrongTypeConnection as CustomStrongTypeConnection
-from .models.connections import OpenAIConnection as OpenAIConnection
-from .models.connections import Secret as Secret
-from .models.connections import ServerlessConnection as ServerlessConnection
-from .schemas.api.datasets import Change as Change
-from .schemas.api.datasets import Version as Version
+from .flows.loading.flow import (
+    clone_flow as clone_flow,
+    gallery_names as gallery_names,
+    init_flow as init_flow,
+    load_flow as load_flow,
+)
+from .flows.tools import (
+    SkipRow as SkipRow,
+    ToolProvider as ToolProvider,
+    log_metric as log_metric,
+    tool as tool,
+)
+from .models.connections import (
+    AzureOpenAIConnection as AzureOpenAIConnection,
+    Connection as Connection,
+    CustomConnection as CustomConnection,
+    CustomStrongTypeConnection as CustomStrongTypeConnection,
+    OpenAIConnection as OpenAIConnection,
+    Secret as Secret,
+    ServerlessConnection as ServerlessConnection,
+)
+from .schemas.api.datasets import Change as Change, Version as Version
 from .schemas.api.runs import Line as Line
-from .schemas.errors import AlreadyExistsError as AlreadyExistsError
-from .schemas.errors import ConflictError as ConflictError
-from .schemas.errors import EvalogError as EvalogError
-from .schemas.errors import IntegrityError as IntegrityError
-from .schemas.errors import InvalidInputError as InvalidInputError
-from .schemas.errors import NotFoundError as NotFoundError
-from .schemas.errors import PermissionDeniedError as PermissionDeniedError
-from .schemas.errors import UnavailableError as UnavailableError
+from .schemas.errors import (
+    AlreadyExistsError as AlreadyExistsError,
+    ConflictError as ConflictError,
+    EvalogError as EvalogError,
+    IntegrityError as IntegrityError,
+    InvalidInputError as InvalidInputError,
+    NotFoundError as NotFoundError,
+    PermissionDeniedError as PermissionDeniedError,
+    UnavailableError as UnavailableError,
+)
 from .schemas.records import Record as Record
 from .schemas.traces import Trace as Trace
-from .sdk.administration.access import access_audit as access_audit
-from .sdk.administration.access import add_grant as add_grant
-from .sdk.administration.access import create_token as create_token
-from .sdk.administration.access import list_grants as list_grants
-from .sdk.administration.access import list_tokens as list_tokens
-from .sdk.administration.access import remove_grant as remove_grant
-from .sdk.administration.access import revoke_token as revoke_token
-from .sdk.administration.access import whoami as whoami
-from .sdk.administration.connections import create_connection as create_connection
-from .sdk.administration.connections import delete_connection as delete_connection
-from .sdk.administration.connections import get_connection as get_connection
-from .sdk.administration.connections import list_connections as list_connections
-from .sdk.administration.connections import update_connection as update_connection
-from .sdk.administration.erasure import erase as erase
-from .sdk.administration.erasure import list_erasures as list_erasures
-from .sdk.administration.erasure import preview_erasure as preview_erasure
-from .sdk.datasets.dataset import Dataset as Dataset
-from .sdk.datasets.dataset import create_dataset as create_dataset
-from .sdk.datasets.dataset import delete_dataset as delete_dataset
-from .sdk.datasets.dataset import describe_datasets as describe_datasets
-from .sdk.datasets.dataset import get_dataset as get_dataset
-from .sdk.datasets.dataset import search_datasets as search_datasets
-from .sdk.datasets.dataset import undelete_dataset as undelete_dataset
-from .sdk.experiments import create_experiment as create_experiment
-from .sdk.experiments import list_experiments as list_experiments
-from .sdk.monitoring.alerts import Alert as Alert
-from .sdk.monitoring.alerts import create_alert as create_alert
-from .sdk.monitoring.alerts import get_alert as get_alert
-from .sdk.monitoring.alerts import list_alerts as list_alerts
-from .sdk.monitoring.dashboards import add_panel as add_panel
-from .sdk.monitoring.dashboards import delete_panel as delete_panel
-from .sdk.monitoring.dashboards import get_dashboard as get_dashboard
-from .sdk.monitoring.dashboards import list_panels as list_panels
-from .sdk.monitoring.dashboards import update_panel as update_panel
-from .sdk.monitoring.metrics import list_metrics as list_metrics
-from .sdk.monitoring.metrics import query_metrics as query_metrics
+from .sdk.administration.access import (
+    access_audit as access_audit,
+    add_grant as add_grant,
+    create_token as create_token,
+    list_grants as list_grants,
+    list_tokens as list_tokens,
+    remove_grant as remove_grant,
+    revoke_token as revoke_token,
+    whoami as whoami,
+)
+from .sdk.administration.connections import (
+    create_connection as create_connection,
+    delete_connection as delete_connection,
+    get_connection as get_connection,
+    list_connections as list_connections,
+    update_connection as update_connection,
+)
+from .sdk.administration.erasure import (
+    erase as erase,
+    list_erasures as list_erasures,
+    preview_erasure as preview_erasure,
+)
+from .sdk.datasets.dataset import (
+    Dataset as Dataset,
+    create_dataset as create_dataset,
+    delete_dataset as delete_dataset,
+    describe_datasets as describe_datasets,
+    get_dataset as get_dataset,
+    search_datasets as search_datasets,
+    undelete_dataset as undelete_dataset,
+)
+from .sdk.experiments import create_experiment as create_experiment, list_experiments as list_experiments
+from .sdk.monitoring.alerts import (
+    Alert as Alert,
+    create_alert as create_alert,
+    get_alert as get_alert,
+    list_alerts as list_alerts,
+)
+from .sdk.monitoring.dashboards import (
+    add_panel as add_panel,
+    delete_panel as delete_panel,
+    get_dashboard as get_dashboard,
+    list_panels as list_panels,
+    update_panel as update_panel,
+)
+from .sdk.monitoring.metrics import list_metrics as list_metrics, query_metrics as query_metrics
 from .sdk.runs.evaluate import evaluate as evaluate
 from .sdk.runs.flow_runs import run as run
-from .sdk.runs.results import Run as Run
-from .sdk.runs.results import compare as compare
-from .sdk.runs.results import get_run as get_run
-from .sdk.runs.results import search_runs as search_runs
+from .sdk.runs.results import Run as Run, compare as compare, get_run as get_run, search_runs as search_runs
 from .sdk.runs.resuming import resume_run as resume_run
-from .sdk.saved_flows import SavedFlow as SavedFlow
-from .sdk.saved_flows import get_saved_flow as get_saved_flow
-from .sdk.saved_flows import list_saved_flows as list_saved_flows
-from .sdk.saved_flows import save_flow as save_flow
-from .sdk.traces.capture_rules import CaptureRule as CaptureRule
-from .sdk.traces.capture_rules import create_capture_rule as create_capture_rule
-from .sdk.traces.capture_rules import get_capture_rule as get_capture_rule
-from .sdk.traces.capture_rules import list_capture_rules as list_capture_rules
-from .sdk.traces.capture_rules import preview_capture_rule as preview_capture_rule
-from .sdk.traces.feedback import log_expectation as log_expectation
-from .sdk.traces.feedback import log_feedback as log_feedback
-from .sdk.traces.prices import delete_price as delete_price
-from .sdk.traces.prices import get_prices as get_prices
-from .sdk.traces.prices import set_price as set_price
-from .sdk.traces.reading import count_traces as count_traces
-from .sdk.traces.reading import get_trace as get_trace
-from .sdk.traces.reading import list_traces as list_traces
-from .sdk.traces.reading import search_traces as search_traces
-from .sdk.traces.retention import delete_traces as delete_traces
-from .sdk.traces.retention import get_trace_retention as get_trace_retention
-from .sdk.traces.retention import set_trace_retention as set_trace_retention
-from .sdk.traces.scoring_rules import ScoringRule as ScoringRule
-from .sdk.traces.scoring_rules import create_scoring_rule as create_scoring_rule
-from .sdk.traces.scoring_rules import get_scoring_rule as get_scoring_rule
-from .sdk.traces.scoring_rules import list_scoring_rules as list_scoring_rules
+from .sdk.saved_flows import (
+    SavedFlow as SavedFlow,
+    get_saved_flow as get_saved_flow,
+    list_saved_flows as list_saved_flows,
+    save_flow as save_flow,
+)
+from .sdk.traces.capture_rules import (
+    CaptureRule as CaptureRule,
+    create_capture_rule as create_capture_rule,
+    get_capture_rule as get_capture_rule,
+    list_capture_rules as list_capture_rules,
+    preview_capture_rule as preview_capture_rule,
+)
+from .sdk.traces.feedback import log_expectation as log_expectation, log_feedback as log_feedback
+from .sdk.traces.prices import delete_price as delete_price, get_prices as get_prices, set_price as set_price
+from .sdk.traces.reading import (
+    count_traces as count_traces,
+    get_trace as get_trace,
+    list_traces as list_traces,
+    search_traces as search_traces,
+)
+from .sdk.traces.retention import (
+    delete_traces as delete_traces,
+    get_trace_retention as get_trace_retention,
+    set_trace_retention as set_trace_retention,
+)
+from .sdk.traces.scoring_rules import (
+    ScoringRule as ScoringRule,
+    create_scoring_rule as create_scoring_rule,
+    get_scoring_rule as get_scoring_rule,
+    list_scoring_rules as list_scoring_rules,
+)
 from .sdk.traces.span_export import start_tracing as start_tracing
-from .tracing.decorator import current_trace_id as current_trace_id
-from .tracing.decorator import trace as trace
+from .tracing.decorator import current_trace_id as current_trace_id, trace as trace
 
 __version__: str
