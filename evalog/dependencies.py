@@ -7,6 +7,7 @@ from evalog.schemas.errors import EvalogError
 
 # For each module that the client lacks, its requirement in the full package. A test keeps the two the same.
 OPTIONAL_LIBRARIES = {
+    "numpy": "numpy",
     "openpyxl": "openpyxl>=3.1",
     "pandas": "pandas",
     "phonenumbers": "phonenumberslite",

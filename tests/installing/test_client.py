@@ -3,15 +3,20 @@
 import json
 import os
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import evalog
 from evalog.dependencies import OPTIONAL_LIBRARIES
+from evalog.formats.files import read_rows, rows_from_table
 from tests.installing.builds import (
     CLIENT,
     ROOT,
@@ -147,6 +152,17 @@ def test_a_file_format_says_what_to_install_before_anything_is_done(client, own_
             assert (result.returncode, result.stderr) == (1, f"Error: {advice}\n")
     assert sorted(path.name for path in work.iterdir()) == ["given.parquet", "given.xlsx"]
     assert ([each.name for each in evalog.search_datasets()], evalog.search_runs()) == (["kept"], [])
+
+
+def test_float32_says_which_library_it_still_lacks(tmp_path, monkeypatch):
+    """pyarrow installs without numpy, and pandas without pyarrow."""
+    frame = pd.DataFrame({"x": pd.Series([0.3], dtype="float32")})
+    pq.write_table(pa.table(frame), file := tmp_path / "floats.parquet")
+    for absent, rows in {"numpy": lambda: read_rows(file), "pyarrow": lambda: rows_from_table(frame)}.items():
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, absent, None)
+            with pytest.raises(evalog.MissingDependencyError, match=f"Run: pip install {absent}$"):
+                list(rows())
 
 
 @pytest.mark.parametrize("last", ["evalog", "evalog-client"])

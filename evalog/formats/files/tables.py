@@ -134,6 +134,7 @@ def _converter(kind: Any) -> _Convert | None:
         convert = _converter(kind.value_type)
         return (lambda items: [_apply(convert, item) for item in items]) if convert else None
     if pa.types.is_float32(kind):
+        require_libraries("numpy", needed_by="reading float32 values")
         import numpy as np
 
         # The shortest decimal that is the same float32: 0.3, not 0.30000001192092896.
