@@ -1,1 +1,1 @@
-"""The HTTP API and the OTLP receivers."""
+"""The server. Each folder with a `feature.py` is one feature; `http/` holds what their routes share."""

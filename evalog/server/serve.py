@@ -12,15 +12,17 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 import uvicorn
 
 from evalog.schemas.errors import ConflictError, UnavailableError
-from evalog.server.alerts.reactors import alerting
+from evalog.server.dashboards.live import LiveDashboards
 from evalog.server.http.app import create_app
 from evalog.server.http.gate import Capacity, gated
 from evalog.server.http.listening import Listening, address, is_loopback
+from evalog.server.operations.health import Health
 from evalog.server.operations.log_lines import configure_logging
 from evalog.server.operations.metrics import measured
-from evalog.server.scoring.reactor import scoring_online
-from evalog.server.wiring import Services
-from evalog.streams.installation import Installation, Locations
+from evalog.server.runtime import Runtime
+from evalog.server.wiring import Wiring
+from evalog.streams.installation import Locations
+from evalog.streams.upkeep.housekeeping import GenerationWatch
 
 WhileReady = Callable[[str], AbstractContextManager[None]]
 
@@ -31,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 
 class _Server(uvicorn.Server):
-    """uvicorn waits for open responses before it stops, so those that never end are told to."""
+    """uvicorn waits for open responses before it stops, so streams that never end are closed first."""
 
     def __init__(self, config: uvicorn.Config, end_streams: Callable[[], None]) -> None:
         super().__init__(config)
@@ -64,20 +66,20 @@ def serve(
     locations: Locations,
     listening: Listening,
     while_ready: WhileReady,
-    api: bool = True,
+    is_worker: bool = False,
 ) -> None:
-    """`while_ready(url)` is open from when reads and writes work until the stop.
+    """`while_ready(url)` is entered once reads and writes work, and left when the server stops.
 
-    A worker is a server without the `api`.
+    A worker runs the same processors and reactors as a server, but has no API.
     """
     host, port = listening.host, listening.port
-    if api and not (is_loopback(host) or listening.tls):
+    if not (is_worker or is_loopback(host) or listening.tls):
         logger.warning("without --tls-certificate, tokens and data travel in clear unless a proxy adds TLS")
     stop, ready = threading.Event(), threading.Event()
     with ExitStack() as stack:
         listeners: list[socket.socket] = []
         announcer = None
-        for installation in _installations(locations, stop, stack):
+        for runtime in _runtimes(locations, listening, stop, stack):
             if announcer is None:
                 if port is not None:
                     # It stays open from one generation to the next, so that clients wait rather than fail.
@@ -87,28 +89,30 @@ def serve(
                     target=_announce, args=(ready, stop, while_ready(url)), daemon=True
                 )
                 announcer.start()
-            _serve_generation(installation, listeners, listening, api, stop, ready)
+            _serve_generation(runtime, listeners, listening, is_worker, stop, ready)
             if stop.is_set():
                 announcer.join(_STOP_SECONDS)
     logger.info("stopped")
 
 
-def _installations(locations: Locations, stop: threading.Event, stack: ExitStack) -> Iterator[Installation]:
-    """One for each generation of the log, until a signal sets `stop`. `stack` closes the last after an error."""
+def _runtimes(
+    locations: Locations, listening: Listening, stop: threading.Event, stack: ExitStack
+) -> Iterator[Runtime]:
+    """Yields a runtime for each generation of the log, until a signal sets `stop`. `stack` closes the last one."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     generation = stack.enter_context(ExitStack())
-    while installation := _opened(locations, stop):
-        yield generation.enter_context(installation)
+    while runtime := _opened(locations, listening, stop):
+        yield generation.enter_context(runtime)
         generation.close()
 
 
-def _opened(locations: Locations, stop: threading.Event) -> Installation | None:
-    """Waits through an outage of the log, which may well be starting at the same time. None once stopped."""
+def _opened(locations: Locations, listening: Listening, stop: threading.Event) -> Runtime | None:
+    """Waits through an outage of the log, which may just be starting. Returns None if told to stop meanwhile."""
     reported = None
     while not stop.is_set():
         try:
-            return Installation(locations)
+            return Runtime(locations, listening)
         except UnavailableError as error:
             if str(error) != reported:
                 logger.warning("waiting to start: %s", reported := str(error))
@@ -117,27 +121,24 @@ def _opened(locations: Locations, stop: threading.Event) -> Installation | None:
 
 
 def _serve_generation(
-    installation: Installation,
+    runtime: Runtime,
     listeners: list[socket.socket],
     listening: Listening,
-    api: bool,
+    is_worker: bool,
     stop: threading.Event,
     ready: threading.Event,
 ) -> None:
     capacity, host, grpc_port, tls = Capacity(), listening.host, listening.grpc_port, listening.tls
     with ExitStack() as stack:
-        services = Services(installation, listening.needs_login, tls.fingerprint() if tls else None)
         if grpc_port:
             from evalog.server.ingest.otlp_grpc import grpc_receiver
 
-            # gRPC would report a port in use with several lines of its own.
+            # The port is tried first, since gRPC would report one that is in use with several lines of its own.
             _listen(host, grpc_port, "--grpc-port").close()
-        installation.start()
-        stack.enter_context(scoring_online(installation, services.vault))
-        stack.enter_context(alerting(installation, services.vault))
+        runtime.start()
         if grpc_port:
-            stack.enter_context(grpc_receiver(services, capacity, address(host, grpc_port), tls))
-        app = measured(gated(create_app(services, api), capacity, listening.needs_login))
+            stack.enter_context(grpc_receiver(runtime.wiring, capacity, address(host, grpc_port), tls))
+        app = measured(gated(create_app(runtime.wiring, is_worker), capacity, listening.needs_login))
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -150,22 +151,22 @@ def _serve_generation(
             ssl_certfile=tls.certificate if tls else None,
             ssl_keyfile=tls.key if tls else None,
         )
-        server = _Server(config, services.live_dashboards.close)
-        threading.Thread(target=_watch, args=(server, installation, stop, ready), daemon=True).start()
+        server = _Server(config, runtime.wiring.get(LiveDashboards).close)
+        threading.Thread(target=_watch, args=(server, runtime.wiring, stop, ready), daemon=True).start()
         gc.freeze()
         # uvicorn closes the socket that it is given, and raises a signal again when it is done.
         server.run([each.dup() for each in listeners])
 
 
-def _watch(
-    server: uvicorn.Server, installation: Installation, stop: threading.Event, ready: threading.Event
-) -> None:
-    while not (server.should_exit or stop.is_set() or installation.superseded.wait(0.02)):
+def _watch(server: uvicorn.Server, wiring: Wiring, stop: threading.Event, ready: threading.Event) -> None:
+    """Sets `ready` when reads and writes work. Ends the server on a stop, or when an erasure replaces the log."""
+    health, generations = wiring.get(Health), wiring.get(GenerationWatch)
+    while not (server.should_exit or generations.is_superseded or stop.wait(0.02)):
         with suppress(UnavailableError):
-            if not ready.is_set() and server.started and installation.why_unready() is None:
+            if not ready.is_set() and server.started and health.why_tables_are_unready() is None:
                 logger.info("ready")
                 ready.set()
-    if not installation.superseded.is_set():
+    if not generations.is_superseded:
         logger.info("stopping")
         stop.set()
     server.should_exit = True

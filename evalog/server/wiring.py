@@ -1,60 +1,57 @@
-"""The services of one server, wired together."""
+"""Building services and reactors from the types that their constructors ask for.
 
-from copy import copy
-from typing import Self
+A class asks for what it needs and nothing more, such as `Catalog` or `Processors`. One that asks for the `Caller`
+or the caller's `Rights`, itself or through another class, is built anew for each request. Any other is built once.
+"""
 
-from evalog.server.access.logins import Logins
-from evalog.server.access.rights import NO_RIGHTS, Rights
-from evalog.server.alerts.service import Alerts
-from evalog.server.capture.service import Rules
-from evalog.server.connections.service import Connections
-from evalog.server.connections.vault import Vault, owner_token
-from evalog.server.dashboards.live import LiveDashboards
-from evalog.server.dashboards.service import Dashboards
-from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.writes import Writes
-from evalog.server.experiments.service import Experiments
-from evalog.server.ingest.service import Ingest
-from evalog.server.operations.health import Health
-from evalog.server.runs.service import Runs
-from evalog.server.runs.writes import RunWrites
-from evalog.server.scoring.service import ScoringRules
-from evalog.server.traces.service import Traces
-from evalog.streams.installation import Installation
+import threading
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar, cast, get_type_hints
+
+from evalog.server.access.caller import Caller
+from evalog.server.access.rights import Rights
+
+Wanted = TypeVar("Wanted")
 
 
-class Services:
-    """They read and write only what `rights` allows, which is nothing until `limited_to` gives a caller's."""
+class Service:
+    """Marks a class that a route's handler may ask for, by giving a parameter that type."""
 
-    def __init__(
-        self, installation: Installation, login_required: bool = False, tls_fingerprint: str | None = None
-    ) -> None:
-        self.tls_fingerprint = tls_fingerprint
-        self.installation = installation
-        self.catalog = installation.catalog
-        self.owner_token = owner_token(installation.data_dir)
-        self.logins = Logins(self.catalog, self.owner_token, login_required)
-        self.vault = Vault(installation.data_dir, self.catalog)
-        self.connections = Connections(self.catalog, self.vault)
-        self.health = Health(installation)
-        self.dashboards = Dashboards(installation)
-        self.live_dashboards = LiveDashboards(installation, self.dashboards)
-        self._wire(NO_RIGHTS)
 
-    def limited_to(self, rights: Rights) -> Self:
-        limited = copy(self)
-        limited._wire(rights)
-        return limited
+@cache
+def _needs(wanted: type) -> list[type]:
+    hints = get_type_hints(wanted.__init__)  # type: ignore[misc]
+    return [hint for name, hint in hints.items() if name != "return"]
 
-    def _wire(self, rights: Rights) -> None:
-        installation, self.rights = self.installation, rights
-        self.datasets = Datasets(installation, rights)
-        self.experiments = Experiments(self.catalog, rights, self.datasets)
-        self.writes = Writes(installation, self.datasets)
-        self.ingest = Ingest(installation, rights)
-        self.traces = Traces(installation, rights, self.ingest)
-        self.rules = Rules(installation, rights, self.datasets, self.traces)
-        self.runs = Runs(installation, rights, self.datasets)
-        self.run_writes = RunWrites(installation, rights, self.runs, self.datasets, self.ingest, self.traces)
-        self.scoring_rules = ScoringRules(installation, rights, self.vault, self.traces, self.run_writes)
-        self.alerts = Alerts(installation, rights, self.vault)
+
+class Wiring:
+    """`given` holds the objects that are made elsewhere, by the type under which they are asked for."""
+
+    def __init__(self, given: Mapping[type, object]) -> None:
+        self._shared = dict(given)
+        self._per_caller: set[type] = {Caller, Rights}
+        self._lock = threading.RLock()
+
+    def get(self, wanted: type[Wanted], caller: Caller | None = None) -> Wanted:
+        """An instance of the class. One that acts for a caller reads and writes only what this caller may."""
+        return cast(Wanted, self._get(wanted, {Caller: caller, Rights: caller.rights} if caller else {}))
+
+    def _get(self, wanted: type, callers_own: dict[type, Any]) -> Any:
+        if wanted in self._shared:
+            return self._shared[wanted]
+        if wanted in callers_own:
+            return callers_own[wanted]
+        if wanted in self._per_caller:
+            if not callers_own:
+                raise TypeError(f"{wanted.__name__} exists only for a caller, and there is none here")
+            callers_own[wanted] = wanted(*(self._get(each, callers_own) for each in _needs(wanted)))
+            return callers_own[wanted]
+        # This is the first time that the class is asked for, so it is not yet known which kind it is.
+        with self._lock:
+            needed = [self._get(each, callers_own) for each in _needs(wanted)]
+            if self._per_caller.intersection(_needs(wanted)):
+                self._per_caller.add(wanted)
+            elif wanted not in self._shared:
+                self._shared[wanted] = wanted(*needed)
+        return self._get(wanted, callers_own)

@@ -1,4 +1,4 @@
-"""Events of the `results` topic to rows. A run's state depends only on its own earlier events."""
+"""Turning events of the `results` topic into rows. A run's state depends only on its own earlier events."""
 
 import msgspec
 
@@ -11,9 +11,10 @@ from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events import runs as events
 from evalog.schemas.lines import LineStatus
 from evalog.schemas.names import to_datetime, to_ms
+from evalog.schemas.settings.runs import RunReportV1, RunSetupV1
 from evalog.schemas.values import dumps
 
-_ERASED = events.LineContent("{}", "null", "", "{}")
+_ERASED = events.LineContent(inputs="{}", outputs="null", error="", details="{}")
 _RUNS_IN_MEMORY = 32
 
 
@@ -26,11 +27,11 @@ class _OpenRun(msgspec.Struct):
 
 
 class RunFold:
-    """Lives for one unbroken stretch of the topic. `flush` writes what has been applied."""
+    """Must be given the events of each partition in order and with no gap. `flush` writes their rows."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        # The most recently used comes last.
+        # The runs that are held in memory, with the most recently used one last.
         self._open: dict[str, _OpenRun] = {}
         self._states: list[RunRow] = []
         self._lines: list[LineRow] = []
@@ -43,10 +44,18 @@ class RunFold:
         if isinstance(event, events.LinesRecorded):
             self._record(run, event)
         elif isinstance(event, events.RunReported):
-            _report(info, msgspec.json.decode(event.report, type=RunReport))
+            _report(info, RunReport.from_stored(RunReportV1.from_json(event.report)))
         elif isinstance(event, events.RunEnded) and info.status == "running":
             info.status, info.error, info.end_time = event.status, event.error, info.update_time
-        self._states.append(RunRow(info.run_id, offset, partition, to_ms(info.start_time), dumps(info)))
+        self._states.append(
+            RunRow(
+                run_id=info.run_id,
+                log_offset=offset,
+                log_partition=partition,
+                start_time=to_ms(info.start_time),
+                state=dumps(info),
+            )
+        )
 
     def _load(self, run_id: str, offset: int) -> _OpenRun | None:
         if (state := state_before(self._database, run_id, offset)) is None:
@@ -65,11 +74,23 @@ class RunFold:
             run.lines[line.number] = (line.status, minute)
             if line.scores or replaced:
                 run.stale_minutes.add(minute)
+            content = line.content or _ERASED
             self._lines.append(
                 LineRow(
-                    *(event.run_id, line.number, run.offset, minute, line.status, line.record_id),
-                    *(line.trace_id, line.case_hash, line.duration_ms, dumps(line.scores)),
-                    *msgspec.structs.astuple(line.content or _ERASED),
+                    run_id=event.run_id,
+                    number=line.number,
+                    log_offset=run.offset,
+                    first_minute=minute,
+                    status=line.status,
+                    record_id=line.record_id,
+                    trace_id=line.trace_id,
+                    case_hash=line.case_hash,
+                    duration_ms=line.duration_ms,
+                    scores=dumps(line.scores),
+                    inputs=content.inputs,
+                    outputs=content.outputs,
+                    error=content.error,
+                    details=content.details,
                 )
             )
 
@@ -104,7 +125,7 @@ def _started(event: events.RunEvent) -> _OpenRun:
             f"a {type(event).__name__} event names the run {event.run_id}, which never started"
         )
     info = RunInfo(
-        **msgspec.structs.asdict(msgspec.json.decode(event.setup, type=RunSetup)),
+        **msgspec.structs.asdict(RunSetup.from_stored(RunSetupV1.from_json(event.setup))),
         run_id=event.run_id,
         start_time=to_datetime(event.time),
         update_time=to_datetime(event.time),

@@ -1,12 +1,13 @@
 """Dashboards and alerts as the API shows them."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 from msgspec import Meta
 
 from evalog.schemas.limits import MAX_FILTER_LENGTH
+from evalog.schemas.settings.monitoring import AlertSettingsV1, PanelSettingsV1
 
 Chart = Literal["line", "bar"]
 Unit = Literal["number", "ms", "usd", "share"]
@@ -24,6 +25,27 @@ class PanelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     filter: Filter | None = None
     group_by: Word | None = None
     chart: Chart = "line"
+
+    def to_stored(self) -> PanelSettingsV1:
+        return PanelSettingsV1(
+            title=self.title,
+            metric=self.metric,
+            aggregate=self.aggregate,
+            filter=self.filter,
+            group_by=self.group_by,
+            chart=self.chart,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: PanelSettingsV1) -> Self:
+        return cls(
+            title=stored.title,
+            metric=stored.metric,
+            aggregate=stored.aggregate,
+            filter=stored.filter,
+            group_by=stored.group_by,
+            chart=stored.chart,
+        )
 
 
 class SavePanel(msgspec.Struct, forbid_unknown_fields=True):
@@ -116,6 +138,33 @@ class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
         measure = f"{self.aggregate} of {self.metric}" if self.aggregate else self.metric
         where = f" where {self.filter}" if self.filter else ""
         return f"{measure} {self.operator} {self.threshold:.12g} over {self.window}{where}"
+
+    def to_stored(self) -> AlertSettingsV1:
+        return AlertSettingsV1(
+            metric=self.metric,
+            aggregate=self.aggregate,
+            operator=self.operator,
+            threshold=self.threshold,
+            window=self.window,
+            filter=self.filter,
+            experiment=self.experiment,
+            recover_after=self.recover_after,
+            paused=self.paused,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: AlertSettingsV1) -> Self:
+        return cls(
+            metric=stored.metric,
+            aggregate=stored.aggregate,
+            operator=stored.operator,
+            threshold=stored.threshold,
+            window=stored.window,
+            filter=stored.filter,
+            experiment=stored.experiment,
+            recover_after=stored.recover_after,
+            paused=stored.paused,
+        )
 
 
 class SaveAlert(msgspec.Struct, forbid_unknown_fields=True):

@@ -1,7 +1,7 @@
 """Runs, their lines, statistics and comparisons as the API shows them."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta
@@ -15,6 +15,7 @@ from evalog.schemas.lines import (
     RunStatus,
     ScorerNote,
 )
+from evalog.schemas.settings.runs import DatasetUseV1, FlowUseV1, LineCountsV1, RunReportV1, RunSetupV1
 from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
@@ -36,6 +37,27 @@ class DatasetUse(msgspec.Struct, forbid_unknown_fields=True):
     digest: str = ""
     verified: bool = True
     filter: str | None = None
+
+    def to_stored(self) -> DatasetUseV1:
+        return DatasetUseV1(
+            dataset_id=self.dataset_id,
+            version=self.version,
+            name=self.name,
+            digest=self.digest,
+            verified=self.verified,
+            filter=self.filter,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: DatasetUseV1) -> Self:
+        return cls(
+            dataset_id=stored.dataset_id,
+            version=stored.version,
+            name=stored.name,
+            digest=stored.digest,
+            verified=stored.verified,
+            filter=stored.filter,
+        )
 
 
 class FlowFiles(msgspec.Struct, forbid_unknown_fields=True):
@@ -60,6 +82,35 @@ class FlowUse(msgspec.Struct, forbid_unknown_fields=True):
     # Names only, since the values may be secrets.
     environment_variables: list[str] = []
 
+    def to_stored(self) -> FlowUseV1:
+        return FlowUseV1(
+            name=self.name,
+            digest=self.digest,
+            path=self.path,
+            variant=self.variant,
+            column_mapping=self.column_mapping,
+            join_on=self.join_on,
+            connection=self.connection,
+            model=self.model,
+            overrides=self.overrides,
+            environment_variables=self.environment_variables,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: FlowUseV1) -> Self:
+        return cls(
+            name=stored.name,
+            digest=stored.digest,
+            path=stored.path,
+            variant=stored.variant,
+            column_mapping=stored.column_mapping,
+            join_on=stored.join_on,
+            connection=stored.connection,
+            model=stored.model,
+            overrides=stored.overrides,
+            environment_variables=stored.environment_variables,
+        )
+
 
 class RunSetup(msgspec.Struct, kw_only=True):
     name: str
@@ -77,6 +128,41 @@ class RunSetup(msgspec.Struct, kw_only=True):
     directions: dict[str, Direction] = {}
     # A running run that reports nothing for this long shows as failed. None lets it wait for ever.
     lease_seconds: Annotated[float, Meta(gt=0, le=1e7)] | None = 3600
+
+    def to_stored(self) -> RunSetupV1:
+        return RunSetupV1(
+            name=self.name,
+            experiment=self.experiment,
+            dataset=self.dataset.to_stored() if self.dataset else None,
+            data=self.data,
+            flow=self.flow.to_stored() if self.flow else None,
+            scorers=self.scorers,
+            base_run_id=self.base_run_id,
+            resumed_from=self.resumed_from,
+            planned_lines=self.planned_lines,
+            warnings=self.warnings,
+            tags=self.tags,
+            directions=self.directions,
+            lease_seconds=self.lease_seconds,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: RunSetupV1) -> Self:
+        return cls(
+            name=stored.name,
+            experiment=stored.experiment,
+            dataset=DatasetUse.from_stored(stored.dataset) if stored.dataset else None,
+            data=stored.data,
+            flow=FlowUse.from_stored(stored.flow) if stored.flow else None,
+            scorers=stored.scorers,
+            base_run_id=stored.base_run_id,
+            resumed_from=stored.resumed_from,
+            planned_lines=stored.planned_lines,
+            warnings=stored.warnings,
+            tags=stored.tags,
+            directions=stored.directions,
+            lease_seconds=stored.lease_seconds,
+        )
 
 
 class NewRun(RunSetup, kw_only=True, forbid_unknown_fields=True):
@@ -115,6 +201,37 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     dataset: DatasetUse | None = None
     nan_counts: dict[str, int] = {}
     warnings: list[str] = []
+
+    def to_stored(self) -> RunReportV1:
+        return RunReportV1(
+            tags=self.tags,
+            metrics=self.metrics,
+            variant_metrics=self.variant_metrics,
+            directions=self.directions,
+            scorer_counts={
+                name: LineCountsV1(completed=each.completed, failed=each.failed, skipped=each.skipped)
+                for name, each in self.scorer_counts.items()
+            },
+            dataset=self.dataset.to_stored() if self.dataset else None,
+            nan_counts=self.nan_counts,
+            warnings=self.warnings,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: RunReportV1) -> Self:
+        return cls(
+            tags=stored.tags,
+            metrics=stored.metrics,
+            variant_metrics=stored.variant_metrics,
+            directions=stored.directions,
+            scorer_counts={
+                name: LineCounts(completed=each.completed, failed=each.failed, skipped=each.skipped)
+                for name, each in stored.scorer_counts.items()
+            },
+            dataset=DatasetUse.from_stored(stored.dataset) if stored.dataset else None,
+            nan_counts=stored.nan_counts,
+            warnings=stored.warnings,
+        )
 
 
 class RunEnd(msgspec.Struct, forbid_unknown_fields=True):

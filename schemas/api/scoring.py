@@ -1,12 +1,13 @@
 """Scoring rules as the API shows them."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 from msgspec import Meta
 
 from evalog.schemas.api.runs import FlowFiles
+from evalog.schemas.settings.scoring import ScoringSettingsV1
 from evalog.schemas.values import JsonObject
 
 
@@ -25,6 +26,37 @@ class ScoringSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     redact_patterns: list[str] = []
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
     timeout: Annotated[float, Meta(gt=0, le=3600)] = 120
+
+    def to_stored(self) -> ScoringSettingsV1:
+        return ScoringSettingsV1(
+            flow=self.flow,
+            variant=self.variant,
+            filter=self.filter,
+            experiment=self.experiment,
+            sample_rate=self.sample_rate,
+            connection=self.connection,
+            model=self.model,
+            column_mapping=self.column_mapping,
+            redact_patterns=self.redact_patterns,
+            concurrency=self.concurrency,
+            timeout=self.timeout,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: ScoringSettingsV1) -> Self:
+        return cls(
+            flow=stored.flow,
+            variant=stored.variant,
+            filter=stored.filter,
+            experiment=stored.experiment,
+            sample_rate=stored.sample_rate,
+            connection=stored.connection,
+            model=stored.model,
+            column_mapping=stored.column_mapping,
+            redact_patterns=stored.redact_patterns,
+            concurrency=stored.concurrency,
+            timeout=stored.timeout,
+        )
 
 
 class NewScoringRule(msgspec.Struct, forbid_unknown_fields=True):

@@ -1,13 +1,14 @@
 """Traces, capture rules and metrics as the API shows them."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta
 
 from evalog.schemas.events.traces import CaptureResult
 from evalog.schemas.records import RecordInput
+from evalog.schemas.settings.capture import CaptureSettingsV1, RecordMappingV1
 from evalog.schemas.traces import AssessmentKind, Price, RecordMapping
 from evalog.schemas.values import JsonObject
 
@@ -80,6 +81,43 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     redact: bool = True
     redact_patterns: list[str] = []
     paused: bool = False
+
+    def to_stored(self) -> CaptureSettingsV1:
+        return CaptureSettingsV1(
+            filter=self.filter,
+            experiment=self.experiment,
+            sample_rate=self.sample_rate,
+            mapping=RecordMappingV1(
+                inputs=self.mapping.inputs,
+                expectations=self.mapping.expectations,
+                tags=self.mapping.tags,
+                span=self.mapping.span,
+            ),
+            max_per_day=self.max_per_day,
+            max_total=self.max_total,
+            redact=self.redact,
+            redact_patterns=self.redact_patterns,
+            paused=self.paused,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: CaptureSettingsV1) -> Self:
+        return cls(
+            filter=stored.filter,
+            experiment=stored.experiment,
+            sample_rate=stored.sample_rate,
+            mapping=RecordMapping(
+                inputs=stored.mapping.inputs,
+                expectations=stored.mapping.expectations,
+                tags=stored.mapping.tags,
+                span=stored.mapping.span,
+            ),
+            max_per_day=stored.max_per_day,
+            max_total=stored.max_total,
+            redact=stored.redact,
+            redact_patterns=stored.redact_patterns,
+            paused=stored.paused,
+        )
 
 
 class SaveRule(msgspec.Struct, forbid_unknown_fields=True):

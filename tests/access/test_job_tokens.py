@@ -9,14 +9,14 @@ from evalog.schemas.traces import Trace
 from evalog.server.access.guard import Access
 from evalog.server.access.logins import Logins
 from evalog.server.scoring.rule_scorer import RuleScorer
-from evalog.streams.catalog.catalog import Catalog
 from evalog.streams.logs.embedded import EmbeddedLog
 from tests.authoring.flow_api import answering
+from tests.support.in_process import catalog_of
 
 
 def test_a_jobs_token_is_not_the_owners_cannot_administer_and_ends_with_the_job(tmp_path):
     log = EmbeddedLog(tmp_path / "log.sqlite")
-    logins = Logins(Catalog(log), "the-owners", required=True)
+    logins = Logins(catalog_of(log), "the-owners", required=True)
     with logins.job_token(logins.caller({"authorization": "Bearer the-owners"})) as token:
         assert "the-owners" not in token
         job = logins.caller(headers := {"authorization": f"Bearer {token}"})

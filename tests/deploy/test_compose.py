@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from evalog.cli.main import evalog
-from evalog.server.connections.vault import OWNER_TOKEN_VARIABLE
+from evalog.server.access.secret_files import OWNER_TOKEN_VARIABLE
 from tests.support.processes import free_port
 
 ROOT = Path(__file__).parents[2]

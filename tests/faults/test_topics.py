@@ -11,12 +11,13 @@ from evalog.projections.storage.clickhouse import ClickHouse
 from evalog.projections.storage.tables import TableSets
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.events.base import Actor
-from evalog.streams.catalog.catalog import Catalog
+from evalog.server.experiments.catalog import ensure_experiments
 from evalog.streams.logs.base import CATALOG, RESULTS, Outgoing
 from evalog.streams.logs.kafka.log import KafkaLog
 from evalog.streams.logs.kafka.producer import Producer
 from evalog.streams.logs.kafka.topics import missing_settings, new_topic
 from evalog.streams.processors.resuming import proven_positions
+from tests.support.in_process import catalog_of
 from tests.support.processes import Server, eventually
 
 
@@ -120,13 +121,13 @@ def test_a_topic_cut_at_its_start_is_refused_even_if_the_tables_have_it_all(log,
 
 
 def test_a_recreated_catalog_does_not_pass_for_an_empty_one(kafka, name, log, tables, admin):
-    catalog = Catalog(log)
-    catalog.ensure_experiments(["kept"], Actor("tester"))
-    catalog.prove(tables)
+    catalog = catalog_of(log)
+    ensure_experiments(catalog, ["kept"], Actor("tester"))
+    catalog.check_against(tables)
     admin.delete_topics([log.name(CATALOG)])
     eventually(lambda: log.name(CATALOG) not in admin.list_topics())
     with closing(KafkaLog(kafka, name)) as reopened:
-        assert "catalog was recreated" in refusal(lambda: Catalog(reopened).prove(tables))
+        assert "catalog was recreated" in refusal(lambda: catalog_of(reopened).check_against(tables))
     with pytest.raises(UnavailableError, match="the catalog ends at 0, but this process has read to 1"):
         catalog.current()
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import evalog
-from evalog.server.capture.capturer import is_sampled
+from evalog.streams.reactors.settled_traces import is_sampled
 from tests.flows.flow_kit import one_node_flow
 from tests.flows.model_server import ModelServer
 from tests.support.processes import EVALOG, Server, eventually

@@ -10,7 +10,7 @@ from random import Random
 import hypothesis
 import pytest
 import schemathesis
-from litestar import Litestar
+from litestar import Litestar, Router
 from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from schemathesis import GenerationMode
@@ -34,9 +34,15 @@ LEFT_OUT = {
 
 def mlflows_schema():
     """The server publishes none for MLflow's protocol, but its handlers are typed too."""
+
+    def provider(_service):
+        return Provide(lambda: None, sync_to_thread=False)
+
+    groups = [each.routes for each in (experiments, datasets, records, traces, runs)]
+    handlers = [handler for routes in groups for handler in routes.handlers(provider, include_in_schema=True)]
     app = Litestar(
-        [each.router for each in (experiments, datasets, records, traces, runs)],
-        dependencies={name: Provide(lambda: None, sync_to_thread=False) for name in ("services", "caller")},
+        [Router("/", route_handlers=handlers)],
+        dependencies={"caller": provider(None)},
         logging_config=None,
         openapi_config=OpenAPIConfig(
             "MLflow",

@@ -18,15 +18,17 @@ from evalog.schemas.events.monitoring import AlertChanged, AlertSaved
 from evalog.schemas.events.traces import AssessmentLogged, TracesDeleted
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.values import dumps
-from evalog.server.alerts.reactors import Evaluator
+from evalog.server.alerts.catalog import AlertCatalog
+from evalog.server.alerts.evaluator import Evaluator
 from evalog.server.dashboards.live import LiveDashboards
 from evalog.server.dashboards.service import Dashboards, View
+from evalog.server.experiments.catalog import ensure_experiments
 from evalog.server.retention.expiry import seal_and_expire
-from evalog.streams.catalog.catalog import Catalog
 from evalog.streams.logs.base import TRACES
 from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.runner import Runner
 from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
+from tests.support.in_process import catalog_of
 from tests.support.spans import append_span, chat_trace, id_of
 
 TESTER = Actor("tester")
@@ -103,21 +105,20 @@ def test_merged_hours_and_days_always_equal_a_recount(log, store, tables, monkey
 @pytest.fixture
 def evaluate(log, tables, monkeypatch):
     """Saves an alert on low traffic. Gives a function that lets seconds pass, evaluates, and lists the changes."""
-    clock, catalog = SimpleNamespace(ms=now_ms()), Catalog(log)
-    for module in ("streams.watermark", "server.monitoring.reactor"):
+    clock, catalog = SimpleNamespace(ms=now_ms()), catalog_of(log)
+    for module in ("streams.processors.watermark", "server.alerts.evaluator"):
         monkeypatch.setattr(f"evalog.{module}.now_ms", lambda: clock.ms)
-    monkeypatch.setattr("evalog.server.alerts.reactors._REST_FACTOR", 0)
+    monkeypatch.setattr("evalog.server.alerts.evaluator._REST_FACTOR", 0)
     settings = dumps(
         {"metric": "traces", "operator": "<", "threshold": 1, "window": "1h", "recover_after": "10s"}
     )
     catalog.submit(AlertSaved(1, "quiet", settings, None, alert_id="a", time=clock.ms, actor=TESTER))
-    store = SimpleNamespace(tables=tables)
-    evaluator = Evaluator(SimpleNamespace(log=log, catalog=catalog, store=store, leads=lambda: True))
+    evaluator = Evaluator(catalog, log, SimpleNamespace(current=tables), SimpleNamespace(leads=lambda: True))
 
     def after(seconds):
         clock.ms += 1000 * seconds
         evaluator.step()
-        return [change.state for change in catalog.state.alerts.find("quiet").history]
+        return [change.state for change in catalog.state[AlertCatalog].find("quiet").history]
 
     return after
 
@@ -133,7 +134,7 @@ def test_data_that_is_merely_lagging_fires_nothing(log, tables, evaluate):
 def test_recovery_waits_and_a_change_counts_once(log, tables, evaluate):
     assert evaluate(1) == ["firing"]
     with pytest.raises(ConflictError):
-        Catalog(log).submit(AlertChanged(1, 1, True, 0.0, alert_id="a", time=0, actor=TESTER))
+        catalog_of(log).submit(AlertChanged(1, 1, True, 0.0, alert_id="a", time=0, actor=TESTER))
     append_span(log, chat_trace("q", start=now_ms() / 1000 - 60)[0])
     process(log, tables)
     assert [evaluate(1), evaluate(9), evaluate(1)] == [["firing"], ["firing"], ["firing", "recovered"]]
@@ -144,10 +145,9 @@ def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_cha
 ):
     now = now_ms()
     monkeypatch.setattr("evalog.server.dashboards.live.now_ms", lambda: now)
-    catalog, computed = Catalog(log), []
-    catalog.ensure_experiments(["app"], TESTER)
-    parts = {"log": log, "catalog": catalog, "store": SimpleNamespace(tables=tables), "runners": [TRACES]}
-    installation = SimpleNamespace(**parts, readable=lambda _: tables)
+    catalog, computed = catalog_of(log), []
+    ensure_experiments(catalog, ["app"], TESTER)
+    processors = SimpleNamespace(readable=lambda _: tables)
 
     class Counted(Dashboards):
         def compute(self, view):
@@ -160,7 +160,9 @@ def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_cha
         return update["dashboard"]["panels"][0]["value"]
 
     async def watch():
-        live = LiveDashboards(installation, Counted(installation))
+        live = LiveDashboards(
+            log, SimpleNamespace(current=tables), catalog, Counted(catalog, log, processors)
+        )
         viewers = [live.events(View("app", EVERYTHING, "1h")) for _ in range(20)]
         assert await asyncio.gather(*map(traffic, viewers)) == [0] * 20
         assert "dashboard" not in await anext(viewers[0])

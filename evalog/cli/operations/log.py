@@ -81,10 +81,11 @@ def restore(folder: Path, data_dir: Path | None) -> None:
     from evalog.server.serve import configure_process
     from evalog.streams.installation import Installation
     from evalog.streams.upkeep.backups import copy_data
+    from evalog.streams.upkeep.rebuilding import rebuild
 
     where = located(data_dir)
     copy_data(folder, where.data_dir, [KEY_FILE])
     configure_process()
     with Installation(where) as installation:
-        installation.rebuild()
+        rebuild(installation.log, installation.table_sets)
     say(f"Restored to {where.data_dir}")

@@ -58,7 +58,7 @@ def serve(
     """Run the server."""
     from evalog.cli.demo import demo_tour
     from evalog.schemas.api.owner import TOKEN_FILE
-    from evalog.server.connections.vault import OWNER_TOKEN_VARIABLE, owner_token
+    from evalog.server.access.secret_files import OWNER_TOKEN_VARIABLE, owner_token
     from evalog.server.http.listening import Listening, Tls
     from evalog.server.serve import configure_process
     from evalog.server.serve import serve as run
@@ -70,7 +70,7 @@ def serve(
     if bool(tls_certificate) != bool(tls_key):
         raise click.UsageError("give both --tls-certificate and --tls-key")
     tls = Tls(tls_certificate, tls_key) if tls_certificate and tls_key else None
-    listening = Listening(host, port, grpc_port, require_login, tls)
+    listening = Listening(host=host, port=port, grpc_port=grpc_port, require_login=require_login, tls=tls)
     if demo:
         if listening.needs_login or tls or os.environ.get(OWNER_TOKEN_VARIABLE):
             raise click.UsageError(f"the demo runs on loopback, with no login, TLS or {OWNER_TOKEN_VARIABLE}")
@@ -116,7 +116,7 @@ def worker(host: str, port: int | None, log_level: str, **places: Any) -> None:
         yield
 
     configure_process(log_level)
-    run(located(**places), Listening(host, port), while_ready, api=False)
+    run(located(**places), Listening(host, port), while_ready, is_worker=True)
 
 
 @click.command()
@@ -128,6 +128,7 @@ def rebuild(**places: Any) -> None:
     """
     from evalog.server.serve import configure_process
     from evalog.streams.installation import Installation
+    from evalog.streams.upkeep import rebuilding
     from evalog.streams.upkeep.backups import require_log
 
     where = located(**places)
@@ -135,7 +136,7 @@ def rebuild(**places: Any) -> None:
         require_log(where.data_dir)
     configure_process()
     with Installation(where) as installation:
-        replayed = installation.rebuild()
+        replayed = rebuilding.rebuild(installation.log, installation.table_sets)
         print_set_aside(installation.table_sets.current.checkpoints.events_set_aside())
     say(
         "Rebuilt the tables from "

@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import get_args
 
@@ -10,9 +11,11 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.access import GrantChanged, Level, ServerRight, TokenCreated, TokenRevoked
 from evalog.schemas.names import check_name, now_ms, parse_duration
 from evalog.server.access.caller import Caller
+from evalog.server.access.catalog import AccessCatalog
 from evalog.server.access.logins import hash_token, new_token
-from evalog.server.access.rights import ANY, OWNER
-from evalog.streams.catalog.catalog import Catalog
+from evalog.server.access.rights import ANY, OWNER, Rights
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 
 # evalog itself acts under these names.
 _RESERVED = (OWNER, "anonymous", "evalog", "alerts", "retention")
@@ -44,12 +47,15 @@ def _check_grant(grant: api.Grant) -> None:
         raise InvalidInputError(f"the rights on {place} are {', '.join(rights)}, not {grant.right}")
 
 
-class Administration:
-    def __init__(self, catalog: Catalog, caller: Caller) -> None:
-        self._catalog = catalog
-        self._caller = caller
-        self._rights = caller.rights
-        self._is_admin = "admin" in caller.rights.on_server
+@dataclass
+class Administration(Service):
+    _catalog: Catalog
+    _caller: Caller
+    _rights: Rights
+
+    @property
+    def _is_admin(self) -> bool:
+        return "admin" in self._rights.on_server
 
     def _is_mine(self, item: api.TokenInfo | api.Grant) -> bool:
         return item.principal == self._rights.principal
@@ -65,7 +71,9 @@ class Administration:
 
     def tokens(self) -> list[api.TokenInfo]:
         return [
-            each for each in self._catalog.current().access.tokens() if self._is_admin or self._is_mine(each)
+            each
+            for each in self._catalog.current()[AccessCatalog].tokens()
+            if self._is_admin or self._is_mine(each)
         ]
 
     def _token(self, token_id: str) -> api.TokenInfo:
@@ -81,14 +89,15 @@ class Administration:
             )
         experiments = [check_name(name, "the experiment name") for name in dict.fromkeys(new.experiments)]
         token, time = new_token(), now_ms()
+        lifetime = parse_duration(new.expires_in) // timedelta(milliseconds=1) if new.expires_in else None
         event = TokenCreated(
-            new.token_id or f"t-{uuid.uuid4().hex}",
-            _check_principal(new.principal),
-            new.kind,
-            hash_token(token),
-            new.description,
-            [ANY] if ANY in experiments else experiments,
-            time + parse_duration(new.expires_in) // timedelta(milliseconds=1) if new.expires_in else None,
+            token_id=new.token_id or f"t-{uuid.uuid4().hex}",
+            principal=_check_principal(new.principal),
+            kind=new.kind,
+            token_hash=hash_token(token),
+            description=new.description,
+            experiments=[ANY] if ANY in experiments else experiments,
+            expires=None if lifetime is None else time + lifetime,
             time=time,
             actor=self._caller.actor,
         )
@@ -101,7 +110,7 @@ class Administration:
         return self._token(token_id)
 
     def grants(self) -> list[api.Grant]:
-        every = self._catalog.current().access.grants()
+        every = self._catalog.current()[AccessCatalog].grants()
         return [each for each in every if self._is_mine(each) or self._manages(each)]
 
     def change_grant(self, grant: api.Grant, granted: bool) -> None:
@@ -110,21 +119,29 @@ class Administration:
         if not self._manages(grant):
             place = grant.namespace or grant.experiment
             raise self._rights.refusal(f"manage on {place!r}" if place else "the right admin")
-        access = self._catalog.current().access
+        access = self._catalog.current()[AccessCatalog]
         if granted and not access.can_sign_in(_check_principal(grant.principal)):
             raise NotFoundError(
                 f"{grant.principal} has no active token that grants apply to; create a person's or a service's first"
             )
         if not granted and grant not in access.grants():
             raise NotFoundError(f"{grant.principal} has no grant of {grant.describe()}")
-        what = (grant.principal, grant.right, grant.namespace, grant.experiment, granted)
-        self._catalog.submit(GrantChanged(*what, time=now_ms(), actor=self._caller.actor))
+        event = GrantChanged(
+            principal=grant.principal,
+            right=grant.right,
+            namespace=grant.namespace,
+            experiment=grant.experiment,
+            granted=granted,
+            time=now_ms(),
+            actor=self._caller.actor,
+        )
+        self._catalog.submit(event)
 
     def audit(self) -> list[api.AuditEntry]:
-        """Newest first."""
+        """The changes to the tokens and grants that the caller may see, newest first."""
         return [
             entry
-            for entry in self._catalog.current().access.audit[::-1]
+            for entry in self._catalog.current()[AccessCatalog].audit[::-1]
             if self._is_admin
             or (entry.token and self._is_mine(entry.token))
             or (entry.grant and (self._is_mine(entry.grant) or self._manages(entry.grant)))

@@ -14,5 +14,5 @@ class Caller:
     origin: str
     rights: Rights
     token_hash: bytes | None = None
-    # A process that the server started for the actor.
+    # True for a process that the server has started to run a flow for the actor.
     is_job: bool = False

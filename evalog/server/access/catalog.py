@@ -8,20 +8,24 @@ from evalog.schemas.events.access import AccessEvent, GrantChanged, TokenCreated
 from evalog.schemas.events.base import Actor
 from evalog.schemas.names import to_datetime
 from evalog.server.access.rights import LOCAL_RIGHTS, OWNER, OWNERS_RIGHTS, Rights
-from evalog.streams.catalog.effect import Effect
+from evalog.streams.catalog.state import CatalogState, Effect, Section, no_effect
 
 
 def principal_of(actor: Actor) -> str | None:
+    """The name that grants are given to, or None for an actor whose name was only claimed."""
     return actor.name if actor.verified else None
 
 
-class AccessCatalog:
-    def __init__(self) -> None:
+class AccessCatalog(Section):
+    events = (TokenCreated, TokenRevoked, GrantChanged)
+
+    def __init__(self, catalog: CatalogState) -> None:
+        super().__init__(catalog)
         self._tokens: dict[str, TokenInfo] = {}
         self._token_ids: dict[bytes, str] = {}
         self._grants: dict[Grant, None] = {}
         self._rights: dict[str, Rights] = {}
-        # Oldest first.
+        # Every change to a token or a grant, oldest first.
         self.audit: list[AuditEntry] = []
 
     def tokens(self) -> list[TokenInfo]:
@@ -45,7 +49,7 @@ class AccessCatalog:
         )
 
     def rights_of(self, principal: str | None) -> Rights:
-        """What a rule or an alert may do in its owner's name. None made it where no login was needed."""
+        """What a rule or an alert may do in its owner's name. The owner is None if it was made without a token."""
         if principal is None:
             return LOCAL_RIGHTS
         if principal == OWNER:
@@ -63,7 +67,11 @@ class AccessCatalog:
                 f"the token {event.token_id} was made but its reply was lost; revoke it and create another"
             )
         token = TokenInfo(
-            *(event.token_id, event.principal, event.kind, event.description, event.experiments),
+            token_id=event.token_id,
+            principal=event.principal,
+            kind=event.kind,
+            description=event.description,
+            experiments=event.experiments,
             create_time=to_datetime(event.time),
             created_by=event.actor.name,
             expire_time=None if event.expires is None else to_datetime(event.expires),
@@ -85,10 +93,10 @@ class AccessCatalog:
             self._tokens[old.token_id] = token = replace(old, revoke_time=time)
             self.audit.append(AuditEntry(time, event.actor.name, "revoke_token", token=token))
 
-        return (lambda: None) if old.revoke_time else revoke
+        return no_effect if old.revoke_time else revoke
 
     def _change_grant(self, event: GrantChanged) -> Effect:
-        grant = Grant(event.principal, event.right, event.namespace, event.experiment)
+        grant = Grant(event.principal, event.right, namespace=event.namespace, experiment=event.experiment)
 
         def change() -> None:
             if event.granted:
@@ -106,4 +114,4 @@ class AccessCatalog:
                 )
             )
 
-        return (lambda: None) if event.granted == (grant in self._grants) else change
+        return no_effect if event.granted == (grant in self._grants) else change

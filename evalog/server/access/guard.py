@@ -1,4 +1,4 @@
-"""What each route asks of its caller. A route says so with one argument: `@get("/path", access=Access.DATA)`."""
+"""What each route asks of its caller. A route says so with one argument: `access=Access.DATA`."""
 
 import asyncio
 from enum import Enum
@@ -20,20 +20,20 @@ _NOBODY = Caller(Actor("anonymous"), "api", NO_RIGHTS)
 
 
 class Access(Enum):
-    """Where the server asks for no login, a caller with no token passes all down to CONFIGURE."""
+    """Who may call a route. If the server needs no login, the rules from PUBLIC to CONFIGURE need no token."""
 
     PUBLIC = "public"
-    # Any token. The handler's `services` add only to the experiments that it may send to.
+    # Any token will do. The handler's services add only to the experiments that the token may send to.
     INGEST = "ingest"
-    # Any but an ingest token. The handler's `services` see and change only what the grants allow.
+    # Any token but an ingest token. The handler's services see and change only what the grants allow.
     DATA = "data"
     MONITOR = "monitor"
     CONFIGURE = "configure"
-    # Whatever runs code, uses a secret or makes the server call a URL.
+    # For whatever runs code, uses a secret or makes the server call a URL.
     RUN_CODE = "run_code"
-    # As DATA, but it takes a token, and not a job's.
+    # Like DATA, but a token is always needed, and a job's token will not do.
     SIGNED_IN = "signed_in"
-    # The owner or an admin, and not a job of theirs.
+    # Only the owner or an admin, and not a job that runs for them.
     ADMIN = "admin"
 
     def check(self, caller: Caller) -> None:

@@ -1,4 +1,4 @@
-"""From a request's headers to its caller. This reads memory only, unless the token is unknown."""
+"""Finding the caller from a request's headers. This reads only memory, unless the token is unknown."""
 
 import base64
 import secrets
@@ -11,17 +11,20 @@ from evalog.schemas.errors import WrongTokenError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.server.access.caller import Caller
+from evalog.server.access.catalog import AccessCatalog
 from evalog.server.access.rights import LOCAL_RIGHTS, OWNERS_RIGHTS, Rights
-from evalog.streams.catalog.catalog import Catalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 
 _PREFIX = "evalog_"
 _ORIGINS = ("sdk", "cli", "web")
-# By the hash of each job's token, that of the token which started the job. Jobs outlive the log's generations.
+# Maps the hash of each job's token to the hash of the token that started the job. It is kept here and not in
+# Logins, because a job goes on while an erasure replaces the log and everything that is wired to it.
 _jobs: dict[bytes, bytes] = {}
 
 
 class UnknownTokenError(WrongTokenError):
-    """Another server may have made it a moment ago."""
+    """The token is not in this process's catalog. Another server may have created it a moment ago."""
 
 
 def new_token() -> str:
@@ -33,20 +36,21 @@ def hash_token(token: str) -> bytes:
     return sha256(token.encode(errors="replace")).digest()
 
 
-class Logins:
+class Logins(Service):
     def __init__(self, catalog: Catalog, owner_token: str, required: bool) -> None:
         self.required = required
+        self.owner_token = owner_token
         self._catalog = catalog
         self._owners_hash = hash_token(owner_token)
 
     def known_caller(self, headers: Mapping[str, str]) -> Caller:
-        """Never blocks. Without a token, the user's name is only a claim, so it is recorded as unverified."""
+        """This never blocks. Without a token, the user's name is only a claim, so it is recorded as unverified."""
         origin = headers.get("x-evalog-origin", "")
         origin = origin if origin in _ORIGINS else "api"
         if (token := self._presented(headers.get("authorization", ""))) is not None:
             rights = self.rights_now(token_hash := hash_token(token))
             assert rights.actor
-            return Caller(rights.actor, origin, rights, token_hash, token_hash in _jobs)
+            return Caller(rights.actor, origin, rights, token_hash=token_hash, is_job=token_hash in _jobs)
         name = unquote(headers.get("x-evalog-user", "")).strip()[:MAX_NAME_LENGTH]
         return Caller(Actor(name or "anonymous"), origin, self.rights_now(None))
 
@@ -66,7 +70,7 @@ class Logins:
         token_hash = _jobs.get(token_hash, token_hash)
         if token_hash == self._owners_hash:
             return OWNERS_RIGHTS
-        access = self._catalog.state.access
+        access = self._catalog.state[AccessCatalog]
         if (token := access.token_with_hash(token_hash)) is None:
             raise UnknownTokenError("the token is not this server's")
         if token.status != "active":
@@ -89,7 +93,7 @@ class Logins:
 
     @contextmanager
     def job_token(self, caller: Caller) -> Iterator[str]:
-        """Stands for the caller's token, on this server alone and while both the job and that token last."""
+        """Gives a token with the caller's rights for a job. It works on this server alone, until the block ends."""
         assert caller.token_hash
         token_hash = hash_token(token := new_token())
         _jobs[token_hash] = _jobs.get(caller.token_hash, caller.token_hash)

@@ -16,13 +16,16 @@ _RANKS: dict[Right, int] = {level: rank for rank, level in enumerate(get_args(Le
 
 @dataclass(frozen=True)
 class Rights:
-    """`principal` is None for a caller with no token. The mappings hold the rank of the highest level granted."""
+    """`principal` is whose rights these are, or None for a caller with no token.
+
+    `namespaces` and `experiments` map each name to the rank of the highest level that is granted on it.
+    """
 
     principal: str | None = None
     namespaces: Mapping[str, int] = field(default_factory=dict)
     experiments: Mapping[str, int] = field(default_factory=dict)
     on_server: frozenset[Right] = frozenset()
-    # Where an ingest token sends. It has no other right.
+    # The experiments that an ingest token sends to. Such a token has no other right.
     ingest: tuple[str, ...] = ()
 
     @classmethod
@@ -39,7 +42,7 @@ class Rights:
         if "admin" in on_server:
             namespaces = experiments = {ANY: _RANKS["manage"]}
             on_server.update(get_args(ServerRight))
-        return cls(principal, namespaces, experiments, frozenset(on_server))
+        return cls(principal, namespaces=namespaces, experiments=experiments, on_server=frozenset(on_server))
 
     @property
     def actor(self) -> Actor | None:
@@ -53,12 +56,12 @@ class Rights:
         return any(self.experiments.get(each, 0) >= _RANKS[level] for each in (experiment, ANY))
 
     def experiments_with(self, level: Level) -> frozenset[str] | None:
-        """None is all of them."""
+        """The experiments on which they have at least this level, or None if they have it on all."""
         names = frozenset(name for name, rank in self.experiments.items() if rank >= _RANKS[level])
         return None if ANY in names else names
 
     def sends_to(self) -> list[str] | None:
-        """The experiments whose traces they may add to. None is all of them."""
+        """The experiments whose traces they may add to, or None if they may add to all."""
         names = self.ingest or self.experiments_with("write")
         return None if names is None or ANY in names else sorted(names)
 
@@ -93,7 +96,9 @@ class Rights:
 
 NO_RIGHTS = Rights()
 OWNERS_RIGHTS = Rights.of(OWNER, [Grant(OWNER, "admin")])
-# Those of a caller with no token, where the server asks for no login.
+# The rights of a caller with no token, on a server that needs no login.
 LOCAL_RIGHTS = Rights(
-    None, OWNERS_RIGHTS.namespaces, OWNERS_RIGHTS.experiments, frozenset(("monitor", "configure"))
+    namespaces=OWNERS_RIGHTS.namespaces,
+    experiments=OWNERS_RIGHTS.experiments,
+    on_server=frozenset(("monitor", "configure")),
 )

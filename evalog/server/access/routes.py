@@ -1,33 +1,33 @@
 """Routes for identity, tokens, grants and their audit."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
-from litestar import Request, Router
 from litestar.params import Parameter
 
 from evalog.schemas.api import access as api
-from evalog.schemas.api.owner import ownership_proof
 from evalog.schemas.events.access import Level
 from evalog.server.access.administration import Administration
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
-from evalog.server.http.routes import delete, get, post
-from evalog.server.wiring import Services
+from evalog.server.access.secret_files import OwnershipProver
+from evalog.server.http.routes import API, AnyRequest, Routes
+
+routes = Routes(f"{API}/access", tags=["access"])
 
 
-@get("/identity", access=Access.INGEST, description="Who the server takes the caller for.")
+@routes.get("/identity", access=Access.INGEST, description="Who the server takes the caller for.")
 def get_identity(caller: Caller) -> api.Identity:
     rights = caller.rights
     return api.Identity(
-        caller.actor.name,
-        caller.actor.verified,
-        sorted(rights.on_server),
-        [*rights.ingest],
+        name=caller.actor.name,
+        verified=caller.actor.verified,
+        rights=sorted(rights.on_server),
+        sends_to=[*rights.ingest],
         creates_datasets=any(rights.in_namespace("create", name) for name in rights.namespaces),
     )
 
 
-@get(
+@routes.get(
     "/levels",
     access=Access.DATA,
     description="What the caller may do in the experiment, or else the namespace.",
@@ -37,63 +37,54 @@ def list_levels(caller: Caller, namespace: str = "", experiment: str | None = No
     return [level for level in get_args(Level) if test(level, experiment or namespace)]
 
 
-@get(
+@routes.get(
     "/ownership",
     access=Access.CONFIGURE,
     description="Lets a client on this machine check that a token is this server's.",
 )
 def prove_ownership(
-    services: Services,
-    request: Request[Any, Any, Any],
+    ownership: OwnershipProver,
+    request: AnyRequest,
     challenge: Annotated[str, Parameter(pattern="^[0-9a-f]{32}$")],
 ) -> api.Ownership:
     host, port = request.scope["server"] or ("", 0)
-    proof = ownership_proof(services.owner_token, challenge, host, port or 0)
-    return api.Ownership(str(services.installation.data_dir.resolve()), proof)
+    return ownership.prove(challenge, host, port or 0)
 
 
-@get("/tokens", access=Access.SIGNED_IN, description="The caller's own or, for an admin, all.")
-def list_tokens(services: Services, caller: Caller) -> list[api.TokenInfo]:
-    return Administration(services.catalog, caller).tokens()
+@routes.get("/tokens", access=Access.SIGNED_IN, description="The caller's own or, for an admin, all.")
+def list_tokens(administration: Administration) -> list[api.TokenInfo]:
+    return administration.tokens()
 
 
-@post("/tokens", access=Access.ADMIN, description="Only this reply holds the token.")
-def create_token(services: Services, caller: Caller, data: api.NewToken) -> api.IssuedToken:
-    return Administration(services.catalog, caller).create_token(data)
+@routes.post("/tokens", access=Access.ADMIN, description="Only this reply holds the token.")
+def create_token(administration: Administration, data: api.NewToken) -> api.IssuedToken:
+    return administration.create_token(data)
 
 
-@delete("/tokens/{token_id:str}", access=Access.SIGNED_IN)
-def revoke_token(services: Services, caller: Caller, token_id: str) -> api.TokenInfo:
-    return Administration(services.catalog, caller).revoke_token(token_id)
+@routes.delete("/tokens/{token_id:str}", access=Access.SIGNED_IN)
+def revoke_token(administration: Administration, token_id: str) -> api.TokenInfo:
+    return administration.revoke_token(token_id)
 
 
-@get(
+@routes.get(
     "/grants", access=Access.SIGNED_IN, description="The caller's own, and those on what the caller manages."
 )
-def list_grants(services: Services, caller: Caller) -> list[api.Grant]:
-    return Administration(services.catalog, caller).grants()
+def list_grants(administration: Administration) -> list[api.Grant]:
+    return administration.grants()
 
 
-@post("/grants", access=Access.SIGNED_IN)
-def add_grant(services: Services, caller: Caller, data: api.Grant) -> None:
-    Administration(services.catalog, caller).change_grant(data, granted=True)
+@routes.post("/grants", access=Access.SIGNED_IN)
+def add_grant(administration: Administration, data: api.Grant) -> None:
+    administration.change_grant(data, granted=True)
 
 
-@post("/grants/remove", access=Access.SIGNED_IN)
-def remove_grant(services: Services, caller: Caller, data: api.Grant) -> None:
-    Administration(services.catalog, caller).change_grant(data, granted=False)
+@routes.post("/grants/remove", access=Access.SIGNED_IN)
+def remove_grant(administration: Administration, data: api.Grant) -> None:
+    administration.change_grant(data, granted=False)
 
 
-@get("/audit", access=Access.SIGNED_IN, description="Changes to the tokens and grants in view, newest first.")
-def read_audit(services: Services, caller: Caller) -> list[api.AuditEntry]:
-    return Administration(services.catalog, caller).audit()
-
-
-router = Router(
-    "/access",
-    tags=["access"],
-    route_handlers=[
-        *(get_identity, list_levels, prove_ownership, list_tokens, create_token, revoke_token),
-        *(list_grants, add_grant, remove_grant, read_audit),
-    ],
+@routes.get(
+    "/audit", access=Access.SIGNED_IN, description="Changes to the tokens and grants in view, newest first."
 )
+def read_audit(administration: Administration) -> list[api.AuditEntry]:
+    return administration.audit()

@@ -1,55 +1,33 @@
-"""The catalog's saved panels, and its alerts with their histories."""
+"""The catalog's alerts, with the history of each."""
 
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
-from evalog.schemas.events import monitoring as events
+from evalog.schemas.events.monitoring import (
+    AlertChanged,
+    AlertDeleted,
+    AlertDeliveryTried,
+    AlertEvent,
+    AlertSaved,
+    SealedWebhook,
+)
 from evalog.schemas.names import to_datetime
+from evalog.schemas.settings.monitoring import AlertSettingsV1
 from evalog.server.access.catalog import principal_of
-from evalog.streams.catalog.effect import Effect
+from evalog.server.access.delegation import why_owner_is_blocked
+from evalog.streams.catalog.state import CatalogState, Effect, Section
 
-# Older changes stay in the log, and in memory too until they have been delivered.
+# This many changes of an alert are kept in memory, plus older ones that are undelivered. The log keeps them all.
 HISTORY_LENGTH = 1000
-
-
-class PanelCatalog:
-    def __init__(self) -> None:
-        self._panels: dict[str, api.SavedPanel] = {}
-        self._deleted: set[str] = set()
-
-    def with_id(self, panel_id: str) -> api.SavedPanel | None:
-        return self._panels.get(panel_id)
-
-    def of(self, experiment: str) -> list[api.SavedPanel]:
-        return [panel for panel in list(self._panels.values()) if panel.experiment == experiment]
-
-    def decide(self, event: events.PanelEvent) -> Effect:
-        panel_id = event.panel_id
-        if isinstance(event, events.PanelSaved) and panel_id not in self._deleted:
-            settings = msgspec.json.decode(event.settings, type=api.PanelSettings)
-            for other in self.of(event.experiment):
-                if other.settings.title == settings.title and other.panel_id != panel_id:
-                    raise AlreadyExistsError(f"the dashboard already has a panel {settings.title!r}")
-            return lambda: self._panels.update(
-                {panel_id: api.SavedPanel(panel_id, event.experiment, settings)}
-            )
-        if isinstance(event, events.PanelDeleted) and (panel_id in self._panels or panel_id in self._deleted):
-            return lambda: self._delete(panel_id)
-        raise NotFoundError(f"there is no panel with the id {panel_id!r}")
-
-    def _delete(self, panel_id: str) -> None:
-        self._deleted.add(panel_id)
-        self._panels.pop(panel_id, None)
 
 
 class AlertEntry(NamedTuple):
     info: api.AlertInfo
-    webhook: events.SealedWebhook | None
-    # Oldest first.
+    webhook: SealedWebhook | None
+    # Each firing and recovery, oldest first.
     history: list[api.AlertChange]
     owner: str | None
 
@@ -59,14 +37,17 @@ class AlertEntry(NamedTuple):
 
     @property
     def undelivered(self) -> api.AlertChange | None:
-        """The oldest, since a recovery must not overtake its firing."""
+        """The oldest change that is still to be delivered. They go in order, so a recovery follows its firing."""
         return next((change for change in self.history if change.delivery == "pending"), None)
 
 
-class AlertCatalog:
+class AlertCatalog(Section):
     """Changes are numbered, so of two processes that report the same one, only the first counts."""
 
-    def __init__(self) -> None:
+    events = (AlertSaved, AlertDeleted, AlertChanged, AlertDeliveryTried)
+
+    def __init__(self, catalog: CatalogState) -> None:
+        super().__init__(catalog)
         self._live: dict[str, AlertEntry] = {}
         self._deleted: set[str] = set()
 
@@ -82,15 +63,26 @@ class AlertCatalog:
             return entry
         raise NotFoundError(f"there is no alert {name_or_id!r}")
 
-    def decide(self, event: events.AlertEvent) -> Effect:
+    def why_blocked(self, entry: AlertEntry) -> str | None:
+        """Why the owner's rights do not let the alert be evaluated now, or None if they do."""
+        return why_owner_is_blocked(self.catalog, entry.owner, "read", entry.info.settings.experiment)
+
+    def why_webhook_is_blocked(self, entry: AlertEntry) -> str | None:
+        """The webhook is called with the rights of whoever saved the alert last, since they chose its URL."""
+        info = entry.info
+        return why_owner_is_blocked(
+            self.catalog, info.updated_by, "read", info.settings.experiment, runs_code=True
+        )
+
+    def decide(self, event: AlertEvent) -> Effect:
         alert_id, old = event.alert_id, self.with_id(event.alert_id)
-        if isinstance(event, events.AlertDeleted) and (old or alert_id in self._deleted):
+        if isinstance(event, AlertDeleted) and (old or alert_id in self._deleted):
             return lambda: self._delete(alert_id)
-        if isinstance(event, events.AlertSaved) and alert_id not in self._deleted:
+        if isinstance(event, AlertSaved) and alert_id not in self._deleted:
             new = self._saved(old, event)
-        elif old and isinstance(event, events.AlertChanged):
+        elif old and isinstance(event, AlertChanged):
             new = _changed(old, event)
-        elif old and isinstance(event, events.AlertDeliveryTried):
+        elif old and isinstance(event, AlertDeliveryTried):
             new = _tried(old, event)
         else:
             raise NotFoundError(f"there is no alert with the id {alert_id!r}")
@@ -100,23 +92,25 @@ class AlertCatalog:
         self._deleted.add(alert_id)
         self._live.pop(alert_id, None)
 
-    def _saved(self, old: AlertEntry | None, event: events.AlertSaved) -> AlertEntry:
-        settings = msgspec.json.decode(event.settings, type=api.AlertSettings)
-        saved = (
-            event.alert_id,
-            event.revision,
-            event.name,
-            settings,
-            settings.condition,
-            bool(event.webhook),
-        )
-        if old and msgspec.structs.astuple(old.info)[: len(saved)] == saved and old.webhook == event.webhook:
+    def _saved(self, old: AlertEntry | None, event: AlertSaved) -> AlertEntry:
+        settings = api.AlertSettings.from_stored(AlertSettingsV1.from_json(event.settings))
+        saved = (event.revision, event.name, settings, event.webhook)
+        if old and (old.info.revision, old.info.name, old.info.settings, old.webhook) == saved:
             return old
         if event.revision != (old.info.revision + 1 if old else 1):
             raise ConflictError(f"the alert {event.name!r} was changed meanwhile; read it again")
         if any(entry.info.name == event.name and entry is not old for entry in self.all()):
             raise AlreadyExistsError(f"there is already an alert {event.name!r}")
-        info = api.AlertInfo(*saved, to_datetime(event.time), event.actor.name)
+        info = api.AlertInfo(
+            alert_id=event.alert_id,
+            revision=event.revision,
+            name=event.name,
+            settings=settings,
+            condition=settings.condition,
+            has_webhook=bool(event.webhook),
+            update_time=to_datetime(event.time),
+            updated_by=event.actor.name,
+        )
         if old is None:
             return AlertEntry(info, event.webhook, [], principal_of(event.actor))
         history = [
@@ -129,20 +123,20 @@ class AlertCatalog:
         return AlertEntry(info, event.webhook, history, old.owner)
 
 
-def _changed(old: AlertEntry, event: events.AlertChanged) -> AlertEntry:
+def _changed(old: AlertEntry, event: AlertChanged) -> AlertEntry:
     info, time = old.info, to_datetime(event.time)
     if (event.number, event.revision) != (old.next_number, info.revision) or event.firing == info.firing:
         raise ConflictError(f"the alert {info.name!r} has changed since it was evaluated")
     change = api.AlertChange(
-        f"{info.alert_id}-{event.number}",
-        event.number,
-        time,
-        "firing" if event.firing else "recovered",
-        event.value,
-        info.name,
-        info.settings.experiment,
-        info.condition,
-        "pending" if old.webhook else "none",
+        change_id=f"{info.alert_id}-{event.number}",
+        number=event.number,
+        time=time,
+        state="firing" if event.firing else "recovered",
+        value=event.value,
+        alert=info.name,
+        experiment=info.settings.experiment,
+        condition=info.condition,
+        delivery="pending" if old.webhook else "none",
     )
     kept = [
         each
@@ -152,7 +146,7 @@ def _changed(old: AlertEntry, event: events.AlertChanged) -> AlertEntry:
     return old._replace(info=replace(info, firing=event.firing, change_time=time), history=[*kept, change])
 
 
-def _tried(old: AlertEntry, event: events.AlertDeliveryTried) -> AlertEntry:
+def _tried(old: AlertEntry, event: AlertDeliveryTried) -> AlertEntry:
     change = old.undelivered
     if change is None or change.number != event.number:
         return old

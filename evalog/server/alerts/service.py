@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -14,17 +15,20 @@ from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundErro
 from evalog.schemas.events.access import Level
 from evalog.schemas.events.monitoring import AlertDeleted, AlertSaved, SealedWebhook
 from evalog.schemas.names import check_name, now_ms, parse_duration
-from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
-from evalog.server.access.delegation import Reach, alert_obstacle, owners_visibility
+from evalog.server.access.delegation import ReadScope, owners_visibility
 from evalog.server.access.rights import Rights
 from evalog.server.alerts import webhooks
-from evalog.server.alerts.catalog import AlertEntry
+from evalog.server.alerts.catalog import AlertCatalog, AlertEntry
 from evalog.server.connections.vault import Vault
 from evalog.server.dashboards.meter import Meter, is_of_traces
 from evalog.server.dashboards.service import tidy
-from evalog.streams.installation import Installation
-from evalog.streams.logs.base import TRACES
+from evalog.server.datasets.catalog import visibility_of
+from evalog.server.experiments.catalog import ExperimentCatalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.logs.base import TRACES, Log
+from evalog.streams.processors.running import Processors
 
 _MINUTE = timedelta(minutes=1)
 
@@ -36,39 +40,51 @@ def value_at(meter: Meter, settings: api.AlertSettings, time: int) -> float | No
     return meter.total(Measure(settings.metric, settings.aggregate), traces)
 
 
-def _reach(owner: str | None, settings: api.AlertSettings) -> Reach:
-    return Reach(owner, settings.experiment, settings.filter, not is_of_traces(settings.metric))
+def _scope(owner: str | None, settings: api.AlertSettings) -> ReadScope:
+    return ReadScope(
+        owner=owner,
+        experiment=settings.experiment,
+        filter=settings.filter,
+        measures_datasets=not is_of_traces(settings.metric),
+    )
 
 
-class Alerts:
-    def __init__(self, installation: Installation, rights: Rights, vault: Vault) -> None:
-        self._rights = rights
-        self._installation = installation
-        self._catalog = installation.catalog
-        self._vault = vault
+@dataclass
+class Alerts(Service):
+    _catalog: Catalog
+    _log: Log
+    _processors: Processors
+    _vault: Vault
+    _rights: Rights
 
     def _meter(self, visibility: Visibility) -> Meter:
-        return Meter(self._installation, self._installation.readable(TRACES), visibility)
+        return Meter(self._log, self._catalog.state, self._processors.readable(TRACES), visibility)
 
     def _may_see(self, entry: AlertEntry) -> bool:
-        return _reach(entry.owner, entry.info.settings).is_within(self._catalog.state, self._rights)
+        return _scope(entry.owner, entry.info.settings).is_covered_by(self._catalog.state, self._rights)
 
     def _shown(self, entry: AlertEntry) -> AlertEntry:
-        return entry._replace(info=replace(entry.info, blocked=alert_obstacle(self._catalog.state, entry)))
+        return entry._replace(
+            info=replace(entry.info, blocked=self._catalog.state[AlertCatalog].why_blocked(entry))
+        )
 
     def all(self) -> list[api.AlertInfo]:
         return [
-            self._shown(entry).info for entry in self._catalog.current().alerts.all() if self._may_see(entry)
+            self._shown(entry).info
+            for entry in self._catalog.current()[AlertCatalog].all()
+            if self._may_see(entry)
         ]
 
     def find(self, name_or_id: str, level: Level = "read") -> AlertEntry:
-        if not self._may_see(entry := self._catalog.current().alerts.find(name_or_id)):
+        if not self._may_see(entry := self._catalog.current()[AlertCatalog].find(name_or_id)):
             raise NotFoundError(f"there is no alert {name_or_id!r}")
-        _reach(entry.owner, entry.info.settings).require(self._catalog.state, self._rights, level)
+        _scope(entry.owner, entry.info.settings).require(self._catalog.state, self._rights, level)
         return self._shown(entry)
 
     def _to_change(self, alert_id: str) -> AlertEntry | None:
-        return self.find(alert_id, "write") if self._catalog.current().alerts.with_id(alert_id) else None
+        return (
+            self.find(alert_id, "write") if self._catalog.current()[AlertCatalog].with_id(alert_id) else None
+        )
 
     def reading(self, alert_id: str) -> api.AlertReading:
         entry = self.find(alert_id)
@@ -82,14 +98,23 @@ class Alerts:
         if request.webhook or webhook:
             caller.rights.require("run_code")
         check_name(request.name, "the alert's name")
-        settings = encode_exactly(
-            self._checked(old.owner if old else self._rights.principal, request.settings), "settings"
-        ).decode()
+        settings = (
+            self._checked(old.owner if old else self._rights.principal, request.settings)
+            .to_stored()
+            .to_json()
+        )
         if request.webhook is not None:
             webhook = self._sealed(alert_id, request.webhook.strip(), webhook) if request.webhook else None
-        saved = (request.revision + 1, request.name, settings, webhook)
-        event = AlertSaved(*saved, alert_id=alert_id, time=now_ms(), actor=caller.actor)
-        return self._shown(self._catalog.submit(event).alerts.find(alert_id)).info
+        event = AlertSaved(
+            revision=request.revision + 1,
+            name=request.name,
+            settings=settings,
+            webhook=webhook,
+            alert_id=alert_id,
+            time=now_ms(),
+            actor=caller.actor,
+        )
+        return self._shown(self._catalog.submit(event)[AlertCatalog].find(alert_id)).info
 
     def _sealed(self, alert_id: str, url: str, old: SealedWebhook | None) -> SealedWebhook:
         # Sealing again gives other bytes, which would make a repeated request look like a conflict.
@@ -99,21 +124,21 @@ class Alerts:
         return webhooks.seal(self._vault, alert_id, url)
 
     def _checked(self, owner: str | None, settings: api.AlertSettings) -> api.AlertSettings:
-        _reach(owner, settings).require(self._catalog.state, self._rights, "write")
+        _scope(owner, settings).require(self._catalog.state, self._rights, "write")
         if (window := parse_duration(settings.window)) % _MINUTE or not window:
             raise InvalidInputError(
                 f"metrics are kept by the minute, so window={settings.window!r} must be whole minutes"
             )
         parse_duration(settings.recover_after)
         if settings.experiment is not None:
-            self._catalog.state.experiment(settings.experiment)
+            self._catalog.state[ExperimentCatalog].find(settings.experiment)
         aggregate, filter = tidy(settings.aggregate), tidy(settings.filter)
-        metric = self._meter(self._catalog.state.visibility_of(self._rights)).check(
+        metric = self._meter(visibility_of(self._catalog.state, self._rights)).check(
             Measure(settings.metric, aggregate), filter
         )
         settings = replace(settings, metric=metric, aggregate=aggregate, filter=filter)
-        # Only its full name tells whether a metric is of runs.
-        _reach(owner, settings).require(self._catalog.state, self._rights, "write")
+        # Only a metric's full name tells whether it is a metric of runs, so the rights are checked again with that.
+        _scope(owner, settings).require(self._catalog.state, self._rights, "write")
         return settings
 
     def delete(self, caller: Caller, alert_id: str) -> None:

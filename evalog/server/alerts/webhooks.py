@@ -16,7 +16,7 @@ from evalog.server.connections.vault import Vault
 
 _TIMEOUT_SECONDS = 5
 _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-# The first that fits names the failure.
+# A failure is described by the first of these that it is an instance of.
 _CAUSES = {
     exceptions.NameResolutionError: "the webhook's host name was not found",
     exceptions.NewConnectionError: "the webhook's host could not be reached",
@@ -27,8 +27,18 @@ _CAUSES = {
 
 def _as_connection(alert_id: str, webhook: SealedWebhook) -> ConnectionSaved:
     """The vault seals connections. Naming this one after the alert ties the URL to that alert."""
-    about = (alert_id, 1, alert_id, "webhook", "{}", ["url"])
-    return ConnectionSaved(*about, webhook.key_id, webhook.sealed, time=0, actor=Actor(""))
+    return ConnectionSaved(
+        connection_id=alert_id,
+        revision=1,
+        name=alert_id,
+        type="webhook",
+        configs="{}",
+        secret_names=["url"],
+        key_id=webhook.key_id,
+        sealed=webhook.sealed,
+        time=0,
+        actor=Actor(""),
+    )
 
 
 def seal(vault: Vault, alert_id: str, url: str) -> SealedWebhook:

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -18,12 +19,14 @@ from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
 from evalog.schemas.events.traces import RuleOutcome
 from evalog.schemas.names import namespace_of, now_ms
 from evalog.schemas.traces import Trace
+from evalog.server.access.catalog import AccessCatalog
 from evalog.server.access.delegation import owners_visibility
-from evalog.server.capture.planning import CapturePlanner, Planned
+from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
+from evalog.server.capture.planning import CapturePlanner, PlannedCapture
+from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.dataset_log import DatasetLog, accepted, split_changes
-from evalog.streams.catalog.catalog import Catalog
-from evalog.streams.catalog.state import RuleEntry
-from evalog.streams.reactors.base import is_sampled
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.reactors.settled_traces import is_sampled
 from evalog.streams.traces.assembly import load_traces
 
 # A rule, and the traces that it matched.
@@ -36,19 +39,19 @@ _COMMIT_SECONDS = 10
 _EVALOG = Actor("evalog", verified=True)
 
 
+@dataclass
 class Capturer:
-    def __init__(self, catalog: Catalog, datasets: DatasetLog, table_sets: TableSets) -> None:
-        self._catalog = catalog
-        self._datasets = datasets
-        self._table_sets = table_sets
+    _catalog: Catalog
+    _dataset_log: DatasetLog
+    _table_sets: TableSets
 
     def _planner(self, head: CommitRow, settings: RuleSettings) -> CapturePlanner:
         return CapturePlanner(self._table_sets.current, self._catalog.state, head, settings)
 
     def plan(
         self, settings: RuleSettings, rule_id: str, head: CommitRow, trace_ids: Sequence[str]
-    ) -> list[Planned]:
-        """What the rule would do. Nothing is stored."""
+    ) -> list[PlannedCapture]:
+        """Works out what the rule would do with the traces, and stores nothing."""
         tables = self._table_sets.current
         return self._planner(head, settings).captures(
             rule_id, trace_ids, load_traces(tables, trace_ids), trace_links(tables, trace_ids)
@@ -74,9 +77,9 @@ class Capturer:
         apply = partial(self._apply_in_turn, load_traces(tables, sampled), trace_links(tables, sampled))
         with ThreadPoolExecutor(_DATASETS_AT_ONCE, "capture") as pool:
             outcomes = list(chain.from_iterable(pool.map(apply, by_dataset.values())))
-        # The fold had the last word, perhaps before a crash.
+        # The fold decides what is captured, and may have done so before a crash. So its rows settle the outcomes.
         links = [link for link in trace_links(tables, sampled) if link.added]
-        visible = (links_at(self._datasets.head(dataset_id), links).values() for dataset_id in by_dataset)
+        visible = (links_at(self._dataset_log.head(dataset_id), links).values() for dataset_id in by_dataset)
         added = {
             (link.rule_id, link.trace_id)
             for of_dataset in visible
@@ -95,35 +98,43 @@ class Capturer:
         """Applies rules of one dataset, each seeing what the one before it captured."""
         outcomes = []
         for turn, (rule, trace_ids) in enumerate(matches):
-            if self._catalog.state.dataset(rule.dataset_id).deleted:
-                plans = [Planned(each, "unmappable", "the dataset is deleted") for each in trace_ids]
+            if self._catalog.state[DatasetCatalog].find(rule.dataset_id).deleted:
+                plans = [PlannedCapture(each, "unmappable", "the dataset is deleted") for each in trace_ids]
             else:
-                head = self._datasets.head(rule.dataset_id)
+                head = self._dataset_log.head(rule.dataset_id)
                 links = trace_links(self._table_sets.current, trace_ids) if turn else links
                 plans = self._planner(head, rule.settings).captures(rule.rule_id, trace_ids, traces, links)
                 self._commit(head, rule, plans)
-            outcomes += [RuleOutcome(rule.rule_id, plan.trace_id, plan.result, plan.reason) for plan in plans]
+            outcomes += [
+                RuleOutcome(
+                    rule_id=rule.rule_id, trace_id=plan.trace_id, result=plan.result, reason=plan.reason
+                )
+                for plan in plans
+            ]
         return outcomes
 
     def follow_up(self, trace_ids: Sequence[str]) -> None:
         """Brings what has since been logged on traces to the records that they are part of."""
-        tables, rules = self._table_sets.current, self._catalog.state.rules
+        tables, rules = self._table_sets.current, self._catalog.state[CaptureRuleCatalog]
         for some in in_batches(trace_ids, _TRACES_AT_ONCE):
             links = trace_links(tables, some)
             traces = load_traces(tables, list({link.trace_id for link in links}))
-            impostors = self._impostors(traces)
+            reused = self._with_reused_ids(traces)
             groups: dict[tuple[str, str], dict[str, Trace]] = {}
             for link in links:
-                head = self._datasets.head(link.dataset_id)
-                if link.trace_id in links_at(head, [link]) and link.trace_id not in impostors:
+                head = self._dataset_log.head(link.dataset_id)
+                if link.trace_id in links_at(head, [link]) and link.trace_id not in reused:
                     groups.setdefault((link.dataset_id, link.rule_id), {})[link.trace_id] = traces[
                         link.trace_id
                     ]
             for (dataset_id, rule_id), group in groups.items():
-                self._follow_up(dataset_id, rules.get(rule_id), group.values(), links)
+                self._follow_up(dataset_id, rules.with_id(rule_id), group.values(), links)
 
-    def _impostors(self, traces: Mapping[str, Trace]) -> set[str]:
-        """Once a record's source has expired, another experiment can send a trace that has its id."""
+    def _with_reused_ids(self, traces: Mapping[str, Trace]) -> set[str]:
+        """The traces that only share their id with a record's source.
+
+        Once a source has expired, another experiment can send a trace with its id. That must not reach the record.
+        """
         copies = trace_copies(self._table_sets.current, traces.keys(), EVERYTHING)
         moved = [key for key, copy in copies.items() if copy.experiment != traces[key].experiment]
         return {
@@ -157,17 +168,17 @@ class Capturer:
     ) -> None:
         catalog = self._catalog.state
         if rule:
-            namespace = namespace_of(catalog.dataset(dataset_id).name)
-            if not catalog.access.rights_of(rule.owner).in_namespace("write", namespace):
+            namespace = namespace_of(catalog[DatasetCatalog].find(dataset_id).name)
+            if not catalog[AccessCatalog].rights_of(rule.owner).in_namespace("write", namespace):
                 return
             traces = owners_visibility(catalog, rule.owner).seen(self._table_sets.current, traces)
-        if not catalog.dataset(dataset_id).deleted:
-            head = self._datasets.head(dataset_id)
-            # A rule that has moved to another dataset has no more say in this one.
+        if not catalog[DatasetCatalog].find(dataset_id).deleted:
+            head = self._dataset_log.head(dataset_id)
+            # If the rule has since been moved to another dataset, its settings no longer apply to this one.
             settings = rule.settings if rule and rule.dataset_id == dataset_id else RuleSettings(redact=False)
             self._commit(head, rule, self._planner(head, settings).follow_ups(traces, links))
 
-    def _commit(self, head: CommitRow, rule: RuleEntry | None, plans: list[Planned]) -> None:
+    def _commit(self, head: CommitRow, rule: RuleEntry | None, plans: list[PlannedCapture]) -> None:
         if not (parts := split_changes(plan.change for plan in plans if plan.change)):
             return
         schema_revision, commit_id = head.read_state().schema_revision, uuid.uuid4().hex
@@ -181,14 +192,19 @@ class Capturer:
             message=f"Captured by rule {rule.name}" if rule else "Expectations logged on source traces",
             schema_revision=schema_revision,
             rule=_stamp(rule) if rule else None,
-            parts=self._datasets.append_parts(head.dataset_id, schema_revision, parts[:-1]),
+            parts=self._dataset_log.append_parts(head.dataset_id, schema_revision, parts[:-1]),
             changes=parts[-1],
         )
-        row = self._datasets.outcome(commit, self._datasets.append(commit), _COMMIT_SECONDS)
+        row = self._dataset_log.outcome(commit, self._dataset_log.append(commit), _COMMIT_SECONDS)
         if row is None:
             raise UnavailableError("the captured records are in the log but not yet visible")
         accepted(row)
 
 
 def _stamp(rule: RuleEntry) -> RuleStamp:
-    return RuleStamp(rule.rule_id, rule.name, rule.settings.max_per_day, rule.settings.max_total)
+    return RuleStamp(
+        rule_id=rule.rule_id,
+        name=rule.name,
+        max_per_day=rule.settings.max_per_day,
+        max_total=rule.settings.max_total,
+    )

@@ -1,6 +1,7 @@
 """Working out what a rule would do with traces.
 
-The fold keeps capture's promises. Looking ahead here gives previews, and spares the log what would change nothing.
+The dataset's fold has the final say on duplicates and caps. Predicting its decision here gives previews, and keeps
+changes that would have no effect out of the log.
 """
 
 import logging
@@ -26,12 +27,12 @@ from evalog.schemas.values import loads
 from evalog.server.datasets.json_schemas import SchemaViolation, check_against
 from evalog.server.datasets.trace_records import TraceRecords
 from evalog.streams.catalog.state import CatalogState
-from evalog.streams.reactors.base import is_sampled
+from evalog.streams.reactors.settled_traces import is_sampled
 
 logger = logging.getLogger(__name__)
 
 
-class Planned(msgspec.Struct):
+class PlannedCapture(msgspec.Struct):
     """What is expected to become of a trace. `change` is None when there is nothing to append."""
 
     trace_id: str
@@ -42,8 +43,11 @@ class Planned(msgspec.Struct):
 
 
 @contextmanager
-def _as_unmappable(plan: Planned) -> Iterator[None]:
-    """One trace must not hold up the rest. Reasons are counted and kept, so they hold nothing of the trace."""
+def _as_unmappable(plan: PlannedCapture) -> Iterator[None]:
+    """Turns an error in the block into the outcome "unmappable", so that one trace does not hold up the rest.
+
+    The reason is stored and counted, so it must never quote the trace.
+    """
     try:
         yield
         return
@@ -62,7 +66,7 @@ def _as_unmappable(plan: Planned) -> Iterator[None]:
 
 
 class CapturePlanner:
-    """Plans for one rule's settings and one dataset's head."""
+    """Makes plans with one rule's settings, for a dataset as it is at the commit `head`."""
 
     def __init__(
         self, database: Database, catalog: CatalogState, head: CommitRow, settings: RuleSettings
@@ -74,28 +78,28 @@ class CapturePlanner:
 
     def captures(
         self, rule_id: str, trace_ids: Iterable[str], traces: Mapping[str, Trace], links: Iterable[TraceLink]
-    ) -> list[Planned]:
+    ) -> list[PlannedCapture]:
         """`traces` and `links` cover at least the traces that are sampled."""
         settings, linked = self._settings, links_at(self._head, links)
         plans = []
         for trace_id in trace_ids:
             if not is_sampled(trace_id, settings.sample_rate):
-                plans.append(Planned(trace_id, "sampled_out"))
+                plans.append(PlannedCapture(trace_id, "sampled_out"))
             elif trace := traces.get(trace_id):
                 plans.append(self._plan(trace, linked.get(trace_id), settings.mapping))
             else:
-                plans.append(Planned(trace_id, "unmappable", "the trace is gone"))
+                plans.append(PlannedCapture(trace_id, "unmappable", "the trace is gone"))
         tally = self._head.read_state().captured.get(rule_id, CaptureTally()).on(now_ms() // DAY_MS)
-        return self._looked_ahead(plans, linked, tally.room(settings.max_per_day, settings.max_total))
+        return self._predicted(plans, linked, tally.room(settings.max_per_day, settings.max_total))
 
-    def follow_ups(self, traces: Iterable[Trace], links: Iterable[TraceLink]) -> list[Planned]:
-        """What the traces bring to records that exist: those they are part of, or else those with their inputs."""
+    def follow_ups(self, traces: Iterable[Trace], links: Iterable[TraceLink]) -> list[PlannedCapture]:
+        """Plans what each trace adds to the record that it is linked to, or else to the one with its inputs."""
         linked = links_at(self._head, links)
         plans = [self._plan(trace, linked.get(trace.trace_id), self._settings.mapping) for trace in traces]
-        return self._looked_ahead(plans, linked, 0)
+        return self._predicted(plans, linked, 0)
 
-    def _plan(self, trace: Trace, links: list[TraceLink] | None, mapping: RecordMapping) -> Planned:
-        with _as_unmappable(plan := Planned(trace.trace_id, "duplicate")):
+    def _plan(self, trace: Trace, links: list[TraceLink] | None, mapping: RecordMapping) -> PlannedCapture:
+        with _as_unmappable(plan := PlannedCapture(trace.trace_id, "duplicate")):
             # Late spans may change what a trace maps to, but it never makes a second record.
             made = (
                 self._records.follow_up(trace, links, mapping)
@@ -105,9 +109,9 @@ class CapturePlanner:
             plan.record, plan.change = made
         return plan
 
-    def _looked_ahead(
-        self, plans: list[Planned], linked: Mapping[str, list[TraceLink]], room: float
-    ) -> list[Planned]:
+    def _predicted(
+        self, plans: list[PlannedCapture], linked: Mapping[str, list[TraceLink]], room: float
+    ) -> list[PlannedCapture]:
         state = self._head.read_state()
         index = Revisions.at_head(self._database, self._head).matching(
             [plan.change for plan in plans if plan.change]

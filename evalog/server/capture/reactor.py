@@ -9,15 +9,21 @@ from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.events.traces import ReactorProgressed, RuleOutcome
 from evalog.schemas.names import now_ms
-from evalog.server.access.delegation import capture_obstacle, owners_visibility
+from evalog.server.access.delegation import owners_visibility
 from evalog.server.capture.capturer import Capturer
-from evalog.streams.catalog.catalog import Catalog
+from evalog.server.capture.catalog import CaptureRuleCatalog
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.logs.base import TRACES
 from evalog.streams.logs.topic import Topic
-from evalog.streams.reactors.base import SettledWindows
+from evalog.streams.processors.running import Processors
+from evalog.streams.reactors.reactor import Reactor
+from evalog.streams.reactors.settled_traces import SettledWindows
 
 
 def rule_query(settings: RuleSettings, since: int | None = None, until: int | None = None) -> TraceQuery:
-    return TraceQuery(settings.filter, settings.experiment, since, until, production=True)
+    return TraceQuery(
+        filter=settings.filter, experiment=settings.experiment, since=since, until=until, production=True
+    )
 
 
 def report(topic: Topic, outcomes: Iterable[RuleOutcome]) -> dict[int, int]:
@@ -32,23 +38,30 @@ def report(topic: Topic, outcomes: Iterable[RuleOutcome]) -> dict[int, int]:
     return dict(zip(by_partition, topic.append_each(events), strict=True))
 
 
-class CaptureReactor:
-    """Captures first and moves its cursor last, so a crash repeats a look but never skips one."""
+class CaptureReactor(Reactor):
+    """Captures first and moves its cursor last. After a crash it may look at a trace again, but it skips none."""
 
-    def __init__(self, catalog: Catalog, capturer: Capturer, table_sets: TableSets, topic: Topic) -> None:
+    name = "capture"
+    pause_seconds = 0.3
+
+    def __init__(
+        self, catalog: Catalog, capturer: Capturer, table_sets: TableSets, processors: Processors
+    ) -> None:
         self._catalog = catalog
         self._capturer = capturer
         self._table_sets = table_sets
-        self._topic = topic
+        self._processors = processors
+        self._topic = processors.topic(TRACES)
         self._windows = SettledWindows(CAPTURE_REACTOR)
 
-    def step(self, partitions: set[int]) -> bool:
+    def step(self) -> bool:
         tables = self._table_sets.current
-        if not (windows := self._windows.pending(tables, partitions)):
+        if not (windows := self._windows.pending(tables, self._processors.reacting_partitions())):
             return False
-        # Read after the windows, so that a rule saved before a trace was sent is known.
+        # The catalog is read after the windows, so that a rule saved before a trace was sent is known.
         catalog = self._catalog.current()
-        rules = [rule for rule in catalog.live_rules() if rule.active and not capture_obstacle(catalog, rule)]
+        section = catalog[CaptureRuleCatalog]
+        rules = [rule for rule in section.live() if rule.active and not section.why_blocked(rule)]
         search = TraceSearch(tables, score_names=None)
         queries = [
             (

@@ -2,6 +2,7 @@
 
 import uuid
 from collections import Counter
+from dataclasses import dataclass
 
 from evalog.formats.traces.to_records.mapping import check_mapping
 from evalog.projections.datasets.rows import CommitRow
@@ -13,48 +14,56 @@ from evalog.schemas.errors import NotFoundError, PermissionDeniedError
 from evalog.schemas.events.access import Level
 from evalog.schemas.events.catalog import CaptureRuleDeleted, CaptureRuleSaved
 from evalog.schemas.names import check_name, now_ms, to_datetime
-from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
-from evalog.server.access.delegation import Reach, capture_obstacle, owners_visibility
+from evalog.server.access.delegation import ReadScope, owners_visibility
 from evalog.server.access.rights import Rights
+from evalog.server.capture.capturer import Capturer
+from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
 from evalog.server.capture.reactor import report, rule_query
+from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.service import Datasets
 from evalog.server.datasets.trace_records import redactor_for
 from evalog.server.traces.service import Traces, trace_query
-from evalog.streams.catalog.state import RuleEntry
-from evalog.streams.installation import Installation
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
+from evalog.streams.processors.running import Processors
 
 _BACKFILL_PAGE = 20_000
 
 
-class Rules:
-    def __init__(
-        self, installation: Installation, rights: Rights, datasets: Datasets, traces: Traces
-    ) -> None:
-        self._rights = rights
-        self._installation = installation
-        self._catalog = installation.catalog
-        self._datasets = datasets
-        self._traces = traces
+@dataclass
+class CaptureRules(Service):
+    _catalog: Catalog
+    _processors: Processors
+    _capturer: Capturer
+    _datasets: Datasets
+    _traces: Traces
+    _rights: Rights
 
     def _info(self, rule: RuleEntry) -> api.RuleInfo:
-        target = (rule.dataset_id, self._catalog.state.dataset(rule.dataset_id).name)
-        creation = (to_datetime(rule.created), rule.created_by)
-        blocked = capture_obstacle(self._catalog.state, rule)
+        catalog = self._catalog.state
         return api.RuleInfo(
-            rule.rule_id, rule.revision, rule.name, *target, rule.settings, *creation, blocked
+            rule_id=rule.rule_id,
+            revision=rule.revision,
+            name=rule.name,
+            dataset_id=rule.dataset_id,
+            dataset=catalog[DatasetCatalog].find(rule.dataset_id).name,
+            settings=rule.settings,
+            create_time=to_datetime(rule.created),
+            created_by=rule.created_by,
+            blocked=catalog[CaptureRuleCatalog].why_blocked(rule),
         )
 
     def _may_see(self, rule: RuleEntry) -> bool:
         catalog = self._catalog.state
-        return catalog.dataset(rule.dataset_id).is_readable_with(self._rights) and Reach.of_rule(
-            rule.owner, rule.settings
-        ).is_within(catalog, self._rights)
+        return catalog[DatasetCatalog].find(rule.dataset_id).is_readable_with(
+            self._rights
+        ) and rule.scope.is_covered_by(catalog, self._rights)
 
     def _rule(self, name_or_id: str, level: Level = "read") -> RuleEntry:
-        """`level` is on its dataset."""
-        return self._allowed(self._catalog.current().rule(name_or_id), name_or_id, level)
+        """Finds a rule, and requires the caller to have the level on its dataset."""
+        return self._allowed(self._catalog.current()[CaptureRuleCatalog].find(name_or_id), name_or_id, level)
 
     def _allowed(self, rule: RuleEntry, name_or_id: str, level: Level) -> RuleEntry:
         if not self._may_see(rule):
@@ -63,14 +72,18 @@ class Rules:
         return rule
 
     def all(self) -> list[api.RuleInfo]:
-        return [self._info(rule) for rule in self._catalog.current().live_rules() if self._may_see(rule)]
+        return [
+            self._info(rule)
+            for rule in self._catalog.current()[CaptureRuleCatalog].live()
+            if self._may_see(rule)
+        ]
 
     def get(self, name_or_id: str) -> api.RuleInfo:
         return self._info(self._rule(name_or_id))
 
     def _check(self, settings: api.RuleSettings) -> str:
         """Returns the settings as JSON. The filter is also run, since one that failed would hold up every rule."""
-        text = encode_exactly(settings, "settings").decode()
+        text = settings.to_stored().to_json()
         check_mapping(settings.mapping)
         redactor_for(tuple(settings.redact_patterns))
         self._traces.searcher().try_out(rule_query(settings))
@@ -81,54 +94,60 @@ class Rules:
         catalog = self._catalog.current()
         dataset_id = self._datasets.entry(rule.dataset, "write").dataset_id
         # A rule whose dataset was deleted can still be paused.
-        if old := catalog.rules.get(rule_id):
+        if old := catalog[CaptureRuleCatalog].with_id(rule_id):
             self._allowed(old, rule_id, "write")
         else:
-            catalog.live_dataset(dataset_id)
-        Reach.of_rule(old.owner if old else self._rights.principal, rule.settings).require(
+            catalog[DatasetCatalog].find_live(dataset_id)
+        ReadScope.of_rule(old.owner if old else self._rights.principal, rule.settings).require(
             catalog, self._rights, "read"
         )
-        saved = (
-            check_name(rule.name, "the rule's name"),
-            dataset_id,
-            self._check(rule.settings),
+        event = CaptureRuleSaved(
+            rule_id=rule_id,
+            revision=(rule.revision or 0) + 1,
+            name=check_name(rule.name, "the rule's name"),
+            dataset_id=dataset_id,
+            settings=self._check(rule.settings),
+            time=now_ms(),
+            actor=caller.actor,
         )
-        event = CaptureRuleSaved(rule_id, (rule.revision or 0) + 1, *saved, time=now_ms(), actor=caller.actor)
-        return self._info(self._catalog.submit(event).rules[rule_id])
+        saved = self._catalog.submit(event)[CaptureRuleCatalog].with_id(rule_id)
+        assert saved
+        return self._info(saved)
 
     def delete(self, caller: Caller, rule_id: str) -> None:
-        if rule := self._catalog.current().rules.get(rule_id):
+        if rule := self._catalog.current()[CaptureRuleCatalog].with_id(rule_id):
             self._allowed(rule, rule_id, "write")
         self._catalog.submit(CaptureRuleDeleted(rule_id, time=now_ms(), actor=caller.actor))
 
     def counts(self, rule_id: str) -> api.RuleCounts:
-        [counts] = rule_counts(self._installation.readable(TRACES), [self._rule(rule_id).rule_id]).values()
+        [counts] = rule_counts(self._processors.readable(TRACES), [self._rule(rule_id).rule_id]).values()
         return counts
 
     def all_counts(self) -> dict[str, api.RuleCounts]:
-        return rule_counts(self._installation.readable(TRACES), [rule.rule_id for rule in self.all()])
+        return rule_counts(self._processors.readable(TRACES), [rule.rule_id for rule in self.all()])
 
     def preview(self, request: api.PreviewRequest) -> list[api.PreviewItem]:
         """What the rule would do with the newest traces that match. Nothing is stored."""
-        Reach.of_rule(self._rights.principal, request.settings).require(
+        ReadScope.of_rule(self._rights.principal, request.settings).require(
             self._catalog.state, self._rights, "read"
         )
         self._check(request.settings)
         head = self._datasets.open(request.dataset).head if request.dataset else CommitRow.empty("")
         query = rule_query(request.settings, trace_query(since=request.since).since)
         trace_ids = [trace_id for _, trace_id in self._traces.searcher().settled(query, None, request.limit)]
-        plans = self._installation.capturer.plan(
-            request.settings, request.rule_id or "", head, trace_ids[::-1]
-        )
+        plans = self._capturer.plan(request.settings, request.rule_id or "", head, trace_ids[::-1])
         return [
-            api.PreviewItem(plan.trace_id, plan.result, plan.record, plan.reason) for plan in reversed(plans)
+            api.PreviewItem(
+                trace_id=plan.trace_id, result=plan.result, record=plan.record, reason=plan.reason
+            )
+            for plan in reversed(plans)
         ]
 
     def backfill(self, rule_id: str, request: api.BackfillRequest) -> api.RuleCounts:
         """Applies the rule to the traces that started in the range, oldest first. Repeating it is harmless."""
         rule = self._rule(rule_id, "write")
-        if obstacle := capture_obstacle(self._catalog.state, rule):
-            raise PermissionDeniedError(f"the rule acts as its owner, and {obstacle}")
+        if cause := self._catalog.state[CaptureRuleCatalog].why_blocked(rule):
+            raise PermissionDeniedError(f"the rule acts as its owner, and {cause}")
         self._datasets.open_live(rule.dataset_id, "write")
         bounds = trace_query(since=request.since, until=request.until)
         query, search = rule_query(rule.settings, bounds.since, bounds.until), self._traces.searcher()
@@ -139,8 +158,8 @@ class Rules:
         results: Counter[tuple[str, str]] = Counter()
         offsets: dict[int, int] = {}
         for some in in_batches([trace_id for _, trace_id in reversed(found)]):
-            outcomes = self._installation.capturer.capture([(rule, some)])
-            offsets |= report(self._installation.traces, outcomes)
+            outcomes = self._capturer.capture([(rule, some)])
+            offsets |= report(self._processors.topic(TRACES), outcomes)
             results.update((outcome.result, outcome.reason) for outcome in outcomes)
         self._traces.wait_until_visible(offsets)
-        return tally((*key, number) for key, number in results.items())
+        return tally((result, reason, number) for (result, reason), number in results.items())

@@ -2,12 +2,15 @@
 
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
 from evalog.schemas.events.catalog import ConnectionDeleted, ConnectionSaved
-from evalog.streams.catalog.effect import Effect
+from evalog.streams.catalog.state import CatalogState, Effect, Section, no_effect
 
 
-class ConnectionCatalog:
-    def __init__(self) -> None:
-        # The event that last saved each one, by id.
+class ConnectionCatalog(Section):
+    events = (ConnectionSaved, ConnectionDeleted)
+
+    def __init__(self, catalog: CatalogState) -> None:
+        super().__init__(catalog)
+        # For each connection's id, the event that last saved it.
         self._live: dict[str, ConnectionSaved] = {}
         self._ever_created: set[str] = set()
 
@@ -26,7 +29,7 @@ class ConnectionCatalog:
         old = self._live.get(event.connection_id)
         if event.revision == 1:
             if event.connection_id in self._ever_created:
-                return lambda: None
+                return no_effect
             if any(each.name == event.name for each in self.all()):
                 raise AlreadyExistsError(f"there is already a connection {event.name!r}")
         elif old is None or event.revision != old.revision + 1:

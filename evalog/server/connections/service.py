@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from dataclasses import dataclass
 
 from nacl.exceptions import CryptoError
 from nacl.public import PublicKey, SealedBox
@@ -14,31 +15,48 @@ from evalog.schemas.events.catalog import ConnectionDeleted, ConnectionSaved
 from evalog.schemas.names import check_name, now_ms, to_datetime
 from evalog.schemas.values import JsonObject, dumps, encode_exactly, loads
 from evalog.server.access.caller import Caller
+from evalog.server.access.rights import Rights
+from evalog.server.connections.catalog import ConnectionCatalog
 from evalog.server.connections.vault import Vault
-from evalog.streams.catalog.catalog import Catalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 
 _URL_WITH_PASSWORD = re.compile(r"\w+://[^/@\s]*:[^/@\s]*@")
 
 
 def _info(event: ConnectionSaved) -> api.ConnectionInfo:
-    saved = (to_datetime(event.time), event.actor.name)
-    return api.ConnectionInfo(event.name, event.type, loads(event.configs), event.secret_names, *saved)
+    return api.ConnectionInfo(
+        name=event.name,
+        type=event.type,
+        configs=loads(event.configs),
+        secrets=event.secret_names,
+        update_time=to_datetime(event.time),
+        updated_by=event.actor.name,
+    )
 
 
 def _present(values: JsonObject) -> JsonObject:
     return {key: value for key, value in values.items() if value is not None}
 
 
-class Connections:
-    def __init__(self, catalog: Catalog, vault: Vault) -> None:
-        self._catalog = catalog
-        self._vault = vault
+@dataclass
+class Connections(Service):
+    _catalog: Catalog
+    _vault: Vault
+    _rights: Rights
+
+    def _require_use(self) -> None:
+        """A caller with a token sees the settings of connections only if they may use connections."""
+        if self._rights.principal is not None:
+            self._rights.require("run_code")
 
     def all(self) -> list[api.ConnectionInfo]:
-        return [_info(each) for each in self._catalog.current().connections.all()]
+        self._require_use()
+        return [_info(each) for each in self._catalog.current()[ConnectionCatalog].all()]
 
     def get(self, name: str) -> api.ConnectionInfo:
-        return _info(self._catalog.current().connections.named(name))
+        self._require_use()
+        return _info(self._catalog.current()[ConnectionCatalog].named(name))
 
     def create(self, caller: Caller, new: api.NewConnection) -> api.ConnectionInfo:
         self._catalog.current()
@@ -46,7 +64,7 @@ class Connections:
         return self._save(caller, new.connection_id or uuid.uuid4().hex, 1, new)
 
     def update(self, caller: Caller, update: api.ConnectionUpdate) -> api.ConnectionInfo:
-        old = self._catalog.current().connections.named(update.name)
+        old = self._catalog.current()[ConnectionCatalog].named(update.name)
         secrets = {**self._vault.secrets_of(old), **update.secrets}
         configs = loads(old.configs) | update.configs
         # A key that is a secret stays one, however its new value is given.
@@ -55,7 +73,7 @@ class Connections:
             caller,
             old.connection_id,
             old.revision + 1,
-            api.NewConnection(old.name, old.type, configs, secrets),
+            api.NewConnection(name=old.name, type=old.type, configs=configs, secrets=secrets),
         )
 
     def _save(
@@ -79,27 +97,27 @@ class Connections:
                 )
         configs = encode_exactly(_present(made.configs), "configs").decode()
         event = ConnectionSaved(
-            connection_id,
-            revision,
-            given.name,
-            given.type,
-            configs,
-            [],
-            "",
-            b"",
+            connection_id=connection_id,
+            revision=revision,
+            name=given.name,
+            type=given.type,
+            configs=configs,
+            secret_names=[],
+            key_id="",
+            sealed=b"",
             time=now_ms(),
             actor=caller.actor,
         )
         self._vault.seal(event, _present(made.secrets))
-        return _info(self._catalog.submit(event).connections.named(given.name))
+        return _info(self._catalog.submit(event)[ConnectionCatalog].named(given.name))
 
     def delete(self, caller: Caller, name: str) -> None:
-        connection_id = self._catalog.current().connections.named(name).connection_id
+        connection_id = self._catalog.current()[ConnectionCatalog].named(name).connection_id
         self._catalog.submit(ConnectionDeleted(connection_id, time=now_ms(), actor=caller.actor))
 
     def sealed(self, request: api.SecretsRequest) -> api.SealedConnection:
-        """For a flow that the caller runs. Whatever records or relays the reply cannot read the secrets."""
-        event = self._catalog.current().connections.named(request.name)
+        """Gives the secrets to a caller who runs a flow, encrypted so that a proxy or a log cannot read them."""
+        event = self._catalog.current()[ConnectionCatalog].named(request.name)
         secrets = dumps(self._vault.secrets_of(event)).encode()
         try:
             return api.SealedConnection(

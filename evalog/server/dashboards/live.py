@@ -10,11 +10,17 @@ from contextlib import suppress
 
 import msgspec
 
+from evalog.projections.storage.tables import TableSets
 from evalog.schemas.api.monitoring import Freshness
 from evalog.schemas.errors import EvalogError
 from evalog.schemas.names import now_ms, to_datetime
+from evalog.server.dashboards.catalog import PanelCatalog
 from evalog.server.dashboards.service import Dashboards, View
-from evalog.streams.installation import Installation
+from evalog.server.datasets.catalog import DatasetCatalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.logs.base import Log
+from evalog.streams.processors.replay import PROCESSORS
 from evalog.streams.processors.watermark import Progress, Watermark
 
 # A dashboard that lacks something older than this is not called live.
@@ -43,7 +49,7 @@ class _Feed:
         self.changed = asyncio.Event()
 
     def freshness(self) -> Freshness:
-        """Judged by the clock, so that a query that hangs shows as lag too."""
+        """This goes by the clock, so that a query that hangs also shows as lag."""
         now, complete = now_ms(), self.complete_until
         freshness = Freshness("lagging", to_datetime(complete) if complete else None, self.problem)
         if not self.problem and complete and now - complete < LAGGING_MS:
@@ -53,16 +59,17 @@ class _Feed:
         return freshness
 
 
-class LiveDashboards:
+class LiveDashboards(Service):
     """Watches the checkpoints rather than this process's processors, so any server can serve any viewer."""
 
-    def __init__(self, installation: Installation, dashboards: Dashboards) -> None:
-        self._installation = installation
+    def __init__(self, log: Log, table_sets: TableSets, catalog: Catalog, dashboards: Dashboards) -> None:
+        self._table_sets = table_sets
+        self._catalog = catalog
         self._dashboards = dashboards
         self._feeds: dict[View, _Feed] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._computers = ThreadPoolExecutor(_COMPUTATIONS_AT_ONCE, "dashboard")
-        self._watermark = Watermark(installation.log, *installation.runners)
+        self._watermark = Watermark(log, *(each.topic_name for each in PROCESSORS))
         self._polled: tuple[float, Progress] | None = None
         self._polling = threading.Lock()
         self._closed = False
@@ -76,7 +83,7 @@ class LiveDashboards:
             task.cancel()
 
     async def events(self, view: View) -> AsyncGenerator[str, None]:
-        """Each is a DashboardUpdate. One comes at least every second, so silence means a lost connection."""
+        """Yields DashboardUpdates as JSON. One comes at least every second, so silence means a lost connection."""
         if (feed := self._feeds.get(view)) is None:
             feed = self._feeds[view] = _Feed()
             self._tasks.add(task := asyncio.create_task(self._keep_fresh(view, feed)))
@@ -125,15 +132,15 @@ class LiveDashboards:
         return msgspec.json.encode(self._dashboards.compute(view))
 
     def _progress(self) -> Progress:
-        """One look serves every view."""
+        """How far the tables have got. The answer is shared by all views for a moment."""
         with self._polling:
             if self._polled is None or time.monotonic() - self._polled[0] > _POLL_SECONDS / 2:
-                progress = self._watermark.read(self._installation.table_sets.current)
+                progress = self._watermark.read(self._table_sets.current)
                 self._polled = (time.monotonic(), progress)
             return self._polled[1]
 
     def _inputs(self, view: View, progress: Progress) -> object:
         """All that a dashboard depends on. While it stays the same, nothing is computed."""
-        catalog = self._installation.catalog.state
-        saved = (catalog.panels.of(view.experiment), list(catalog.datasets.values()))
+        catalog = self._catalog.state
+        saved = (catalog[PanelCatalog].of(view.experiment), catalog[DatasetCatalog].all())
         return progress.tables, progress.positions, saved, now_ms() // 60_000

@@ -12,8 +12,10 @@ from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.projections.visibility import Visibility
 from evalog.schemas.errors import InvalidInputError
-from evalog.streams.installation import Installation
-from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES
+from evalog.server.datasets.catalog import DatasetCatalog
+from evalog.server.scoring.catalog import ScoringRuleCatalog
+from evalog.streams.catalog.state import CatalogState
+from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES, Log
 
 CAPTURED = "records_captured"
 RECORDS = "dataset_records"
@@ -33,18 +35,22 @@ def is_additive(measure: Measure) -> bool:
 
 
 class Meter:
-    """Lives for one dashboard or one evaluation. Dataset metrics are always grouped by the dataset's id."""
+    """Reads metrics for one dashboard or one check of an alert. Metrics of datasets are grouped by the dataset's id."""
 
-    def __init__(self, installation: Installation, tables: Tables, visibility: Visibility) -> None:
-        self._log = installation.log
+    def __init__(self, log: Log, catalog: CatalogState, tables: Tables, visibility: Visibility) -> None:
+        self._log = log
         self.tables = tables
-        self.catalog = installation.catalog.state
+        self.catalog = catalog
         self.visibility = visibility
-        self.search = TraceSearch(tables, self.catalog.scoring.score_names(visibility), visibility)
+        self.search = TraceSearch(
+            tables, self.catalog[ScoringRuleCatalog].score_names(visibility), visibility
+        )
         self._growth = cache(self._read_growth)
 
     def names(self) -> list[str]:
-        expected = [f"scores.{name}" for name in self.catalog.scoring.score_names(self.visibility)]
+        expected = [
+            f"scores.{name}" for name in self.catalog[ScoringRuleCatalog].score_names(self.visibility)
+        ]
         return list(
             dict.fromkeys(
                 [
@@ -57,7 +63,7 @@ class Meter:
         )
 
     def check(self, measure: Measure, filter: str | None, group_by: str | None = None) -> str:
-        """The metric's full name. Raises if the measure could never be read."""
+        """Returns the metric's full name. Raises if the measure could never be read."""
         if measure.metric not in DATASET_METRICS:
             measure = measure._replace(metric=metrics.full_name(self.tables, measure.metric, self.visibility))
         self.read([measure], 1, group_by, TraceQuery(filter, since=0, until=0))
@@ -86,7 +92,7 @@ class Meter:
         ends = self.tables.checkpoints.positions(DATASET_EDITS)
         visible = {
             entry.dataset_id: ends.get(self._log.partition_of(DATASET_EDITS, entry.dataset_id), 0)
-            for entry in list(self.catalog.datasets.values())
+            for entry in self.catalog[DatasetCatalog].all()
             if not entry.deleted
             and self.visibility.sees_dataset(entry.dataset_id)
             and (experiment is None or experiment in entry.experiments)

@@ -16,6 +16,7 @@ from evalog.server.dashboards.meter import (
     is_additive,
     is_of_traces,
 )
+from evalog.server.datasets.catalog import DatasetCatalog
 
 MOST_SERIES = 8
 MOST_OF_A_FAMILY = 12
@@ -25,20 +26,23 @@ _LITERAL = re.compile(r"true|false|-?[0-9]{1,30}(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 
 
 class PanelPlan(NamedTuple):
-    """`measure` gives the headline, and a series for each group. With no groups, `parts` are drawn if it has any."""
+    """What a panel shows. `measure` gives its headline figure, and a series for each group.
+
+    A panel with no groups may draw several named measures instead, such as three percentiles. Those are its `lines`.
+    """
 
     panel_id: str
     title: str
     chart: api.Chart
     measure: Measure
-    parts: dict[str, Measure] = {}
+    lines: dict[str, Measure] = {}
     filter: str | None = None
     group_by: str | None = None
     settings: api.PanelSettings | None = None
 
     @property
     def drawn(self) -> dict[str, Measure]:
-        return self.parts if self.parts and not self.group_by else {self.title: self.measure}
+        return self.lines if self.lines and not self.group_by else {self.title: self.measure}
 
 
 _PERCENTILES = {name: Measure("latency_ms", name) for name in ("p50", "p95", "p99")}
@@ -59,7 +63,15 @@ STANDARD = (
 def plan_of(saved: api.SavedPanel) -> PanelPlan:
     own = saved.settings
     measure = Measure(own.metric, own.aggregate)
-    return PanelPlan(saved.panel_id, own.title, own.chart, measure, {}, own.filter, own.group_by, own)
+    return PanelPlan(
+        panel_id=saved.panel_id,
+        title=own.title,
+        chart=own.chart,
+        measure=measure,
+        filter=own.filter,
+        group_by=own.group_by,
+        settings=own,
+    )
 
 
 def all_of(*filters: str | None) -> str:
@@ -70,7 +82,7 @@ def all_of(*filters: str | None) -> str:
 
 
 def members(plan: PanelPlan, readings: Readings) -> list[PanelPlan]:
-    """A family's names have scales of their own, so each gets a panel."""
+    """Splits the plan of a family, such as all feedback, into one for each name, since each has its own scale."""
     family = plan.measure.metric
     if family not in FAMILIES:
         return [plan]
@@ -108,7 +120,7 @@ def draw(meter: Meter, plan: PanelPlan, readings: Readings) -> api.Panel:
             ]
             series = api.Series(group or "(none)" if plan.group_by else name, points)
             if metric in DATASET_METRICS:
-                series.name, series.dataset_id = meter.catalog.datasets[group].name, group
+                series.name, series.dataset_id = meter.catalog[DatasetCatalog].find(group).name, group
             elif is_of_traces(metric):
                 series.trace_filter = _trace_filter(meter, plan, group)
             panel.series.append(series)
@@ -124,7 +136,7 @@ def _summary(measure: Measure) -> str:
 
 
 def _trace_filter(meter: Meter, plan: PanelPlan, group: str) -> str:
-    """Selects the traces behind a series: for an error rate, the errors."""
+    """The filter that selects the traces behind a series. For an error rate, those are the errors."""
     metric = plan.measure.metric
     family, dot, name = metric.partition(".")
     key = name if re.fullmatch(r"[^\W\d][\w-]*", name) else f"`{name}`"

@@ -29,7 +29,13 @@ def run_panels(
             if value is not None:
                 dataset = run.dataset.name if run.dataset else "No dataset"
                 by_metric[metric][dataset].append(
-                    api.Point(run.start_time, value, run.run_id, run.name, _version(run))
+                    api.Point(
+                        time=run.start_time,
+                        value=value,
+                        run_id=run.run_id,
+                        run_name=run.name,
+                        label=_version(run),
+                    )
                 )
     panels = [
         api.Panel(

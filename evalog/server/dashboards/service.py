@@ -2,6 +2,7 @@
 
 import uuid
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,22 +15,37 @@ from evalog.schemas.api import monitoring as api
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.monitoring import PanelDeleted, PanelSaved
 from evalog.schemas.names import check_name, now_ms, parse_moment, to_datetime, to_ms
-from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
 from evalog.server.dashboards import panels
+from evalog.server.dashboards.catalog import PanelCatalog
 from evalog.server.dashboards.meter import Meter, is_of_traces
 from evalog.server.dashboards.run_panels import run_panels
-from evalog.streams.installation import Installation
-from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES
+from evalog.server.datasets.catalog import visibility_of
+from evalog.server.experiments.catalog import ExperimentCatalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES, Log
+from evalog.streams.processors.running import Processors
 
 _MOST_STEPS = 100
 _MOST_SAVED_PANELS = 50
 _STEPS = (1, 5, 15, HOUR, 3 * HOUR, DAY)
 
 
+@dataclass
+class ViewChoice:
+    """What a viewer asks for, as it comes in a request."""
+
+    experiment: str
+    since: str | None = None
+    until: str | None = None
+    filter: str | None = None
+    group_by: str | None = None
+
+
 class View(NamedTuple):
-    """What a viewer asks for. A duration in `since` or `until` moves with the clock; no `since` is all time."""
+    """A viewer's choice, with what they may read. A duration moves with the clock, and no `since` means all time."""
 
     experiment: str
     visibility: Visibility
@@ -39,20 +55,34 @@ class View(NamedTuple):
     group_by: str | None = None
 
 
-class Dashboards:
-    def __init__(self, installation: Installation) -> None:
-        self._installation = installation
-        self._catalog = installation.catalog
+@dataclass
+class Dashboards(Service):
+    _catalog: Catalog
+    _log: Log
+    _processors: Processors
 
     def visibility_for(self, rights: Rights, experiment: str) -> Visibility:
         rights.require_experiment("read", experiment)
-        return self._catalog.state.visibility_of(rights)
+        return visibility_of(self._catalog.state, rights)
 
     def meter(self, visibility: Visibility) -> Meter:
         self._catalog.current()
         for topic in (DATASET_EDITS, RESULTS):
-            self._installation.readable(topic)
-        return Meter(self._installation, self._installation.readable(TRACES), visibility)
+            self._processors.readable(topic)
+        return Meter(self._log, self._catalog.state, self._processors.readable(TRACES), visibility)
+
+    def view_for(self, rights: Rights, choice: ViewChoice) -> View:
+        return View(
+            experiment=choice.experiment,
+            visibility=self.visibility_for(rights, choice.experiment),
+            since=tidy(choice.since),
+            until=tidy(choice.until),
+            filter=tidy(choice.filter),
+            group_by=tidy(choice.group_by),
+        )
+
+    def metric_names(self, rights: Rights) -> list[str]:
+        return self.meter(visibility_of(self._catalog.state, rights)).names()
 
     def check(self, view: View) -> None:
         meter = self.meter(view.visibility)
@@ -69,7 +99,9 @@ class Dashboards:
         )
         traces = TraceQuery(None, view.experiment, since, until)
         standard = [_within(view, plan) for plan in panels.STANDARD]
-        saved = [_within(view, panels.plan_of(each)) for each in meter.catalog.panels.of(view.experiment)]
+        saved = [
+            _within(view, panels.plan_of(each)) for each in meter.catalog[PanelCatalog].of(view.experiment)
+        ]
         try:
             drawn = _draw(meter, [*saved, *standard], every, traces)
         except InvalidInputError:
@@ -79,12 +111,18 @@ class Dashboards:
                 *_draw(meter, standard, every, traces),
             ]
         drawn += run_panels(meter.tables, view.visibility, view.experiment, since, until)
-        return api.Dashboard(view.experiment, to_datetime(since), to_datetime(until), every * 60, drawn)
+        return api.Dashboard(
+            experiment=view.experiment,
+            since=to_datetime(since),
+            until=to_datetime(until),
+            step_seconds=every * 60,
+            panels=drawn,
+        )
 
     def saved_panels(self, caller: Caller, experiment: str) -> list[api.SavedPanel]:
         caller.rights.require_experiment("read", experiment)
         catalog = self._catalog.current()
-        return catalog.panels.of(catalog.experiment(experiment).name)
+        return catalog[PanelCatalog].of(catalog[ExperimentCatalog].find(experiment).name)
 
     def save_panel(self, caller: Caller, request: api.SavePanel) -> api.SavedPanel:
         panel_id, settings = request.panel_id or f"p-{uuid.uuid4().hex}", request.settings
@@ -103,7 +141,7 @@ class Dashboards:
             Measure(settings.metric, settings.aggregate), settings.filter, settings.group_by
         )
         settings = replace(settings, metric=metric)
-        text = encode_exactly(settings, "settings").decode()
+        text = settings.to_stored().to_json()
         self._catalog.submit(
             PanelSaved(request.experiment, text, panel_id=panel_id, time=now_ms(), actor=caller.actor)
         )
@@ -114,7 +152,7 @@ class Dashboards:
         self._catalog.submit(PanelDeleted(panel_id=panel_id, time=now_ms(), actor=caller.actor))
 
     def _require_write(self, rights: Rights, panel_id: str) -> None:
-        if panel := self._catalog.current().panels.with_id(panel_id):
+        if panel := self._catalog.current()[PanelCatalog].with_id(panel_id):
             if not rights.in_experiment("read", panel.experiment):
                 raise NotFoundError(f"there is no panel with the id {panel_id!r}")
             rights.require_experiment("write", panel.experiment)
@@ -126,8 +164,8 @@ def tidy(text: str | None) -> str | None:
 
 
 def _bounds(meter: Meter, view: View) -> tuple[int, int]:
-    """Widened to whole minutes, in Unix milliseconds."""
-    created = to_ms(meter.catalog.experiment(view.experiment).create_time)
+    """The start and the end of the view's range in Unix milliseconds, widened to whole minutes."""
+    created = to_ms(meter.catalog[ExperimentCatalog].find(view.experiment).create_time)
     until = parse_moment(view.until) if view.until else now_ms() + 1
     if view.since:
         since = parse_moment(view.since)
@@ -145,6 +183,7 @@ def _bounds(meter: Meter, view: View) -> tuple[int, int]:
 
 
 def _within(view: View, plan: panels.PanelPlan) -> panels.PanelPlan:
+    """Applies the dashboard's filter and grouping to a panel of traces."""
     if not is_of_traces(plan.measure.metric):
         return plan
     return plan._replace(

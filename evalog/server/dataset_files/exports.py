@@ -14,13 +14,14 @@ from evalog.projections.datasets.records import Cursor, RecordQuery
 from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
 from evalog.schemas.records import Record
 from evalog.server.access.guard import Access
-from evalog.server.datasets.history import snapshot
-from evalog.server.http.routes import get
-from evalog.server.wiring import Services
+from evalog.server.datasets.service import Datasets
+from evalog.server.http.routes import API, Routes
+
+routes = Routes(API, tags=["web app"])
 
 
 def _chunks(write: Callable[[BinaryIO], None]) -> Iterator[bytes]:
-    """What `write` writes, as it is written. The pipe holds it back to the pace of the download."""
+    """Yields what `write` writes, as it is written. The pipe slows the writer to the pace of the download."""
     reading_end, writing_end = os.pipe()
 
     def produce() -> None:
@@ -35,12 +36,12 @@ def _chunks(write: Callable[[BinaryIO], None]) -> Iterator[bytes]:
         outcome.result()
 
 
-@get("/datasets/{dataset_id:str}/export", access=Access.DATA, media_type="application/octet-stream")
+@routes.get("/datasets/{dataset_id:str}/export", access=Access.DATA, media_type="application/octet-stream")
 def export_dataset(
-    services: Services, dataset_id: str, version: str | None = None, format: str = "jsonl"
+    datasets: Datasets, dataset_id: str, version: str | None = None, format: str = "jsonl"
 ) -> Stream:
-    dataset = services.datasets.open(dataset_id)
-    shown, format = snapshot(dataset, version), choose_format(None, format)
+    dataset = datasets.open(dataset_id)
+    shown, format = dataset.at(version), choose_format(None, format)
     origin = Origin(dataset.entry.dataset_id, shown.version)
 
     def records() -> Iterator[Record]:

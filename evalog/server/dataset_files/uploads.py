@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-from litestar import Response, Router
+from litestar import Response
 from litestar.di import Provide
 
 from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, read_rows
@@ -18,8 +18,9 @@ from evalog.schemas.events.base import MessageRef
 from evalog.schemas.values import JsonObject
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
-from evalog.server.http.routes import post
-from evalog.server.wiring import Services
+from evalog.server.datasets.service import Datasets
+from evalog.server.datasets.writes import DatasetWrites
+from evalog.server.http.routes import API, Routes
 
 _RECORDS_SHOWN = 5
 _EDITS_AT_ONCE = 5000
@@ -40,7 +41,12 @@ def column_choice(
     tags: list[str] | None = None,
     ignored: list[str] | None = None,
 ) -> ColumnChoice:
-    return ColumnChoice(inputs or (), expectations or (), tags or (), ignored or ())
+    return ColumnChoice(
+        inputs=inputs or (), expectations=expectations or (), tags=tags or (), ignored=ignored or ()
+    )
+
+
+routes = Routes(API, tags=["web app"], dependencies={"columns": Provide(column_choice, sync_to_thread=False)})
 
 
 @contextmanager
@@ -54,7 +60,7 @@ def _saved(name: str, content: bytes) -> Iterator[Path]:
         yield path
 
 
-@post("/files/preview", access=Access.DATA, description="Reads the whole file and stores nothing.")
+@routes.post("/files/preview", access=Access.DATA, description="Reads the whole file and stores nothing.")
 def preview_file(body: bytes, name: str, columns: ColumnChoice) -> FilePreview:
     with _saved(name, body) as path:
         # Even when no mapping works, the person needs the columns to choose another.
@@ -72,30 +78,31 @@ def preview_file(body: bytes, name: str, columns: ColumnChoice) -> FilePreview:
         return preview
 
 
-@post("/datasets/{dataset_id:str}/import", access=Access.DATA, description="Merges the file as one version.")
+@routes.post(
+    "/datasets/{dataset_id:str}/import", access=Access.DATA, description="Merges the file as one version."
+)
 def import_file(
-    services: Services, caller: Caller, dataset_id: str, body: bytes, name: str, columns: ColumnChoice
+    datasets: Datasets,
+    writes: DatasetWrites,
+    caller: Caller,
+    dataset_id: str,
+    body: bytes,
+    name: str,
+    columns: ColumnChoice,
 ) -> Response[api.CommitReply]:
-    services.datasets.entry(dataset_id, "write")
+    datasets.entry(dataset_id, "write")
     with _saved(name, body) as path:
         edits = FileEdits(RecordFile(path, columns=columns), dataset_id)
         remaining, sent = iter(edits), 0
         parts: list[MessageRef] = []
         try:
             while some := msgspec.convert(list(islice(remaining, _EDITS_AT_ONCE)), list[api.Edit]):
-                parts += services.writes.upload(dataset_id, api.PartsUpload(some, sent))
+                parts += writes.upload(dataset_id, api.PartsUpload(some, sent))
                 sent += len(some)
             request = api.CommitRequest(
                 message=f"Import {name}", parts=parts, base_version=edits.base_version
             )
-            reply = services.writes.edit(caller, dataset_id, request)
+            reply = writes.edit(caller, dataset_id, request)
         except EvalogError as error:
             raise edits.located(error) from None
     return Response(reply, status_code=200 if reply.version else 202)
-
-
-router = Router(
-    "/",
-    dependencies={"columns": Provide(column_choice, sync_to_thread=False)},
-    route_handlers=[preview_file, import_file],
-)

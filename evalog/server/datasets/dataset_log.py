@@ -1,4 +1,4 @@
-"""The way from a commit to its outcome, and to a dataset's head."""
+"""Datasets in the topic `dataset-edits`, with no regard to who is asking."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,7 +17,7 @@ from evalog.schemas.values import loads
 from evalog.streams.logs.base import DATASET_EDITS, Outgoing
 from evalog.streams.logs.topic import in_messages
 from evalog.streams.processors.datasets import DatasetProcessor, part_scope
-from evalog.streams.processors.runner import Runner
+from evalog.streams.processors.running import Processors
 
 # Bounds how many records the fold holds at once.
 _CHANGES_PER_PART = 2000
@@ -29,7 +29,10 @@ def split_changes(changes: Iterable[RecordChange]) -> list[list[RecordChange]]:
 
 
 def accepted(row: CommitRow, request_hash: str | None = None) -> CommitRow:
-    """Raises what rejected the commit, or a conflict if its id was first used for another request."""
+    """Returns the row of a commit that was applied. Raises the error of one that was rejected.
+
+    With a `request_hash`, it also raises a conflict if the commit's id was first used for another request.
+    """
     if request_hash not in (None, row.request_hash):
         raise ConflictError(f"the commit id {row.commit_id!r} was already used for other content")
     if row.error:
@@ -39,11 +42,13 @@ def accepted(row: CommitRow, request_hash: str | None = None) -> CommitRow:
 
 
 class DatasetLog:
-    def __init__(self, runner: Runner, table_sets: TableSets) -> None:
-        self._runner = runner
-        self.topic = runner.topic
+    """Appends commits to the log, waits for their outcome, and finds a dataset's head, which is its newest commit."""
+
+    def __init__(self, processors: Processors, table_sets: TableSets) -> None:
+        self._runner = processors.runners[DATASET_EDITS]
+        self.topic = self._runner.topic
         self._table_sets = table_sets
-        # Each head with the position it was read at; it holds until that position moves.
+        # For each dataset, its head and the position that this was read at. It is valid until that position moves.
         self._heads: dict[str, tuple[int, CommitRow]] = {}
 
     def position(self, tables: Tables, dataset_id: str) -> int:
@@ -59,19 +64,19 @@ class DatasetLog:
         tables = self._table_sets.current
         position = self.position(tables, dataset_id)
         return self.remember(
-            position, self._at_hand(dataset_id, position) or Commits(tables, dataset_id, position).head()
+            position, self._in_memory(dataset_id, position) or Commits(tables, dataset_id, position).head()
         )
 
     def heads(self, dataset_ids: Iterable[str]) -> dict[str, CommitRow]:
         tables = self._table_sets.current
         positions = tables.checkpoints.positions(DATASET_EDITS)
         before = {each: positions.get(self.topic.partition_of(each), 0) for each in dataset_ids}
-        found = {each: head for each in before if (head := self._at_hand(each, before[each]))}
+        found = {each: head for each in before if (head := self._in_memory(each, before[each]))}
         found |= heads(tables, {each: before[each] for each in before.keys() - found.keys()})
         return {each: self.remember(position, found[each]) for each, position in before.items()}
 
     def matching(self, head: CommitRow, changes: Sequence[RecordChange]) -> RecordIndex:
-        """As `Revisions.matching`, but with no scan if this process has folded the head itself."""
+        """Like `Revisions.matching`, but it needs no scan if this process has folded the head itself."""
         revisions = Revisions.at_head(self._table_sets.current, head)
         fold = self._fold_past(head.dataset_id, head.log_offset + 1)
         if keys := fold and fold.record_keys(head.dataset_id):
@@ -95,7 +100,7 @@ class DatasetLog:
         ]
 
     def check_parts(self, dataset_id: str, schema_revision: int, refs: list[MessageRef]) -> None:
-        """A commit that named a wrong part would stop its partition, so a client's are proved first."""
+        """A commit that named a wrong part would stop its partition, so parts from a client are checked first."""
         partition, scope = self.topic.partition_of(dataset_id), part_scope(dataset_id, schema_revision)
         end = self.topic.log.ends(DATASET_EDITS)[partition] if refs else 0
         for ref in refs:
@@ -120,8 +125,8 @@ class DatasetLog:
         processor = self._runner.processor_past(self.topic.partition_of(dataset_id), position)
         return processor.fold if isinstance(processor, DatasetProcessor) else None
 
-    def _at_hand(self, dataset_id: str, before: int) -> CommitRow | None:
-        """The head as of a position, without a query, if this process has read or folded it."""
+    def _in_memory(self, dataset_id: str, before: int) -> CommitRow | None:
+        """The head as of a position, if this process has read or folded it already and so needs no query."""
         if (known := self._heads.get(dataset_id)) and known[0] == before:
             return known[1]
         fold = self._fold_past(dataset_id, before)
@@ -137,7 +142,7 @@ class DatasetLog:
             ):
                 return None
             commits = Commits(tables, dataset_id, offset + 1)
-            head = self.remember(offset + 1, self._at_hand(dataset_id, offset + 1) or commits.head())
+            head = self.remember(offset + 1, self._in_memory(dataset_id, offset + 1) or commits.head())
             return head if head.log_offset == offset else commits.with_id(commit.commit_id)
         except UnavailableError:
             return None

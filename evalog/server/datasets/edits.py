@@ -1,6 +1,7 @@
 """Checking a request's edits and turning them into changes. All that can be known before the append is checked here."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -21,15 +22,17 @@ from evalog.schemas.records import LINEAGE_FIELDS, check_record, in_record
 from evalog.schemas.traces import RecordMapping, Trace, parse_trace_id
 from evalog.schemas.values import loads
 from evalog.server.access.rights import Rights
+from evalog.server.datasets.catalog import visibility_of
 from evalog.server.datasets.dataset_log import DatasetLog
 from evalog.server.datasets.json_schemas import check_against
-from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.trace_records import TraceRecords
-from evalog.streams.installation import Installation
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
+from evalog.streams.processors.running import Processors
 from evalog.streams.traces.assembly import load_traces
 
-# Each op of the API: the fold's operation, and whether the fields given replace the record's.
+# For each op of the API, the fold's operation, and whether the given fields replace the record's or merge into them.
 _OPERATIONS: dict[str, tuple[Operation, bool]] = {
     "merge": ("upsert", False),
     "copy": ("upsert", False),
@@ -39,37 +42,57 @@ _OPERATIONS: dict[str, tuple[Operation, bool]] = {
     "delete": ("delete", False),
     "discard": ("discard", False),
 }
-_STEP = 1000
+_EDITS_AT_ONCE = 1000
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 _ClaimedLineage = tuple[_Time, _Name, _Time, _Name]
 
 
-def prepare_changes(
-    installation: Installation, rights: Rights, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
-) -> list[RecordChange]:
-    """An error names the record, counting from `first_index`."""
-    changes: list[RecordChange] = []
-    index = first_index
-    try:
-        for start in range(0, len(edits), _STEP):
-            some = edits[start : start + _STEP]
-            trace_ids = {}
-            for index, edit in enumerate(some, first_index + start):
-                if edit.op == "trace":
-                    trace_ids[index] = _source_trace_id(edit)
-            traces = {}
-            if trace_ids:
-                visibility = installation.catalog.state.visibility_of(rights)
-                traces = load_traces(installation.readable(TRACES), list(trace_ids.values()), visibility)
-            for index, edit in enumerate(some, first_index + start):
-                if edit.op == "trace":
-                    changes.append(_from_trace(installation, dataset, edit, trace_ids[index], traces))
-                else:
-                    changes.append(_from_record(edit))
-    except (InvalidInputError, NotFoundError) as error:
-        raise in_record(index, error) from None
-    return changes
+@dataclass
+class EditChecker:
+    _catalog: Catalog
+    _processors: Processors
+    _rights: Rights
+
+    def prepare_changes(
+        self, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
+    ) -> list[RecordChange]:
+        """An error names the record by its number in the commit, in which these edits start at `first_index`."""
+        changes: list[RecordChange] = []
+        index = first_index
+        try:
+            for start in range(0, len(edits), _EDITS_AT_ONCE):
+                some = edits[start : start + _EDITS_AT_ONCE]
+                trace_ids = {}
+                for index, edit in enumerate(some, first_index + start):
+                    if edit.op == "trace":
+                        trace_ids[index] = _source_trace_id(edit)
+                traces = {}
+                if trace_ids:
+                    visibility = visibility_of(self._catalog.state, self._rights)
+                    traces = load_traces(
+                        self._processors.readable(TRACES), list(trace_ids.values()), visibility
+                    )
+                for index, edit in enumerate(some, first_index + start):
+                    if edit.op == "trace":
+                        changes.append(self._from_trace(dataset, edit, trace_ids[index], traces))
+                    else:
+                        changes.append(_from_record(edit))
+        except (InvalidInputError, NotFoundError) as error:
+            raise in_record(index, error) from None
+        return changes
+
+    def _from_trace(
+        self, dataset: OpenDataset, edit: Edit, trace_id: str, traces: dict[str, Trace]
+    ) -> RecordChange:
+        if trace_id not in traces:
+            raise NotFoundError(f"there is no trace {trace_id}")
+        mapping = RecordMapping(
+            inputs=edit.inputs, expectations=edit.expectations or {}, tags=edit.tags or {}, span=edit.span
+        )
+        check_mapping(mapping)
+        records = TraceRecords(self._catalog.state, dataset.entry.dataset_id, edit.redact_patterns or ())
+        return records.record(traces[trace_id], mapping)[1]
 
 
 def _from_record(edit: Edit) -> RecordChange:
@@ -96,7 +119,9 @@ def _claimed_lineage(edit: Edit) -> Lineage:
         ) from None
     if not all(1970 <= time.year < 2200 for time in (created, updated)):
         raise InvalidInputError("a record's times must be in the years 1970 to 2199")
-    return Lineage(to_ms(created), creator, to_ms(updated), updater)
+    return Lineage(
+        create_time=to_ms(created), created_by=creator, update_time=to_ms(updated), updated_by=updater
+    )
 
 
 def _source_trace_id(edit: Edit) -> str:
@@ -110,17 +135,6 @@ def _source_trace_id(edit: Edit) -> str:
     return parse_trace_id(edit.source["trace"]["trace_id"])
 
 
-def _from_trace(
-    installation: Installation, dataset: OpenDataset, edit: Edit, trace_id: str, traces: dict[str, Trace]
-) -> RecordChange:
-    if trace_id not in traces:
-        raise NotFoundError(f"there is no trace {trace_id}")
-    mapping = RecordMapping(edit.inputs, edit.expectations or {}, edit.tags or {}, edit.span)
-    check_mapping(mapping)
-    records = TraceRecords(installation.catalog.state, dataset.entry.dataset_id, edit.redact_patterns or ())
-    return records.record(traces[trace_id], mapping)[1]
-
-
 def check_results(
     log: DatasetLog,
     dataset: OpenDataset,
@@ -128,9 +142,10 @@ def check_results(
     first_index: int,
     base_version: int | None,
 ) -> bool:
-    """Tries the changes on the head, and holds each record that results to the dataset's JSON Schemas.
+    """Tries the changes on the head, and checks each resulting record against the dataset's JSON Schemas.
 
-    Returns whether some record passed thanks to what it held already, which must then not change meanwhile.
+    Returns True if a record passed only together with values that it had already. The commit must then be refused
+    if another commit changes that record first.
     """
     state = dataset.head.read_state()
     if not (state.inputs_schema or state.expectations_schema):

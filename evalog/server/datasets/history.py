@@ -5,17 +5,13 @@ from typing import cast
 import msgspec
 
 from evalog.projections.datasets.history import History
-from evalog.projections.datasets.records import Cursor, RecordQuery, VersionReader
+from evalog.projections.datasets.records import Cursor, RecordQuery
 from evalog.projections.datasets.rows import CommitRow
 from evalog.schemas.api.datasets import Action, ChangePage, LogEntry, LogPage, RecordPage
 from evalog.schemas.names import to_datetime, to_ms
 from evalog.schemas.records import Record
-from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.http.paging import Natural, page_token, read_token
-
-
-def snapshot(dataset: OpenDataset, version: int | str | None) -> VersionReader:
-    return VersionReader(dataset.tables, dataset.head, dataset.resolve(version))
 
 
 def record_page(
@@ -26,12 +22,12 @@ def record_page(
     offset: int,
     limit: int,
 ) -> RecordPage:
-    """The page's records are ready-made JSON. A token carries its version, so paging stays on it."""
+    """The page's records come as ready-made JSON. A page token holds its version, so later pages are of that too."""
     start = Cursor(0, offset)
     if page:
         version, seq, skip = read_token(page, tuple[Natural, Natural, Natural])
         start = Cursor(seq, skip)
-    records = snapshot(dataset, version)
+    records = dataset.at(version)
     body, following = records.page(query, start, limit)
     next_page = page_token(records.version, *following) if following else None
     return RecordPage(records.version, cast(list[Record], msgspec.Raw(body)), next_page)
@@ -49,18 +45,20 @@ def diff_page(
 
 
 def _entry(row: CommitRow) -> LogEntry:
-    what = (cast(Action, row.action), row.message, row.label, None if row.target < 0 else row.target)
     return LogEntry(
-        to_datetime(row.time),
-        row.actor,
-        row.actor_verified,
-        *what,
-        row.to_version() if row.made_version else None,
+        time=to_datetime(row.time),
+        actor=row.actor,
+        actor_verified=row.actor_verified,
+        action=cast(Action, row.action),
+        message=row.message,
+        detail=row.label,
+        target=None if row.target < 0 else row.target,
+        version=row.to_version() if row.made_version else None,
     )
 
 
 def log_page(dataset: OpenDataset, version: str | None, page: str | None, limit: int) -> LogPage:
-    """Newest first: the commits that changed something, woven by time with what the catalog recorded."""
+    """The commits that changed something, and the changes that the catalog recorded, together and newest first."""
     before, unlisted = dataset.head.log_offset + 1, len(dataset.entry.log)
     if page:
         before, unlisted = read_token(page, tuple[Natural, Natural])
@@ -71,7 +69,7 @@ def log_page(dataset: OpenDataset, version: str | None, page: str | None, limit:
     rows, noted = dataset.commits.changes(before, limit + 1), dataset.entry.log[:unlisted]
     entries: list[LogEntry] = []
     while len(entries) < limit and (rows or noted):
-        # The creation stays last whatever the clocks say.
+        # The dataset's creation is always the last entry, even if a commit has an earlier time.
         if rows and (len(noted) < 2 or to_datetime(rows[0].time) >= noted[-1].time):
             before = rows[0].log_offset
             entries.append(_entry(rows.pop(0)))

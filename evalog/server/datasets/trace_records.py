@@ -1,4 +1,4 @@
-"""The one way from a trace to a change of a dataset, so that redaction covers them all."""
+"""Making a change to a dataset from a trace. Everything that does so goes through here, so all of it is redacted."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -13,6 +13,7 @@ from evalog.schemas.names import to_ms
 from evalog.schemas.records import RecordInput, check_record
 from evalog.schemas.traces import RecordMapping, Trace
 from evalog.schemas.values import dumps
+from evalog.server.capture.catalog import CaptureRuleCatalog
 from evalog.streams.catalog.state import CatalogState
 
 redactor_for = lru_cache(maxsize=256)(Redactor)
@@ -27,26 +28,27 @@ class TraceRecords:
     def __init__(
         self, catalog: CatalogState, dataset_id: str, patterns: Iterable[str], redact: bool = True
     ) -> None:
-        rules = [rule for rule in catalog.live_rules() if rule.dataset_id == dataset_id]
+        rules = [rule for rule in catalog[CaptureRuleCatalog].live() if rule.dataset_id == dataset_id]
         every = {*patterns, *(pattern for rule in rules for pattern in rule.settings.redact_patterns)}
         self._patterns = frozenset(every)
         self._redact = redact
 
     @property
     def redactor(self) -> Redactor:
-        """For text that a client has already taken out of a trace."""
+        """The dataset's redactor, for text that a client has taken out of a trace by itself."""
         return redactor_for(tuple(sorted(self._patterns)))
 
     def record(self, trace: Trace, mapping: RecordMapping) -> tuple[RecordInput, RecordChange]:
         """Raises InvalidInputError if the trace makes no valid record."""
         redaction = _Redacted(trace, self._patterns, self._redact)
-        # A mapped expectation has the time 0: a logged one replaces it, and another trace's mapping does not.
+        # Of two values for an expectation, the newer wins. One that comes from the mapping gets the time 0, so an
+        # expectation that someone logs replaces it, and the mapping of another trace does not.
         return redaction.with_expectations(map_trace(redaction.source, mapping), 0)
 
     def follow_up(
         self, trace: Trace, links: list[TraceLink], mapping: RecordMapping
     ) -> tuple[RecordInput, RecordChange]:
-        """The trace's expectations and a new copy, for the record that it is already part of.
+        """Brings the trace's expectations, and a new copy of it, to the record that it is already linked to.
 
         It is redacted at least as it was before, whatever has happened to the rule since.
         """
@@ -56,7 +58,7 @@ class TraceRecords:
             dataset_record_id=links[-1].record_id, source={"trace": {"trace_id": trace.trace_id}}
         )
         record.expectations = map_expectations(redaction.source, mapping)
-        # What the record's own trace maps to follows the feedback on it.
+        # If the record was made from this trace, its mapped expectations are as new as the trace's last assessment.
         is_source = any(link.added for link in links)
         return redaction.with_expectations(
             record, max((to_ms(each.time) for each in trace.assessments if is_source), default=0)
@@ -81,6 +83,12 @@ class _Redacted:
         check_record(record, partial=True)
         change = to_change(record, "capture")
         change.evidence = TraceEvidence(
-            trace.trace_id, copy, hash_of("copy", copy), times, self._redact, self._patterns, self._user
+            trace_id=trace.trace_id,
+            copy=copy,
+            copy_hash=hash_of("copy", copy),
+            expectation_times=times,
+            redact=self._redact,
+            redact_patterns=self._patterns,
+            user_hash=self._user,
         )
         return record, change

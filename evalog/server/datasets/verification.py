@@ -1,5 +1,6 @@
 """Verifying a dataset: replay its commits into empty tables, and compare those with the real ones."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalog.projections.datasets.commits import Commits
@@ -14,14 +15,17 @@ from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.base import MessageRef
 from evalog.schemas.events.datasets import Commit, ContentErased, RecordChange, RecordsEdited
 from evalog.schemas.hashes import first_chain
+from evalog.server.datasets.service import Datasets
+from evalog.server.wiring import Service
 from evalog.streams.logs.base import DATASET_EDITS, Log
 from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.datasets import DatasetProcessor
 from evalog.streams.processors.runner import BATCH_BYTES
+from evalog.streams.processors.running import Processors
 
 
 class _Mismatch(NamedTuple):
-    """Text that its hash does not stand for. Without a `change`, it is the commit's own."""
+    """A text that does not match its hash. It is in the `change` or, if there is none, in the commit itself."""
 
     offset: int
     change: RecordChange | None
@@ -29,7 +33,7 @@ class _Mismatch(NamedTuple):
 
 
 class _CheckingReplay(DatasetProcessor):
-    """The fold trusts an event's hashes, so this also proves the text that they stand for."""
+    """The fold trusts the hashes in an event. This replay also checks that each text matches its hash."""
 
     def __init__(self, tables: Tables, topic: Topic) -> None:
         super().__init__(tables, topic)
@@ -71,7 +75,20 @@ class _CheckingReplay(DatasetProcessor):
             self._altered.append(mismatch)
 
 
-def verify(log: Log, table_sets: TableSets, dataset_id: str, expect: str | None) -> Verification:
+@dataclass
+class Verifier(Service):
+    _log: Log
+    _table_sets: TableSets
+    _processors: Processors
+    _datasets: Datasets
+
+    def verify(self, name_or_id: str, expect: str | None) -> Verification:
+        dataset_id = self._datasets.entry(name_or_id).dataset_id
+        self._processors.readable(DATASET_EDITS, dataset_id)
+        return _verify(self._log, self._table_sets, dataset_id, expect)
+
+
+def _verify(log: Log, table_sets: TableSets, dataset_id: str, expect: str | None) -> Verification:
     """Raises IntegrityError at the first difference, or if no version has the chain `expect`."""
     # A Topic of its own remembers no event, so everything is decoded from the log.
     topic = Topic(log, DATASET_EDITS)
@@ -90,18 +107,21 @@ def verify(log: Log, table_sets: TableSets, dataset_id: str, expect: str | None)
                 f"the log is damaged after version {version}: {error}", version=version + 1
             ) from None
         if mismatch := replay.first_mismatch():
-            raise _altered_event(scratch, dataset_id, *mismatch)
+            raise _altered_event(scratch, dataset_id, mismatch)
         if difference := first_difference(stored, scratch, dataset_id, end):
             raise difference
         head = commits.head()
         return Verification(
-            head.version, head.records, head.digest, head.chain, _version_with(commits, head, expect)
+            version=head.version,
+            records=head.records,
+            digest=head.digest,
+            chain=head.chain,
+            expected_version=_version_with(commits, head, expect),
         )
 
 
-def _altered_event(
-    tables: Tables, dataset_id: str, offset: int, change: RecordChange | None, field: str
-) -> IntegrityError:
+def _altered_event(tables: Tables, dataset_id: str, mismatch: _Mismatch) -> IntegrityError:
+    offset, change, field = mismatch
     row = Commits(tables, dataset_id, offset + 1).head()
     record_id = None
     if change:

@@ -1,7 +1,8 @@
-"""Writes to a dataset: check, append, wait until readable."""
+"""Writes to a dataset. Each is checked, appended to the log, and answered once it is readable."""
 
 import uuid
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
@@ -18,14 +19,15 @@ from evalog.schemas.events.datasets import Commit, LabelMoved, RecordsEdited, Sc
 from evalog.schemas.names import check_label, check_text, now_ms
 from evalog.schemas.values import loads
 from evalog.server.access.caller import Caller
-from evalog.server.datasets.dataset_log import accepted, split_changes
-from evalog.server.datasets.edits import check_results, prepare_changes
+from evalog.server.datasets.catalog import DatasetCatalog
+from evalog.server.datasets.dataset_log import DatasetLog, accepted, split_changes
+from evalog.server.datasets.edits import EditChecker, check_results
 from evalog.server.datasets.json_schemas import SchemaViolation, check_against, schema_text
-from evalog.server.datasets.service import Datasets, OpenDataset
-from evalog.streams.installation import Installation
-
-# How long a write waits to become readable before it is reported as accepted.
-VISIBLE_SECONDS = 10
+from evalog.server.datasets.open_dataset import OpenDataset
+from evalog.server.datasets.service import Datasets
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.processors.running import VISIBLE_SECONDS
 
 Build = Callable[[OpenDataset, dict[str, Any]], Commit]
 
@@ -54,11 +56,12 @@ def _check_version(
                     ) from None
 
 
-class Writes:
-    def __init__(self, installation: Installation, datasets: Datasets) -> None:
-        self._installation = installation
-        self._datasets = datasets
-        self._log = installation.datasets
+@dataclass
+class DatasetWrites(Service):
+    _catalog: Catalog
+    _datasets: Datasets
+    _dataset_log: DatasetLog
+    _edits: EditChecker
 
     def create(self, caller: Caller, new: api.NewDataset) -> api.DatasetInfo:
         """Creates a dataset with its JSON Schemas, which are checked first so that a bad one leaves nothing."""
@@ -72,30 +75,26 @@ class Writes:
 
     def upload(self, dataset_id: str, upload: api.PartsUpload) -> list[MessageRef]:
         dataset = self._datasets.open_live(dataset_id, "write")
-        changes = prepare_changes(
-            self._installation, self._datasets.rights, dataset, upload.edits, upload.first_index
-        )
-        check_results(self._log, dataset, changes, upload.first_index, None)
+        changes = self._edits.prepare_changes(dataset, upload.edits, upload.first_index)
+        check_results(self._dataset_log, dataset, changes, upload.first_index, None)
         parts = split_changes(changes)
-        return self._log.append_parts(
+        return self._dataset_log.append_parts(
             dataset.entry.dataset_id, dataset.head.read_state().schema_revision, parts
         )
 
     def edit(self, caller: Caller, dataset_id: str, request: api.CommitRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
-            scope = (dataset.entry.dataset_id, header["schema_revision"])
-            self._log.check_parts(*scope, request.parts)
-            changes = prepare_changes(
-                self._installation, self._datasets.rights, dataset, request.edits, request.first_index
-            )
+            dataset_id, schema_revision = dataset.entry.dataset_id, header["schema_revision"]
+            self._dataset_log.check_parts(dataset_id, schema_revision, request.parts)
+            changes = self._edits.prepare_changes(dataset, request.edits, request.first_index)
             base_version = request.base_version
             if (
-                check_results(self._log, dataset, changes, request.first_index, base_version)
+                check_results(self._dataset_log, dataset, changes, request.first_index, base_version)
                 and base_version is None
             ):
                 base_version = dataset.head.version
             *leading, last = split_changes(changes) or [[]]
-            parts = request.parts + self._log.append_parts(*scope, leading)
+            parts = request.parts + self._dataset_log.append_parts(dataset_id, schema_revision, leading)
             return RecordsEdited(**header, base_version=base_version, parts=parts, changes=last)
 
         return self._commit(caller, dataset_id, request, build)
@@ -124,7 +123,7 @@ class Writes:
             expectations = schema_text(request.json_schemas.expectations, "expectations")
             state = DatasetState(inputs_schema=inputs, expectations_schema=expectations)
             _check_version(dataset, state, 0, dataset.head.version)
-            # The records that passed are those of this version, so no other may slip in.
+            # Only the records of this version were checked, so no other commit may come in between.
             if header["expected_version"] is None:
                 header["expected_version"] = dataset.head.version
             return SchemaSet(**header, inputs=inputs, expectations=expectations)
@@ -153,14 +152,14 @@ class Writes:
             "schema_revision": dataset.head.read_state().schema_revision,
         }
         try:
-            self._installation.catalog.state.live_dataset(dataset.entry.dataset_id)
+            self._catalog.state[DatasetCatalog].find_live(dataset.entry.dataset_id)
             commit = build(dataset, header)
         except EvalogError:
-            # A retry gets the first outcome, even if the world has since moved on.
+            # A retry gets the first outcome, even if the request would no longer pass its checks.
             if request.commit_id and (first := dataset.commits.with_id(request.commit_id)):
                 return _reply(dataset, accepted(first, request_hash))
             raise
-        row = self._log.outcome(commit, self._log.append(commit), VISIBLE_SECONDS)
+        row = self._dataset_log.outcome(commit, self._dataset_log.append(commit), VISIBLE_SECONDS)
         return (
             _reply(dataset, accepted(row, request_hash)) if row else api.CommitReply(commit.commit_id, None)
         )

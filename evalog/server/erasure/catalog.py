@@ -6,13 +6,17 @@ from msgspec.structs import replace
 
 from evalog.schemas.api.erasure import Erasure
 from evalog.schemas.errors import NotFoundError
-from evalog.schemas.events.erasure import ErasureCompleted, ErasureEvent, ErasureRequested
+from evalog.schemas.events.erasure import ErasureCompleted, ErasureRequested
 from evalog.schemas.names import to_datetime
-from evalog.streams.catalog.effect import Effect
+from evalog.server.datasets.catalog import DatasetCatalog
+from evalog.streams.catalog.state import CatalogState, Effect, Section, no_effect
 
 
-class ErasureCatalog:
-    def __init__(self) -> None:
+class ErasureCatalog(Section):
+    events = (ErasureRequested, ErasureCompleted)
+
+    def __init__(self, catalog: CatalogState) -> None:
+        super().__init__(catalog)
         self._by_id: dict[str, Erasure] = {}
 
     def all(self) -> list[Erasure]:
@@ -27,22 +31,41 @@ class ErasureCatalog:
         return next((each for each in self.all() if each.completion_time is None), None)
 
     def may_reach(self, dataset_id: str) -> bool:
-        """Whether one that is still to do could take text from the dataset."""
+        """Whether an erasure that is still to be done could take text from the dataset."""
         return any(not each.completion_time and each.dataset_id in (None, dataset_id) for each in self.all())
 
     def has_completed_since(self, time: datetime) -> bool:
         return any(each.completion_time and each.completion_time >= time for each in self.all())
 
-    def covers_dataset(self, dataset_id: str) -> bool:
-        return any(each.kind == "dataset" and each.dataset_id == dataset_id for each in self.all())
-
-    def decide(self, event: ErasureEvent) -> Effect:
-        time = to_datetime(event.time)
+    def decide(self, event: ErasureRequested | ErasureCompleted) -> Effect:
         if isinstance(event, ErasureRequested):
-            what = (event.kind, event.target, event.dataset_id or None, event.reason)
-            requested = Erasure(event.erasure_id, *what, time, event.actor.name)
-            return lambda: self._by_id.setdefault(event.erasure_id, requested)
-        assert isinstance(event, ErasureCompleted)
-        counts = {"records": event.records, "traces": event.traces, "lines": event.lines}
-        completed = replace(self.find(event.erasure_id), completion_time=time, **counts)
+            return self._request(event)
+        completed = replace(
+            self.find(event.erasure_id),
+            completion_time=to_datetime(event.time),
+            records=event.records,
+            traces=event.traces,
+            lines=event.lines,
+        )
         return lambda: self._by_id.update({event.erasure_id: completed})
+
+    def _request(self, event: ErasureRequested) -> Effect:
+        is_whole_dataset = event.kind == "dataset"
+        mark_dataset = (
+            self.catalog[DatasetCatalog].decide_erasure(event.dataset_id) if is_whole_dataset else no_effect
+        )
+        requested = Erasure(
+            erasure_id=event.erasure_id,
+            kind=event.kind,
+            target=event.target,
+            dataset_id=event.dataset_id or None,
+            reason=event.reason,
+            time=to_datetime(event.time),
+            actor=event.actor.name,
+        )
+
+        def request() -> None:
+            mark_dataset()
+            self._by_id.setdefault(event.erasure_id, requested)
+
+        return request

@@ -1,9 +1,10 @@
 """Carrying out the erasures that the catalog holds. A crash at any point leaves the request to be done again."""
 
-import threading
 import time
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalog.projections import erasure as find
 from evalog.projections.datasets.erased import erased_keys, has_lost_inputs_or_outputs
@@ -14,37 +15,54 @@ from evalog.schemas.encoding.changes import remove_keys
 from evalog.schemas.errors import IntegrityError, UnavailableError, cause_of
 from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.events.datasets import ContentErased, RecordChange, RecordsEdited
-from evalog.schemas.events.erasure import ErasureCompleted
+from evalog.schemas.events.erasure import ErasureCompleted, ErasureRequested
 from evalog.schemas.events.runs import RunEnded
 from evalog.schemas.events.traces import TracesDeleted
 from evalog.schemas.names import now_ms, to_ms
-from evalog.server.erasure.blanking import Blanker
-from evalog.server.erasure.planning import ErasurePlan, ErasurePlanner, stored_head
-from evalog.server.erasure.run_search import Records
-from evalog.streams.catalog.catalog import Catalog
+from evalog.server.erasure.catalog import ErasureCatalog
+from evalog.server.erasure.planning import ErasurePlanner, stored_head
+from evalog.server.erasure.policy import ErasedRecords, Erasing, ErasurePlan
+from evalog.server.feature import erasure_policies
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import CATALOG, DATASET_EDITS, RESULTS, TRACES, Log, LogMessage
 from evalog.streams.logs.topic import Topic, in_messages
 from evalog.streams.processors.replay import replay
+from evalog.streams.processors.running import Processors
+from evalog.streams.reactors.reactor import Reactor, Stopping
 from evalog.streams.upkeep.copying import copy_log
 
 _CATCH_UP_SECONDS = 60
-# An embedded log takes writes again between attempts.
+# How long to wait after a failed attempt. An embedded log takes writes again meanwhile.
 _RETRY_SECONDS = 30
-_OVERTAKEN = "some of its data has been erased"
+_WHY_CANCELLED = "some of its data has been erased"
 
 
-class Eraser:
-    def __init__(self, log: Log, table_sets: TableSets, catalog: Catalog, stopping: threading.Event) -> None:
-        self._log = log
-        self._table_sets = table_sets
-        self._catalog = catalog
-        self._stopping = stopping
-        self._failure: tuple[float, str] | None = None
+def blank_user_id(event: ErasureRequested, erasing: Erasing) -> ErasureRequested:
+    """The request to erase a user names that user, so it is blanked too."""
+    return (
+        replace(event, target="") if (event.erasure_id, event.kind) == (erasing.erasure_id, "user") else event
+    )
 
-    def step(self, leads: Callable[[], bool]) -> None:
+
+@dataclass
+class Eraser(Reactor):
+    """Carries out pending erasures, in the process that leads."""
+
+    name = "erasure"
+    pause_seconds = 1
+
+    _log: Log
+    _table_sets: TableSets
+    _catalog: Catalog
+    _processors: Processors
+    _stopping: Stopping
+    # When the last attempt failed, and why.
+    _failure: tuple[float, str] | None = field(default=None, init=False)
+
+    def step(self) -> None:
         if (
-            not (erasure := self._catalog.state.erasures.pending())
-            or not leads()
+            not (erasure := self._catalog.state[ErasureCatalog].pending())
+            or not self._processors.leads()
             or self._log.is_superseded()
         ):
             return
@@ -58,18 +76,22 @@ class Eraser:
 
     def _erase(self, erasure: Erasure) -> None:
         with self._log.successor() as log:
-            planner = ErasurePlanner(self._tables_at_rest(), Topic(self._log, DATASET_EDITS))
+            planner = ErasurePlanner(self._caught_up_tables(), Topic(self._log, DATASET_EDITS))
             plan = planner.plan(erasure.kind, erasure.target, erasure.dataset_id, to_ms(erasure.time))
-            blanker = Blanker(erasure, plan)
+            erasing, policies = Erasing(erasure.erasure_id, plan), erasure_policies()
 
             def rewrite(message: LogMessage, event: Event) -> Event:
                 self._check_running()
-                return blanker.rewrite(message, event)
+                if (policy := policies.get(type(event))) is None:
+                    raise IntegrityError(f"no feature says how to erase a {type(event).__name__} event")
+                erasing.message = message
+                blanked = policy(event, erasing)
+                return event if blanked == event else blanked
 
             copy_log(self._log, log, rewrite)
             with self._table_sets.of_successor(log.generation) as tables:
                 self._replay(log, tables)
-                _Conclusion(erasure, plan, log, tables).append(blanker.keys)
+                _Conclusion(erasure, plan, log, tables).append(erasing.blanked_keys)
                 self._replay(log, tables)
 
     def _replay(self, log: Log, tables: Tables) -> None:
@@ -82,7 +104,7 @@ class Eraser:
         if self._stopping.is_set():
             raise UnavailableError("the process is stopping")
 
-    def _tables_at_rest(self) -> Tables:
+    def _caught_up_tables(self) -> Tables:
         tables, log = self._table_sets.refresh(), self._log
         for topic in (DATASET_EDITS, TRACES, RESULTS):
             for partition, (start, end) in enumerate(zip(log.starts(topic), log.ends(topic), strict=True)):
@@ -94,7 +116,7 @@ class Eraser:
 
 
 class _Conclusion:
-    """The first events of the new generation: they remove what is now hollow, and say who had it erased."""
+    """Appends the events that finish an erasure. They delete what was blanked, and record who asked for it."""
 
     def __init__(self, erasure: Erasure, plan: ErasurePlan, log: Log, tables: Tables) -> None:
         self._erasure = erasure
@@ -123,13 +145,17 @@ class _Conclusion:
                 (partition, TracesDeleted(self._actor, some, time=time))
                 for some in in_messages(trace_ids, len)
             )
-        # They began between the request's check and the request, and may hold the text.
+        # These runs began after the request was checked but before it was recorded, so they may hold the text.
         for run in plan.running:
-            ended = RunEnded(self._actor, "cancelled", _OVERTAKEN, run_id=run.run_id, time=time)
+            ended = RunEnded(self._actor, "cancelled", _WHY_CANCELLED, run_id=run.run_id, time=time)
             Topic(self._log, RESULTS).append(run.run_id, ended)
-        counts = (plan.record_count, len(plan.trace_ids), plan.line_count)
         completed = ErasureCompleted(
-            *counts, erasure_id=self._erasure.erasure_id, time=time, actor=self._actor
+            records=plan.record_count,
+            traces=len(plan.trace_ids),
+            lines=plan.line_count,
+            erasure_id=self._erasure.erasure_id,
+            time=time,
+            actor=self._actor,
         )
         Topic(self._log, CATALOG).append(CATALOG, completed)
 
@@ -150,7 +176,7 @@ class _Conclusion:
 
     def _removals(self, dataset_id: str) -> list[RecordChange]:
         """Deletes the erased records, and takes from others the values that an erased trace had given them."""
-        erased = self._plan.records.get(dataset_id, Records()).ids
+        erased = self._plan.records.get(dataset_id, ErasedRecords()).ids
         touched = {link.record_id for link in self._plan.kept if link.dataset_id == dataset_id}
         revisions = find.revisions_of_records(
             Revisions.at_head(self._tables, stored_head(self._tables, self._edits, dataset_id)),

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import accumulate
 from zlib import crc32
 
@@ -12,35 +11,15 @@ from evalog.projections.datasets.revisions import Revisions
 from evalog.projections.datasets.rows import CommitRow, unpack_ledger
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.parts import in_batches, stored_parts
-from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.encoding import codec
 from evalog.schemas.events.datasets import CommitPart, RecordsEdited
 from evalog.schemas.events.erasure import ErasureKind
 from evalog.schemas.values import loads
-from evalog.server.erasure.run_search import Records, RunSearch
+from evalog.server.erasure.policy import ErasedRecords, ErasurePlan
+from evalog.server.erasure.run_search import RunSearch
 from evalog.streams.logs.base import DATASET_EDITS
 from evalog.streams.logs.topic import Topic
 from evalog.streams.traces.assembly import assemble
-
-
-@dataclass
-class ErasurePlan:
-    whole_dataset: str | None = None
-    user_id: str | None = None
-    records: dict[str, Records] = field(default_factory=dict)
-    record_count: int = 0
-    trace_ids: set[str] = field(default_factory=set)
-    # The traces whose every contribution to a dataset goes. Of the others, datasets lose only their copies.
-    origins: set[str] = field(default_factory=set)
-    # Links from the traces to records that stay.
-    kept: set[find.Link] = field(default_factory=set)
-    lines: dict[str, set[int]] = field(default_factory=dict)
-    # Runs that may yet report more of the text.
-    running: list[RunInfo] = field(default_factory=list)
-
-    @property
-    def line_count(self) -> int:
-        return sum(map(len, self.lines.values()))
 
 
 def stored_head(tables: Tables, edits: Topic, dataset_id: str) -> CommitRow:
@@ -56,15 +35,17 @@ class ErasurePlanner:
         self._edits = edits
 
     def plan(self, kind: ErasureKind, target: str, dataset_id: str | None, time: int) -> ErasurePlan:
-        """`time` is that of the request, since a run cannot renew its lease while writes are paused."""
+        """`time` is when the erasure was requested. Runs count as running as of then, since none can renew its
+        lease while writes are paused.
+        """
         tables, plan = self._tables, ErasurePlan()
         if dataset_id is None:
             plan.user_id = target if kind == "user" else None
-            plan.origins = self._traces_of_user(target) if kind == "user" else {target}
-            links = find.links_of_traces(tables, plan.origins)
+            plan.named_traces = self._traces_of_user(target) if kind == "user" else {target}
+            links = find.links_of_traces(tables, plan.named_traces)
             for dataset, ids in _by_dataset(link for link in links if link.is_made).items():
                 plan.records[dataset] = self._records(dataset, ids)
-            traces = set(plan.origins)
+            traces = set(plan.named_traces)
         elif kind == "record":
             plan.records[dataset_id] = self._records(dataset_id, {target})
             traces = find.source_traces(tables, dataset_id, target)
@@ -80,7 +61,7 @@ class ErasurePlanner:
             link
             for link in find.links_of_traces(tables, plan.trace_ids)
             if link.dataset_id != plan.whole_dataset
-            and link.record_id not in plan.records.get(link.dataset_id, Records()).ids
+            and link.record_id not in plan.records.get(link.dataset_id, ErasedRecords()).ids
         }
         return plan
 
@@ -93,15 +74,15 @@ class ErasurePlanner:
                     found.add(trace_id)
         return found
 
-    def _records(self, dataset_id: str, record_ids: set[str]) -> Records:
+    def _records(self, dataset_id: str, record_ids: set[str]) -> ErasedRecords:
         records, revisions = (
-            Records(),
+            ErasedRecords(),
             Revisions.at_head(self._tables, stored_head(self._tables, self._edits, dataset_id)),
         )
         for revision in find.revisions_of_records(revisions, record_ids):
             records.ids.add(revision.record_id)
             inputs_hash = unpack_ledger(revision.ledger).inputs_hash
-            # A deletion has the hash, but not the text.
+            # A deletion's revision has the hash of the inputs but not their text, so an earlier text is kept.
             records.inputs[inputs_hash] = records.inputs.get(inputs_hash) or loads(revision.inputs)
         others = defaultdict(list)
         for record_id, offset, position in find.holders(revisions, list(map(crc32, records.inputs))):
@@ -112,7 +93,7 @@ class ErasurePlanner:
         return records
 
     def _places(self, partition: int, offset: int, positions: list[int]) -> set[tuple[int, int]]:
-        """Where a commit's changes are, since those of a large one are spread over its parts."""
+        """The offset and index of the change at each position in a commit, which may be in one of its parts."""
         commit = codec.decode(self._edits.encoded_at(partition, offset))
         if not isinstance(commit, RecordsEdited):
             return set()

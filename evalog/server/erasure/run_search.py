@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from evalog.projections import erasure as find
@@ -10,28 +9,18 @@ from evalog.projections.runs.states import RunQuery, find_runs
 from evalog.projections.storage.tables import Tables
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.hashes import hash_of
-from evalog.schemas.values import JsonObject, loads
+from evalog.schemas.values import loads
+from evalog.server.erasure.policy import ErasedRecords
 from evalog.streams.logs.base import RESULTS
 
 _ALL = 1 << 31
 
 
-@dataclass
-class Records:
-    """Some records of one dataset. A change that names no id is theirs if it has inputs that they had."""
-
-    ids: set[str] = field(default_factory=set)
-    # By hash, all the inputs that they have had.
-    inputs: dict[bytes, JsonObject] = field(default_factory=dict)
-    # Changes with such inputs that went to other records, each as its message's offset and its index there.
-    spared: set[tuple[int, int]] = field(default_factory=set)
-
-
 class RunSearch:
-    """`records` is by dataset. A run's lease is judged as of `time`."""
+    """The keys of `records` are dataset ids. Whether a run is still running is judged as of `time`."""
 
     def __init__(
-        self, tables: Tables, records: Mapping[str, Records], whole_dataset: str | None, time: int
+        self, tables: Tables, records: Mapping[str, ErasedRecords], whole_dataset: str | None, time: int
     ) -> None:
         self._tables = tables
         positions = tables.checkpoints.positions(RESULTS)
@@ -52,7 +41,7 @@ class RunSearch:
         self._lines |= find.lines_of_records(self._tables, dataset_id, None)
         self._unnamed_traces |= find.traces_of_runs(self._tables, run_ids)
 
-    def _add_records(self, dataset_id: str, records: Records) -> None:
+    def _add_records(self, dataset_id: str, records: ErasedRecords) -> None:
         tables, run_ids = self._tables, find.runs_on(self._tables, dataset_id)
         self._on_datasets |= run_ids
         self._lines |= find.lines_of_records(tables, dataset_id, records.ids)
@@ -72,7 +61,7 @@ class RunSearch:
                 self._unnamed_traces.add(trace_id)
 
     def follow(self, trace_ids: set[str]) -> set[str]:
-        """Takes in the lines that used the traces, and returns those traces with all that the lines made."""
+        """Adds the lines that used these traces. Returns the traces together with all that the erased lines made."""
         followed: set[str] = set()
         new = trace_ids | self._unnamed_traces
         # What one run made, another may have evaluated.
@@ -84,7 +73,7 @@ class RunSearch:
                 return followed
 
     def _add_evaluations(self) -> None:
-        """An evaluation's line has the number of its base line."""
+        """Adds the lines that evaluated the lines found so far. Each has the same number as the line it evaluated."""
         numbers = self.numbers()
         for run in self._runs:
             if of_base := numbers.get(run.base_run_id or ""):
@@ -94,7 +83,7 @@ class RunSearch:
                 numbers[run.run_id].update(line.number for line in derived)
 
     def numbers(self) -> dict[str, set[int]]:
-        """Of the lines found, by run."""
+        """The numbers of the lines that were found, by the id of their run."""
         numbers = defaultdict(set)
         for line in self._lines:
             numbers[line.run_id].add(line.number)

@@ -2,7 +2,7 @@
 
 import ipaddress
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
@@ -20,12 +20,14 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tls:
     """PEM files: the certificate followed by its chain, and a key with no passphrase."""
 
     certificate: Path
     key: Path
+    # The SHA-256 of the certificate as it was at start-up, by which the server's jobs recognise it.
+    fingerprint: str = field(init=False)
 
     def __post_init__(self) -> None:
         try:
@@ -34,8 +36,9 @@ class Tls:
             raise InvalidInputError(
                 f"{self.certificate} and {self.key} are not a PEM certificate and its unencrypted key: {error}"
             ) from None
+        self.fingerprint = self._read_fingerprint()
 
-    def fingerprint(self) -> str:
+    def _read_fingerprint(self) -> str:
         text = self.certificate.read_text("latin-1")
         first = text[text.index(ssl.PEM_HEADER) : text.index(ssl.PEM_FOOTER)] + ssl.PEM_FOOTER
         return sha256(ssl.PEM_cert_to_DER_cert(first)).hexdigest()
@@ -43,7 +46,7 @@ class Tls:
 
 @dataclass(frozen=True)
 class Listening:
-    """A worker may have no `port`. A `grpc_port` of 0 is none."""
+    """A worker may have no `port`. A `grpc_port` of 0 turns gRPC off."""
 
     host: str
     port: int | None

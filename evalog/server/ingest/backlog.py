@@ -5,18 +5,24 @@ from collections import deque
 from collections.abc import Callable
 
 from evalog.schemas.errors import UnavailableError
+from evalog.streams.logs.base import TRACES
+from evalog.streams.processors.running import Processors
+from evalog.streams.reactors.reactor import Reactor
 
 _LATE_SECONDS = 5
-# With no progress for this long the tables are down, and the log is the place for spans to wait.
+# With no progress for this long, the tables are taken to be down. Spans are then accepted, and wait in the log.
 _OUTAGE_SECONDS = 20
-# While it is late, this share of what is processed goes to catching up, and new messages may take the rest.
+# While the processor is late, this share of its work goes to catching up. New messages may use the rest.
 _CATCH_UP_SHARE = 0.25
-# About one batch, since progress comes in batches.
+# The backlog may pass its ceiling by about one batch, since progress comes in batches.
 _SLACK_MESSAGES = 100
 
 
 class Backlog:
-    """`measure` gives the counts of messages appended and processed, by all processes together."""
+    """Refuses new spans while the processor is late and not catching up.
+
+    `measure` gives how many messages all processes together have appended, and how many they have processed.
+    """
 
     def __init__(
         self, measure: Callable[[], tuple[int, int]], clock: Callable[[], float] = time.monotonic
@@ -58,3 +64,16 @@ class Backlog:
             lowered = waiting if self._ceiling is None else self._ceiling - _CATCH_UP_SHARE * step
             self._ceiling = max(lowered, 0)
         self._is_full = self._ceiling is not None and waiting > self._ceiling + _SLACK_MESSAGES
+
+
+class BacklogWatch(Reactor):
+    """Keeps the backlog of the topic `traces` measured."""
+
+    name = "backlog"
+    pause_seconds = 0.25
+
+    def __init__(self, processors: Processors) -> None:
+        self.backlog = Backlog(lambda: processors.counts(TRACES))
+
+    def step(self) -> None:
+        self.backlog.observe()

@@ -8,13 +8,17 @@ import grpc
 
 from evalog.schemas.errors import ConflictError, EvalogError
 from evalog.schemas.limits import MAX_REQUEST_BYTES
+from evalog.server.access.logins import Logins
 from evalog.server.http.gate import Capacity
 from evalog.server.http.listening import Tls
-from evalog.server.ingest.otlp import Export, export_logs, export_spans
+from evalog.server.ingest.otlp import Export, OtlpReceiver
 from evalog.server.operations.metrics import count_refusal
-from evalog.server.wiring import Services
+from evalog.server.wiring import Wiring
 
-_SERVICES: dict[str, Export] = {"trace.v1.TraceService": export_spans, "logs.v1.LogsService": export_logs}
+_SERVICES: dict[str, Export] = {
+    "trace.v1.TraceService": OtlpReceiver.export_spans,
+    "logs.v1.LogsService": OtlpReceiver.export_logs,
+}
 _OPTIONS = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
 _THREADS = 4
 _CODES = {
@@ -24,15 +28,15 @@ _CODES = {
 }
 
 
-def _method(export: Export, services: Services, capacity: Capacity) -> "grpc.RpcMethodHandler[bytes, bytes]":
-    """It takes raw bytes, since gRPC's own parsing would fail a whole request for one bad span."""
+def _method(export: Export, wiring: Wiring, capacity: Capacity) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    """The method takes raw bytes, since gRPC's own parsing would fail a whole request for one bad span."""
 
     def call(body: bytes, context: grpc.ServicerContext) -> bytes:
         headers = {key: value for key, value in context.invocation_metadata() if isinstance(value, str)}
         try:
-            limited = services.limited_to(services.logins.caller(headers).rights)
+            receiver = wiring.get(OtlpReceiver, wiring.get(Logins).caller(headers))
             with capacity.share(len(body)):
-                return export(limited, body, headers, False).SerializeToString()
+                return export(receiver, body, headers, False).SerializeToString()
         except EvalogError as error:
             count_refusal(error)
             context.abort(_CODES.get(error.status, grpc.StatusCode.INVALID_ARGUMENT), str(error))
@@ -41,10 +45,10 @@ def _method(export: Export, services: Services, capacity: Capacity) -> "grpc.Rpc
 
 
 @contextmanager
-def grpc_receiver(services: Services, capacity: Capacity, address: str, tls: Tls | None) -> Iterator[None]:
+def grpc_receiver(wiring: Wiring, capacity: Capacity, address: str, tls: Tls | None) -> Iterator[None]:
     handlers = [
         grpc.method_handlers_generic_handler(
-            f"opentelemetry.proto.collector.{name}", {"Export": _method(export, services, capacity)}
+            f"opentelemetry.proto.collector.{name}", {"Export": _method(export, wiring, capacity)}
         )
         for name, export in _SERVICES.items()
     ]

@@ -19,10 +19,14 @@ from evalog.schemas.names import DEFAULT_EXPERIMENT, now_ms
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.rights import Rights
+from evalog.server.experiments.catalog import ensure_experiments
 from evalog.server.operations.metrics import ACCEPTED_SPANS
-from evalog.server.prices.table import price_of
-from evalog.streams.installation import Installation
+from evalog.server.prices.catalog import PriceCatalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
+from evalog.streams.logs.base import TRACES
 from evalog.streams.logs.topic import in_messages
+from evalog.streams.processors.running import Processors
 
 EXPERIMENT_ATTRIBUTE = "evalog.experiment"
 _SPAN_OVERHEAD = 200
@@ -40,18 +44,20 @@ def _experiment_of(resource: JsonObject, implied: str | None) -> str:
 def _encoded(span: Span) -> EncodedSpan:
     rare = span.events or span.links or span.trace_state
     return EncodedSpan(
-        span.trace_id,
-        span.span_id,
-        span.parent_span_id,
-        span.name,
-        span.start_ns,
-        span.end_ns,
-        span.kind,
-        span.flags,
-        span.status_code,
-        span.status_message,
-        dumps(span.attributes),
-        dumps({"events": span.events, "links": span.links, "trace_state": span.trace_state}) if rare else "",
+        trace_id=span.trace_id,
+        span_id=span.span_id,
+        parent_span_id=span.parent_span_id,
+        name=span.name,
+        start_ns=span.start_ns,
+        end_ns=span.end_ns,
+        kind=span.kind,
+        flags=span.flags,
+        status_code=span.status_code,
+        status_message=span.status_message,
+        attributes=dumps(span.attributes),
+        details=dumps({"events": span.events, "links": span.links, "trace_state": span.trace_state})
+        if rare
+        else "",
     )
 
 
@@ -63,17 +69,19 @@ def _grouped(placed: list[Placed]) -> list[SpanGroup]:
     groups: dict[int, SpanGroup] = {}
     for origin, span in placed:
         if id(origin) not in groups:
-            groups[id(origin)] = SpanGroup(origin.experiment, origin.resource, origin.scope, [])
+            groups[id(origin)] = SpanGroup(
+                experiment=origin.experiment, resource=origin.resource, scope=origin.scope, spans=[]
+            )
         groups[id(origin)].spans.append(span)
     return list(groups.values())
 
 
-class Ingest:
+class Ingest(Service):
     """Each method returns once the events are durable, with the last offset that each partition got."""
 
-    def __init__(self, installation: Installation, rights: Rights) -> None:
-        self._catalog = installation.catalog
-        self._topic = installation.traces
+    def __init__(self, catalog: Catalog, processors: Processors, rights: Rights) -> None:
+        self._catalog = catalog
+        self._topic = processors.topic(TRACES)
         self._rights = rights
 
     def _sender_experiments(self) -> list[str] | None:
@@ -82,7 +90,7 @@ class Ingest:
         return experiments
 
     def spans(self, spans: list[Span], experiment: str | None, actor: Actor) -> dict[int, int]:
-        """Without an `experiment`, each span's resource names one, unless an ingest token has only one."""
+        """Without an `experiment`, each span goes to the one that its resource or the caller's ingest token names."""
         sender = self._sender_experiments()
         implied = sender[0] if sender and len(self._rights.ingest) == 1 else None
         origins: dict[tuple[int, int], SpanGroup] = {}
@@ -96,12 +104,14 @@ class Ingest:
             if shared not in origins:
                 name = experiment or _experiment_of(span.resource, implied)
                 self._rights.require_sending(name)
-                origins[shared] = SpanGroup(name, dumps(span.resource), dumps(span.scope), [])
+                origins[shared] = SpanGroup(
+                    experiment=name, resource=dumps(span.resource), scope=dumps(span.scope), spans=[]
+                )
             by_partition[partitions[span.trace_id]].append((origins[shared], _encoded(span)))
-        self._catalog.ensure_experiments({origin.experiment for origin in origins.values()}, actor)
-        table, time = self._catalog.state.prices, now_ms()
+        ensure_experiments(self._catalog, {origin.experiment for origin in origins.values()}, actor)
+        table, time = self._catalog.state[PriceCatalog], now_ms()
         prices = {
-            model: price for model in set(map(model_of, spans)) if model and (price := price_of(model, table))
+            model: price for model in set(map(model_of, spans)) if model and (price := table.price_of(model))
         }
         offsets = self.append(
             (partition, SpansReceived(prices, _grouped(some), sender_experiments=sender, time=time))
@@ -128,16 +138,23 @@ class Ingest:
         sender = self._sender_experiments()
 
         def logged(each: Assessment) -> AssessmentLogged:
-            what = (each.trace_id, each.assessment_id, each.kind, each.name, dumps(each.value))
-            actor = Actor(each.author, each.author_verified)
             return AssessmentLogged(
-                *what, actor, each.rationale, each.span_id, sender_experiments=sender, time=now_ms()
+                trace_id=each.trace_id,
+                assessment_id=each.assessment_id,
+                kind=each.kind,
+                name=each.name,
+                value=dumps(each.value),
+                actor=Actor(each.author, each.author_verified),
+                rationale=each.rationale,
+                span_id=each.span_id,
+                sender_experiments=sender,
+                time=now_ms(),
             )
 
         return self.append((self._topic.partition_of(each.trace_id), logged(each)) for each in assessments)
 
     def annotations(self, annotations: dict[str, Annotation], actor: Actor) -> dict[int, int]:
-        """`annotations` is by trace id."""
+        """The keys of `annotations` are trace ids."""
         sender = self._sender_experiments()
         return self.append(
             (

@@ -19,7 +19,7 @@ _room = threading.Semaphore(_MOST_AT_ONCE)
 
 
 async def carry_out(order: AbstractContextManager[Order], url: str, origin: str) -> Any:
-    """Returns the process's answer, which may come long before it ends. `order` is open until then."""
+    """Returns the process's answer, which may come long before it ends. `order` stays open until it ends."""
     # The server's own settings may hold its token, its key or a database's password.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("EVALOG_")}
     environment |= {"EVALOG_URL": url, "EVALOG_ORIGIN": origin}

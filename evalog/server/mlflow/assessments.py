@@ -1,21 +1,24 @@
 """MLflow's feedback and expectations as our assessments."""
 
 import uuid
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
 
 from evalog.schemas.api.traces import NewAssessment
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.traces import Annotation, AssessmentKind
+from evalog.schemas.traces import Annotation, AssessmentKind, parse_trace_id
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.caller import Caller
 from evalog.server.http.bodies import decode_json
+from evalog.server.ingest.service import Ingest
 from evalog.server.mlflow.protocol import claiming
 from evalog.server.mlflow.trace_shapes import shown_assessment
-from evalog.server.wiring import Services
+from evalog.server.traces.service import Traces
+from evalog.server.wiring import Service
 
-# In an assessment's metadata: the evaluation that made it.
+# The key in an assessment's metadata that names the evaluation which made it.
 SOURCE_RUN_KEY = "mlflow.assessment.sourceRunId"
 _EXACT_INTEGERS = 1 << 53
 
@@ -81,27 +84,42 @@ class AssessmentUpdate(msgspec.Struct):
         return updated
 
 
-def save_assessment(
-    services: Services, caller: Caller, trace_id: str, new: NewMlflowAssessment
-) -> JsonObject:
-    if (given := new.expectation or new.feedback) is None:
-        raise InvalidInputError("an assessment needs feedback or an expectation")
-    # The client stamps the time, so a repeated request gets the same id and replaces itself.
-    made_id = uuid.uuid5(uuid.NAMESPACE_OID, trace_id + dumps(new)) if new.create_time else uuid.uuid4()
-    what = (new.kind(), new.assessment_name, given.plain(), new.rationale, new.span_id)
-    # MLflow's reads catch up themselves, and `evaluate` logs several assessments a row.
-    assessment = services.traces.assess(
-        claiming(caller, new.source.source_id),
-        trace_id,
-        NewAssessment(*what, new.assessment_id or f"a-{made_id.hex}"),
-        wait=False,
-    )
-    details = {
-        "source_type": new.source.source_type,
-        "metadata": new.metadata,
-        "overrides": new.overrides,
-        "error": given.error,
-    }
-    annotation = Annotation(assessments={assessment.assessment_id: details})
-    services.ingest.annotations({assessment.trace_id: annotation}, caller.actor)
-    return shown_assessment(assessment, details)
+@dataclass
+class Annotator(Service):
+    """Attaches tags, metadata and assessments to traces."""
+
+    _traces: Traces
+    _ingest: Ingest
+
+    def annotate(self, caller: Caller, trace_ids: list[str], annotation: Annotation) -> None:
+        self._traces.refuse_read_only(trace_ids)
+        self._ingest.annotations(dict.fromkeys(map(parse_trace_id, trace_ids), annotation), caller.actor)
+
+    def save_assessment(self, caller: Caller, trace_id: str, new: NewMlflowAssessment) -> JsonObject:
+        if (given := new.expectation or new.feedback) is None:
+            raise InvalidInputError("an assessment needs feedback or an expectation")
+        # The client stamps the time, so a repeated request gets the same id and replaces itself.
+        made_id = uuid.uuid5(uuid.NAMESPACE_OID, trace_id + dumps(new)) if new.create_time else uuid.uuid4()
+        # This does not wait, since MLflow's reads do, and `evaluate` logs several assessments for each row.
+        assessment = self._traces.assess(
+            claiming(caller, new.source.source_id),
+            trace_id,
+            NewAssessment(
+                kind=new.kind(),
+                name=new.assessment_name,
+                value=given.plain(),
+                rationale=new.rationale,
+                span_id=new.span_id,
+                assessment_id=new.assessment_id or f"a-{made_id.hex}",
+            ),
+            wait=False,
+        )
+        details = {
+            "source_type": new.source.source_type,
+            "metadata": new.metadata,
+            "overrides": new.overrides,
+            "error": given.error,
+        }
+        annotation = Annotation(assessments={assessment.assessment_id: details})
+        self._ingest.annotations({assessment.trace_id: annotation}, caller.actor)
+        return shown_assessment(assessment, details)

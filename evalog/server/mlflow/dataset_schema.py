@@ -1,4 +1,4 @@
-"""MLflow's `schema` of a dataset: the first type seen for each key, and keys never leave."""
+"""MLflow's `schema` of a dataset. It has the first type seen for each key, even a key that no record has now."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from msgspec import UNSET
 from evalog.projections.datasets.json_types import TYPED_FIELDS, Span, Types, first_types
 from evalog.schemas.api.datasets import Edit, Version
 from evalog.schemas.values import JsonObject, dumps
-from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.open_dataset import OpenDataset
 
 _REMEMBERED = 4096
 # The client asks twice for each merge, so only the versions since the last answer are read.
@@ -15,7 +15,7 @@ _newest: dict[str, tuple[int, Types]] = {}
 
 
 def _keys(edit: Edit) -> Iterator[tuple[str, str]]:
-    """As `first_types` names them."""
+    """The fields and keys that the edit sets, named as `first_types` names them."""
     for field in TYPED_FIELDS:
         if isinstance(value := getattr(edit, field), dict):
             yield from ((field, key) for key in value)
@@ -32,7 +32,7 @@ def note_commit(dataset_id: str, version: Version, edits: list[Edit]) -> None:
 
 
 def schema_texts(versions: Sequence[tuple[OpenDataset, int]]) -> list[str | None]:
-    """For one version each of different datasets, from at most one query. Version 0 has none."""
+    """The schemas of several datasets, each at one version, from at most one query. Version 0 has no schema."""
     known: dict[str, Types] = {}
     spans = []
     for dataset, version in versions:

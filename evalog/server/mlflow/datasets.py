@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from litestar import Router
 
 from evalog.formats.mlflow_records import USER_TAG
 from evalog.projections.filters.syntax import Test, parse
@@ -14,20 +13,22 @@ from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
-from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.open_dataset import OpenDataset
+from evalog.server.datasets.service import Datasets, DatasetSearch
+from evalog.server.experiments.service import Experiments
 from evalog.server.http.bodies import decode_json
-from evalog.server.http.routes import delete, get, patch, post
 from evalog.server.mlflow.dataset_schema import schema_texts
-from evalog.server.mlflow.experiments import existing_names, id_of, names_of
+from evalog.server.mlflow.experiments import existing_names, names_of
 from evalog.server.mlflow.listing import Listing, ordered, parse_filter
-from evalog.server.mlflow.protocol import Pair, Search, claiming
-from evalog.server.wiring import Services
-from evalog.streams.logs.base import DATASET_EDITS
+from evalog.server.mlflow.protocol import Pair, Search, claiming, mlflow_routes
 
 PATH = "/api/3.0/mlflow/datasets"
 _LISTING = Listing(
     texts=("name", "created_by", "last_updated_by"), times=("created_time", "last_update_time")
 )
+
+
+routes = mlflow_routes(PATH)
 
 
 class Tags(msgspec.Struct, kw_only=True):
@@ -48,7 +49,7 @@ class Links(msgspec.Struct):
     experiment_ids: list[str] = []
 
 
-class DatasetSearch(Search):
+class MlflowDatasetSearch(Search):
     experiment_ids: list[str] = []
     filter_string: str = ""
 
@@ -74,32 +75,32 @@ class Handle(NamedTuple):
             "last_updated_by": info.last_updated_by,
         }
 
-    def experiment_ids(self, services: Services) -> list[str]:
-        return [id_of(services, name) for name in self.dataset.entry.experiments]
+    def experiment_ids(self, experiments: Experiments) -> list[str]:
+        return [experiments.id_of(name) for name in self.dataset.entry.experiments]
 
-    def shown(self, services: Services) -> JsonObject:
-        return _all_shown(services, [self])[0]
+    def shown(self, experiments: Experiments) -> JsonObject:
+        return _all_shown(experiments, [self])[0]
 
 
-def _all_shown(services: Services, handles: list[Handle]) -> list[JsonObject]:
+def _all_shown(experiments: Experiments, handles: list[Handle]) -> list[JsonObject]:
     schemas = schema_texts([(each.dataset, each.dataset.resolve(each.pinned)) for each in handles])
     return [
         each.facts()
         | {
             "tags": dumps(each.dataset.entry.tags),
             "schema": schema,
-            "experiment_ids": each.experiment_ids(services),
+            "experiment_ids": each.experiment_ids(experiments),
         }
         for each, schema in zip(handles, schemas, strict=True)
     ]
 
 
-def open_handle(services: Services, reference: str) -> Handle:
+def open_handle(datasets: Datasets, reference: str) -> Handle:
     """To this client a deleted dataset is gone, though a version of it stays readable by id."""
     name, at, version = reference.partition("@")
     if not at:
-        return Handle(services.datasets.open_live(name, "read"))
-    dataset = services.datasets.open(name)
+        return Handle(datasets.open_live(name, "read"))
+    dataset = datasets.open(name)
     return Handle(dataset, dataset.resolve(version))
 
 
@@ -109,105 +110,96 @@ def writable(dataset_id: str) -> str:
     return dataset_id
 
 
-def _describe(services: Services, caller: Caller, dataset_id: str, update: DatasetUpdate) -> JsonObject:
-    services.datasets.describe(caller, writable(dataset_id), update)
-    return {"dataset": open_handle(services, dataset_id).shown(services)}
+def _candidates(datasets: Datasets, search: MlflowDatasetSearch) -> tuple[list[Handle], str]:
+    """The datasets that may match, and the filter that they must still pass.
 
-
-def _candidates(services: Services, search: DatasetSearch) -> tuple[list[Handle], str]:
-    """With the filter that they must still pass. `get_dataset(name=…)` is a search for just that name."""
+    The client's `get_dataset(name=…)` is a search for exactly that name, which needs no look at the others.
+    """
     test = parse(search.filter_string) if search.filter_string.strip() else None
     if isinstance(test, Test) and (test.path, test.operator) == (["name"], "="):
         with suppress(NotFoundError):
-            return [open_handle(services, str(test.value))], ""
+            return [open_handle(datasets, str(test.value))], ""
         return [], ""
-    installation = services.installation
-    entries = [each for each in services.datasets.entries() if not each.deleted]
-    tables = installation.readable(DATASET_EDITS)
-    heads = installation.datasets.heads(each.dataset_id for each in entries)
-    return [
-        Handle(OpenDataset(each, heads[each.dataset_id], tables)) for each in entries
-    ], search.filter_string
+    return [Handle(each) for each in datasets.open_all(DatasetSearch())], search.filter_string
 
 
-@post("/create", access=Access.DATA)
-def create_dataset(services: Services, caller: Caller, data: Creation) -> JsonObject:
+@routes.post("/create", access=Access.DATA)
+def create_dataset(
+    datasets: Datasets, experiments: Experiments, caller: Caller, data: Creation
+) -> JsonObject:
     tags = data.texts()
-    new = NewDataset(data.name, experiments=names_of(services, data.experiment_ids), tags=tags)
-    info = services.datasets.create(claiming(caller, tags.get(USER_TAG)), new)
-    return {"dataset": open_handle(services, info.dataset_id).shown(services)}
+    new = NewDataset(data.name, experiments=names_of(experiments, data.experiment_ids), tags=tags)
+    info = datasets.create(claiming(caller, tags.get(USER_TAG)), new)
+    return {"dataset": open_handle(datasets, info.dataset_id).shown(experiments)}
 
 
-@post("/search", access=Access.DATA)
-def search_datasets(services: Services, data: DatasetSearch) -> JsonObject:
-    handles, text = _candidates(services, data)
+@routes.post("/search", access=Access.DATA)
+def search_datasets(datasets: Datasets, experiments: Experiments, data: MlflowDatasetSearch) -> JsonObject:
+    handles, text = _candidates(datasets, data)
     if data.experiment_ids:
-        wanted = set(existing_names(services, data.experiment_ids))
+        wanted = set(existing_names(experiments, data.experiment_ids))
         handles = [each for each in handles if wanted.intersection(each.dataset.entry.experiments)]
     items = filter(
         parse_filter(text, _LISTING), (each.facts() | {"handle": each} for each in reversed(handles))
     )
     found = ordered(list(items), data.order(), _LISTING)[data.offset :]
-    page = _all_shown(services, [item["handle"] for item in found[: data.max_results]])
+    page = _all_shown(experiments, [item["handle"] for item in found[: data.max_results]])
     return {"datasets": page, **data.next_page(len(found))}
 
 
-@get("/{dataset_id:str}", access=Access.DATA)
-def get_dataset(services: Services, dataset_id: str) -> JsonObject:
-    return {"dataset": open_handle(services, dataset_id).shown(services)}
+@routes.get("/{dataset_id:str}", access=Access.DATA)
+def get_dataset(datasets: Datasets, experiments: Experiments, dataset_id: str) -> JsonObject:
+    return {"dataset": open_handle(datasets, dataset_id).shown(experiments)}
 
 
-@delete("/{dataset_id:str}", access=Access.DATA)
-def delete_dataset(services: Services, caller: Caller, dataset_id: str) -> JsonObject:
+@routes.delete("/{dataset_id:str}", access=Access.DATA)
+def delete_dataset(datasets: Datasets, caller: Caller, dataset_id: str) -> JsonObject:
     with suppress(NotFoundError):
-        services.datasets.delete(caller, writable(dataset_id))
+        datasets.delete(caller, writable(dataset_id))
     return {}
 
 
-@patch("/{dataset_id:str}/tags", access=Access.DATA)
-def set_tags(services: Services, caller: Caller, dataset_id: str, data: Tags) -> JsonObject:
-    services.datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={**data.texts()}))
+@routes.patch("/{dataset_id:str}/tags", access=Access.DATA)
+def set_tags(datasets: Datasets, caller: Caller, dataset_id: str, data: Tags) -> JsonObject:
+    datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={**data.texts()}))
     return {}
 
 
-def _delete_tag(services: Services, caller: Caller, dataset_id: str, key: str) -> JsonObject:
+def _delete_tag(datasets: Datasets, caller: Caller, dataset_id: str, key: str) -> JsonObject:
     with suppress(NotFoundError):
-        services.datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={key: None}))
+        datasets.describe(caller, writable(dataset_id), DatasetUpdate(tags={key: None}))
     return {}
 
 
-@delete("/{dataset_id:str}/tags/{key:path}", access=Access.DATA)
-def delete_tag(services: Services, caller: Caller, dataset_id: str, key: str) -> JsonObject:
-    return _delete_tag(services, caller, dataset_id, key.removeprefix("/"))
+@routes.delete("/{dataset_id:str}/tags/{key:path}", access=Access.DATA)
+def delete_tag(datasets: Datasets, caller: Caller, dataset_id: str, key: str) -> JsonObject:
+    return _delete_tag(datasets, caller, dataset_id, key.removeprefix("/"))
 
 
-@delete("/{dataset_id:str}/tags", access=Access.DATA)
-def delete_odd_tag(services: Services, caller: Caller, dataset_id: str, data: Pair) -> JsonObject:
+@routes.delete("/{dataset_id:str}/tags", access=Access.DATA)
+def delete_odd_tag(datasets: Datasets, caller: Caller, dataset_id: str, data: Pair) -> JsonObject:
     """From 3.19 on, a key that does not fit in a path comes in the body."""
-    return _delete_tag(services, caller, dataset_id, data.key)
+    return _delete_tag(datasets, caller, dataset_id, data.key)
 
 
-@get("/{dataset_id:str}/experiment-ids", access=Access.DATA)
-def get_experiment_ids(services: Services, dataset_id: str) -> JsonObject:
-    return {"experiment_ids": open_handle(services, dataset_id).experiment_ids(services)}
+@routes.get("/{dataset_id:str}/experiment-ids", access=Access.DATA)
+def get_experiment_ids(datasets: Datasets, experiments: Experiments, dataset_id: str) -> JsonObject:
+    return {"experiment_ids": open_handle(datasets, dataset_id).experiment_ids(experiments)}
 
 
-@post("/{dataset_id:str}/add-experiments", access=Access.DATA)
-def add_experiments(services: Services, caller: Caller, dataset_id: str, data: Links) -> JsonObject:
-    update = DatasetUpdate(link_experiments=names_of(services, data.experiment_ids))
-    return _describe(services, caller, dataset_id, update)
+@routes.post("/{dataset_id:str}/add-experiments", access=Access.DATA)
+def add_experiments(
+    datasets: Datasets, experiments: Experiments, caller: Caller, dataset_id: str, data: Links
+) -> JsonObject:
+    update = DatasetUpdate(link_experiments=names_of(experiments, data.experiment_ids))
+    datasets.describe(caller, writable(dataset_id), update)
+    return {"dataset": open_handle(datasets, dataset_id).shown(experiments)}
 
 
-@post("/{dataset_id:str}/remove-experiments", access=Access.DATA)
-def remove_experiments(services: Services, caller: Caller, dataset_id: str, data: Links) -> JsonObject:
-    update = DatasetUpdate(unlink_experiments=existing_names(services, data.experiment_ids))
-    return _describe(services, caller, dataset_id, update)
-
-
-router = Router(
-    PATH,
-    route_handlers=[
-        *(create_dataset, search_datasets, get_dataset, delete_dataset, set_tags, delete_tag),
-        *(delete_odd_tag, get_experiment_ids, add_experiments, remove_experiments),
-    ],
-)
+@routes.post("/{dataset_id:str}/remove-experiments", access=Access.DATA)
+def remove_experiments(
+    datasets: Datasets, experiments: Experiments, caller: Caller, dataset_id: str, data: Links
+) -> JsonObject:
+    update = DatasetUpdate(unlink_experiments=existing_names(experiments, data.experiment_ids))
+    datasets.describe(caller, writable(dataset_id), update)
+    return {"dataset": open_handle(datasets, dataset_id).shown(experiments)}

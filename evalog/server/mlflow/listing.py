@@ -24,7 +24,7 @@ _WILDCARDS = {"%": ".*", "_": "."}
 
 
 class Listing(NamedTuple):
-    """The fields of the items, besides `tags`. The first of `times` is the creation."""
+    """The fields that a list of items can be filtered by, besides `tags`. The first time is that of creation."""
 
     texts: tuple[str, ...]
     times: tuple[str, ...]
@@ -69,7 +69,7 @@ def _value_test(test: Test, is_time: bool) -> Callable[[Any], bool]:
 
 
 def ordered(items: list[JsonObject], order: list[tuple[str, bool]], listing: Listing) -> list[JsonObject]:
-    """Ties are newest first."""
+    """Sorts the items. Of two that are equal in this order, the newer comes first."""
     for field, descending in reversed([*order, (listing.times[0], True)]):
         if field not in (known := listing.texts + listing.times):
             raise InvalidInputError(f"cannot order by {field!r}; the fields are {', '.join(known)}")

@@ -13,7 +13,8 @@ from evalog.schemas.values import JsonObject, dumps, loads
 from evalog.server.access.caller import Caller
 from evalog.server.http.failures import error_response
 from evalog.server.http.paging import Natural, page_token, read_token
-from evalog.server.wiring import Services
+from evalog.server.http.routes import Routes
+from evalog.streams.processors.running import Processors
 
 _LAG_SECONDS = 5
 _ERROR_CODES = {
@@ -42,7 +43,7 @@ class Search(msgspec.Struct, kw_only=True):
         return read_token(self.page_token, tuple[Natural])[0] if self.page_token else 0
 
     def order(self) -> list[tuple[str, bool]]:
-        """Each field, and whether it descends."""
+        """Each field to order by, and whether its order is descending."""
         order = []
         for clause in self.order_by:
             field, _, direction = clause.strip().partition(" ")
@@ -52,7 +53,7 @@ class Search(msgspec.Struct, kw_only=True):
         return order
 
     def next_page(self, remaining: int) -> JsonObject:
-        """`remaining` counts the matches from this page's first on."""
+        """`remaining` is the number of matches on this page and all later ones."""
         more = remaining > self.max_results
         return {"next_page_token": page_token(self.offset + self.max_results)} if more else {}
 
@@ -66,20 +67,24 @@ def mlflow_error(request: Request[Any, Any, Any], exception: Exception) -> Respo
 
 
 def claiming(caller: Caller, user: Any = None) -> Caller:
-    """The client names its user in the body, where it does at all. A token outranks that claim."""
+    """The caller, under the user name that the client put in the request's body. With a token, that name is ignored."""
     claimed = isinstance(user, str) and user.strip() and not caller.actor.verified
     return replace(caller, origin="mlflow", actor=Actor(user[:MAX_NAME_LENGTH]) if claimed else caller.actor)
 
 
-def catch_up(services: Services, topic: str, keys: list[str] | None = None) -> None:
-    """Returns once all that the log has for these keys (or any) is readable; else 503, which the client retries."""
-    installation = services.installation
-    checkpoints, ends = installation.readable(topic).checkpoints, installation.log.ends(topic)
-    partitions = (
-        range(len(ends)) if keys is None else {installation.log.partition_of(topic, key) for key in keys}
-    )
-    for at in partitions:
-        if checkpoints.position(topic, at) >= ends[at] or installation.log.starts(topic)[at] == ends[at]:
+def mlflow_routes(prefix: str) -> Routes:
+    return Routes(prefix, exception_handlers={Exception: mlflow_error}, include_in_schema=False)
+
+
+def catch_up(processors: Processors, topic: str, keys: list[str] | None = None) -> None:
+    """Waits until all that the log holds for these keys, or for any key, is readable.
+
+    If that takes too long it raises UnavailableError, which the client retries.
+    """
+    log = processors.topic(topic).log
+    checkpoints, ends = processors.readable(topic).checkpoints, log.ends(topic)
+    for at in range(len(ends)) if keys is None else {log.partition_of(topic, key) for key in keys}:
+        if checkpoints.position(topic, at) >= ends[at] or log.starts(topic)[at] == ends[at]:
             continue
         if not checkpoints.wait_for(topic, at, ends[at] - 1, _LAG_SECONDS):
             raise UnavailableError(f"the server is behind with {topic}; this request changed nothing")

@@ -2,11 +2,11 @@
 
 import json
 import math
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
 
 import msgspec
-from litestar import Router
 
 from evalog.formats.mlflow_records import SOURCE_TAG, USER_TAG, from_mlflow_record, to_mlflow_source
 from evalog.formats.redaction.redactor import Redactor
@@ -21,17 +21,25 @@ from evalog.schemas.records import in_record, shape_error
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
+from evalog.server.datasets.dataset_log import DatasetLog
 from evalog.server.datasets.history import record_page
-from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.open_dataset import OpenDataset
+from evalog.server.datasets.service import Datasets
 from evalog.server.datasets.trace_records import TraceRecords
-from evalog.server.http.routes import Limit, delete, get, post
+from evalog.server.datasets.writes import DatasetWrites
+from evalog.server.http.routes import Limit
 from evalog.server.mlflow.dataset_schema import note_commit
 from evalog.server.mlflow.datasets import PATH, Handle, open_handle, writable
-from evalog.server.mlflow.protocol import catch_up, claiming
-from evalog.server.wiring import Services
+from evalog.server.mlflow.protocol import catch_up, claiming, mlflow_routes
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import DATASET_EDITS
+from evalog.streams.processors.running import Processors
 
 _NO_OUTPUTS, _EMPTY = msgspec.Raw(b"null"), msgspec.Raw(b"{}")
+
+
+routes = mlflow_routes(f"{PATH}/{{dataset_id:str}}/records")
 
 
 class Merge(msgspec.Struct):
@@ -91,31 +99,55 @@ def _edit(index: int, row: Any, redactor: Redactor) -> Edit:
         raise in_record(index, error) from None
 
 
-def _keep_first_sources(services: Services, dataset: OpenDataset, edits: list[Edit]) -> None:
-    """A source that travels as a tag would overwrite, as tags do, so only a record's first write has it."""
-    if not any(edit.tags and SOURCE_TAG in edit.tags for edit in edits):
-        return
-    hashes = [hash_of("inputs", edit.inputs) for edit in edits]
-    probes = [RecordChange("upsert", inputs_hash=each) for each in hashes]
-    seen = set(services.installation.datasets.matching(dataset.head, probes).by_inputs)
-    for edit, inputs_hash in zip(edits, hashes, strict=True):
-        if edit.tags and inputs_hash in seen:
-            edit.tags.pop(SOURCE_TAG, None)
-        seen.add(inputs_hash)
+@dataclass
+class RecordWriter(Service):
+    """Merges and deletes records, and replies as MLflow does."""
 
+    _catalog: Catalog
+    _processors: Processors
+    _dataset_log: DatasetLog
+    _datasets: Datasets
+    _writes: DatasetWrites
 
-def _caught_up(services: Services, dataset_id: str) -> OpenDataset:
-    """The client has no commit id, so a write that it repeats while we lag must not be appended again."""
-    catch_up(services, DATASET_EDITS, [writable(dataset_id)])
-    return services.datasets.open_live(dataset_id, "write")
+    def merge(self, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
+        dataset = self._caught_up(dataset_id)
+        redactor = TraceRecords(self._catalog.state, dataset.entry.dataset_id, ()).redactor
+        edits = [_edit(index, row, redactor) for index, row in enumerate(_rows(data.records))]
+        self._keep_first_sources(dataset, edits)
+        user = (edits[0].tags or {}).get(USER_TAG) if edits else None
+        version = self._commit(claiming(caller, user), dataset, edits)
+        return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
 
+    def delete(self, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
+        dataset = self._caught_up(dataset_id)
+        # MLflow skips an id that no record has, or could have.
+        wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
+        edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
+        return {"deleted_count": self._commit(claiming(caller), dataset, edits).removed}
 
-def _commit(services: Services, caller: Caller, dataset: OpenDataset, edits: list[Edit]) -> Version:
-    dataset_id = dataset.entry.dataset_id
-    if not (version := services.writes.edit(caller, dataset_id, CommitRequest(edits=edits)).version):
-        raise UnavailableError("accepted, not yet visible; repeating the request is harmless")
-    note_commit(dataset_id, version, edits)
-    return version
+    def _caught_up(self, dataset_id: str) -> OpenDataset:
+        """The client has no commit id, so a write that it repeats while we lag must not be appended again."""
+        catch_up(self._processors, DATASET_EDITS, [writable(dataset_id)])
+        return self._datasets.open_live(dataset_id, "write")
+
+    def _commit(self, caller: Caller, dataset: OpenDataset, edits: list[Edit]) -> Version:
+        dataset_id = dataset.entry.dataset_id
+        if not (version := self._writes.edit(caller, dataset_id, CommitRequest(edits=edits)).version):
+            raise UnavailableError("accepted, not yet visible; repeating the request is harmless")
+        note_commit(dataset_id, version, edits)
+        return version
+
+    def _keep_first_sources(self, dataset: OpenDataset, edits: list[Edit]) -> None:
+        """A record keeps its first source. A later one would overwrite it if stored as a tag, so it is dropped."""
+        if not any(edit.tags and SOURCE_TAG in edit.tags for edit in edits):
+            return
+        hashes = [hash_of("inputs", edit.inputs) for edit in edits]
+        probes = [RecordChange("upsert", inputs_hash=each) for each in hashes]
+        seen = set(self._dataset_log.matching(dataset.head, probes).by_inputs)
+        for edit, inputs_hash in zip(edits, hashes, strict=True):
+            if edit.tags and inputs_hash in seen:
+                edit.tags.pop(SOURCE_TAG, None)
+            seen.add(inputs_hash)
 
 
 def _shown(record: _StoredRecord, dataset_id: str) -> JsonObject:
@@ -145,35 +177,20 @@ def read_page(handle: Handle, page: str | None, limit: int) -> tuple[bytes, str 
     return cast(bytes, found.records), found.next_page
 
 
-@post("/", access=Access.DATA)
-def merge_records(services: Services, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
-    dataset = _caught_up(services, dataset_id)
-    redactor = TraceRecords(services.catalog.state, dataset.entry.dataset_id, ()).redactor
-    edits = [_edit(index, row, redactor) for index, row in enumerate(_rows(data.records))]
-    _keep_first_sources(services, dataset, edits)
-    user = (edits[0].tags or {}).get(USER_TAG) if edits else None
-    version = _commit(services, claiming(caller, user), dataset, edits)
-    return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
+@routes.post(access=Access.DATA)
+def merge_records(writer: RecordWriter, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
+    return writer.merge(caller, dataset_id, data)
 
 
-@delete("/", access=Access.DATA)
-def delete_records(services: Services, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
-    dataset = _caught_up(services, dataset_id)
-    # MLflow skips an id that no record has, or could have.
-    wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
-    edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
-    return {"deleted_count": _commit(services, claiming(caller), dataset, edits).removed}
+@routes.delete(access=Access.DATA)
+def delete_records(writer: RecordWriter, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
+    return writer.delete(caller, dataset_id, data)
 
 
-@get("/", access=Access.DATA)
+@routes.get(access=Access.DATA)
 def get_records(
-    services: Services, dataset_id: str, max_results: Limit = 1000, page_token: str | None = None
+    datasets: Datasets, dataset_id: str, max_results: Limit = 1000, page_token: str | None = None
 ) -> JsonObject:
-    body, following = read_page(open_handle(services, dataset_id), page_token, max_results)
+    body, following = read_page(open_handle(datasets, dataset_id), page_token, max_results)
     records = [_shown(each, dataset_id) for each in msgspec.json.decode(body, type=list[_StoredRecord])]
     return {"records": dumps(records), "next_page_token": following}
-
-
-router = Router(
-    f"{PATH}/{{dataset_id:str}}/records", route_handlers=[merge_records, delete_records, get_records]
-)

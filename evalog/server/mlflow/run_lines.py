@@ -1,25 +1,24 @@
 """The lines of an MLflow evaluation, read from its traces so that they outlive them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from evalog.projections.traces.mlflow_search import find_trace_ids
 from evalog.projections.traces.parts import in_batches
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.lines import LineResult, ScorerNote
 from evalog.schemas.values import JsonObject, dumps
+from evalog.server.datasets.service import Datasets
 from evalog.server.mlflow.assessments import SOURCE_RUN_KEY
 from evalog.server.mlflow.datasets import open_handle
-from evalog.server.mlflow.protocol import catch_up
 from evalog.server.mlflow.records import read_page
+from evalog.server.mlflow.trace_reader import TraceReader
 from evalog.server.mlflow.trace_shapes import AnnotatedTrace, has_failed
-from evalog.server.mlflow.traces import load
-from evalog.server.wiring import Services
-from evalog.streams.logs.base import TRACES
+from evalog.server.wiring import Service
 
 _ROW_TAG = "mlflow.eval.requestId"
 _VERDICTS = {"yes": 1.0, "no": 0.0}
@@ -34,11 +33,11 @@ class _Record(msgspec.Struct, gc=False):
 class _RecordFinder:
     """The client sends no record ids. A trace's inputs are the record's, plus the app's default arguments."""
 
-    def __init__(self, services: Services, run: RunInfo) -> None:
+    def __init__(self, datasets: Datasets, run: RunInfo) -> None:
         self._ids: dict[bytes, str] = {}
         keys: set[frozenset[str]] = set()
         if run.dataset and run.dataset.version is not None:
-            handle, page = open_handle(services, f"{run.dataset.dataset_id}@{run.dataset.version}"), None
+            handle, page = open_handle(datasets, f"{run.dataset.dataset_id}@{run.dataset.version}"), None
             while True:
                 body, page = read_page(handle, page, MAX_PAGE_SIZE)
                 for record in msgspec.json.decode(body, type=list[_Record]):
@@ -64,7 +63,7 @@ def _number(value: Any) -> float | None:
 
 
 def _line(number: int, annotated: AnnotatedTrace, run_id: str, records: _RecordFinder) -> LineResult | None:
-    """None for a trace that is no row of an evaluation, such as a judge's own."""
+    """Returns None for a trace that is not a row of the evaluation, such as a judge's own trace."""
     trace = annotated.trace
     scores: dict[str, float] = {}
     notes: dict[str, ScorerNote] = {}
@@ -93,25 +92,40 @@ def _line(number: int, annotated: AnnotatedTrace, run_id: str, records: _RecordF
     if not scores and not error:
         error = next((note.error for note in notes.values() if note.status == "failed"), None)
     data = {"inputs": inputs, "expectations": trace.values("expectation")}
-    outcome = (trace.outputs, error, scores, notes, trace.latency_ms, data, trace.trace_id)
-    return LineResult(number, "failed" if error else "completed", record_id, inputs, *outcome)
+    return LineResult(
+        number=number,
+        status="failed" if error else "completed",
+        record_id=record_id,
+        inputs=inputs,
+        outputs=trace.outputs,
+        error=error,
+        scores=scores,
+        notes=notes,
+        duration_ms=trace.latency_ms,
+        data=data,
+        trace_id=trace.trace_id,
+    )
 
 
-def lines_of(services: Services, run: RunInfo) -> Iterator[list[LineResult]]:
-    """In batches, numbered in the order that their traces began."""
-    catch_up(services, TRACES)
-    tables, of_run = services.installation.readable(TRACES), f"run_id = '{run.run_id}'"
-    if not (
-        trace_ids := find_trace_ids(
-            tables, services.traces.visibility(), None, of_run, [("timestamp", False)], 0, 1 << 31
+@dataclass
+class EvaluationLines(Service):
+    """Makes the lines of a run from the traces that MLflow's client sent for it."""
+
+    _reader: TraceReader
+    _datasets: Datasets
+
+    def of(self, run: RunInfo) -> Iterator[list[LineResult]]:
+        """Yields the lines in batches, numbered in the order that their traces began."""
+        trace_ids = self._reader.find_ids(
+            None, f"run_id = '{run.run_id}'", [("timestamp", False)], 0, 1 << 31
         )
-    ):
-        return
-    records, count = _RecordFinder(services, run), 0
-    for some in in_batches(trace_ids, _TRACES_AT_ONCE):
-        lines: list[LineResult] = []
-        for annotated in load(services, some):
-            if line := _line(count + len(lines), annotated, run.run_id, records):
-                lines.append(line)
-        count += len(lines)
-        yield lines
+        if not trace_ids:
+            return
+        records, count = _RecordFinder(self._datasets, run), 0
+        for some in in_batches(trace_ids, _TRACES_AT_ONCE):
+            lines: list[LineResult] = []
+            for annotated in self._reader.load(some):
+                if line := _line(count + len(lines), annotated, run.run_id, records):
+                    lines.append(line)
+            count += len(lines)
+            yield lines

@@ -6,7 +6,6 @@ from collections import defaultdict
 from typing import Literal
 
 import msgspec
-from litestar import Router
 
 from evalog.schemas.api import runs as api
 from evalog.schemas.errors import NotFoundError
@@ -15,13 +14,14 @@ from evalog.schemas.names import to_ms
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
-from evalog.server.datasets.service import OpenDataset
+from evalog.server.datasets.open_dataset import OpenDataset
+from evalog.server.datasets.service import Datasets
+from evalog.server.experiments.service import Experiments
 from evalog.server.http.bodies import decode_json
-from evalog.server.http.routes import get, post
-from evalog.server.mlflow.experiments import id_of
-from evalog.server.mlflow.protocol import Pair, claiming
-from evalog.server.mlflow.run_lines import lines_of
-from evalog.server.wiring import Services
+from evalog.server.mlflow.protocol import Pair, claiming, mlflow_routes
+from evalog.server.mlflow.run_lines import EvaluationLines
+from evalog.server.runs.service import Runs
+from evalog.server.runs.writes import RunWrites
 
 _NAME_TAG = "mlflow.runName"
 # Our runs have no parameters, so they are kept as tags.
@@ -30,6 +30,9 @@ _DATASET_SOURCE = "mlflow_evaluation_dataset"
 _ENDINGS: dict[str, EndStatus] = {"FINISHED": "completed", "FAILED": "failed", "KILLED": "cancelled"}
 _STATUSES: dict[str, str] = {"running": "RUNNING", **{str(ours): theirs for theirs, ours in _ENDINGS.items()}}
 _VERSIONS_AT_ONCE = 1000
+
+
+routes = mlflow_routes("/api/2.0/mlflow/runs")
 
 
 class Creation(msgspec.Struct):
@@ -86,8 +89,8 @@ class Update(OfRun):
     run_name: str = ""
 
 
-def _shown(services: Services, run: api.RunInfo) -> JsonObject:
-    experiment_id, name = id_of(services, run.experiment or ""), run.tags.get(_NAME_TAG, run.name)
+def _shown(experiments: Experiments, run: api.RunInfo) -> JsonObject:
+    experiment_id, name = experiments.id_of(run.experiment or ""), run.tags.get(_NAME_TAG, run.name)
     info = {
         "run_id": run.run_id,
         "run_uuid": run.run_id,
@@ -120,13 +123,13 @@ def _shown(services: Services, run: api.RunInfo) -> JsonObject:
     return {"info": info, "data": data, "inputs": {"dataset_inputs": inputs}}
 
 
-def _report(services: Services, caller: Caller, run_id: str, report: api.RunReport) -> JsonObject:
-    services.run_writes.update(claiming(caller), run_id, api.RunUpdate(report=report))
+def _report(writes: RunWrites, caller: Caller, run_id: str, report: api.RunReport) -> JsonObject:
+    writes.update(claiming(caller), run_id, api.RunUpdate(report=report))
     return {}
 
 
 def _version_with_digest(dataset: OpenDataset, digest: str) -> int | None:
-    """The newest, since equal contents have equal digests."""
+    """The newest version with this digest. Versions with equal contents share one."""
     if dataset.head.digest == digest:
         return dataset.head.version
     for last in range(dataset.head.version, 0, -_VERSIONS_AT_ONCE):
@@ -136,11 +139,11 @@ def _version_with_digest(dataset: OpenDataset, digest: str) -> int | None:
     return None
 
 
-def _use_of(services: Services, given: _Dataset) -> api.DatasetUse | None:
-    """A handle keeps its digest while it reads the newest rows, so only a pinned one proves its version."""
+def _use_of(datasets: Datasets, given: _Dataset) -> api.DatasetUse | None:
+    """The client's handle keeps an old digest while it reads the newest rows. So only NAME@VERSION is verified."""
     dataset_id, at, pinned = decode_json(given.source.encode(), _DatasetSource).dataset_id.partition("@")
     try:
-        dataset = services.datasets.open(dataset_id)
+        dataset = datasets.open(dataset_id)
     except NotFoundError:
         return None
     version = dataset.resolve(pinned) if at else _version_with_digest(dataset, given.digest)
@@ -153,82 +156,80 @@ def _count_scorers(counts: dict[str, LineCounts], lines: list[LineResult]) -> No
             counts[name].add("completed" if name in line.scores else line.notes[name].status)
 
 
-@post("/create", access=Access.DATA)
-def create_run(services: Services, caller: Caller, data: Creation) -> JsonObject:
+@routes.post("/create", access=Access.DATA)
+def create_run(writes: RunWrites, experiments: Experiments, caller: Caller, data: Creation) -> JsonObject:
     tags, run_id = {tag.key: tag.value for tag in data.tags}, uuid.uuid4().hex
     new = api.NewRun(
         run_id=run_id,
         name=data.run_name or tags.get(_NAME_TAG) or f"mlflow-{run_id[:8]}",
-        experiment=services.experiments.with_id(data.experiment_id).name,
+        experiment=experiments.with_id(data.experiment_id).name,
         tags=tags,
         # The client says nothing to the run while it evaluates, however long that takes.
         lease_seconds=None,
     )
-    return {"run": _shown(services, services.run_writes.start(claiming(caller, data.user_id), new))}
+    return {"run": _shown(experiments, writes.start(claiming(caller, data.user_id), new))}
 
 
-@get("/get", access=Access.DATA)
-def get_run(services: Services, run_id: str) -> JsonObject:
-    return {"run": _shown(services, services.runs.state(run_id).info)}
+@routes.get("/get", access=Access.DATA)
+def get_run(runs: Runs, experiments: Experiments, run_id: str) -> JsonObject:
+    return {"run": _shown(experiments, runs.state(run_id).info)}
 
 
-@post("/log-inputs", access=Access.DATA)
-def log_inputs(services: Services, caller: Caller, data: Inputs) -> JsonObject:
-    services.runs.state(data.run_id, "write")
+@routes.post("/log-inputs", access=Access.DATA)
+def log_inputs(writes: RunWrites, runs: Runs, datasets: Datasets, caller: Caller, data: Inputs) -> JsonObject:
+    runs.state(data.run_id, "write")
     for given in data.datasets:
-        if given.dataset.source_type == _DATASET_SOURCE and (use := _use_of(services, given.dataset)):
-            _report(services, caller, data.run_id, api.RunReport(dataset=use))
+        if given.dataset.source_type == _DATASET_SOURCE and (use := _use_of(datasets, given.dataset)):
+            _report(writes, caller, data.run_id, api.RunReport(dataset=use))
     return {}
 
 
-@post("/set-tag", access=Access.DATA)
-def set_tag(services: Services, caller: Caller, data: RunPair) -> JsonObject:
-    return _report(services, caller, data.run_id, api.RunReport(tags={data.key: data.value}))
+@routes.post("/set-tag", access=Access.DATA)
+def set_tag(writes: RunWrites, caller: Caller, data: RunPair) -> JsonObject:
+    return _report(writes, caller, data.run_id, api.RunReport(tags={data.key: data.value}))
 
 
-@post("/delete-tag", access=Access.DATA)
-def delete_tag(services: Services, caller: Caller, data: RunPair) -> JsonObject:
-    return _report(services, caller, data.run_id, api.RunReport(tags={data.key: None}))
+@routes.post("/delete-tag", access=Access.DATA)
+def delete_tag(writes: RunWrites, caller: Caller, data: RunPair) -> JsonObject:
+    return _report(writes, caller, data.run_id, api.RunReport(tags={data.key: None}))
 
 
-@post("/log-parameter", access=Access.DATA)
-def log_parameter(services: Services, caller: Caller, data: RunPair) -> JsonObject:
-    return _report(services, caller, data.run_id, api.RunReport(tags={_PARAMETER + data.key: data.value}))
+@routes.post("/log-parameter", access=Access.DATA)
+def log_parameter(writes: RunWrites, caller: Caller, data: RunPair) -> JsonObject:
+    return _report(writes, caller, data.run_id, api.RunReport(tags={_PARAMETER + data.key: data.value}))
 
 
-@post("/log-metric", access=Access.DATA)
-def log_metric(services: Services, caller: Caller, data: Metric) -> JsonObject:
-    return _report(services, caller, data.run_id, api.RunReport(metrics={data.key: data.finite()}))
+@routes.post("/log-metric", access=Access.DATA)
+def log_metric(writes: RunWrites, caller: Caller, data: Metric) -> JsonObject:
+    return _report(writes, caller, data.run_id, api.RunReport(metrics={data.key: data.finite()}))
 
 
-@post("/log-batch", access=Access.DATA)
-def log_batch(services: Services, caller: Caller, data: Batch) -> JsonObject:
+@routes.post("/log-batch", access=Access.DATA)
+def log_batch(writes: RunWrites, caller: Caller, data: Batch) -> JsonObject:
     tags: dict[str, str | None] = {tag.key: tag.value for tag in data.tags}
     tags |= {_PARAMETER + each.key: each.value for each in data.params}
     metrics: api.Metrics = {each.key: each.finite() for each in data.metrics}
-    return _report(services, caller, data.run_id, api.RunReport(tags, metrics))
+    return _report(writes, caller, data.run_id, api.RunReport(tags=tags, metrics=metrics))
 
 
-@post("/update", access=Access.DATA)
-def update_run(services: Services, caller: Caller, data: Update) -> JsonObject:
-    caller, run = claiming(caller), services.runs.state(data.run_id, "write").info
+@routes.post("/update", access=Access.DATA)
+def update_run(
+    writes: RunWrites,
+    runs: Runs,
+    experiments: Experiments,
+    evaluation: EvaluationLines,
+    caller: Caller,
+    data: Update,
+) -> JsonObject:
+    caller, run = claiming(caller), runs.state(data.run_id, "write").info
     report, end = api.RunReport(tags={_NAME_TAG: data.run_name} if data.run_name else {}), None
     if data.status in _ENDINGS:
         end = api.RunEnd(_ENDINGS[data.status])
         counts: dict[str, LineCounts] = defaultdict(LineCounts)
         # A run of our own already has its lines.
-        for lines in lines_of(services, run) if run.origin == "mlflow" else ():
+        for lines in evaluation.of(run) if run.origin == "mlflow" else ():
             _count_scorers(counts, lines)
-            services.run_writes.update(caller, run.run_id, api.RunUpdate(lines=lines))
+            writes.update(caller, run.run_id, api.RunUpdate(lines=lines))
         report.scorer_counts = dict(counts)
-    run = services.run_writes.update(caller, run.run_id, api.RunUpdate(report=report, end=end))
-    return {"run_info": _shown(services, run)["info"]}
-
-
-router = Router(
-    "/api/2.0/mlflow/runs",
-    route_handlers=[
-        *(create_run, get_run, log_inputs, set_tag, delete_tag),
-        *(log_parameter, log_metric, log_batch, update_run),
-    ],
-)
+    run = writes.update(caller, run.run_id, api.RunUpdate(report=report, end=end))
+    return {"run_info": _shown(experiments, run)["info"]}

@@ -8,21 +8,25 @@ from concurrent.futures import Future
 from importlib.metadata import version
 from typing import Generic, NamedTuple, TypeVar
 
+from evalog.projections.storage.tables import TableSets
 from evalog.schemas.api.status import SetAsideEvent, Status, TopicStatus
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
-from evalog.streams.installation import Installation
-from evalog.streams.logs.base import CATALOG
+from evalog.server.wiring import Service
+from evalog.streams.logs.base import CATALOG, Log
+from evalog.streams.processors.running import Processors
+from evalog.streams.reactors.reactor import ReactorThreads
+from evalog.streams.upkeep.housekeeping import LogCheck
 
 Answer = TypeVar("Answer")
 
-# Under the ten seconds that Prometheus gives a scrape.
+# This is well under the ten seconds that Prometheus allows for a scrape.
 _PATIENCE_SECONDS = 4
 
 logger = logging.getLogger(__name__)
 
 
 class _Probe(Generic[Answer]):
-    """Asks on a thread of its own, since requests may fill theirs. However many callers wait, one call runs."""
+    """Makes a call that may hang, on a thread of its own. Only one call runs at a time, however many callers wait."""
 
     def __init__(self, subject: str, call: Callable[[], Answer]) -> None:
         self._subject = subject
@@ -32,7 +36,7 @@ class _Probe(Generic[Answer]):
         self._calling = threading.Lock()
 
     async def ask(self) -> Answer | UnavailableError:
-        """The answer of a call that began after this did, so it covers all that the caller has written."""
+        """Gives the answer of a call that begins after this moment, so that it covers all the caller has written."""
         with self._joining:
             if (answer := self._next) is None:
                 answer = self._next = Future()
@@ -61,41 +65,58 @@ class _Progress(NamedTuple):
     set_aside: list[SetAsideEvent]
 
 
-class Health:
-    def __init__(self, installation: Installation) -> None:
-        self._installation = installation
-        self._log = _Probe("the log", lambda: installation.log.ends(CATALOG))
-        self._tables = _Probe("the tables", installation.why_unready)
-        self._progress = _Probe("the log and the tables", self._measure)
+class Health(Service):
+    def __init__(
+        self,
+        log: Log,
+        table_sets: TableSets,
+        processors: Processors,
+        log_check: LogCheck,
+        reactors: ReactorThreads,
+    ) -> None:
+        self._log = log
+        self._table_sets = table_sets
+        self._processors = processors
+        self._log_check = log_check
+        self._reactors = reactors
+        self._log_probe = _Probe("the log", lambda: log.ends(CATALOG))
+        self._tables_probe = _Probe("the tables", self.why_tables_are_unready)
+        self._progress_probe = _Probe("the log and the tables", self._measure)
+
+    @property
+    def reactor_names(self) -> list[str]:
+        return list(self._reactors.problems)
+
+    def why_tables_are_unready(self) -> str | None:
+        """This blocks, and raises UnavailableError if ClickHouse is down."""
+        return self._processors.why_unready() or self._log_check.fault
 
     def _measure(self) -> _Progress:
-        installation = self._installation
-        checkpoints = installation.table_sets.current.checkpoints
-        lags = {topic: installation.lag(topic) for topic in installation.runners}
+        checkpoints = self._table_sets.current.checkpoints
+        lags = {topic: self._processors.lag(topic) for topic in self._processors.runners}
         count = checkpoints.count_set_aside()
         return _Progress(lags, count, checkpoints.events_set_aside() if count else [])
 
     async def why_unready(self) -> str | None:
-        """None once reads and writes work."""
-        log, tables = await asyncio.gather(self._log.ask(), self._tables.ask())
+        """Why reads or writes do not work, or None if they do."""
+        log, tables = await asyncio.gather(self._log_probe.ask(), self._tables_probe.ask())
         cause = log if isinstance(log, UnavailableError) else tables
         return str(cause) if cause else None
 
     async def status(self) -> Status:
-        installation = self._installation
-        unready, progress = await asyncio.gather(self.why_unready(), self._progress.ask())
+        unready, progress = await asyncio.gather(self.why_unready(), self._progress_probe.ask())
         if isinstance(progress, UnavailableError):
             unready, progress = unready or str(progress), _Progress({}, None, [])
         return Status(
-            version("evalog"),
-            installation.log.location,
-            installation.table_sets.clickhouse.location,
-            unready,
-            [
-                TopicStatus(name, progress.lags.get(name), each.problem)
-                for name, each in installation.runners.items()
+            version=version("evalog"),
+            log=self._log.location,
+            tables=self._table_sets.clickhouse.location,
+            unready=unready,
+            topics=[
+                TopicStatus(name, progress.lags.get(name), runner.problem)
+                for name, runner in self._processors.runners.items()
             ],
-            progress.set_aside_count,
-            progress.set_aside,
-            {loop.name: loop.problem for loop in installation.loops if loop.problem},
+            set_aside_count=progress.set_aside_count,
+            set_aside=progress.set_aside,
+            problems={name: problem for name, problem in self._reactors.problems.items() if problem},
         )

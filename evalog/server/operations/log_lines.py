@@ -8,7 +8,7 @@ from typing import Any
 from pythonjsonlogger.core import RESERVED_ATTRS
 from pythonjsonlogger.json import JsonFormatter
 
-# These report every retry of an outage, which evalog itself reports once, and quote what they send.
+# These libraries are silenced. They report every retry in an outage, which evalog reports once, and quote data.
 _LIBRARIES = ("kafka", "aiokafka", "faust", "mode", "clickhouse_connect", "urllib3")
 
 
@@ -30,7 +30,7 @@ def _log_thread_failure(failure: threading.ExceptHookArgs) -> None:
 
 
 def configure_logging(level: str) -> None:
-    """At `debug`, exceptions keep their messages."""
+    """Only at `debug` are the messages of exceptions shown. The progress of a rebuild is shown at every level."""
     handler = logging.StreamHandler()
     handler.setFormatter(
         (JsonFormatter if level == "debug" else Discreet)(
@@ -42,6 +42,7 @@ def configure_logging(level: str) -> None:
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("evalog").setLevel(level.upper())
+    logging.getLogger("evalog.progress").setLevel(logging.INFO)
     logging.captureWarnings(True)
     threading.excepthook = _log_thread_failure
     for library in _LIBRARIES:

@@ -26,7 +26,7 @@ _REQUEST_SECONDS = Histogram(
 )
 _METHODS = frozenset(HTTPMethod)
 
-# rate() misses the first step of a series that appears with it.
+# These series are created at zero, because Prometheus's rate() misses the first increase of a new series.
 for _code in ERRORS_BY_CODE:
     _REFUSALS.labels(_code)
 for _kind in ("spans", "log_records"):
@@ -40,7 +40,7 @@ def count_refusal(error: EvalogError) -> None:
 
 
 def named(scope: Scope) -> dict[str, str]:
-    """A request by its route's pattern, since the path itself may hold users' text."""
+    """Names a request by its route's pattern, since the path itself may hold users' text."""
     method = str(scope.get("method"))
     return {
         "method": method if method in _METHODS else "other",

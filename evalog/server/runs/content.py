@@ -36,20 +36,28 @@ def _encoded(line: LineResult) -> EncodedLine:
     if not 0 <= line.number < 1 << 62:
         raise InvalidInputError(f"a line's number must be from 0 to 2^62, not {line.number}")
     details = {name: value for name in _DETAILS if (value := getattr(line, name))}
-    content = LineContent(dumps(line.inputs), dumps(line.outputs), line.error or "", dumps(details))
-    identity = (
-        line.record_id or "",
-        parse_trace_id(line.trace_id) if line.trace_id else "",
-        case_hash(line),
+    encoded = EncodedLine(
+        number=line.number,
+        status=line.status,
+        record_id=line.record_id or "",
+        trace_id=parse_trace_id(line.trace_id) if line.trace_id else "",
+        case_hash=case_hash(line),
+        duration_ms=line.duration_ms,
+        scores=line.scores,
+        content=LineContent(
+            inputs=dumps(line.inputs),
+            outputs=dumps(line.outputs),
+            error=line.error or "",
+            details=dumps(details),
+        ),
     )
-    encoded = EncodedLine(line.number, line.status, *identity, line.duration_ms, line.scores, content)
     if _size(encoded) > MAX_LINE_BYTES + _LINE_OVERHEAD:
         raise TooLargeError(f"line {line.number} is over the limit of {MAX_LINE_BYTES // MIB} MiB")
     return encoded
 
 
 def line_batches(lines: list[LineResult]) -> Iterator[list[EncodedLine]]:
-    """Groups that each fit a message. Of two lines with one number, the later is kept."""
+    """Splits the lines into groups that each fit a message. Of two lines with one number, the later is kept."""
     for name in {name for line in lines for name in line.scores}:
         check_name(name, "the name of a score")
     return in_messages({line.number: _encoded(line) for line in lines}.values(), _size)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, BinaryIO, Literal
 
-from litestar import Router
 from litestar.response import Stream
 
 from evalog.formats.files.sheets.cells import write_cell
@@ -15,9 +14,10 @@ from evalog.schemas.api.runs import line_columns
 from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.guard import Access
-from evalog.server.http.routes import get
+from evalog.server.http.routes import API, Routes
 from evalog.server.runs.service import Runs
-from evalog.server.wiring import Services
+
+routes = Routes(API, tags=["runs"])
 
 
 def _rows(runs: Runs, query: LineQuery) -> Iterator[JsonObject]:
@@ -51,31 +51,28 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
             yield chunk
 
 
-@get(
+@routes.get(
     "/runs/{run_id:str}/export",
     access=Access.DATA,
     media_type="application/octet-stream",
     description="`evaluation`, `filter` and `sort` are as for the run's lines.",
 )
 def export_run(
-    services: Services,
+    runs: Runs,
     run_id: str,
     evaluation: list[str] | None = None,
     filter: str | None = None,
     sort: str | None = None,
     format: Literal["jsonl", "csv", "tsv"] = "jsonl",
 ) -> Stream:
-    query = services.runs.line_query(run_id, evaluation or (), filter, sort)
+    query = runs.line_query(run_id, evaluation or (), filter, sort)
     # Written whole before it is sent, so that a fault is an error and not half a file.
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
         if format == "jsonl":
-            file.writelines(f"{dumps(row)}\n".encode() for row in _rows(services.runs, query))
+            file.writelines(f"{dumps(row)}\n".encode() for row in _rows(runs, query))
         else:
-            write_delimited(file, _table(services.runs, query), format)
+            write_delimited(file, _table(runs, query), format)
         stack.pop_all()
     disposition = f'attachment; filename="{query.run.info.run_id}.{format}"'
     return Stream(_chunks(file), headers={"Content-Disposition": disposition})
-
-
-router = Router("/", tags=["runs"], route_handlers=[export_run])

@@ -1,47 +1,45 @@
 """Starting runs and recording what they report. Each write returns once it is readable."""
 
 import uuid
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 
 from evalog.flows.loading.snapshot import FlowSnapshot
 from evalog.projections.runs.snapshots import has_snapshot
 from evalog.schemas.api import runs as api
-from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, UnavailableError
+from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError
 from evalog.schemas.events import runs as events
 from evalog.schemas.events.base import Event
 from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_tags, namespace_of, now_ms
-from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
+from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.writes import VISIBLE_SECONDS
+from evalog.server.erasure.catalog import ErasureCatalog
+from evalog.server.experiments.catalog import ensure_experiments
 from evalog.server.ingest.service import Ingest
+from evalog.server.runs.appending import append_results
 from evalog.server.runs.content import checked_spans, line_batches
+from evalog.server.runs.pinned_flows import PinnedFlows
 from evalog.server.runs.service import Runs
 from evalog.server.traces.service import Traces
-from evalog.streams.installation import Installation
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import RESULTS
+from evalog.streams.processors.running import Processors
 
 
-class RunWrites:
-    def __init__(
-        self,
-        installation: Installation,
-        rights: Rights,
-        runs: Runs,
-        datasets: Datasets,
-        ingest: Ingest,
-        traces: Traces,
-    ) -> None:
-        self._installation = installation
-        self._topic = installation.runners[RESULTS].topic
-        self._rights = rights
-        self._runs = runs
-        self._datasets = datasets
-        self._ingest = ingest
-        self._traces = traces
+@dataclass
+class RunWrites(Service):
+    _catalog: Catalog
+    _processors: Processors
+    _runs: Runs
+    _pinned_flows: PinnedFlows
+    _datasets: Datasets
+    _ingest: Ingest
+    _traces: Traces
+    _rights: Rights
 
     def start(self, caller: Caller, new: api.NewRun) -> api.RunInfo:
         run_id = new.run_id or uuid.uuid4().hex
@@ -56,7 +54,7 @@ class RunWrites:
                 setup.experiment or base.experiment,
             )
         if setup.dataset and not setup.experiment:
-            linked = self._installation.catalog.state.dataset(setup.dataset.dataset_id).experiments
+            linked = self._catalog.state[DatasetCatalog].find(setup.dataset.dataset_id).experiments
             setup.experiment = next(iter(linked), None)
         setup.experiment = setup.experiment or DEFAULT_EXPERIMENT
         self._rights.require_experiment("write", setup.experiment)
@@ -64,14 +62,18 @@ class RunWrites:
         if new.flow_files:
             if not setup.flow:
                 raise InvalidInputError("flow_files needs a flow to belong to")
-            setup.flow.digest = self.pin(FlowSnapshot(new.flow_files.files, new.flow_files.omitted))
-        elif setup.flow and has_snapshot(self._installation.readable(RESULTS), setup.flow.digest):
-            # A run opens its flow's files to its readers, so it can name only those that the caller may read.
-            self._runs.flow_files(setup.flow.digest)
-        text = encode_exactly(setup, "").decode()
-        self._installation.catalog.ensure_experiments([setup.experiment], caller.actor)
-        self._append(
-            run_id, [events.RunStarted(caller.actor, caller.origin, text, run_id=run_id, time=now_ms())]
+            setup.flow.digest = self._pinned_flows.pin(
+                FlowSnapshot(new.flow_files.files, new.flow_files.omitted)
+            )
+        elif setup.flow and has_snapshot(self._processors.readable(RESULTS), setup.flow.digest):
+            # Whoever may read a run may read its flow's files. So a run can name only files that the caller may read.
+            self._pinned_flows.files(setup.flow.digest)
+        text = setup.to_stored().to_json("")
+        ensure_experiments(self._catalog, [setup.experiment], caller.actor)
+        append_results(
+            self._processors,
+            run_id,
+            [events.RunStarted(caller.actor, caller.origin, text, run_id=run_id, time=now_ms())],
         )
         info = self._runs.state(run_id).info
         if info.name != setup.name:
@@ -90,15 +92,17 @@ class RunWrites:
             report.dataset = report.dataset and self._resolved(report.dataset)
             _check_same_readers(info, report.dataset)
             self._refuse_during_erasure(report.dataset)
-            text = encode_exactly(report, "report").decode()
+            text = report.to_stored().to_json("report")
             happened.append(events.RunReported(caller.actor, text, run_id=run_id, time=time))
         if end := update.end:
             happened.append(events.RunEnded(caller.actor, end.status, end.error, run_id=run_id, time=time))
-        # Spans go first, so that no line names a trace that was lost.
+        # The spans are appended first, so that no line names a trace that was lost.
         offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
         if end:
             self._traces.wait_until_visible(offsets)
-        self._append(run_id, happened or [events.LinesRecorded([], run_id=run_id, time=time)])
+        append_results(
+            self._processors, run_id, happened or [events.LinesRecorded([], run_id=run_id, time=time)]
+        )
         self._traces.wait_until_visible(offsets)
         return self._runs.state(run_id).info
 
@@ -109,24 +113,16 @@ class RunWrites:
             return info
         return self.update(caller, run_id, api.RunUpdate(end=api.RunEnd("cancelled")))
 
-    def pin(self, snapshot: FlowSnapshot) -> str:
-        """Keeps a flow's files, and returns their digest."""
-        snapshot.check_paths()
-        digest = snapshot.digest
-        if not has_snapshot(self._installation.readable(RESULTS), digest):
-            self._append(digest, [events.FlowPinned(digest, snapshot.files, snapshot.omitted)])
-        return digest
-
     def _refuse_during_erasure(self, use: api.DatasetUse | None) -> None:
-        """The caller has read its rows already, so a 503 would only have it store them after the erasure."""
-        if use and self._installation.catalog.current().erasures.may_reach(use.dataset_id):
+        """This is a conflict and not a 503. The caller has read the records, and a retry would store them again."""
+        if use and self._catalog.current()[ErasureCatalog].may_reach(use.dataset_id):
             raise ConflictError(
                 f"an erasure that may reach {use.name!r} is under way; start the run again once it is done"
             )
 
     def _refuse_after_erasure(self, run: api.RunInfo) -> None:
         """A cancelled run does not hold up an erasure, though its caller may have lines still to send."""
-        erasures = self._installation.catalog.state.erasures
+        erasures = self._catalog.state[ErasureCatalog]
         if run.status == "cancelled" and run.end_time and erasures.has_completed_since(run.end_time):
             raise ConflictError(
                 f"the run {run.name!r} was cancelled before an erasure, so it takes no more lines"
@@ -142,19 +138,9 @@ class RunWrites:
             use.digest = info.digest
         return use
 
-    def _append(self, key: str, happened: Sequence[Event]) -> None:
-        partition = self._topic.partition_of(key)
-        *_, last = self._topic.append_each((partition, event) for event in happened)
-        if not self._installation.table_sets.current.checkpoints.wait_for(
-            RESULTS, partition, last, VISIBLE_SECONDS
-        ):
-            raise UnavailableError(
-                "accepted, not yet visible; repeating the request is harmless", accepted=True
-            )
-
 
 def _check_same_readers(run: api.RunInfo, use: api.DatasetUse | None) -> None:
-    """A run is read with the rights on its newest dataset, but keeps the lines of those before."""
+    """Who may read a run depends on its newest dataset, but the run keeps the lines that it had from earlier ones."""
     if (
         (old := run.dataset)
         and use

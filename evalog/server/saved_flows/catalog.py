@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
 from evalog.schemas.events.base import Actor
-from evalog.schemas.events.flows import FlowEvent, FlowSaved, FlowShared
-from evalog.streams.catalog.effect import Effect
+from evalog.schemas.events.flows import FlowDeleted, FlowEvent, FlowSaved, FlowShared
+from evalog.streams.catalog.state import CatalogState, Effect, Section
 
 
 class FlowEntry(msgspec.Struct, frozen=True):
-    # Oldest first.
+    # The event that saved each version, oldest first.
     saves: tuple[FlowSaved, ...]
     shared: bool = False
 
@@ -30,8 +30,11 @@ def _no_such_flow(flow_id: str) -> NotFoundError:
     return NotFoundError(f"there is no flow {flow_id!r}, or it is private")
 
 
-class FlowCatalog:
-    def __init__(self) -> None:
+class FlowCatalog(Section):
+    events = (FlowSaved, FlowShared, FlowDeleted)
+
+    def __init__(self, catalog: CatalogState) -> None:
+        super().__init__(catalog)
         self._live: dict[str, FlowEntry] = {}
         self._deleted: list[FlowEntry] = []
 
@@ -44,7 +47,7 @@ class FlowCatalog:
         raise _no_such_flow(flow_id)
 
     def is_kept_private(self, digest: str, owner: Actor) -> bool:
-        """Whether these files are of a flow that the owner has not shared, deleted since or not."""
+        """Whether these files belong only to flows that the owner has not shared. Deleted flows count too."""
         entries = [*self._live.values(), *self._deleted]
         theirs = [entry for entry in entries if entry.owner == owner and entry.has_version(digest)]
         return bool(theirs) and not any(entry.shared for entry in theirs)

@@ -1,6 +1,7 @@
 """The flows that a caller can see: the gallery, their own, and those that were shared."""
 
 import uuid
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -12,10 +13,12 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError, PermissionDe
 from evalog.schemas.events.flows import FlowDeleted, FlowSaved, FlowShared
 from evalog.schemas.names import check_name, check_text, now_ms, to_datetime
 from evalog.server.access.caller import Caller
+from evalog.server.runs.pinned_flows import PinnedFlows
 from evalog.server.saved_flows import folders
-from evalog.server.saved_flows.catalog import FlowEntry
+from evalog.server.saved_flows.catalog import FlowCatalog, FlowEntry
 from evalog.server.saved_flows.folders import Files
-from evalog.server.wiring import Services
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 
 # The catalog is held in memory, so it has only as much of a description as a list shows.
 _LISTED_CHARACTERS = 300
@@ -33,50 +36,74 @@ def _gallery() -> dict[str, OpenFlow]:
     flows = {}
     for flow in map(load_flow, gallery_names()):
         flow_id = flow.name.replace("/", "-")
-        info = api.FlowInfo(flow_id, flow.name, flow.definition.description or "", 1, None, True, None)
+        info = api.FlowInfo(
+            flow_id=flow_id,
+            name=flow.name,
+            description=flow.definition.description or "",
+            version=1,
+            owner=None,
+            shared=True,
+            update_time=None,
+        )
         flows[flow_id] = OpenFlow(info, 1, flow.snapshot().files)
     return flows
 
 
 def _info(entry: FlowEntry) -> api.FlowInfo:
     last = entry.saves[-1]
-    access = (entry.owner.name, entry.shared)
     return api.FlowInfo(
-        last.flow_id, last.name, last.description, last.version, *access, to_datetime(last.time)
+        flow_id=last.flow_id,
+        name=last.name,
+        description=last.description,
+        version=last.version,
+        owner=entry.owner.name,
+        shared=entry.shared,
+        update_time=to_datetime(last.time),
     )
 
 
-class Library:
-    def __init__(self, services: Services, caller: Caller) -> None:
-        self._services = services
-        self._catalog = services.catalog
-        self._caller = caller
-        self._actor = caller.actor
+@dataclass
+class FlowLibrary(Service):
+    _catalog: Catalog
+    _pinned_flows: PinnedFlows
+    _caller: Caller
 
     def all(self) -> list[api.FlowInfo]:
-        kept = self._catalog.current().flows.visible_to(self._actor)
+        kept = self._catalog.current()[FlowCatalog].visible_to(self._caller.actor)
         kept.sort(key=lambda entry: -entry.saves[-1].time)
         return [*map(_info, kept), *(each.info for each in _gallery().values())]
 
     def open(self, flow_id: str, version: int | None = None) -> OpenFlow:
         if flow_id in _gallery():
             return _gallery()[flow_id]
-        entry = self._catalog.current().flows.find(flow_id, self._actor)
+        entry = self._catalog.current()[FlowCatalog].find(flow_id, self._caller.actor)
         info = _info(entry)
         version = info.version if version is None else version
         if not 1 <= version <= info.version:
             raise NotFoundError(f"the flow {info.name!r} has versions 1 to {info.version}, not {version}")
-        files = self._services.runs.flow_files(entry.saves[version - 1].digest).files
+        files = self._pinned_flows.files(entry.saves[version - 1].digest).files
         return OpenFlow(info, version, files, entry.saves)
 
     def details(self, flow_id: str, version: int | None) -> api.FlowDetails:
         flow = self.open(flow_id, version)
         versions = [
-            api.FlowVersion(each.version, each.digest, each.message, to_datetime(each.time), each.actor.name)
+            api.FlowVersion(
+                version=each.version,
+                digest=each.digest,
+                message=each.message,
+                time=to_datetime(each.time),
+                saved_by=each.actor.name,
+            )
             for each in reversed(flow.saves)
         ]
         content = folders.content_of(flow.files)
-        return api.FlowDetails(flow.info, flow.version, versions, content, outline_of(flow.files))
+        return api.FlowDetails(
+            flow=flow.info,
+            version=flow.version,
+            versions=versions,
+            content=content,
+            outline=outline_of(flow.files),
+        )
 
     def create(self, new: api.NewFlow) -> api.FlowInfo:
         check_name(new.name, "the flow's name")
@@ -101,24 +128,38 @@ class Library:
 
     def share(self, flow_id: str, shared: bool) -> api.FlowInfo:
         self._own(flow_id)
-        return self._submit(FlowShared(shared, flow_id=flow_id, time=now_ms(), actor=self._actor))
+        return self._submit(FlowShared(shared, flow_id=flow_id, time=now_ms(), actor=self._caller.actor))
 
     def delete(self, flow_id: str) -> None:
         self._own(flow_id)
-        self._catalog.submit(FlowDeleted(flow_id=flow_id, time=now_ms(), actor=self._actor))
+        self._catalog.submit(FlowDeleted(flow_id=flow_id, time=now_ms(), actor=self._caller.actor))
 
     def _own(self, flow_id: str) -> api.FlowInfo:
-        entry = None if flow_id in _gallery() else self._catalog.current().flows.find(flow_id, self._actor)
-        if entry is None or entry.owner != self._actor:
+        entry = (
+            None
+            if flow_id in _gallery()
+            else self._catalog.current()[FlowCatalog].find(flow_id, self._caller.actor)
+        )
+        if entry is None or entry.owner != self._caller.actor:
             raise PermissionDeniedError("this flow is not yours to change; clone it")
         return _info(entry)
 
     def _store(self, flow_id: str, version: int, name: str, files: Files, message: str) -> api.FlowInfo:
         files = folders.checked(files)
-        # The files go first, so that no version names a digest that was lost.
-        digest = self._services.run_writes.pin(FlowSnapshot(files))
-        saved = (version, name, outline_of(files).description[:_LISTED_CHARACTERS], digest, message)
-        return self._submit(FlowSaved(*saved, flow_id=flow_id, time=now_ms(), actor=self._actor))
+        # The files are stored first, so that no version names a digest that was lost.
+        digest = self._pinned_flows.pin(FlowSnapshot(files))
+        return self._submit(
+            FlowSaved(
+                version=version,
+                name=name,
+                description=outline_of(files).description[:_LISTED_CHARACTERS],
+                digest=digest,
+                message=message,
+                flow_id=flow_id,
+                time=now_ms(),
+                actor=self._caller.actor,
+            )
+        )
 
     def _submit(self, event: FlowSaved | FlowShared) -> api.FlowInfo:
-        return _info(self._catalog.submit(event).flows.find(event.flow_id, self._actor))
+        return _info(self._catalog.submit(event)[FlowCatalog].find(event.flow_id, self._caller.actor))

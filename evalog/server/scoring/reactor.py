@@ -1,13 +1,12 @@
 """The reactor that applies the scoring rules to traces as they settle."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 
 from evalog.flows.loading.snapshot import FlowSnapshot
 from evalog.formats.traces.to_records.references import UnmappableTrace
 from evalog.projections.runs.snapshots import read_snapshot
-from evalog.projections.storage.tables import Tables
+from evalog.projections.storage.tables import Tables, TableSets
 from evalog.projections.traces.outcomes import SCORING_REACTOR, already_judged
 from evalog.projections.traces.parts import in_batches
 from evalog.projections.traces.search import TraceQuery, TraceSearch, Window
@@ -19,12 +18,16 @@ from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import now_ms, to_ms
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
-from evalog.server.access.delegation import owners_visibility, scoring_obstacle
+from evalog.server.access.delegation import owners_visibility
+from evalog.server.connections.catalog import ConnectionCatalog
 from evalog.server.connections.vault import Vault
+from evalog.server.scoring.catalog import ScoringRuleCatalog
 from evalog.server.scoring.rule_scorer import RuleScorer
-from evalog.streams.installation import Installation
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
-from evalog.streams.reactors.base import Loop, SettledWindows, is_sampled
+from evalog.streams.processors.running import Processors
+from evalog.streams.reactors.reactor import Reactor, Stopping
+from evalog.streams.reactors.settled_traces import SettledWindows, is_sampled
 from evalog.streams.traces.assembly import load_traces
 from evalog.user_code.parallel import map_unordered
 
@@ -69,12 +72,24 @@ def _verdict(rule: ScoringRuleInfo, judge: RuleScorer | EvalogError, trace: Trac
     return trace_id, [*scores, _outcome(rule, trace_id, "scored")]
 
 
-class ScoringReactor:
+class ScoringReactor(Reactor):
     """Appends each outcome as it comes and its cursor last, so a crash repeats only the calls under way."""
 
-    def __init__(self, installation: Installation, vault: Vault, stopping: threading.Event) -> None:
-        self._installation = installation
-        self._topic = installation.traces
+    name = "scoring"
+    pause_seconds = _STEP_SECONDS
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        table_sets: TableSets,
+        processors: Processors,
+        vault: Vault,
+        stopping: Stopping,
+    ) -> None:
+        self._catalog = catalog
+        self._table_sets = table_sets
+        self._processors = processors
+        self._topic = processors.topic(TRACES)
         self._vault = vault
         self._stopping = stopping
         self._windows = SettledWindows(SCORING_REACTOR)
@@ -82,21 +97,23 @@ class ScoringReactor:
         self._connections_seen: object = None
 
     def step(self) -> bool:
-        tables = self._installation.table_sets.current
-        windows = self._windows.pending(tables, self._installation.reacting_partitions())
+        tables = self._table_sets.current
+        windows = self._windows.pending(tables, self._processors.reacting_partitions())
         # Read after the windows, so that a rule saved before a trace was sent is known.
-        catalog = self._installation.catalog.current() if windows else self._installation.catalog.state
+        catalog = self._catalog.current() if windows else self._catalog.state
         rules = [
-            rule for rule in catalog.scoring.all() if not (rule.paused or scoring_obstacle(catalog, rule))
+            rule
+            for rule in catalog[ScoringRuleCatalog].all()
+            if not (rule.paused or catalog[ScoringRuleCatalog].why_blocked(rule))
         ]
-        connections, self._connections_seen = self._connections_seen, catalog.connections.all()
-        self.retire_judges(keeping=rules if connections == self._connections_seen else ())
+        connections, self._connections_seen = self._connections_seen, catalog[ConnectionCatalog].all()
+        self._retire_judges(keeping=rules if connections == self._connections_seen else ())
         if windows and rules:
             self._score_windows(tables, windows, rules)
         return not self._stopping.is_set() and self._windows.advance(windows, self._topic)
 
     def _score_windows(self, tables: Tables, windows: list[Window], rules: list[ScoringRuleInfo]) -> None:
-        catalog = self._installation.catalog.state
+        catalog = self._catalog.state
         queries = [
             (
                 TraceQuery(
@@ -136,12 +153,14 @@ class ScoringReactor:
 
         def verdict(trace: Trace) -> Verdict | None:
             still_ours = self._topic.partition_of(trace.trace_id) in owned
-            catalog = self._installation.catalog.state
-            is_active = catalog.scoring.is_active(rule.rule_id) and not scoring_obstacle(catalog, rule)
+            catalog = self._catalog.state
+            is_active = catalog[ScoringRuleCatalog].is_active(rule.rule_id) and not catalog[
+                ScoringRuleCatalog
+            ].why_blocked(rule)
             return _verdict(rule, judge, trace) if still_ours and is_active else None
 
         for some in in_batches(waiting, _TRACES_PER_LOAD):
-            owned, traces = self._installation.reacting_partitions(), load_traces(tables, some).values()
+            owned, traces = self._processors.reacting_partitions(), load_traces(tables, some).values()
             verdicts = map_unordered(
                 verdict, traces, concurrency=rule.settings.concurrency, cancel=self._stopping
             )
@@ -171,22 +190,9 @@ class ScoringReactor:
                 return error
         return self._judges[rule.rule_id]
 
-    def retire_judges(self, keeping: Sequence[ScoringRuleInfo] = ()) -> None:
+    def _retire_judges(self, keeping: Sequence[ScoringRuleInfo] = ()) -> None:
         for rule_id in self._judges.keys() - {rule.rule_id for rule in keeping}:
             self._judges.pop(rule_id).close()
 
-
-@contextmanager
-def scoring_online(installation: Installation, vault: Vault) -> Iterator[None]:
-    """Runs the reactor on a thread of its own, so that a slow judge delays nothing else."""
-    stopping = threading.Event()
-    reactor = ScoringReactor(installation, vault, stopping)
-    loop = Loop("scoring", reactor.step, _STEP_SECONDS, stopping)
-    loop.start()
-    installation.loops.append(loop)
-    try:
-        yield
-    finally:
-        stopping.set()
-        loop.join()
-        reactor.retire_judges()
+    def close(self) -> None:
+        self._retire_judges()

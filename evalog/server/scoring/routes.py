@@ -1,51 +1,41 @@
 """Routes for scoring rules."""
 
-from litestar import Router
-
 from evalog.schemas.api import scoring as api
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
-from evalog.server.http.routes import delete, get, patch, post
-from evalog.server.wiring import Services
+from evalog.server.http.routes import API, Routes
+from evalog.server.scoring.service import ScoringRules
+
+routes = Routes(f"{API}/scoring-rules", tags=["scoring rules"])
 
 
-@get("/", access=Access.DATA)
-def list_scoring_rules(services: Services) -> list[api.ScoringRuleInfo]:
-    return services.scoring_rules.all()
+@routes.get(access=Access.DATA)
+def list_scoring_rules(rules: ScoringRules) -> list[api.ScoringRuleInfo]:
+    return rules.all()
 
 
-@post("/", access=Access.RUN_CODE)
-def create_scoring_rule(services: Services, caller: Caller, data: api.NewScoringRule) -> api.ScoringRuleInfo:
-    return services.scoring_rules.create(caller, data)
+@routes.post(access=Access.RUN_CODE)
+def create_scoring_rule(rules: ScoringRules, caller: Caller, data: api.NewScoringRule) -> api.ScoringRuleInfo:
+    return rules.create(caller, data)
 
 
-@get("/find", access=Access.DATA, description="`name` is a name or an id.")
-def find_scoring_rule(services: Services, name: str) -> api.ScoringRuleInfo:
-    return services.scoring_rules.find(name)
+@routes.get("/find", access=Access.DATA, description="`name` is a name or an id.")
+def find_scoring_rule(rules: ScoringRules, name: str) -> api.ScoringRuleInfo:
+    return rules.find(name)
 
 
-@patch("/{rule_id:str}", access=Access.RUN_CODE)
+@routes.patch("/{rule_id:str}", access=Access.RUN_CODE)
 def pause_scoring_rule(
-    services: Services, caller: Caller, rule_id: str, data: api.Pause
+    rules: ScoringRules, caller: Caller, rule_id: str, data: api.Pause
 ) -> api.ScoringRuleInfo:
-    return services.scoring_rules.pause(caller, rule_id, data.paused)
+    return rules.pause(caller, rule_id, data.paused)
 
 
-@delete("/{rule_id:str}", access=Access.RUN_CODE)
-def delete_scoring_rule(services: Services, caller: Caller, rule_id: str) -> None:
-    services.scoring_rules.delete(caller, rule_id)
+@routes.delete("/{rule_id:str}", access=Access.RUN_CODE)
+def delete_scoring_rule(rules: ScoringRules, caller: Caller, rule_id: str) -> None:
+    rules.delete(caller, rule_id)
 
 
-@get("/{rule_id:str}/counts", access=Access.DATA)
-def count_scoring_outcomes(services: Services, rule_id: str) -> api.ScoringCounts:
-    return services.scoring_rules.counts(rule_id)
-
-
-router = Router(
-    "/scoring-rules",
-    tags=["scoring rules"],
-    route_handlers=[
-        *(list_scoring_rules, create_scoring_rule, find_scoring_rule),
-        *(pause_scoring_rule, delete_scoring_rule, count_scoring_outcomes),
-    ],
-)
+@routes.get("/{rule_id:str}/counts", access=Access.DATA)
+def count_scoring_outcomes(rules: ScoringRules, rule_id: str) -> api.ScoringCounts:
+    return rules.counts(rule_id)

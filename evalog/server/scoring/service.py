@@ -1,6 +1,7 @@
 """Scoring rules: checking, saving and counting."""
 
 import uuid
+from dataclasses import dataclass
 
 import msgspec
 
@@ -13,16 +14,18 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.access import Level
 from evalog.schemas.events.catalog import ScoringRuleCreated, ScoringRuleDeleted, ScoringRulePaused
 from evalog.schemas.names import check_name, now_ms
-from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
-from evalog.server.access.delegation import Reach, scoring_obstacle
+from evalog.server.access.delegation import ReadScope
 from evalog.server.access.rights import Rights
 from evalog.server.connections.vault import Vault
-from evalog.server.runs.writes import RunWrites
+from evalog.server.runs.pinned_flows import PinnedFlows
+from evalog.server.scoring.catalog import ScoringRuleCatalog
 from evalog.server.scoring.rule_scorer import RuleScorer, score_names
 from evalog.server.traces.service import Traces
-from evalog.streams.installation import Installation
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
+from evalog.streams.processors.running import Processors
 
 
 def _snapshot(new: api.NewScoringRule) -> FlowSnapshot:
@@ -38,29 +41,27 @@ def _snapshot(new: api.NewScoringRule) -> FlowSnapshot:
     return FlowSnapshot(new.flow_files.files)
 
 
-class ScoringRules:
-    def __init__(
-        self, installation: Installation, rights: Rights, vault: Vault, traces: Traces, run_writes: RunWrites
-    ) -> None:
-        self._installation = installation
-        self._catalog = installation.catalog
-        self._rights = rights
-        self._vault = vault
-        self._traces = traces
-        self._run_writes = run_writes
+@dataclass
+class ScoringRules(Service):
+    _catalog: Catalog
+    _processors: Processors
+    _vault: Vault
+    _traces: Traces
+    _pinned_flows: PinnedFlows
+    _rights: Rights
 
     def all(self) -> list[api.ScoringRuleInfo]:
         catalog = self._catalog.current()
         return [
-            msgspec.structs.replace(rule, blocked=scoring_obstacle(catalog, rule))
-            for rule in catalog.scoring.all()
-            if Reach.of_rule(rule.created_by, rule.settings).is_within(catalog, self._rights)
+            msgspec.structs.replace(rule, blocked=catalog[ScoringRuleCatalog].why_blocked(rule))
+            for rule in catalog[ScoringRuleCatalog].all()
+            if ReadScope.of_rule(rule.created_by, rule.settings).is_covered_by(catalog, self._rights)
         ]
 
     def find(self, name_or_id: str, level: Level = "read") -> api.ScoringRuleInfo:
         for rule in self.all():
             if name_or_id in (rule.rule_id, rule.name):
-                Reach.of_rule(rule.created_by, rule.settings).require(
+                ReadScope.of_rule(rule.created_by, rule.settings).require(
                     self._catalog.state, self._rights, level
                 )
                 return rule
@@ -69,7 +70,7 @@ class ScoringRules:
     def create(self, caller: Caller, new: api.NewScoringRule) -> api.ScoringRuleInfo:
         """The flow is loaded in a worker first, so that a rule that could never score is refused now."""
         check_name(new.name, "the rule's name")
-        Reach.of_rule(self._rights.principal, new.settings).require(
+        ReadScope.of_rule(self._rights.principal, new.settings).require(
             self._catalog.current(), self._rights, "write"
         )
         settings, snapshot = new.settings, _snapshot(new)
@@ -78,9 +79,16 @@ class ScoringRules:
             msgspec.structs.replace(settings, concurrency=1), snapshot, self._vault.connection
         ) as judge:
             settings.column_mapping, names = judge.column_mapping, score_names(judge.flow)
-        rule_id, text = new.rule_id or f"s-{uuid.uuid4().hex}", encode_exactly(settings, "settings").decode()
-        digest = self._run_writes.pin(snapshot)
-        event = ScoringRuleCreated(rule_id, new.name, text, digest, names, time=now_ms(), actor=caller.actor)
+        rule_id = new.rule_id or f"s-{uuid.uuid4().hex}"
+        event = ScoringRuleCreated(
+            rule_id=rule_id,
+            name=new.name,
+            settings=settings.to_stored().to_json(),
+            flow_digest=self._pinned_flows.pin(snapshot),
+            score_names=names,
+            time=now_ms(),
+            actor=caller.actor,
+        )
         self._catalog.submit(event)
         return self.find(rule_id)
 
@@ -91,10 +99,10 @@ class ScoringRules:
         return self.find(rule_id)
 
     def delete(self, caller: Caller, rule_id: str) -> None:
-        if any(rule.rule_id == rule_id for rule in self._catalog.current().scoring.all()):
+        if any(rule.rule_id == rule_id for rule in self._catalog.current()[ScoringRuleCatalog].all()):
             self.find(rule_id, "write")
         self._catalog.submit(ScoringRuleDeleted(rule_id, time=now_ms(), actor=caller.actor))
 
     def counts(self, rule_id: str) -> api.ScoringCounts:
         rule = self.find(rule_id)
-        return scoring_counts(self._installation.readable(TRACES), rule.rule_id)
+        return scoring_counts(self._processors.readable(TRACES), rule.rule_id)

@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated
 
@@ -11,6 +12,8 @@ import msgspec
 
 from evalog.projections.rollups.metrics import BUILT_IN_METRICS, MetricQuery, query_metric
 from evalog.projections.rollups.minutes import metric_names
+from evalog.projections.storage.tables import TableSets
+from evalog.projections.traces.field_names import field_names
 from evalog.projections.traces.search import TraceQuery, TraceSearch, is_deleted
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api.traces import MetricPoint, NewAssessment, TracePage
@@ -23,11 +26,14 @@ from evalog.schemas.traces import Assessment, Trace, parse_trace_id
 from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
-from evalog.server.datasets.writes import VISIBLE_SECONDS
+from evalog.server.datasets.catalog import visibility_of
 from evalog.server.http.paging import page_token, read_token
 from evalog.server.ingest.service import Ingest
-from evalog.streams.installation import Installation
+from evalog.server.scoring.catalog import ScoringRuleCatalog
+from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
+from evalog.streams.processors.running import Processors
 from evalog.streams.traces.assembly import load_traces
 
 _LARGEST_NUMBER = 1e100
@@ -41,34 +47,42 @@ def trace_query(
     until: str | None = None,
 ) -> TraceQuery:
     return TraceQuery(
-        filter, experiment, parse_moment(since) if since else None, parse_moment(until) if until else None
+        filter=filter,
+        experiment=experiment,
+        since=parse_moment(since) if since else None,
+        until=parse_moment(until) if until else None,
     )
 
 
-class Traces:
-    def __init__(self, installation: Installation, rights: Rights, ingest: Ingest) -> None:
-        self._rights = rights
-        self._installation = installation
-        self._ingest = ingest
+@dataclass
+class Traces(Service):
+    _catalog: Catalog
+    _processors: Processors
+    _table_sets: TableSets
+    _ingest: Ingest
+    _rights: Rights
 
     def visibility(self) -> Visibility:
-        return self._installation.catalog.state.visibility_of(self._rights)
+        return visibility_of(self._catalog.state, self._rights)
 
     def searcher(self) -> TraceSearch:
-        scoring, visibility = self._installation.catalog.current().scoring, self.visibility()
-        return TraceSearch(self._installation.readable(TRACES), scoring.score_names(visibility), visibility)
+        scoring, visibility = self._catalog.current()[ScoringRuleCatalog], self.visibility()
+        return TraceSearch(self._processors.readable(TRACES), scoring.score_names(visibility), visibility)
 
     def refuse_read_only(self, trace_ids: Sequence[str]) -> None:
-        """Tells a reader at once what the processor would refuse. Of a hidden trace it tells nothing."""
+        """Refuses at once to add to traces that the caller may read but not write. The processor would do so later.
+
+        A trace that the caller may not even read passes here, so that the reply does not reveal it.
+        """
         if self._rights.experiments_with("read") != self._rights.experiments_with("write"):
             with suppress(UnavailableError):
                 for trace in self.get_many(trace_ids):
                     self._rights.require_experiment("write", trace.experiment)
 
     def get_many(self, trace_ids: Sequence[str]) -> list[Trace]:
-        """In the order asked for, without those that do not exist."""
+        """The traces in the order that they were asked for, leaving out those that do not exist."""
         wanted = [parse_trace_id(trace_id) for trace_id in trace_ids]
-        found = load_traces(self._installation.readable(TRACES), wanted, self.visibility())
+        found = load_traces(self._processors.readable(TRACES), wanted, self.visibility())
         return [found[trace_id] for trace_id in wanted if trace_id in found]
 
     def get(self, trace_id: str) -> Trace:
@@ -94,16 +108,16 @@ class Traces:
                 f"a number must be at most {_LARGEST_NUMBER:g} in size, or sums would overflow"
             )
         assessment = Assessment(
-            new.assessment_id or f"a-{uuid.uuid4().hex}",
-            parse_trace_id(trace_id),
-            new.kind,
-            check_name(new.name, "the name"),
-            new.value,
-            to_datetime(now_ms()),
-            caller.actor.name,
-            caller.actor.verified,
-            new.rationale,
-            new.span_id,
+            assessment_id=new.assessment_id or f"a-{uuid.uuid4().hex}",
+            trace_id=parse_trace_id(trace_id),
+            kind=new.kind,
+            name=check_name(new.name, "the name"),
+            value=new.value,
+            time=to_datetime(now_ms()),
+            author=caller.actor.name,
+            author_verified=caller.actor.verified,
+            rationale=new.rationale,
+            span_id=new.span_id,
         )
         self.refuse_read_only([trace_id])
         offsets = self._ingest.assessments([assessment])
@@ -111,7 +125,7 @@ class Traces:
             return assessment
         self.wait_until_visible(offsets)
         with suppress(UnavailableError):
-            if is_deleted(self._installation.table_sets.current, assessment.trace_id):
+            if is_deleted(self._table_sets.current, assessment.trace_id):
                 raise NotFoundError(f"the trace {assessment.trace_id} has been deleted")
         return assessment
 
@@ -125,15 +139,14 @@ class Traces:
             trace_ids = [trace.trace_id for trace in traces]
         by_partition: dict[int, list[str]] = defaultdict(list)
         for trace_id in map(parse_trace_id, trace_ids):
-            by_partition[self._installation.traces.partition_of(trace_id)].append(trace_id)
+            by_partition[self._processors.topic(TRACES).partition_of(trace_id)].append(trace_id)
         events = ((at, TracesDeleted(caller.actor, ids, time=now_ms())) for at, ids in by_partition.items())
         self.wait_until_visible(self._ingest.append(events))
 
     def wait_until_visible(self, offsets: Mapping[int, int]) -> None:
-        """The events are durable, so running out of patience is no failure."""
+        """Waits a while for the events to become readable. They are durable already, so giving up is no error."""
         with suppress(UnavailableError):
-            checkpoints = self._installation.table_sets.current.checkpoints
-            all(checkpoints.wait_for(TRACES, at, offset, VISIBLE_SECONDS) for at, offset in offsets.items())
+            self._processors.wait_until_visible(TRACES, offsets)
 
     def metric(
         self, metric: str, aggregate: str | None, every: str, group_by: str | None, traces: TraceQuery
@@ -144,11 +157,15 @@ class Traces:
                 f"metrics are kept by the minute, so every={every!r} must be whole minutes"
             )
         query = MetricQuery(metric, aggregate, minutes, group_by or None, traces)
-        return query_metric(self._installation.readable(TRACES), self.searcher(), query)
+        return query_metric(self._processors.readable(TRACES), self.searcher(), query)
+
+    def field_names(self, experiment: str) -> dict[str, str]:
+        self._rights.require_experiment("read", experiment)
+        return field_names(self._processors.readable(TRACES), experiment, self.visibility())
 
     def metric_names(self) -> list[str]:
         return list(
             dict.fromkeys(
-                [*BUILT_IN_METRICS, *metric_names(self._installation.readable(TRACES), self.visibility())]
+                [*BUILT_IN_METRICS, *metric_names(self._processors.readable(TRACES), self.visibility())]
             )
         )

@@ -11,9 +11,6 @@ from evalog.formats.traces.messages import ChatMessage
 from evalog.formats.traces.tree import Tree
 from evalog.schemas.traces import Document, Trace
 from evalog.schemas.values import JsonObject
-from evalog.server.access.guard import Access
-from evalog.server.http.routes import get
-from evalog.server.wiring import Services
 
 
 class SpanView(msgspec.Struct):
@@ -81,9 +78,7 @@ def _span_view(step: Step, depth: int, origin_ns: int) -> SpanView:
     )
 
 
-@get("/traces/{trace_id:str}/view", access=Access.DATA)
-def view_trace(services: Services, trace_id: str) -> TraceView:
-    trace = services.traces.get(trace_id)
+def view_of(trace: Trace) -> TraceView:
     steps = _depth_first(Tree(trace.spans, trace.logs))
     spans = [_span_view(step, depth, trace.start_ns) for step, depth in steps]
     return TraceView(msgspec.structs.replace(trace, spans=[], logs=[]), spans)

@@ -3,13 +3,13 @@
 import mimetypes
 import secrets
 from pathlib import Path
-from typing import Any
 
-from litestar import MediaType, Request, Response, route
+from litestar import MediaType, Response
 from litestar.exceptions import NotFoundException
 
 from evalog.schemas.errors import UnavailableError
 from evalog.server.access.guard import Access
+from evalog.server.http.routes import AnyRequest, Routes
 
 _BUILT = Path(__file__).with_name("static")
 # Programs probe these, and must get a 404 rather than a page where nothing answers.
@@ -19,6 +19,8 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self'; font-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
+
+routes = Routes("", include_in_schema=False)
 
 
 def _asset(name: str) -> Response[bytes]:
@@ -48,15 +50,14 @@ def _page() -> Response[bytes]:
 
 
 # It takes every method, so that a write to an unknown path is still a 404 and not a 405.
-@route(
+@routes.route(
+    ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
     ["/", "/{path:path}"],
     access=Access.PUBLIC,
-    http_method=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
-    include_in_schema=False,
     # Litestar cannot put a handler of several paths on a thread, and these files are small.
     sync_to_thread=False,
 )
-def serve_app(request: Request[Any, Any, Any], path: str = "/") -> Response[bytes]:
+def serve_app(request: AnyRequest, path: str = "/") -> Response[bytes]:
     section, _, rest = path.lstrip("/").partition("/")
     if request.method not in ("GET", "HEAD"):
         raise NotFoundException

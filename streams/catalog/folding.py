@@ -1,4 +1,4 @@
-"""The catalog: folded in memory straight from the log, so that it works while ClickHouse is down."""
+"""Folding the `catalog` topic into memory. It needs only the log, so it works while ClickHouse is down."""
 
 import threading
 from collections.abc import Iterable
@@ -12,21 +12,19 @@ from evalog.schemas.errors import (
     NotFoundError,
     UnavailableError,
 )
-from evalog.schemas.events.base import Actor
-from evalog.schemas.events.catalog import CatalogEvent, ExperimentCreated
+from evalog.schemas.events.catalog import CatalogEvent
 from evalog.schemas.limits import MIB
-from evalog.schemas.names import check_name, now_ms
-from evalog.streams.catalog.state import CatalogState
+from evalog.streams.catalog.state import CatalogState, Section
 from evalog.streams.logs.base import CATALOG, Log
 from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.resuming import proven_positions
 
 
 class Catalog:
-    """`state` may be a moment behind other servers; `current()` is not."""
+    """Reading `state` costs nothing, but it may lack what other servers did a moment ago. `current()` does not."""
 
-    def __init__(self, log: Log) -> None:
-        self.state = CatalogState()
+    def __init__(self, log: Log, section_types: Iterable[type[Section]]) -> None:
+        self.state = CatalogState(section_types)
         self._topic = Topic(log, CATALOG)
         self._identity = log.identity(CATALOG)
         self._position = 0
@@ -41,8 +39,11 @@ class Catalog:
         self._fold_to(end)
         return self.state
 
-    def prove(self, tables: Tables) -> None:
-        """Keeps a checkpoint, only so that a catalog that was replaced or cut short raises IntegrityError."""
+    def check_against(self, tables: Tables) -> None:
+        """Raises IntegrityError if the topic has been replaced or cut short.
+
+        The tables hold nothing of the catalog but a checkpoint, which is stored here for this purpose.
+        """
         identity, [stored] = proven_positions(self._topic.log, CATALOG, tables)
         if identity != self._identity:
             raise IntegrityError("the topic catalog was recreated while evalog ran")
@@ -61,7 +62,10 @@ class Catalog:
                 self._position = messages[-1].offset + 1
 
     def submit(self, event: CatalogEvent) -> CatalogState:
-        """Appends the event and raises if, at its place in the log, it is rejected."""
+        """Appends the event, and returns the state after it. Raises the error that rejects it, if one does.
+
+        The event is tried first, but another process may append before this one, so its place in the log decides.
+        """
         self.current()
         with self._lock:
             self.state.decide(event)
@@ -70,10 +74,3 @@ class Catalog:
         if error := self._rejected.pop(offset, None):
             raise error
         return self.state
-
-    def ensure_experiments(self, names: Iterable[str], actor: Actor) -> None:
-        missing = [
-            check_name(name, "the experiment name") for name in names if name not in self.state.experiments
-        ]
-        for name in missing:
-            self.submit(ExperimentCreated(name, time=now_ms(), actor=actor))

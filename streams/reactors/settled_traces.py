@@ -1,15 +1,11 @@
-"""Running a reactor, and choosing the traces that it acts on."""
+"""Choosing the traces that a reactor acts on: those that have settled, and a sample of them."""
 
-import logging
-import threading
 import time
 from collections import deque
-from collections.abc import Callable
 
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.outcomes import cursors
 from evalog.projections.traces.search import REMOTE_ROOT_SECONDS, Window
-from evalog.schemas.errors import EvalogError, cause_of
 from evalog.schemas.events.traces import ReactorProgressed
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import now_ms
@@ -19,51 +15,23 @@ from evalog.streams.logs.topic import Topic
 # A trace has settled once its root has ended and nothing more has come for this long.
 QUIET_SECONDS = 1.0
 _OFFSETS_PER_WINDOW = 200
-# Looking again is harmless, so a cursor is stored only to save work after a restart. The step also keeps
-# reactors from storing cursors for ever in answer to each other's.
+# A reactor's cursor is the offset before which it has looked at everything. Looking again is harmless, so a cursor
+# is stored only now and then, to save work after a restart. Storing one is itself an event, so it must have moved
+# by several offsets first. Otherwise two reactors would keep storing cursors in answer to each other's.
 _CURSOR_SECONDS = 10
 _CURSOR_STEP = 20
 
-logger = logging.getLogger(__name__)
-
 
 def is_sampled(trace_id: str, rate: float) -> bool:
-    """Depends on the trace id alone, so a higher rate takes every trace that a lower one does."""
+    """The choice depends on the trace id alone, so a higher rate takes every trace that a lower one takes."""
     return rate >= 1 or int.from_bytes(hash_of("sample", trace_id)[:8]) < rate * (1 << 64)
 
 
-class Loop(threading.Thread):
-    """Repeats a step until stopped. The step returns True if it has more to do at once."""
-
-    def __init__(
-        self, name: str, step: Callable[[], bool | None], pause: float, stopping: threading.Event
-    ) -> None:
-        super().__init__(name=name)
-        self._step = step
-        self._pause = pause
-        self._stopping = stopping
-        self.problem: str | None = None
-
-    def run(self) -> None:
-        more = True
-        while not self._stopping.wait(0 if more else self._pause):
-            try:
-                more, self.problem = bool(self._step()), None
-            except Exception as error:
-                if self.problem is None and not self._stopping.is_set():
-                    logger.warning(
-                        "%s will try again: %s",
-                        self.name,
-                        cause_of(error),
-                        exc_info=not isinstance(error, EvalogError),
-                    )
-                more, self.problem = False, cause_of(error)
-
-
 class SettledWindows:
-    """The stretches of the traces topic that a reactor has yet to look at and that have had their quiet time.
+    """Gives a reactor windows, which are ranges of offsets in `traces`, once their traces have had time to settle.
 
-    Each stretch comes twice: soon for most traces, and later for those whose root has a remote parent.
+    Each range is given twice. The first pass is for most traces. The second is for traces whose root has a parent
+    in another service, since the rest of such a trace may take longer to arrive.
     """
 
     def __init__(self, reactor: str) -> None:
@@ -93,7 +61,7 @@ class SettledWindows:
         return windows
 
     def advance(self, windows: list[Window], topic: Topic) -> bool:
-        """Call it once the windows' outcomes are in the log. Returns whether more has already settled."""
+        """Marks the windows as done, once their outcomes are in the log. Returns whether more windows are ready."""
         for window in windows:
             self._passes[window.remote].cursors[window.partition] = window.end
         if time.monotonic() - self._stored_at > _CURSOR_SECONDS:
@@ -108,11 +76,13 @@ class SettledWindows:
 
 
 class _Pass:
+    """Follows the processor at a fixed distance in time."""
+
     def __init__(self, quiet_seconds: float) -> None:
         self._quiet_seconds = quiet_seconds
         self._observed: deque[tuple[float, dict[int, int]]] = deque()
         self.cursors: dict[int, int] = {}
-        # The processor's positions as they were the quiet time ago.
+        # Where the processor was in each partition, `quiet_seconds` ago.
         self.settled: dict[int, int] = {}
 
     def observe(self, positions: dict[int, int]) -> None:

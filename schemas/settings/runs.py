@@ -1,0 +1,65 @@
+"""The `setup` of a RunStarted event, and the `report` of a RunReported event."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from evalog.schemas.settings.base import StoredSettings
+
+_Direction = Literal["higher", "lower"]
+_Metrics = dict[str, int | float | None]
+
+
+class DatasetUseV1(msgspec.Struct, kw_only=True):
+    dataset_id: str
+    version: int | None = None
+    name: str = ""
+    digest: str = ""
+    verified: bool = True
+    filter: str | None = None
+
+
+class FlowUseV1(msgspec.Struct, kw_only=True):
+    name: str
+    digest: str = ""
+    path: str = ""
+    variant: str | None = None
+    column_mapping: dict[str, Any] = {}
+    join_on: list[str] = []
+    connection: str | None = None
+    model: str | None = None
+    overrides: dict[str, dict[str, Any]] = {}
+    environment_variables: list[str] = []
+
+
+class RunSetupV1(StoredSettings, kw_only=True):
+    name: str
+    experiment: str | None = None
+    dataset: DatasetUseV1 | None = None
+    data: str | None = None
+    flow: FlowUseV1 | None = None
+    scorers: list[str] = []
+    base_run_id: str | None = None
+    resumed_from: str | None = None
+    planned_lines: int | None = None
+    warnings: list[str] = []
+    tags: dict[str, str] = {}
+    directions: dict[str, _Direction] = {}
+    lease_seconds: float | None = 3600
+
+
+class LineCountsV1(msgspec.Struct, kw_only=True):
+    completed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+class RunReportV1(StoredSettings, kw_only=True, omit_defaults=True):
+    tags: dict[str, str | None] = {}
+    metrics: _Metrics = {}
+    variant_metrics: dict[str, _Metrics] = {}
+    directions: dict[str, _Direction] = {}
+    scorer_counts: dict[str, LineCountsV1] = {}
+    dataset: DatasetUseV1 | None = None
+    nan_counts: dict[str, int] = {}
+    warnings: list[str] = []
