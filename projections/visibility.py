@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from evalog.projections.filters.sql import Sql
+from evalog.projections.filters.sql import IDS_PER_QUERY, Sql
 from evalog.projections.storage.clickhouse import Database
-from evalog.projections.traces.parts import in_batches
+from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Trace
 
 _RUN_EXPERIMENT = "JSONExtractString(state, 'experiment')"
@@ -36,7 +36,9 @@ class Visibility(NamedTuple):
         """A row that belongs to no dataset also meets this condition."""
         if self.datasets is None:
             return "1"
-        lists = (sql.bind(some, "Array(String)") for some in in_batches(["", *sorted(self.datasets)]))
+        lists = (
+            sql.bind(some, "Array(String)") for some in batches(["", *sorted(self.datasets)], IDS_PER_QUERY)
+        )
         return f"({' OR '.join(f'{column} IN {each}' for each in lists)})"
 
     def of_runs(self, sql: Sql) -> str:
@@ -61,7 +63,7 @@ class Visibility(NamedTuple):
             f"{self.in_experiments(sql)} AND NOT (startsWith(metric, 'runs.') AND experiment IN ({hiding}))"
         )
 
-    def seen(self, database: Database, traces: Iterable[Trace]) -> list[Trace]:
+    def visible_traces(self, database: Database, traces: Iterable[Trace]) -> list[Trace]:
         """Returns the traces that may be read.
 
         This is the test of `of_traces`, for traces that are already loaded.

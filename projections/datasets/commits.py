@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.sequences import batches
 
 _MADE_VERSION = "added + updated + removed > 0"
-DATASETS_PER_QUERY = 2000
 
 
 class Commits:
@@ -63,7 +63,7 @@ class Commits:
 def heads(database: Database, before: Mapping[str, int]) -> dict[str, CommitRow]:
     """Returns the head of each dataset. `before` maps a dataset's id to the first offset to leave out."""
     found = {dataset_id: CommitRow.empty(dataset_id) for dataset_id in before}
-    for some in batches(before, DATASETS_PER_QUERY):
+    for some in batches(before, IDS_PER_QUERY):
         rows = database.select(
             CommitRow,
             """FROM commits WHERE (dataset_id, log_offset) IN (

@@ -6,13 +6,16 @@ from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
 from evalog.projections.filters import syntax
-from evalog.projections.filters.syntax import Group, Node, Test, filter_error
+from evalog.projections.filters.syntax import FilterGroup, FilterNode, FilterTest, filter_error
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.names import parse_moment
 from evalog.schemas.values import dumps
 
+# The most ids to put in one array parameter. A ClickHouse server limits the size of a parameter.
+IDS_PER_QUERY = 2000
 
-class Field(NamedTuple):
+
+class FilterField(NamedTuple):
     """Something that a filter can test, and the SQL that reads it.
 
     A `time` is in Unix milliseconds. A `json` field can be followed by a path into its value. A `keyed` field
@@ -27,7 +30,7 @@ class Field(NamedTuple):
     choices: tuple[str, ...] = ()
 
 
-Fields = Mapping[str, Field]
+Fields = Mapping[str, FilterField]
 ScoreNames = Callable[[], Collection[str] | None]
 
 
@@ -48,7 +51,7 @@ class Operand(NamedTuple):
 
     name: str
     sql: str
-    field: Field
+    field: FilterField
 
     @property
     def is_json(self) -> bool:
@@ -102,8 +105,8 @@ class Compiler:
             )
         return Operand(whole, arguments, field)
 
-    def _node(self, node: Node) -> str:
-        if isinstance(node, Group):
+    def _node(self, node: FilterNode) -> str:
+        if isinstance(node, FilterGroup):
             terms = [self._node(term) for term in node.terms]
             return f"(NOT {terms[0]})" if node.operator == "NOT" else f"({f' {node.operator} '.join(terms)})"
         try:
@@ -115,13 +118,13 @@ class Compiler:
             raise filter_error(node.position, str(error)) from None
         return f"({self._within(operand.field, f'ifNull({condition}, 0)')})"
 
-    def _within(self, field: Field, condition: str) -> str:
+    def _within(self, field: FilterField, condition: str) -> str:
         return field.within.replace("$condition", condition)
 
-    def _test(self, operand: Operand, test: Test) -> str:
+    def _test(self, operand: Operand, test: FilterTest) -> str:
         return self._json_test(operand, test) if operand.is_json else self._plain_test(operand, test)
 
-    def _membership(self, operand: Operand, test: Test) -> str:
+    def _membership(self, operand: Operand, test: FilterTest) -> str:
         """Compiles IN. All the texts share one set look-up, and so do all numbers that a float holds exactly."""
         kind, values = operand.field.kind, dict.fromkeys((type(value), value) for value in test.values)
         in_sets = not operand.field.choices
@@ -147,7 +150,7 @@ class Compiler:
         ]
         return " OR ".join(f"ifNull({term}, 0)" for term in terms)
 
-    def _plain_test(self, operand: Operand, test: Test) -> str:
+    def _plain_test(self, operand: Operand, test: FilterTest) -> str:
         kind, value = operand.field.kind, test.value
         if test.operator == "EXISTS":
             return f"{operand.sql} != ''" if kind == "text" else f"isNotNull({operand.sql})"
@@ -165,7 +168,7 @@ class Compiler:
             f"compare {operand.name} with {wanted.get(kind, 'a time or duration in quotes')}"
         )
 
-    def _json_test(self, operand: Operand, test: Test) -> str:
+    def _json_test(self, operand: Operand, test: FilterTest) -> str:
         raw, value = f"JSONExtractRaw({operand.sql})", test.value
         exists = f"{raw} NOT IN ('', 'null', '{{}}')"
         if test.operator == "EXISTS":

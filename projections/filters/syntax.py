@@ -52,7 +52,7 @@ _SAME_AS = {"==": "=", "<>": "!="}
 _MAX_NESTING = 32
 
 
-class Test(NamedTuple):
+class FilterTest(NamedTuple):
     """One test of a field, such as `latency_ms > 500`. `position` is where it starts in the filter's text.
 
     `operator` is a comparison, IN, LIKE, ILIKE, CONTAINS or EXISTS. A number in `path` may be a list index.
@@ -66,15 +66,15 @@ class Test(NamedTuple):
     values: tuple[FilterValue, ...] = ()
 
 
-class Group(NamedTuple):
+class FilterGroup(NamedTuple):
     """Terms that are joined by AND or OR, or one term that is negated by NOT."""
 
     operator: str
-    terms: list["Test | Group"]
+    terms: list["FilterTest | FilterGroup"]
     depth: int
 
 
-Node = Test | Group
+FilterNode = FilterTest | FilterGroup
 
 
 def filter_error(position: int, cause: str) -> InvalidInputError:
@@ -86,22 +86,22 @@ def split_path(field: str) -> list[str | int]:
     return [int(step) if re.fullmatch(r"0|[1-9][0-9]{0,8}", step) else step.strip("`") for step in steps]
 
 
-def _group(operator: str, terms: list[Node]) -> Group:
-    depth = 1 + max(term.depth if isinstance(term, Group) else 0 for term in terms)
+def _group(operator: str, terms: list[FilterNode]) -> FilterGroup:
+    depth = 1 + max(term.depth if isinstance(term, FilterGroup) else 0 for term in terms)
     if depth > _MAX_NESTING:
         raise InvalidInputError(f"the filter is nested more than {_MAX_NESTING} levels deep")
-    return Group(operator, terms, depth)
+    return FilterGroup(operator, terms, depth)
 
 
-def _test(field: Token, operator: str, value: FilterValue) -> Test:
-    return Test(split_path(field), operator, value, field.start_pos or 0)
+def _test(field: Token, operator: str, value: FilterValue) -> FilterTest:
+    return FilterTest(split_path(field), operator, value, field.start_pos or 0)
 
 
-def _negated_if(negated: Token | None, node: Node) -> Node:
+def _negated_if(negated: Token | None, node: FilterNode) -> FilterNode:
     return _group("NOT", [node]) if negated else node
 
 
-class _Builder(Transformer[Token, Node]):
+class _Builder(Transformer[Token, FilterNode]):
     def literal(self, tokens: list[Token]) -> FilterValue:
         [token] = tokens
         if token.type == "TEXT":
@@ -110,30 +110,30 @@ class _Builder(Transformer[Token, Node]):
             return token.lower() == "true"
         return int(token) if token.lstrip("-").isdecimal() else float(token)
 
-    def comparison(self, items: list[Any]) -> Node:
+    def comparison(self, items: list[Any]) -> FilterNode:
         field, operator, value = items
         return _test(field, _SAME_AS.get(operator, str(operator)), value)
 
-    def match(self, items: list[Any]) -> Node:
+    def match(self, items: list[Any]) -> FilterNode:
         field, negated, operator, text = items
         return _negated_if(negated, _test(field, operator.upper(), self.literal([text])))
 
-    def membership(self, items: list[Any]) -> Node:
+    def membership(self, items: list[Any]) -> FilterNode:
         field, negated, *values = items
         return _negated_if(negated, _test(field, "IN", values[0])._replace(values=tuple(values)))
 
-    def absence(self, items: list[Any]) -> Node:
+    def absence(self, items: list[Any]) -> FilterNode:
         field, negated = items
         exists = _test(field, "EXISTS", True)
         return exists if negated else _group("NOT", [exists])
 
-    def negation(self, terms: list[Node]) -> Node:
+    def negation(self, terms: list[FilterNode]) -> FilterNode:
         return _group("NOT", terms)
 
-    def all(self, terms: list[Node]) -> Node:
+    def all(self, terms: list[FilterNode]) -> FilterNode:
         return _group("AND", terms)
 
-    def any(self, terms: list[Node]) -> Node:
+    def any(self, terms: list[FilterNode]) -> FilterNode:
         return _group("OR", terms)
 
 
@@ -142,7 +142,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", transformer=_Builder())
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> FilterNode:
     if len(text) > MAX_FILTER_LENGTH:
         raise InvalidInputError(f"the filter has {len(text)} characters; the limit is {MAX_FILTER_LENGTH}")
     try:
@@ -154,5 +154,5 @@ def parse(text: str) -> Node:
         expected = " or ".join(words for name, words in _EXPECTED.items() if name in allowed)
         found = "the end" if at_end else repr(text[position : position + 20])
         raise filter_error(position, f"expected {expected or 'something else'}, found {found}") from None
-    assert isinstance(node, Test | Group)
+    assert isinstance(node, FilterTest | FilterGroup)
     return node

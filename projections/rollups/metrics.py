@@ -68,7 +68,7 @@ class Measure(NamedTuple):
 
 
 @dataclass
-class Reading:
+class MeasureValues:
     """The values of one measure. Each point is (minutes since 1970, group, value).
 
     `total` is the measure over the whole range and all groups.
@@ -80,7 +80,7 @@ class Reading:
     sizes: Counter[str] = field(default_factory=Counter)
 
 
-Readings = dict[Measure, Reading]
+ValuesByMeasure = dict[Measure, MeasureValues]
 
 
 def query_metric(database: Database, search: TraceSearch, query: MetricQuery) -> list[MetricPoint]:
@@ -89,7 +89,7 @@ def query_metric(database: Database, search: TraceSearch, query: MetricQuery) ->
     readings = read_measures(
         database, search, [wanted], every=query.every, group_by=query.group_by, traces=query.traces
     )
-    points = readings.get(wanted, Reading()).points
+    points = readings.get(wanted, MeasureValues()).points
     return [MetricPoint(to_datetime(step * 60_000), label or None, value) for step, label, value in points]
 
 
@@ -100,7 +100,7 @@ def read_measures(
     every: int,
     group_by: str | None,
     traces: TraceQuery,
-) -> Readings:
+) -> ValuesByMeasure:
     """Reads all the measures in one query, plus one for each count of distinct users or sessions.
 
     A measure with no data is left out of the result.
@@ -113,7 +113,7 @@ def read_measures(
     rolled_up = not traces.filter and group_by in (None, *_ROLLED_UP_GROUPS)
     if not rolled_up and any(each.metric.startswith("runs.") for each in measures):
         raise InvalidInputError("run scores take no filter, and group only by experiment")
-    readings: Readings = {}
+    readings: ValuesByMeasure = {}
     if summed := [each for each in measures if each.metric not in _DISTINCT]:
         sql = Sql()
         wanted = _is_one_of((each.metric for each in summed), sql)
@@ -145,7 +145,9 @@ def _is_one_of(metrics: Iterable[str], sql: Sql) -> str:
     return f"({' OR '.join(tests)})"
 
 
-def _read(database: Database, measures: Sequence[Measure], every: int, source: str, sql: Sql) -> Readings:
+def _read(
+    database: Database, measures: Sequence[Measure], every: int, source: str, sql: Sql
+) -> ValuesByMeasure:
     """Aggregates the cells that the query `source` selects, by step and group and also in total."""
     measures = list(dict.fromkeys(measures))
     levels = {each: level for each in measures if (level := _percentile_level(each)) is not None}
@@ -169,14 +171,14 @@ def _read(database: Database, measures: Sequence[Measure], every: int, source: s
     )
     if len(rows) > MAX_POINTS:
         raise TooLargeError(f"that is more than {MAX_POINTS} points; ask for a longer step or a shorter time")
-    readings: Readings = {}
+    readings: ValuesByMeasure = {}
     for at, each in enumerate(measures):
         stored, is_family = _stored_as(each.metric), each.metric in FAMILIES
-        found: Readings = {}
+        found: ValuesByMeasure = {}
         for metric, whole, step, label, size, *measured in rows:
             if metric.startswith(stored) if is_family else metric == stored:
                 key = Measure(metric, each.aggregate) if is_family else each
-                reading = found.get(key) or found.setdefault(key, Reading())
+                reading = found.get(key) or found.setdefault(key, MeasureValues())
                 if whole:
                     reading.total = measured[at]
                 else:

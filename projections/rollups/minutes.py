@@ -124,7 +124,7 @@ def trace_source(partition: int) -> str:
     return f"traces/{partition}"
 
 
-def unsealed(database: Database, partition: int, before_day: int) -> Iterator[RollupsSealed]:
+def sealing_events(database: Database, partition: int, before_day: int) -> Iterator[RollupsSealed]:
     """Yields the events that seal a partition's minutes before `before_day`, unless they are sealed already."""
     source = trace_source(partition)
     rest = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.projections.filters.sql import Compiler, FilterField, Sql
 from evalog.projections.filters.syntax import split_path
 from evalog.projections.runs.states import RunState
 from evalog.projections.storage.clickhouse import Database
@@ -19,12 +19,12 @@ from evalog.schemas.values import loads
 SCORE_PAIRS = "JSONExtractKeysAndValues(scores, 'Float64')"
 
 _FIELDS = {
-    **{name: Field(name, "text") for name in ("record_id", "trace_id", "error")},
-    **{name: Field(name, "number") for name in ("number", "duration_ms")},
-    **{name: Field(name, "json") for name in ("inputs", "outputs")},
-    "status": Field("status", "text", choices=("completed", "failed", "skipped")),
-    "text": Field("concat(inputs, '\\n', outputs, '\\n', error)", "text"),
-    "data": Field("JSONExtractRaw(details, 'data')", "json"),
+    **{name: FilterField(name, "text") for name in ("record_id", "trace_id", "error")},
+    **{name: FilterField(name, "number") for name in ("number", "duration_ms")},
+    **{name: FilterField(name, "json") for name in ("inputs", "outputs")},
+    "status": FilterField("status", "text", choices=("completed", "failed", "skipped")),
+    "text": FilterField("concat(inputs, '\\n', outputs, '\\n', error)", "text"),
+    "data": FilterField("JSONExtractRaw(details, 'data')", "json"),
 }
 _read_details = msgspec.json.Decoder(Line).decode
 
@@ -105,7 +105,7 @@ def _matching(database: Database, query: LineQuery, sql: Sql) -> tuple[str, Comp
             for row in database.query(f"SELECT DISTINCT arrayJoin(JSONExtractKeys({scores})) FROM {source}")
         ]
 
-    compiler = Compiler(_FIELDS | {"scores": Field(scores, "keyed")}, sql, score_names)
+    compiler = Compiler(_FIELDS | {"scores": FilterField(scores, "keyed")}, sql, score_names)
     return f"FROM {source} WHERE {compiler.condition(query.filter)}", compiler
 
 

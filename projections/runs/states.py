@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalog.projections.filters.sql import Compiler, Field, Sql
+from evalog.projections.filters.sql import Compiler, FilterField, Sql
 from evalog.projections.storage.clickhouse import Database
 from evalog.projections.visibility import EVERYTHING, Visibility
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.names import to_ms
 
 # A run's start in Unix milliseconds, and its id. Listings are sorted by this, and a page continues after one.
-Position = tuple[int, str]
+RunSortKey = tuple[int, str]
 
 _START = "toUnixTimestamp64Milli(start_time)"
 _read_info = msgspec.json.Decoder(RunInfo).decode
@@ -51,17 +51,20 @@ def _text(*path: str) -> str:
     return f"JSONExtractString(state, {', '.join(map(repr, path))})"
 
 
-def _fields(now: int) -> dict[str, Field]:
+def _fields(now: int) -> dict[str, FilterField]:
     updated = f"toUnixTimestamp64Milli(parseDateTime64BestEffort({_text('update_time')}, 3, 'UTC'))"
     lapsed = f"ifNull({updated} + 1000 * JSONExtract(state, 'lease_seconds', 'Nullable(Float64)') < {now}, 0)"
     status = f"if({_text('status')} = 'running' AND {lapsed}, 'failed', {_text('status')})"
     return {
-        **{name: Field(_text(name), "text") for name in ("name", "experiment", "created_by", "base_run_id")},
-        **{name: Field(f"JSONExtractRaw(state, '{name}')", "keyed") for name in ("tags", "metrics")},
-        "run_id": Field("run_id", "text"),
-        "status": Field(status, "text", choices=("running", "completed", "failed", "cancelled")),
-        "flow": Field(_text("flow", "name"), "text"),
-        "start_time": Field(_START, "time"),
+        **{
+            name: FilterField(_text(name), "text")
+            for name in ("name", "experiment", "created_by", "base_run_id")
+        },
+        **{name: FilterField(f"JSONExtractRaw(state, '{name}')", "keyed") for name in ("tags", "metrics")},
+        "run_id": FilterField("run_id", "text"),
+        "status": FilterField(status, "text", choices=("running", "completed", "failed", "cancelled")),
+        "flow": FilterField(_text("flow", "name"), "text"),
+        "start_time": FilterField(_START, "time"),
     }
 
 
@@ -95,7 +98,7 @@ def find_runs(
     database: Database,
     checkpoints: Mapping[int, int],
     query: RunQuery,
-    after: Position | None,
+    after: RunSortKey | None,
     limit: int,
     now: int,
 ) -> list[RunState]:

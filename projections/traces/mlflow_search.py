@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from evalog.projections.filters.sql import Compiler, Field, Operand, Sql
-from evalog.projections.filters.syntax import Test, split_path
+from evalog.projections.filters.sql import Compiler, FilterField, Operand, Sql
+from evalog.projections.filters.syntax import FilterTest, split_path
 from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.search import trace_fields
 from evalog.projections.visibility import Visibility
@@ -16,7 +16,7 @@ _MADE_OR_LINKED = f"""trace_id IN (SELECT trace_id FROM (
     WHERE $condition)"""
 
 
-def _annotated(name: str) -> Field:
+def _annotated(name: str) -> FilterField:
     """A field for the tags or the metadata, which are spread over all of a trace's annotations.
 
     Their JSON objects are joined newest first, because ClickHouse reads the first of two equal keys.
@@ -25,21 +25,21 @@ def _annotated(name: str) -> Field:
     members = f"arrayStringConcat(arrayMap(each -> substring(each.2, 2, length(each.2) - 2), {objects}), ',')"
     joined = f"""SELECT trace_id, concat('{{', {members}, '}}') AS joined
                  {_ANNOTATIONS} AND JSONHas(details, '{name}') GROUP BY trace_id"""
-    return Field("joined", "keyed", f"trace_id IN (SELECT trace_id FROM ({joined}) WHERE $condition)")
+    return FilterField("joined", "keyed", f"trace_id IN (SELECT trace_id FROM ({joined}) WHERE $condition)")
 
 
-def _fields() -> dict[str, Field]:
+def _fields() -> dict[str, FilterField]:
     ours = trace_fields()
     start = ours["start_time"]._replace(kind="number")
     attributes = {
         **dict.fromkeys(("timestamp", "timestamp_ms"), start),
-        **dict.fromkeys(("execution_time", "execution_time_ms"), Field("floor(latency_ms)", "number")),
+        **dict.fromkeys(("execution_time", "execution_time_ms"), FilterField("floor(latency_ms)", "number")),
         **dict.fromkeys(("status", "state"), ours["status"]),
-        "end_time_ms": Field(f"{start.sql} + floor(latency_ms)", "number"),
+        "end_time_ms": FilterField(f"{start.sql} + floor(latency_ms)", "number"),
         "name": ours["name"],
         "text": ours["text"],
-        "request_id": Field("concat('tr-', trace_id)", "text"),
-        "run_id": Field("run_id", "text", _MADE_OR_LINKED),
+        "request_id": FilterField("concat('tr-', trace_id)", "text"),
+        "run_id": FilterField("run_id", "text", _MADE_OR_LINKED),
     }
     judgements = "replaceRegexpOne(concat(left(feedback, -1), ',', substring(scores, 2)), '^\\\\{,', '{')"
     return {
@@ -51,7 +51,7 @@ def _fields() -> dict[str, Field]:
         **dict.fromkeys(("tag", "tags"), _annotated("tags")),
         **dict.fromkeys(("metadata", "request_metadata"), _annotated("metadata")),
         **dict.fromkeys(("tag.mlflow.traceName", "tags.mlflow.traceName"), ours["name"]),
-        "feedback": Field(f"if(scores = '{{}}', feedback, {judgements})", "keyed"),
+        "feedback": FilterField(f"if(scores = '{{}}', feedback, {judgements})", "keyed"),
         "expectation": ours["expectations"],
         "span.name": ours["span.name"],
         "span.type": ours["span.name"]._replace(sql="JSONExtractString(attributes, 'mlflow.spanType')"),
@@ -64,7 +64,7 @@ _FIELDS = _fields()
 class _QuotingCompiler(Compiler):
     """MLflow's filters put every value in quotes, so '5' and 'true' match a number and a boolean too."""
 
-    def _json_test(self, operand: Operand, test: Test) -> str:
+    def _json_test(self, operand: Operand, test: FilterTest) -> str:
         if test.operator == "=" and isinstance(test.value, str):
             return self._text_test(operand.as_text(), "=", test.value)
         return super()._json_test(operand, test)

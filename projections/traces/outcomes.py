@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
+from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
-from evalog.projections.traces.parts import in_batches
 from evalog.schemas.api.scoring import ScoringCounts
 from evalog.schemas.api.traces import RuleCounts
 from evalog.schemas.events.traces import ReactorProgressed
+from evalog.schemas.sequences import batches
 
 CAPTURE_REACTOR = "capture"
 SCORING_REACTOR = "scoring"
@@ -89,13 +90,13 @@ def scoring_counts(database: Database, rule_id: str) -> ScoringCounts:
     return counts
 
 
-def already_judged(database: Database, rule_id: str, trace_ids: Sequence[str]) -> set[str]:
+def already_tried(database: Database, rule_id: str, trace_ids: Sequence[str]) -> set[str]:
     """Returns the traces that the scoring rule has already tried. A rule tries each trace only once."""
     sql = """SELECT trace_id FROM rule_outcomes
              WHERE rule_id = {rule:String} AND trace_id IN {ids:Array(String)} AND result != 'unmappable'"""
     return {
         row[0]
-        for some in in_batches(trace_ids)
+        for some in batches(trace_ids, IDS_PER_QUERY)
         for row in database.query(sql, {"rule": rule_id, "ids": some})
     }
 

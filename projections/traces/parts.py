@@ -3,12 +3,13 @@
 A part is one span, log record, assessment, annotation or deletion. A trace is computed from all of its parts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 from operator import attrgetter
 
 import msgspec
 
+from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.events.traces import (
     AssessmentLogged,
@@ -24,8 +25,6 @@ from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Assessment
 from evalog.schemas.values import dumps, loads
 
-# Keeps a list of ids within what a ClickHouse server takes as one parameter.
-IDS_PER_QUERY = 2000
 _KEY = attrgetter("trace_id", "log_offset", "position")
 
 
@@ -155,14 +154,10 @@ def _parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
     ]
 
 
-def in_batches(trace_ids: Sequence[str], size: int = IDS_PER_QUERY) -> Iterator[list[str]]:
-    return batches(trace_ids, size)
-
-
 def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list[TracePart]]:
     """Returns the parts of each trace, by trace id and in log order."""
     found: dict[str, list[TracePart]] = {}
-    for some in in_batches(trace_ids):
+    for some in batches(trace_ids, IDS_PER_QUERY):
         rows = database.select(
             TracePart, "FROM trace_parts PREWHERE trace_id IN {ids:Array(String)}", {"ids": some}
         )

@@ -18,7 +18,7 @@ def drop_days_before(database: Database, day: int) -> None:
             database.command(f"ALTER TABLE {table} DROP PARTITION ID '{partition}'")
 
 
-def straddling(database: Database, day: int) -> list[str]:
+def traces_straddling(database: Database, day: int) -> list[str]:
     """Returns the ids of the traces that began to arrive before `day` and got more spans on or after it."""
     expiring = f"FROM traces WHERE toUInt16(day) < {day} AND listed"
     if not database.query(f"SELECT 1 {expiring} LIMIT 1"):

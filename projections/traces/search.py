@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from evalog.projections.filters.sql import Compiler, Field, ScoreNames, Sql
+from evalog.projections.filters.sql import Compiler, FilterField, ScoreNames, Sql
 from evalog.projections.rollups.minutes import TOTAL_TOKENS, metric_names
 from evalog.projections.storage.clickhouse import Database
 from evalog.projections.visibility import EVERYTHING, Visibility
@@ -37,28 +37,28 @@ _PAGES_TRIED_FIRST = 10
 REMOTE_ROOT_SECONDS = 30
 
 # A trace's recency (see summaries.py) and its id. Listings are sorted by this, and a page continues after one.
-Position = tuple[int, str]
+TraceSortKey = tuple[int, str]
 # Periods as (start, end) in Unix milliseconds. The end is None for a period that is still going on.
 Periods = Sequence[tuple[int, int | None]]
 
 _ANY_SPAN = "trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'span' AND $condition)"
 
 
-def trace_fields() -> dict[str, Field]:
+def trace_fields() -> dict[str, FilterField]:
     return {
-        **{name: Field(name, "text") for name in (*_TEXTS, "run_id")},
-        **{name: Field(name, "number") for name in _NUMBERS},
-        **{name: Field(name, "keyed") for name in ("feedback", "expectations", "scores")},
-        "tokens": Field(TOTAL_TOKENS, "number"),
-        "error": Field("error", "bool"),
-        "status": Field("if(error, 'error', 'ok')", "text", choices=("ok", "error")),
-        "text": Field("concat(question, '\\n', answer, '\\n', inputs, '\\n', outputs)", "text"),
-        "start_time": Field("intDiv(-recency, 1000000)", "time"),
-        "inputs": Field("inputs", "json"),
-        "outputs": Field("outputs", "json"),
-        "attributes": Field("attributes", "keyed", _ANY_SPAN),
-        "resource": Field("resource", "keyed", _ANY_SPAN),
-        "span.name": Field("name", "text", _ANY_SPAN),
+        **{name: FilterField(name, "text") for name in (*_TEXTS, "run_id")},
+        **{name: FilterField(name, "number") for name in _NUMBERS},
+        **{name: FilterField(name, "keyed") for name in ("feedback", "expectations", "scores")},
+        "tokens": FilterField(TOTAL_TOKENS, "number"),
+        "error": FilterField("error", "bool"),
+        "status": FilterField("if(error, 'error', 'ok')", "text", choices=("ok", "error")),
+        "text": FilterField("concat(question, '\\n', answer, '\\n', inputs, '\\n', outputs)", "text"),
+        "start_time": FilterField("intDiv(-recency, 1000000)", "time"),
+        "inputs": FilterField("inputs", "json"),
+        "outputs": FilterField("outputs", "json"),
+        "attributes": FilterField("attributes", "keyed", _ANY_SPAN),
+        "resource": FilterField("resource", "keyed", _ANY_SPAN),
+        "span.name": FilterField("name", "text", _ANY_SPAN),
     }
 
 
@@ -88,7 +88,7 @@ class _OneScanCompiler(Compiler):
         super().__init__(trace_fields(), sql, score_names)
         self.span_tests: list[str] = []
 
-    def _within(self, field: Field, condition: str) -> str:
+    def _within(self, field: FilterField, condition: str) -> str:
         if field.within != _ANY_SPAN:
             return condition
         self.span_tests.append(condition)
@@ -161,7 +161,7 @@ class TraceSearch:
         return int(self._database.query(statement, sql.parameters)[0][0])
 
     def _page(
-        self, columns: str, query: TraceQuery, after: Position | None, limit: int, also: str = "1"
+        self, columns: str, query: TraceQuery, after: TraceSortKey | None, limit: int, also: str = "1"
     ) -> Sequence[Any]:
         sql = Sql()
         if after:
@@ -193,8 +193,8 @@ class TraceSearch:
         return select(f"traces FINAL WHERE {self.condition(query, sql)}")
 
     def page(
-        self, query: TraceQuery, after: Position | None, limit: int
-    ) -> tuple[list[TraceSummary], Position | None]:
+        self, query: TraceQuery, after: TraceSortKey | None, limit: int
+    ) -> tuple[list[TraceSummary], TraceSortKey | None]:
         """Returns a page of summaries, newest first, and the `after` of the next page if there is one."""
         rows = self._page(", ".join(_SUMMARY_COLUMNS.values()), query, after, limit + 1)
         summaries = []
@@ -206,7 +206,7 @@ class TraceSearch:
             )
         return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
 
-    def settled(self, query: TraceQuery, after: Position | None, limit: int) -> list[Position]:
+    def settled(self, query: TraceQuery, after: TraceSortKey | None, limit: int) -> list[TraceSortKey]:
         """Returns the sort keys of the matching traces that have a root span, newest first.
 
         A root whose parent is in another service counts only after the trace has been quiet for
@@ -217,7 +217,7 @@ class TraceSearch:
         return [(recency, trace_id) for recency, trace_id, _ in rows]
 
     def changed(
-        self, windows: Sequence["Window"], rules: Sequence[tuple[TraceQuery, Periods]]
+        self, windows: Sequence["OffsetWindow"], rules: Sequence[tuple[TraceQuery, Periods]]
     ) -> list["ChangedTrace"]:
         """Returns the traces that reactors should look at, among those whose last change is in one of the windows.
 
@@ -246,7 +246,7 @@ class TraceSearch:
         ]
 
 
-class Window(NamedTuple):
+class OffsetWindow(NamedTuple):
     """The offsets of one partition from `start` up to, but not including, `end`.
 
     If `remote` is true, the window covers only traces whose root has a parent in another service. Otherwise

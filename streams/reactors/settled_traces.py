@@ -5,7 +5,7 @@ from collections import deque
 
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.outcomes import cursors
-from evalog.projections.traces.search import REMOTE_ROOT_SECONDS, Window
+from evalog.projections.traces.search import REMOTE_ROOT_SECONDS, OffsetWindow
 from evalog.schemas.events.traces import ReactorProgressed
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.names import now_ms
@@ -40,7 +40,7 @@ class SettledWindows:
         self._passes = {False: _Pass(QUIET_SECONDS), True: _Pass(REMOTE_ROOT_SECONDS)}
         self._stored_at = time.monotonic()
 
-    def pending(self, tables: Tables, partitions: set[int]) -> list[Window]:
+    def pending(self, tables: Tables, partitions: set[int]) -> list[OffsetWindow]:
         if partitions != self._stored.keys():
             stored = cursors(tables, self._reactor)
             self._stored = {at: stored.get(at, 0) for at in partitions}
@@ -54,13 +54,13 @@ class SettledWindows:
                 for at, start in each.cursors.items()
             }
             windows += [
-                Window(at, each.cursors[at], end, remote)
+                OffsetWindow(at, each.cursors[at], end, remote)
                 for at, end in ends.items()
                 if end > each.cursors[at]
             ]
         return windows
 
-    def advance(self, windows: list[Window], topic: Topic) -> bool:
+    def advance(self, windows: list[OffsetWindow], topic: Topic) -> bool:
         """Marks the windows as done, once their outcomes are in the log. Returns whether more windows are ready."""
         for window in windows:
             self._passes[window.remote].cursors[window.partition] = window.end

@@ -8,9 +8,11 @@ import msgspec
 from evalog.formats.traces.conventions.mlflow import apply_metadata
 from evalog.formats.traces.summary import summarize
 from evalog.projections.datasets.copies import trace_copies
+from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
-from evalog.projections.traces.parts import TracePart, in_batches, stored_parts
+from evalog.projections.traces.parts import TracePart, stored_parts
 from evalog.projections.visibility import EVERYTHING, Visibility
+from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
 from evalog.schemas.values import loads
 from evalog.streams.traces.senders import admitted
@@ -97,7 +99,7 @@ def load_traces(
     """
     stored = stored_parts(database, trace_ids)
     found = {key: trace for key, parts in stored.items() if (trace := assemble(parts)) and trace.spans}
-    for some in in_batches([trace_id for trace_id in trace_ids if trace_id not in found]):
+    for some in batches([trace_id for trace_id in trace_ids if trace_id not in found], IDS_PER_QUERY):
         for trace_id, copy in trace_copies(database, some, visibility).items():
             since = admitted(stored.get(trace_id, []), [copy.experiment])
             later = assemble(since) if since else None
@@ -106,4 +108,4 @@ def load_traces(
                 for each in (*copy.assessments, *(later.assessments if later else ()))
             }
             found[trace_id] = msgspec.structs.replace(copy, assessments=list(by_id.values()))
-    return {trace.trace_id: trace for trace in visibility.seen(database, found.values())}
+    return {trace.trace_id: trace for trace in visibility.visible_traces(database, found.values())}

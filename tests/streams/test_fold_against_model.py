@@ -10,7 +10,7 @@ import pytest
 from evalog.projections.datasets.commits import Commits, heads
 from evalog.projections.datasets.comparison import first_difference
 from evalog.projections.datasets.folding import buffer, fold, keys
-from evalog.projections.datasets.records import Cursor, RecordQuery, VersionReader
+from evalog.projections.datasets.reading.records import PageStart, RecordQuery, VersionReader
 from evalog.schemas.encoding import codec
 from evalog.schemas.encoding.changes import to_change
 from evalog.schemas.events.base import Actor, MessageRef
@@ -228,7 +228,9 @@ def test_the_fold_agrees_with_the_model(seed, log, store, tables, monkeypatch):
     assert [row.time for row in versions] == sorted(row.time for row in versions)
     digests = {}
     for row in versions:
-        records = json.loads(VersionReader(tables, head, row.version).page(RecordQuery(), Cursor(), 1000)[0])
+        records = json.loads(
+            VersionReader(tables, head, row.version).page(RecordQuery(), PageStart(), 1000)[0]
+        )
         listed = model.listed(row.version)
         assert [(record["inputs"]["q"], record["expectations"]) for record in records] == listed
         before, after = model.versions[row.version - 1 : row.version + 1]

@@ -13,7 +13,7 @@ import pytest
 from fastavro.utils import generate_many
 
 from evalog.projections.datasets.commits import Commits
-from evalog.projections.datasets.records import Cursor, RecordQuery, VersionReader
+from evalog.projections.datasets.reading.records import PageStart, RecordQuery, VersionReader
 from evalog.schemas.encoding import codec
 from evalog.schemas.encoding.changes import altered_field, to_change
 from evalog.schemas.events.datasets import CommitPart, RecordChange, RecordsEdited
@@ -68,7 +68,7 @@ def replayed(log, tables, values):
     DatasetProcessor(tables, topic).process(log.read(DATASET_EDITS, partition, 0, 1 << 30))
     commits = Commits(tables, GOLDEN["dataset_id"], len(values))
     head = commits.head()
-    records = json.loads(VersionReader(tables, head, head.version).page(RecordQuery(), Cursor(), 100)[0])
+    records = json.loads(VersionReader(tables, head, head.version).page(RecordQuery(), PageStart(), 100)[0])
     return [[row.digest, row.chain] for row in commits.version_range(1, head.version)], records
 
 

@@ -1,18 +1,18 @@
 """Reads and writes users' data files. pyarrow and the xlsx libraries load only when they are needed."""
 
+from evalog.formats.files.columns.mapping import ColumnChoice
 from evalog.formats.files.importing import FileEdits
 from evalog.formats.files.kinds import FORMATS
-from evalog.formats.files.mapping import ColumnChoice
 from evalog.formats.files.reading import RecordFile, read_rows
-from evalog.formats.files.source import Origin
+from evalog.formats.files.source import ExportedVersion
 from evalog.formats.files.tables import rows_from_table
 from evalog.formats.files.writing import write_records
 
 __all__ = [
     "FORMATS",
     "ColumnChoice",
+    "ExportedVersion",
     "FileEdits",
-    "Origin",
     "RecordFile",
     "read_rows",
     "rows_from_table",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalog.formats.files.names import RECORD_ID
+from evalog.formats.files.columns.names import RECORD_ID
 from evalog.formats.files.reading import RecordFile
 from evalog.schemas.errors import EvalogError
 from evalog.schemas.values import JsonObject

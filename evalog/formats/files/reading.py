@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from evalog.formats.files.columns.mapping import IGNORED, ColumnChoice, ColumnMapper
+from evalog.formats.files.columns.names import KEY_ORDER, RECORD_ID
 from evalog.formats.files.json_files import JsonSource
 from evalog.formats.files.kinds import choose_format
-from evalog.formats.files.mapping import IGNORED, ColumnChoice, ColumnMapper
-from evalog.formats.files.names import KEY_ORDER, RECORD_ID
 from evalog.formats.files.sheets.delimited import DELIMITERS, DelimitedGrid
 from evalog.formats.files.sheets.reading import SheetSource
 from evalog.formats.files.sheets.workbook import WorkbookGrid
-from evalog.formats.files.source import Origin, Rows, RowSource
+from evalog.formats.files.source import ExportedVersion, Rows, RowSource
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
 from evalog.schemas.records import CONTENT_FIELDS, LINEAGE_FIELDS, parse_record
@@ -60,7 +60,7 @@ class RecordFile:
         source.unused = frozenset(column for column, target in mapping.items() if target == IGNORED)
         self.mapping: dict[str, str] = {} if shaped else mapping
         """Where each column goes. It is empty if the rows are records, and grows as JSON rows bring new keys."""
-        self.origin: Origin | None = source.origin
+        self.origin: ExportedVersion | None = source.origin
 
     @property
     def progress(self) -> float:

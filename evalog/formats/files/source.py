@@ -15,7 +15,7 @@ Rows = Generator[tuple[int, JsonObject], None, None]
 
 
 @dataclass(frozen=True)
-class Origin:
+class ExportedVersion:
     """The dataset version that a sheet was exported from."""
 
     dataset_id: str
@@ -82,7 +82,7 @@ class RowSource(ABC):
     """Whether a person typed the file. If so, case and spaces in names are ignored, and "" is a missing value."""
     exported = False
     """Whether this is a sheet that evalog wrote."""
-    origin: Origin | None = None
+    origin: ExportedVersion | None = None
     unused: frozenset[str] = frozenset()
     """Columns that the caller will not look at, which a reader may leave out."""
 

@@ -10,7 +10,7 @@ from uuid import UUID
 import msgspec
 
 from evalog.dependencies import require_libraries
-from evalog.formats.files.names import split_name
+from evalog.formats.files.columns.names import split_name
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.values import JsonObject, loads
 

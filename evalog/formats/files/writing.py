@@ -12,7 +12,7 @@ from evalog.formats.files.kinds import choose_format
 from evalog.formats.files.sheets.delimited import write_delimited
 from evalog.formats.files.sheets.layout import SheetLayout
 from evalog.formats.files.sheets.workbook import write_workbook
-from evalog.formats.files.source import Origin
+from evalog.formats.files.source import ExportedVersion
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import Record
 
@@ -20,7 +20,7 @@ from evalog.schemas.records import Record
 def write_records(
     target: Path | BinaryIO,
     records: Callable[[], Iterable[Record]],
-    origin: Origin,
+    origin: ExportedVersion,
     format: str | None = None,
 ) -> None:
     """Writes the records to a file or a stream.
@@ -36,7 +36,9 @@ def write_records(
         _write(target, records, origin, choose_format(None, format))
 
 
-def _write(stream: BinaryIO, records: Callable[[], Iterable[Record]], origin: Origin, format: str) -> None:
+def _write(
+    stream: BinaryIO, records: Callable[[], Iterable[Record]], origin: ExportedVersion, format: str
+) -> None:
     if format == "jsonl":
         write_json_lines(stream, records())
     elif format == "json":

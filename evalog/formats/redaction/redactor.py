@@ -12,7 +12,7 @@ import re2
 
 from evalog.formats.redaction import detectors
 from evalog.formats.redaction.detectors import Finding, find_sensitive
-from evalog.formats.traces.json_text import STRING_TOKEN, decode
+from evalog.formats.traces.content.json_text import STRING_TOKEN, decode
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.traces import Assessment, Span, Trace
 from evalog.schemas.values import JsonObject, dumps
@@ -243,9 +243,7 @@ def _compile(pattern: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def _classify_key(key: str) -> tuple[str | None, bool]:
-    """Returns the placeholder that replaces any text under this key, if any, and whether the key itself is
-    harmless.
-    """
+    """Returns the placeholder for all text under this key, if any, and whether the key itself is harmless."""
     placeholder = detectors.STACK_TRACE if _STACK_KEY.search(key) else None
     placeholder = detectors.API_KEY if _SECRET_KEY.search(key) else placeholder
     return placeholder, "\\" not in key and '"' not in key and not find_sensitive(key)

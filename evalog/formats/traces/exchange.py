@@ -8,9 +8,9 @@ in turn.
 from collections.abc import Iterator
 from typing import Any
 
+from evalog.formats.traces.content.messages import last_text
+from evalog.formats.traces.content.payloads import answer_in, final_text, only_text, question_in
 from evalog.formats.traces.conventions.step import Step
-from evalog.formats.traces.messages import last_text
-from evalog.formats.traces.payloads import answer_in, final_text, only_text, question_in
 from evalog.formats.traces.tree import Tree
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from evalog.formats.traces.content.messages import ChatMessage, name_or_id
+from evalog.formats.traces.content.payloads import finite_number
 from evalog.formats.traces.conventions import SESSION_KEYS, USER_KEYS, read_step
 from evalog.formats.traces.conventions.mlflow import RUN_KEY
 from evalog.formats.traces.conventions.step import MAX_TOKENS, NO_USAGE, Step, Usage
 from evalog.formats.traces.exchange import read_request, read_response
-from evalog.formats.traces.messages import ChatMessage, name_or_id
-from evalog.formats.traces.payloads import finite_number
-from evalog.formats.traces.span_scores import SCORE_KEYS, read_scores
+from evalog.formats.traces.scores.in_spans import SCORE_KEYS, read_scores
 from evalog.formats.traces.tool_calls import join_tool_calls
 from evalog.formats.traces.tree import Tree, span_order, unique_logs
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Document, LogRecord, Price, Span, Trace

@@ -3,9 +3,9 @@
 from collections import defaultdict, deque
 from itertools import takewhile
 
+from evalog.formats.traces.content.messages import ChatMessage
+from evalog.formats.traces.content.payloads import split_arguments
 from evalog.formats.traces.conventions.step import Step
-from evalog.formats.traces.messages import ChatMessage
-from evalog.formats.traces.payloads import split_arguments
 from evalog.schemas.traces import ToolCall
 
 

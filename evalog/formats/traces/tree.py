@@ -5,10 +5,10 @@ from operator import attrgetter
 
 import msgspec
 
+from evalog.formats.traces.content.messages import name_or_id
 from evalog.formats.traces.conventions import read_step
 from evalog.formats.traces.conventions.genai import MESSAGE_EVENTS
 from evalog.formats.traces.conventions.step import Step
-from evalog.formats.traces.messages import name_or_id
 from evalog.schemas.traces import LogRecord, Span, Trace
 
 # OTLP's flags for "whether the parent is remote is known" and "it is".
@@ -18,7 +18,7 @@ span_order = attrgetter("start_ns", "span_id")
 
 
 def unique_logs(logs: list[LogRecord]) -> list[LogRecord]:
-    """Oldest first, without what a resent request repeated."""
+    """Sorts log records oldest first, and drops the duplicates that a resent request leaves."""
     # Of equal records, the last is kept. With a coarse clock, a user's second "yes" then stays the last message.
     unique = list({msgspec.json.encode(log): log for log in reversed(logs)}.values())
     unique.reverse()

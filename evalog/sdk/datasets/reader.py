@@ -225,7 +225,7 @@ class DatasetReader:
         `progress` is called with the fraction done, from 0 to 1. CSV, TSV and xlsx read the records twice, and the
         fraction starts again for the second pass.
         """
-        from evalog.formats.files import Origin, write_records
+        from evalog.formats.files import ExportedVersion, write_records
 
         version = self.at()
         total = len(version)
@@ -239,7 +239,7 @@ class DatasetReader:
         write_records(
             Path(target) if isinstance(target, str) else target,
             records,
-            Origin(self.dataset_id, version.version),
+            ExportedVersion(self.dataset_id, version.version),
             format,
         )
 

@@ -10,7 +10,7 @@ from itertools import chain
 from evalog.projections.datasets.copies import TraceLink, links_at, trace_copies, trace_links
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.storage.tables import TableSets
-from evalog.projections.traces.parts import in_batches, stored_parts
+from evalog.projections.traces.parts import stored_parts
 from evalog.projections.visibility import EVERYTHING
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import UnavailableError
@@ -18,6 +18,7 @@ from evalog.schemas.events.base import Actor
 from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
 from evalog.schemas.events.traces import RuleOutcome
 from evalog.schemas.names import namespace_of, now_ms
+from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Trace
 from evalog.server.access.catalog import AccessCatalog
 from evalog.server.access.delegation import owners_visibility
@@ -61,7 +62,7 @@ class Capturer:
         """Returns once the records are readable. Repeating it changes nothing and gives the same outcomes."""
         outcomes = []
         every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in matches)))
-        for some in map(set, in_batches(every, _TRACES_AT_ONCE)):
+        for some in map(set, batches(every, _TRACES_AT_ONCE)):
             narrowed = [(rule, [each for each in trace_ids if each in some]) for rule, trace_ids in matches]
             outcomes += self._capture_some([match for match in narrowed if match[1]])
         return outcomes
@@ -116,7 +117,7 @@ class Capturer:
     def follow_up(self, trace_ids: Sequence[str]) -> None:
         """Brings what has since been logged on traces to the records that they are part of."""
         tables, rules = self._table_sets.current, self._catalog.state[CaptureRuleCatalog]
-        for some in in_batches(trace_ids, _TRACES_AT_ONCE):
+        for some in batches(trace_ids, _TRACES_AT_ONCE):
             links = trace_links(tables, some)
             traces = load_traces(tables, list({link.trace_id for link in links}))
             reused = self._with_reused_ids(traces)
@@ -146,7 +147,7 @@ class Capturer:
     def offer_expectations(self, rules: Sequence[RuleEntry], trace_ids: Sequence[str]) -> None:
         """Brings the expectations of traces that rules did not take to any record that has their inputs."""
         tables = self._table_sets.current
-        for some in in_batches(trace_ids if rules else (), _TRACES_AT_ONCE):
+        for some in batches(trace_ids if rules else (), _TRACES_AT_ONCE):
             traces = [
                 trace
                 for trace in load_traces(tables, some).values()
@@ -171,7 +172,7 @@ class Capturer:
             namespace = namespace_of(catalog[DatasetCatalog].find(dataset_id).name)
             if not catalog[AccessCatalog].rights_of(rule.owner).in_namespace("write", namespace):
                 return
-            traces = owners_visibility(catalog, rule.owner).seen(self._table_sets.current, traces)
+            traces = owners_visibility(catalog, rule.owner).visible_traces(self._table_sets.current, traces)
         if not catalog[DatasetCatalog].find(dataset_id).deleted:
             head = self._dataset_log.head(dataset_id)
             # If the rule has since been moved to another dataset, its settings no longer apply to this one.

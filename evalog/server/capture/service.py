@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from evalog.formats.traces.to_records.mapping import check_mapping
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.traces.outcomes import rule_counts, tally
-from evalog.projections.traces.parts import in_batches
-from evalog.projections.traces.search import Position
+from evalog.projections.traces.search import TraceSortKey
 from evalog.schemas.api import traces as api
 from evalog.schemas.errors import NotFoundError, PermissionDeniedError
 from evalog.schemas.events.access import Level
 from evalog.schemas.events.catalog import CaptureRuleDeleted, CaptureRuleSaved
 from evalog.schemas.names import check_name, now_ms, to_datetime
+from evalog.schemas.sequences import batches
 from evalog.server.access.caller import Caller
 from evalog.server.access.delegation import ReadScope, owners_visibility
 from evalog.server.access.rights import Rights
@@ -152,12 +153,12 @@ class CaptureRules(Service):
         bounds = trace_query(since=request.since, until=request.until)
         query, search = rule_query(rule.settings, bounds.since, bounds.until), self._traces.searcher()
         query = query._replace(visibility=owners_visibility(self._catalog.state, rule.owner))
-        found: list[Position] = []
+        found: list[TraceSortKey] = []
         while page := search.settled(query, found[-1] if found else None, _BACKFILL_PAGE):
             found += page
         results: Counter[tuple[str, str]] = Counter()
         offsets: dict[int, int] = {}
-        for some in in_batches([trace_id for _, trace_id in reversed(found)]):
+        for some in batches([trace_id for _, trace_id in reversed(found)], IDS_PER_QUERY):
             outcomes = self._capturer.capture([(rule, some)])
             offsets |= report(self._processors.topic(TRACES), outcomes)
             results.update((outcome.result, outcome.reason) for outcome in outcomes)

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from functools import cache
 
-from evalog.projections.datasets.growth import Growth, growth
+from evalog.projections.datasets.reading.growth import Growth, growth
 from evalog.projections.rollups import metrics
-from evalog.projections.rollups.metrics import Measure, Reading, Readings
+from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
 from evalog.projections.rollups.minutes import metric_names
 from evalog.projections.rollups.tiers import DAY
 from evalog.projections.storage.tables import Tables
@@ -70,12 +70,12 @@ class Meter:
         return measure.metric
 
     def total(self, measure: Measure, traces: TraceQuery) -> float | None:
-        total = self.read([measure], DAY, None, traces).get(measure, Reading()).total
+        total = self.read([measure], DAY, None, traces).get(measure, MeasureValues()).total
         return 0.0 if total is None and is_additive(measure) else total
 
     def read(
         self, measures: Collection[Measure], every: int, group_by: str | None, traces: TraceQuery
-    ) -> Readings:
+    ) -> ValuesByMeasure:
         others = [each for each in measures if each.metric not in DATASET_METRICS]
         readings = metrics.read_measures(self.tables, self.search, others, every, group_by, traces)
         for each in set(measures) - set(others):
@@ -100,8 +100,8 @@ class Meter:
         return growth(self.tables, visible, since, until, every)
 
 
-def _captured(steps: list[Growth]) -> Reading:
-    reading = Reading()
+def _captured(steps: list[Growth]) -> MeasureValues:
+    reading = MeasureValues()
     for each in steps:
         if each.captured and each.step >= 0:
             reading.points.append((each.step, each.dataset_id, each.captured))
@@ -110,10 +110,10 @@ def _captured(steps: list[Growth]) -> Reading:
     return reading
 
 
-def _sizes(steps: list[Growth], first_step: int) -> Reading:
+def _sizes(steps: list[Growth], first_step: int) -> MeasureValues:
     """A dataset's size before the range is its first point."""
     sizes = {(max(each.step, first_step), each.dataset_id): each.records for each in steps}
-    reading = Reading(points=[(*key, records) for key, records in sizes.items()])
+    reading = MeasureValues(points=[(*key, records) for key, records in sizes.items()])
     for each in steps:
         reading.sizes[each.dataset_id] = each.records
     reading.total = reading.sizes.total()

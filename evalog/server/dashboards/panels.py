@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evalog.projections.filters.sql import Sql
 from evalog.projections.filters.syntax import split_path
-from evalog.projections.rollups.metrics import FAMILIES, Measure, Reading, Readings
+from evalog.projections.rollups.metrics import FAMILIES, Measure, MeasureValues, ValuesByMeasure
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.names import to_datetime
 from evalog.server.dashboards.meter import (
@@ -81,7 +81,7 @@ def all_of(*filters: str | None) -> str:
     )
 
 
-def members(plan: PanelPlan, readings: Readings) -> list[PanelPlan]:
+def members(plan: PanelPlan, readings: ValuesByMeasure) -> list[PanelPlan]:
     """Splits the plan of a family, such as all feedback, into one for each name, since each has its own scale."""
     family = plan.measure.metric
     if family not in FAMILIES:
@@ -96,9 +96,9 @@ def members(plan: PanelPlan, readings: Readings) -> list[PanelPlan]:
     ] or [plan]
 
 
-def draw(meter: Meter, plan: PanelPlan, readings: Readings) -> api.Panel:
+def draw(meter: Meter, plan: PanelPlan, readings: ValuesByMeasure) -> api.Panel:
     metric, aggregate = plan.measure
-    headline = readings.get(plan.measure, Reading())
+    headline = readings.get(plan.measure, MeasureValues())
     panel = api.Panel(
         panel_id=plan.panel_id,
         title=plan.title,
@@ -111,7 +111,7 @@ def draw(meter: Meter, plan: PanelPlan, readings: Readings) -> api.Panel:
     if len(headline.sizes) > MOST_SERIES:
         panel.note = f"The {MOST_SERIES} largest of {len(headline.sizes):,} groups"
     for name, measure in plan.drawn.items():
-        reading = readings.get(measure, Reading())
+        reading = readings.get(measure, MeasureValues())
         for group in sorted(group for group, _ in reading.sizes.most_common(MOST_SERIES)):
             points = [
                 api.Point(to_datetime(step * 60_000), value)

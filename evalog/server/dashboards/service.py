@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evalog.projections.rollups.metrics import Measure, Reading, Readings
+from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
 from evalog.projections.rollups.tiers import DAY, END_OF_TIME, HOUR
 from evalog.projections.traces.search import TraceQuery
 from evalog.projections.visibility import Visibility
@@ -172,7 +172,9 @@ def _bounds(meter: Meter, view: View) -> tuple[int, int]:
     else:
         traffic = Measure("traces")
         days = (
-            meter.read([traffic], DAY, None, TraceQuery(None, view.experiment)).get(traffic, Reading()).points
+            meter.read([traffic], DAY, None, TraceQuery(None, view.experiment))
+            .get(traffic, MeasureValues())
+            .points
         )
         # The default experiment has no time of creation.
         since = min(until - HOUR * 60_000, created or until, *(day * 60_000 for day, _, _ in days[:1]))
@@ -196,7 +198,7 @@ def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: Trace
     wanted: dict[tuple[str | None, str | None], list[Measure]] = defaultdict(list)
     for plan in plans:
         wanted[plan.filter, plan.group_by] += [plan.measure, *plan.drawn.values()]
-    readings: dict[tuple[str | None, str | None], Readings] = {
+    readings: dict[tuple[str | None, str | None], ValuesByMeasure] = {
         (filter, group_by): meter.read(measures, every, group_by, traces._replace(filter=filter))
         for (filter, group_by), measures in wanted.items()
     }

@@ -8,9 +8,9 @@ from typing import BinaryIO
 import msgspec
 from litestar.response import Stream
 
-from evalog.formats.files import Origin, write_records
+from evalog.formats.files import ExportedVersion, write_records
 from evalog.formats.files.kinds import choose_format
-from evalog.projections.datasets.records import Cursor, RecordQuery
+from evalog.projections.datasets.reading.records import PageStart, RecordQuery
 from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
 from evalog.schemas.records import Record
 from evalog.server.access.guard import Access
@@ -42,10 +42,10 @@ def export_dataset(
 ) -> Stream:
     dataset = datasets.open(dataset_id)
     shown, format = dataset.at(version), choose_format(None, format)
-    origin = Origin(dataset.entry.dataset_id, shown.version)
+    origin = ExportedVersion(dataset.entry.dataset_id, shown.version)
 
     def records() -> Iterator[Record]:
-        cursor: Cursor | None = Cursor()
+        cursor: PageStart | None = PageStart()
         while cursor is not None:
             body, cursor = shown.page(RecordQuery(), cursor, MAX_PAGE_SIZE)
             yield from msgspec.json.decode(body, type=list[Record])

@@ -4,8 +4,8 @@ from typing import cast
 
 import msgspec
 
-from evalog.projections.datasets.history import History
-from evalog.projections.datasets.records import Cursor, RecordQuery
+from evalog.projections.datasets.reading.history import History
+from evalog.projections.datasets.reading.records import PageStart, RecordQuery
 from evalog.projections.datasets.rows import CommitRow
 from evalog.schemas.api.datasets import Action, ChangePage, LogEntry, LogPage, RecordPage
 from evalog.schemas.names import to_datetime, to_ms
@@ -23,10 +23,10 @@ def record_page(
     limit: int,
 ) -> RecordPage:
     """The page's records come as ready-made JSON. A page token holds its version, so later pages are of that too."""
-    start = Cursor(0, offset)
+    start = PageStart(0, offset)
     if page:
         version, seq, skip = read_token(page, tuple[Natural, Natural, Natural])
-        start = Cursor(seq, skip)
+        start = PageStart(seq, skip)
     records = dataset.at(version)
     body, following = records.page(query, start, limit)
     next_page = page_token(records.version, *following) if following else None

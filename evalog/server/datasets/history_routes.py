@@ -1,7 +1,7 @@
 """Routes that read a dataset's records and history. A `version` is a number or a label."""
 
-from evalog.projections.datasets.history import History
-from evalog.projections.datasets.records import RecordQuery
+from evalog.projections.datasets.reading.history import History
+from evalog.projections.datasets.reading.records import RecordQuery
 from evalog.schemas.api import datasets as api
 from evalog.server.access.guard import Access
 from evalog.server.datasets import history

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evalog.projections.datasets.commits import Commits
-from evalog.projections.datasets.records import VersionReader
+from evalog.projections.datasets.reading.records import VersionReader
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.storage.tables import Tables
 from evalog.schemas.api.datasets import DatasetInfo, Version

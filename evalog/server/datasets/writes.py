@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from evalog.projections.datasets.erased import erased_records
 from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, DatasetState
+from evalog.projections.erasure.missing_text import erased_records
 from evalog.schemas.api import datasets as api
 from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
 from evalog.schemas.events.base import MessageRef

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalog.projections import erasure as find
-from evalog.projections.datasets.erased import erased_keys, has_lost_inputs_or_outputs
 from evalog.projections.datasets.revisions import Revisions
+from evalog.projections.erasure.missing_text import erased_keys, has_lost_inputs_or_outputs
+from evalog.projections.erasure.records import revisions_of_records
 from evalog.projections.storage.tables import Tables, TableSets
 from evalog.schemas.api.erasure import Erasure
 from evalog.schemas.encoding.changes import remove_keys
@@ -178,7 +178,7 @@ class _Conclusion:
         """Deletes the erased records, and takes from others the values that an erased trace had given them."""
         erased = self._plan.records.get(dataset_id, ErasedRecords()).ids
         touched = {link.record_id for link in self._plan.kept if link.dataset_id == dataset_id}
-        revisions = find.revisions_of_records(
+        revisions = revisions_of_records(
             Revisions.at_head(self._tables, stored_head(self._tables, self._edits, dataset_id)),
             erased | touched,
         )

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalog.projections.erasure import Link
+from evalog.projections.erasure.traces import RecordSource
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.events.base import Event
 from evalog.schemas.values import JsonObject
@@ -43,7 +43,7 @@ class ErasurePlan:
     # Of the other traces in `trace_ids`, datasets lose only the copies that they keep.
     named_traces: set[str] = field(default_factory=set)
     # Links from the erased traces to records that stay.
-    kept: set[Link] = field(default_factory=set)
+    kept: set[RecordSource] = field(default_factory=set)
     # The numbers of the erased lines, by the id of their run.
     lines: dict[str, set[int]] = field(default_factory=dict)
     # Runs that are still running, and so could report the text again.

@@ -4,7 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evalog.projections import erasure as find
+from evalog.projections.erasure.runs import (
+    LineRef,
+    lines_of_records,
+    lines_of_runs,
+    lines_of_traces,
+    lines_without_record,
+    paired_inputs,
+    runs_on,
+    traces_without_line,
+)
+from evalog.projections.erasure.traces import traces_of_runs
 from evalog.projections.runs.states import RunQuery, find_runs
 from evalog.projections.storage.tables import Tables
 from evalog.schemas.api.runs import RunInfo
@@ -26,7 +36,7 @@ class RunSearch:
         positions = tables.checkpoints.positions(RESULTS)
         newest_first = find_runs(tables, positions, RunQuery(), None, _ALL, time)
         self._runs = [state.info for state in reversed(newest_first)]
-        self._lines: set[find.Line] = set()
+        self._lines: set[LineRef] = set()
         self._unnamed_traces: set[str] = set()
         self._on_datasets: set[str | None] = set()
         if whole_dataset:
@@ -35,28 +45,28 @@ class RunSearch:
             self._add_records(dataset_id, some)
 
     def _add_dataset(self, dataset_id: str) -> None:
-        run_ids = find.runs_on(self._tables, dataset_id)
+        run_ids = runs_on(self._tables, dataset_id)
         self._on_datasets |= run_ids
-        self._lines |= find.lines_of_runs(self._tables, run_ids)
-        self._lines |= find.lines_of_records(self._tables, dataset_id, None)
-        self._unnamed_traces |= find.traces_of_runs(self._tables, run_ids)
+        self._lines |= lines_of_runs(self._tables, run_ids)
+        self._lines |= lines_of_records(self._tables, dataset_id, None)
+        self._unnamed_traces |= traces_of_runs(self._tables, run_ids)
 
     def _add_records(self, dataset_id: str, records: ErasedRecords) -> None:
-        tables, run_ids = self._tables, find.runs_on(self._tables, dataset_id)
+        tables, run_ids = self._tables, runs_on(self._tables, dataset_id)
         self._on_datasets |= run_ids
-        self._lines |= find.lines_of_records(tables, dataset_id, records.ids)
+        self._lines |= lines_of_records(tables, dataset_id, records.ids)
         # An evaluation's line has the record id of its base line, whatever it was paired with.
         for run in self._runs:
             if run.base_run_id and run.run_id in run_ids:
-                for line, inputs in find.paired_inputs(tables, run.run_id):
+                for line, inputs in paired_inputs(tables, run.run_id):
                     if hash_of("inputs", loads(inputs)) in records.inputs:
                         self._lines.add(line)
         # MLflow's client names no records, and a line that timed out or was never sent names no trace.
         wanted = [values for each in records.inputs.values() if (values := list(_values(each)))]
-        for line, inputs in find.lines_without_record(tables, run_ids):
+        for line, inputs in lines_without_record(tables, run_ids):
             if _holds_any(inputs, wanted):
                 self._lines.add(line)
-        for trace_id, inputs in find.traces_without_line(tables, run_ids):
+        for trace_id, inputs in traces_without_line(tables, run_ids):
             if _holds_any(inputs, wanted):
                 self._unnamed_traces.add(trace_id)
 
@@ -66,7 +76,7 @@ class RunSearch:
         new = trace_ids | self._unnamed_traces
         # What one run made, another may have evaluated.
         while True:
-            self._lines |= find.lines_of_traces(self._tables, new)
+            self._lines |= lines_of_traces(self._tables, new)
             self._add_evaluations()
             followed |= new
             if not (new := {line.trace_id for line in self._lines if line.trace_id} - followed):
@@ -77,7 +87,7 @@ class RunSearch:
         numbers = self.numbers()
         for run in self._runs:
             if of_base := numbers.get(run.base_run_id or ""):
-                lines = find.lines_of_runs(self._tables, [run.run_id])
+                lines = lines_of_runs(self._tables, [run.run_id])
                 derived = {line for line in lines if line.number in of_base}
                 self._lines |= derived
                 numbers[run.run_id].update(line.number for line in derived)

@@ -8,7 +8,7 @@ from litestar import MediaType, Response
 from litestar.exceptions import HTTPException
 from msgspec.structs import replace
 
-from evalog.formats.traces.langfuse_scores import decode_scores
+from evalog.formats.traces.scores.langfuse import decode_scores
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.names import now_ms, to_datetime

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from evalog.evaluation.batch.sources import Base, Data, DatasetRecords
-from evalog.projections.datasets.records import Cursor, RecordQuery
+from evalog.projections.datasets.reading.records import PageStart, RecordQuery
 from evalog.schemas.records import Record
 from evalog.server.datasets.service import Datasets
 from evalog.server.runs.service import Runs
@@ -29,7 +29,7 @@ class References(Service):
         if dataset:
             info = self._datasets.find(dataset, None)
             shown = self._datasets.open(info.dataset_id).at(info.version)
-            body, _ = shown.page(RecordQuery(), Cursor(), _SAMPLED_ROWS)
+            body, _ = shown.page(RecordQuery(), PageStart(), _SAMPLED_ROWS)
             columns["data"] = Data(DatasetRecords(msgspec.json.decode(body, type=list[Record]))).columns
         return [
             f"${{{source}.{name}}}" if name else f"${{{source}}}"

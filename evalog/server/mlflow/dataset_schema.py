@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 
-from evalog.projections.datasets.json_types import TYPED_FIELDS, Span, Types, first_types
+from evalog.projections.datasets.reading.json_types import TYPED_FIELDS, KeyTypes, VersionRange, first_types
 from evalog.schemas.api.datasets import Edit, Version
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.datasets.open_dataset import OpenDataset
 
 _REMEMBERED = 4096
 # The client asks twice for each merge, so only the versions since the last answer are read.
-_newest: dict[str, tuple[int, Types]] = {}
+_newest: dict[str, tuple[int, KeyTypes]] = {}
 
 
 def _keys(edit: Edit) -> Iterator[tuple[str, str]]:
@@ -33,13 +33,13 @@ def note_commit(dataset_id: str, version: Version, edits: list[Edit]) -> None:
 
 def schema_texts(versions: Sequence[tuple[OpenDataset, int]]) -> list[str | None]:
     """The schemas of several datasets, each at one version, from at most one query. Version 0 has no schema."""
-    known: dict[str, Types] = {}
+    known: dict[str, KeyTypes] = {}
     spans = []
     for dataset, version in versions:
         remembered, types = _newest.get(dataset.entry.dataset_id, (0, {}))
         after, known[dataset.entry.dataset_id] = (remembered, types) if remembered <= version else (0, {})
         if after < version:
-            spans.append(Span(dataset.head, after, version))
+            spans.append(VersionRange(dataset.head, after, version))
     found = first_types(versions[0][0].tables, spans) if spans else {}
     if len(_newest) > _REMEMBERED:
         _newest.clear()
@@ -50,7 +50,7 @@ def schema_texts(versions: Sequence[tuple[OpenDataset, int]]) -> list[str | None
     return [_as_text(known[dataset.entry.dataset_id]) if version else None for dataset, version in versions]
 
 
-def _as_text(types: Types) -> str:
+def _as_text(types: KeyTypes) -> str:
     schema: JsonObject = {"inputs": {}, "outputs": {}, "expectations": {}, "version": "1.0"}
     for (field, key), kind in types.items():
         schema[field][key] = kind

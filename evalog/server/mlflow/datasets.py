@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from evalog.formats.mlflow_records import USER_TAG
-from evalog.projections.filters.syntax import Test, parse
+from evalog.projections.filters.syntax import FilterTest, parse
 from evalog.schemas.api.datasets import DatasetUpdate, NewDataset
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.names import to_ms
@@ -116,7 +116,7 @@ def _candidates(datasets: Datasets, search: MlflowDatasetSearch) -> tuple[list[H
     The client's `get_dataset(name=…)` is a search for exactly that name, which needs no look at the others.
     """
     test = parse(search.filter_string) if search.filter_string.strip() else None
-    if isinstance(test, Test) and (test.path, test.operator) == (["name"], "="):
+    if isinstance(test, FilterTest) and (test.path, test.operator) == (["name"], "="):
         with suppress(NotFoundError):
             return [open_handle(datasets, str(test.value))], ""
         return [], ""

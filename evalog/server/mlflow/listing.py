@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import re2
 
-from evalog.projections.filters.syntax import Group, Node, Test, filter_error, parse
+from evalog.projections.filters.syntax import FilterGroup, FilterNode, FilterTest, filter_error, parse
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.values import JsonObject
 
@@ -34,8 +34,8 @@ def parse_filter(text: str, listing: Listing) -> Matcher:
     return _matcher(parse(text), listing) if text.strip() else lambda _: True
 
 
-def _matcher(node: Node, listing: Listing) -> Matcher:
-    if isinstance(node, Group):
+def _matcher(node: FilterNode, listing: Listing) -> Matcher:
+    if isinstance(node, FilterGroup):
         terms = [_matcher(term, listing) for term in node.terms]
         combine = all if node.operator == "AND" else any
         negated = node.operator == "NOT"
@@ -51,7 +51,7 @@ def _matcher(node: Node, listing: Listing) -> Matcher:
     return lambda item: accepts(item[field])
 
 
-def _value_test(test: Test, is_time: bool) -> Callable[[Any], bool]:
+def _value_test(test: FilterTest, is_time: bool) -> Callable[[Any], bool]:
     wanted = test.value
     if test.operator == "EXISTS":
         return lambda _: True

@@ -10,7 +10,7 @@ import msgspec
 
 from evalog.formats.mlflow_records import SOURCE_TAG, USER_TAG, from_mlflow_record, to_mlflow_source
 from evalog.formats.redaction.redactor import Redactor
-from evalog.projections.datasets.records import RecordQuery
+from evalog.projections.datasets.reading.records import RecordQuery
 from evalog.schemas.api.datasets import CommitRequest, Edit, Version
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.events.datasets import RecordChange

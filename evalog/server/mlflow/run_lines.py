@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from evalog.projections.traces.parts import in_batches
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.lines import LineResult, ScorerNote
+from evalog.schemas.sequences import batches
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.datasets.service import Datasets
 from evalog.server.mlflow.assessments import SOURCE_RUN_KEY
@@ -122,7 +122,7 @@ class EvaluationLines(Service):
         if not trace_ids:
             return
         records, count = _RecordFinder(self._datasets, run), 0
-        for some in in_batches(trace_ids, _TRACES_AT_ONCE):
+        for some in batches(trace_ids, _TRACES_AT_ONCE):
             lines: list[LineResult] = []
             for annotated in self._reader.load(some):
                 if line := _line(count + len(lines), annotated, run.run_id, records):

@@ -64,9 +64,9 @@ class TraceReader(Service):
         found = {key: trace for key, each in parts.items() if (trace := assemble(each)) and trace.spans}
         annotations = {key: annotation_of(parts[key]) for key in found}
         visibility, gone = self._traces.visibility(), [key for key in wanted if key not in found]
-        found = {trace.trace_id: trace for trace in visibility.seen(tables, found.values())} | load_traces(
-            tables, gone, visibility
-        )
+        found = {
+            trace.trace_id: trace for trace in visibility.visible_traces(tables, found.values())
+        } | load_traces(tables, gone, visibility)
         return [
             AnnotatedTrace(found[key], annotations.get(key, Annotation())) for key in wanted if key in found
         ]

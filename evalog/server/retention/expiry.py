@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass, field
 
-from evalog.projections.rollups.minutes import unsealed
+from evalog.projections.rollups.minutes import sealing_events
 from evalog.projections.storage.tables import Tables, TableSets
-from evalog.projections.traces.retention import drop_days_before, straddling
+from evalog.projections.traces.retention import drop_days_before, traces_straddling
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.traces import TracesDeleted
 from evalog.schemas.names import DAY_MS, now_ms
@@ -45,10 +45,10 @@ def seal_and_expire(log: Log, tables: Tables, retention_days: int, now: int) -> 
     """Whole UTC days expire, so a trace is kept for the retention and up to a day more."""
     today, topic = now // DAY_MS, Topic(log, ROLLUPS)
     for partition in range(log.partitions(TRACES)):
-        for event in unsealed(tables, partition, today):
+        for event in sealing_events(tables, partition, today):
             topic.append(event.source, event)
     first_kept = today - retention_days
-    remnants = straddling(tables, first_kept)
+    remnants = traces_straddling(tables, first_kept)
     drop_days_before(tables, first_kept)
     tables.checkpoints.save()
     log.expire_traces(first_kept * DAY_MS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalog.projections.runs import statistics
 from evalog.projections.runs.lines import LineQuery, count_lines, read_lines
-from evalog.projections.runs.states import Position, RunQuery, RunState, as_seen_at, find_runs, state_before
+from evalog.projections.runs.states import RunQuery, RunSortKey, RunState, as_seen_at, find_runs, state_before
 from evalog.projections.storage.tables import Tables
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import runs as api
@@ -64,7 +64,7 @@ class Runs(Service):
                 return named[0]
             raise
 
-    def search(self, query: RunQuery, after: Position | None, limit: int) -> list[RunState]:
+    def search(self, query: RunQuery, after: RunSortKey | None, limit: int) -> list[RunState]:
         tables = self._tables
         checkpoints = tables.checkpoints.positions(RESULTS)
         return find_runs(

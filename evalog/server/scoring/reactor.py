@@ -7,15 +7,15 @@ from evalog.flows.loading.snapshot import FlowSnapshot
 from evalog.formats.traces.to_records.references import UnmappableTrace
 from evalog.projections.runs.snapshots import read_snapshot
 from evalog.projections.storage.tables import Tables, TableSets
-from evalog.projections.traces.outcomes import SCORING_REACTOR, already_judged
-from evalog.projections.traces.parts import in_batches
-from evalog.projections.traces.search import TraceQuery, TraceSearch, Window
+from evalog.projections.traces.outcomes import SCORING_REACTOR, already_tried
+from evalog.projections.traces.search import OffsetWindow, TraceQuery, TraceSearch
 from evalog.schemas.api.scoring import ScoringRuleInfo
 from evalog.schemas.errors import EvalogError, UnavailableError
 from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.events.traces import AssessmentLogged, ReactorProgressed, RuleOutcome, ScoringResult
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import now_ms, to_ms
+from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
 from evalog.server.access.delegation import owners_visibility
@@ -112,7 +112,9 @@ class ScoringReactor(Reactor):
             self._score_windows(tables, windows, rules)
         return not self._stopping.is_set() and self._windows.advance(windows, self._topic)
 
-    def _score_windows(self, tables: Tables, windows: list[Window], rules: list[ScoringRuleInfo]) -> None:
+    def _score_windows(
+        self, tables: Tables, windows: list[OffsetWindow], rules: list[ScoringRuleInfo]
+    ) -> None:
         catalog = self._catalog.state
         queries = [
             (
@@ -138,7 +140,7 @@ class ScoringReactor(Reactor):
                 self._await_outcomes(tables, windows)
                 self._score(tables, rule, sampled)
 
-    def _await_outcomes(self, tables: Tables, windows: list[Window]) -> None:
+    def _await_outcomes(self, tables: Tables, windows: list[OffsetWindow]) -> None:
         """An outcome that is in the log but not yet in the tables would be paid for again."""
         ends = self._topic.log.ends(TRACES)
         for partition in {window.partition for window in windows}:
@@ -146,7 +148,7 @@ class ScoringReactor(Reactor):
                 raise UnavailableError("the traces processor is behind")
 
     def _score(self, tables: Tables, rule: ScoringRuleInfo, sampled: list[str]) -> None:
-        done = already_judged(tables, rule.rule_id, sampled)
+        done = already_tried(tables, rule.rule_id, sampled)
         if not (waiting := [trace_id for trace_id in sampled if trace_id not in done]):
             return
         judge = self._judge_for(tables, rule)
@@ -159,7 +161,7 @@ class ScoringReactor(Reactor):
             ].why_blocked(rule)
             return _verdict(rule, judge, trace) if still_ours and is_active else None
 
-        for some in in_batches(waiting, _TRACES_PER_LOAD):
+        for some in batches(waiting, _TRACES_PER_LOAD):
             owned, traces = self._processors.reacting_partitions(), load_traces(tables, some).values()
             verdicts = map_unordered(
                 verdict, traces, concurrency=rule.settings.concurrency, cancel=self._stopping

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from evalog.formats.traces.conventions.step import Kind, Step
-from evalog.formats.traces.messages import ChatMessage
+from evalog.formats.traces.content.messages import ChatMessage
+from evalog.formats.traces.conventions.step import Step, StepKind
 from evalog.formats.traces.tree import Tree
 from evalog.schemas.traces import Document, Trace
 from evalog.schemas.values import JsonObject
@@ -18,7 +18,7 @@ class SpanView(msgspec.Struct):
 
     span_id: str
     name: str
-    kind: Kind
+    kind: StepKind
     depth: int
     start_ms: float
     duration_ms: float

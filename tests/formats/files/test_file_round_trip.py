@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 import openpyxl
 import pytest
 
-from evalog.formats.files import FORMATS, Origin, RecordFile, write_records
+from evalog.formats.files import FORMATS, ExportedVersion, RecordFile, write_records
 from evalog.formats.files.sheets import workbook
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.records import Record
 
-ORIGIN = Origin("d-12ab", 7)
+ORIGIN = ExportedVersion("d-12ab", 7)
 NOW = datetime(2024, 1, 2, tzinfo=UTC)
 SCALARS = [7, 7.0, -7, 0, 0.3, -0.0, 1e22, 1e-7, 9007199254740993, 10**30, True, False, None]
 FRAGMENTS = [

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import openpyxl
 import pytest
 
-from evalog.formats.files import Origin, RecordFile, read_rows, write_records
+from evalog.formats.files import ExportedVersion, RecordFile, read_rows, write_records
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import Record
 
-ORIGIN = Origin("d-12ab", 7)
+ORIGIN = ExportedVersion("d-12ab", 7)
 NOW = datetime(2024, 1, 2, tzinfo=UTC)
 SOURCE = {"human": {"user_name": "ana"}}
 CONTENT = [

@@ -10,8 +10,8 @@ from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from evalog.formats.traces.langfuse_scores import decode_scores
 from evalog.formats.traces.otlp.requests import decode_logs, decode_spans, read_spans
+from evalog.formats.traces.scores.langfuse import decode_scores
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MAX_DEPTH
 from evalog.schemas.traces import Assessment, Span

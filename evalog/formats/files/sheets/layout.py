@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalog.formats.files.names import KEY_ORDER, RECORD_ID, Heading, column_name
+from evalog.formats.files.columns.names import KEY_ORDER, RECORD_ID, Heading, column_name
 from evalog.formats.files.sheets.cells import split_cell, write_cell
-from evalog.formats.files.source import Origin
+from evalog.formats.files.source import ExportedVersion
 from evalog.schemas.records import CONTENT_FIELDS, Record
 from evalog.schemas.values import JsonObject
 
@@ -65,7 +65,7 @@ class _KeyOrder:
 class SheetLayout:
     """The columns that some records need, found by reading them once."""
 
-    def __init__(self, records: Iterable[Record], origin: Origin, *, guessing: bool) -> None:
+    def __init__(self, records: Iterable[Record], origin: ExportedVersion, *, guessing: bool) -> None:
         self._guessing = guessing
         self._orders = {field: _KeyOrder() for field in CONTENT_FIELDS}
         found = self._survey(records)

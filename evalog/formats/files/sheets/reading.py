@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from evalog.formats.files.names import Heading
+from evalog.formats.files.columns.names import Heading
 from evalog.formats.files.sheets.cells import join_cell, read_cell
 from evalog.formats.files.sheets.grid import Grid, GridRow, find_header, is_blank, top_rows
 from evalog.formats.files.source import Rows, RowSource

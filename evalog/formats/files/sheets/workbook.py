@@ -14,7 +14,7 @@ from zlib import error as ZlibError
 
 import msgspec
 
-from evalog.formats.files.names import Heading
+from evalog.formats.files.columns.names import Heading
 from evalog.formats.files.sheets.cells import PLAIN_NUMBER
 from evalog.formats.files.sheets.grid import Grid, GridRows
 

@@ -8,9 +8,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from evalog.formats.traces.conventions.step import Kind, Step, Usage, field_of, reported_cost, token_count
-from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import (
+from evalog.formats.traces.content.json_text import decode, decode_structure
+from evalog.formats.traces.content.messages import (
     ChatMessage,
     first_of,
     name_or_id,
@@ -18,11 +17,12 @@ from evalog.formats.traces.messages import (
     read_messages,
     read_reply,
 )
-from evalog.formats.traces.payloads import documents_in
+from evalog.formats.traces.content.payloads import documents_in
+from evalog.formats.traces.conventions.step import Step, StepKind, Usage, field_of, reported_cost, token_count
 from evalog.schemas.traces import Document, LogRecord, Span
 from evalog.schemas.values import JsonObject
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, StepKind] = {
     "chat": "model",
     "text_completion": "model",
     "generate_content": "model",
@@ -75,7 +75,7 @@ class GenAiStep(Step):
     user_keys: ClassVar[tuple[str, ...]] = ("user.id", "enduser.id")
 
     @staticmethod
-    def kind_of(span: Span) -> Kind:
+    def kind_of(span: Span) -> StepKind:
         attributes = span.attributes
         if "gen_ai.operation.name" in attributes:
             return _KINDS.get(str(attributes["gen_ai.operation.name"]), "app")

@@ -2,21 +2,21 @@
 
 from typing import Any, ClassVar
 
+from evalog.formats.traces.content.json_text import decode, decode_structure
+from evalog.formats.traces.content.messages import first_of, name_or_id
 from evalog.formats.traces.conventions.genai import GenAiStep
 from evalog.formats.traces.conventions.step import (
     MAX_TOKENS,
-    Kind,
+    StepKind,
     Usage,
     reported_cost,
     token_count,
     usage_in,
 )
-from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import first_of, name_or_id
 from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, StepKind] = {
     "generation": "model",
     "embedding": "embedding",
     "tool": "tool",
@@ -34,7 +34,7 @@ class LangfuseStep(GenAiStep):
     user_keys: ClassVar = ("langfuse.user.id",)
 
     @staticmethod
-    def kind_of(span: Span) -> Kind:
+    def kind_of(span: Span) -> StepKind:
         if (kind := span.attributes.get("langfuse.observation.type")) is not None:
             return _KINDS.get(str(kind).lower(), "app")
         return "model" if first_of(span.attributes, _MODELS) else GenAiStep.kind_of(span)

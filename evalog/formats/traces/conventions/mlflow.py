@@ -2,17 +2,24 @@
 
 from typing import Any, ClassVar
 
+from evalog.formats.traces.content.json_text import decode
+from evalog.formats.traces.content.messages import name_or_id
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, field_of, reported_cost, usage_in
-from evalog.formats.traces.json_text import decode
-from evalog.formats.traces.messages import name_or_id
+from evalog.formats.traces.conventions.step import (
+    NO_USAGE,
+    StepKind,
+    Usage,
+    field_of,
+    reported_cost,
+    usage_in,
+)
 from evalog.schemas.traces import Span, Trace
 
 RUN_KEY = "mlflow.sourceRun"
 SESSION_KEY = "mlflow.trace.session"
 USER_KEY = "mlflow.trace.user"
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, StepKind] = {
     "LLM": "model",
     "CHAT_MODEL": "model",
     "EMBEDDING": "embedding",
@@ -35,7 +42,7 @@ class MlflowStep(GenAiStep):
     user_keys: ClassVar = (USER_KEY,)
 
     @staticmethod
-    def kind_of(span: Span) -> Kind:
+    def kind_of(span: Span) -> StepKind:
         if (kind := span.attributes.get("mlflow.spanType")) is None:
             return GenAiStep.kind_of(span)
         return _KINDS.get(str(kind).strip('"'), "app")

@@ -2,22 +2,33 @@
 
 from typing import Any, ClassVar
 
+from evalog.formats.traces.content.json_text import decode, decode_structure
+from evalog.formats.traces.content.messages import (
+    ChatMessage,
+    first_of,
+    name_or_id,
+    read_message,
+    read_messages,
+)
+from evalog.formats.traces.content.payloads import finite_number
 from evalog.formats.traces.conventions.genai import GenAiStep
 from evalog.formats.traces.conventions.step import (
-    Kind,
+    StepKind,
     Usage,
     field_of,
     flattened_list,
     reported_cost,
     token_count,
 )
-from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import ChatMessage, first_of, name_or_id, read_message, read_messages
-from evalog.formats.traces.payloads import finite_number
 from evalog.schemas.traces import Document, Span, ToolCall
 from evalog.schemas.values import JsonObject
 
-_KINDS: dict[str, Kind] = {"LLM": "model", "EMBEDDING": "embedding", "TOOL": "tool", "RETRIEVER": "retriever"}
+_KINDS: dict[str, StepKind] = {
+    "LLM": "model",
+    "EMBEDDING": "embedding",
+    "TOOL": "tool",
+    "RETRIEVER": "retriever",
+}
 _COSTS = ("llm.cost.total", "llm.cost.prompt", "llm.cost.completion")
 
 
@@ -29,7 +40,7 @@ class OpenInferenceStep(GenAiStep):
     )
 
     @staticmethod
-    def kind_of(span: Span) -> Kind:
+    def kind_of(span: Span) -> StepKind:
         attributes = span.attributes
         if (kind := attributes.get("openinference.span.kind")) is not None:
             return _KINDS.get(str(kind).upper(), "app")

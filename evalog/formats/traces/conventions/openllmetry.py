@@ -2,14 +2,14 @@
 
 from typing import Any, ClassVar
 
+from evalog.formats.traces.content.json_text import decode, decode_structure
+from evalog.formats.traces.content.messages import name_or_id
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import Kind, Usage, field_of, flattened_list, token_count
-from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import name_or_id
+from evalog.formats.traces.conventions.step import StepKind, Usage, field_of, flattened_list, token_count
 from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
-_REQUEST_KINDS: dict[str, Kind] = {"chat": "model", "completion": "model", "embedding": "embedding"}
+_REQUEST_KINDS: dict[str, StepKind] = {"chat": "model", "completion": "model", "embedding": "embedding"}
 _PROPERTY = "traceloop.association.properties."
 
 
@@ -25,7 +25,7 @@ class OpenLlmetryStep(GenAiStep):
     user_keys: ClassVar = (_PROPERTY + "user_id", _PROPERTY + "userId")
 
     @staticmethod
-    def kind_of(span: Span) -> Kind:
+    def kind_of(span: Span) -> StepKind:
         attributes = span.attributes
         if "llm.request.type" in attributes:
             return _REQUEST_KINDS.get(str(attributes["llm.request.type"]), "app")

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from evalog.formats.traces.messages import (
+from evalog.formats.traces.content.messages import (
     ChatMessage,
     first_of,
     name_or_id,
@@ -13,12 +13,12 @@ from evalog.formats.traces.messages import (
     read_reply,
     unwrap_result,
 )
-from evalog.formats.traces.payloads import documents_in, finite_number
+from evalog.formats.traces.content.payloads import documents_in, finite_number
 from evalog.schemas.traces import STATUS_ERROR, Document, Span, ToolCall
 from evalog.schemas.values import JsonObject
 
 # "app" is everything else: chains, agents, the app's functions, and spans that are not about LLMs.
-Kind = Literal["model", "embedding", "tool", "retriever", "app"]
+StepKind = Literal["model", "embedding", "tool", "retriever", "app"]
 # Input and output tokens.
 Usage = tuple[int | None, int | None]
 
@@ -35,7 +35,7 @@ class Step(msgspec.Struct, gc=False):
 
     span: Span
     attributes: JsonObject
-    kind: Kind
+    kind: StepKind
 
     # Attributes that show a span to be of this convention. The weak ones count only if no other marker matches.
     markers: ClassVar[tuple[str, ...]] = ()

@@ -2,13 +2,13 @@
 
 from typing import Any, ClassVar
 
+from evalog.formats.traces.content.json_text import decode, decode_structure
+from evalog.formats.traces.content.messages import ChatMessage, first_of, name_or_id, read_message
 from evalog.formats.traces.conventions.genai import GenAiStep
-from evalog.formats.traces.conventions.step import NO_USAGE, Kind, Usage, token_count
-from evalog.formats.traces.json_text import decode, decode_structure
-from evalog.formats.traces.messages import ChatMessage, first_of, name_or_id, read_message
+from evalog.formats.traces.conventions.step import NO_USAGE, StepKind, Usage, token_count
 from evalog.schemas.traces import Span
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, StepKind] = {
     "doGenerate": "model",
     "doStream": "model",
     "doEmbed": "embedding",
@@ -33,7 +33,7 @@ class VercelStep(GenAiStep):
     user_keys: ClassVar = tuple(prefix + key for prefix in _APP_PREFIXES for key in ("userId", "user_id"))
 
     @staticmethod
-    def kind_of(span: Span) -> Kind:
+    def kind_of(span: Span) -> StepKind:
         operation = str(span.attributes.get("ai.operationId", span.name))
         return _KINDS.get(operation.rpartition(".")[2], "app")
 

@@ -81,6 +81,6 @@ def scope_object(name: str | None, version: str | None, attributes: JsonObject) 
 
 
 def event_name_of(name: str | None, attributes: JsonObject) -> str:
-    """Before log records had a field for it, the name was an attribute."""
+    """Returns a log record's event name. Older senders put it in an attribute, since it had no field then."""
     found = name or attributes.get("event.name")
     return found if isinstance(found, str) else ""

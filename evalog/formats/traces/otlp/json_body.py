@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Raw
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from evalog.formats.traces.json_text import repair_json
+from evalog.formats.traces.content.json_text import repair_json
 from evalog.formats.traces.otlp.decoded import (
     Decoded,
     check_trace_id,

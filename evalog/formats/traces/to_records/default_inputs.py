@@ -7,11 +7,11 @@ is asked.
 import re
 from typing import Any
 
+from evalog.formats.traces.content.json_text import as_text
+from evalog.formats.traces.content.messages import ChatMessage, is_message, read_messages
+from evalog.formats.traces.content.payloads import is_conversation, split_arguments
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.exchange import entry_steps, question_of
-from evalog.formats.traces.json_text import as_text
-from evalog.formats.traces.messages import ChatMessage, is_message, read_messages
-from evalog.formats.traces.payloads import is_conversation, split_arguments
 from evalog.formats.traces.to_records.references import UnmappableTrace, find_step
 from evalog.formats.traces.tree import Tree
 from evalog.schemas.traces import Trace
@@ -46,7 +46,7 @@ def default_inputs(trace: Trace, span: str | None) -> JsonObject:
 
 
 def _is_request_to_model(step: Step) -> bool:
-    """The Vercel SDK's outer span takes a prompt and settings, not the arguments of an app."""
+    """Whether this is the Vercel SDK's outer span, whose inputs are a prompt and not an app's arguments."""
     return "ai.prompt" in step.attributes
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from evalog.formats.traces.content.json_text import as_text, is_too_deep
 from evalog.formats.traces.exchange import answer_of
-from evalog.formats.traces.json_text import as_text, is_too_deep
 from evalog.formats.traces.to_records.default_inputs import default_inputs
 from evalog.formats.traces.to_records.references import (
     REFERENCE,

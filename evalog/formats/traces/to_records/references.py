@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
+from evalog.formats.traces.content.json_text import decode_structure
+from evalog.formats.traces.content.payloads import split_arguments
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.exchange import answer_of, question_of
-from evalog.formats.traces.json_text import decode_structure
-from evalog.formats.traces.payloads import split_arguments
 from evalog.formats.traces.tree import Tree, retrieved_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.traces import Trace

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from evalog.formats.traces.json_text import decode_structure
-from evalog.formats.traces.messages import (
+from evalog.formats.traces.content.json_text import decode_structure
+from evalog.formats.traces.content.messages import (
     ChatMessage,
     first_of,
     is_message,

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from evalog.formats.files.lists import LIST_READERS, read_structure
-from evalog.formats.files.names import KEY_ORDER, RECORD_ID, key_from_heading, normal_name, split_name
+from evalog.formats.files.columns.lists import LIST_READERS, read_structure
+from evalog.formats.files.columns.names import KEY_ORDER, RECORD_ID, key_from_heading, normal_name, split_name
 from evalog.formats.files.source import RowSource
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import CONTENT_FIELDS, LINEAGE_FIELDS, RESERVED_EXPECTATIONS

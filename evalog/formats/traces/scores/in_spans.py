@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from evalog.formats.traces.content.messages import first_of, name_or_id
 from evalog.formats.traces.conventions.step import flattened_list
-from evalog.formats.traces.messages import first_of, name_or_id
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.traces import Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps

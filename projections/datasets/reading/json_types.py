@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from evalog.projections.datasets.commits import DATASETS_PER_QUERY
 from evalog.projections.datasets.rows import CommitRow
+from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.sequences import batches
 
 # The name of a JSON type for each (field, key), such as ("inputs", "question").
-Types = dict[tuple[str, str], str]
+KeyTypes = dict[tuple[str, str], str]
 
 TYPED_FIELDS = ("inputs", "outputs", "expectations")
 # ClickHouse reads 1.0 as 1 once it has been extracted, so the type is asked of the whole stored text. It also
@@ -42,7 +42,7 @@ _FIRST_TYPES = f"""
     GROUP BY dataset_id, field, name ORDER BY field, name LIMIT 10000 BY dataset_id"""
 
 
-class Span(NamedTuple):
+class VersionRange(NamedTuple):
     """The versions of a dataset after version `after`, up to and including version `last`."""
 
     head: CommitRow
@@ -50,17 +50,17 @@ class Span(NamedTuple):
     last: int
 
 
-def first_types(database: Database, spans: Sequence[Span]) -> dict[str, Types]:
+def first_types(database: Database, ranges: Sequence[VersionRange]) -> dict[str, KeyTypes]:
     """For each dataset, returns the type that each key had when it first appeared in the given versions.
 
     Outputs that are not an object are listed under the key "".
     """
-    found: dict[str, Types] = {span.head.dataset_id: {} for span in spans}
-    for some in batches(spans, DATASETS_PER_QUERY):
+    found: dict[str, KeyTypes] = {versions.head.dataset_id: {} for versions in ranges}
+    for some in batches(ranges, IDS_PER_QUERY):
         parameters = {
-            "ids": [span.head.dataset_id for span in some],
-            "after": [span.after for span in some],
-            "last": [span.last for span in some],
+            "ids": [versions.head.dataset_id for versions in some],
+            "after": [versions.after for versions in some],
+            "last": [versions.last for versions in some],
             "abandoned": [(head.dataset_id, at) for head, _, _ in some for at in head.read_state().abandoned],
         }
         for dataset_id, field, name, kind in database.query(_FIRST_TYPES, parameters):

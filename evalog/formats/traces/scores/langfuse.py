@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from evalog.formats.traces.json_text import repair_json
+from evalog.formats.traces.content.json_text import repair_json
 from evalog.formats.traces.otlp.decoded import Decoded
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MAX_DEPTH, MAX_NAME_LENGTH
@@ -17,7 +17,7 @@ from evalog.schemas.values import dumps, loads
 _NameOrId = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
-class _Score(msgspec.Struct, rename="camel"):
+class _LangfuseScore(msgspec.Struct, rename="camel"):
     name: _NameOrId
     value: bool | int | float | str
     id: _NameOrId | None = None
@@ -60,7 +60,7 @@ def _from_event(item: Any, received: datetime) -> Assessment:
 
 
 def _from_score(item: Any, received: datetime) -> Assessment:
-    score = msgspec.convert(item, _Score)
+    score = msgspec.convert(item, _LangfuseScore)
     if score.trace_id is None:
         raise ValueError("it has no traceId; scores of sessions and dataset runs are not kept")
     time = score.timestamp or received

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from evalog.formats.files.sheets.cells import FRAGILE, escaped_json
-from evalog.formats.files.source import Origin
+from evalog.formats.files.source import ExportedVersion
 from evalog.schemas.records import CONTENT_FIELDS
 
 RECORD_ID = "dataset_record_id"
@@ -60,7 +60,7 @@ class Heading(NamedTuple):
     typed: bool = False
     part: int = 1
     """If this is above 1, the column continues values that are too long for one cell."""
-    origin: Origin | None = None
+    origin: ExportedVersion | None = None
 
     @classmethod
     def parse(cls, text: str) -> "Heading":
@@ -68,7 +68,7 @@ class Heading(NamedTuple):
         if not found:
             return cls(text)
         if found["dataset"]:
-            return cls(RECORD_ID, origin=Origin(found["dataset"], int(found["version"])))
+            return cls(RECORD_ID, origin=ExportedVersion(found["dataset"], int(found["version"])))
         return cls(found["name"], typed=not found["part"], part=int(found["part"] or 1))
 
     def __str__(self) -> str:

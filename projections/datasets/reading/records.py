@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from evalog.projections.datasets.json_types import type_name, typed_keys
+from evalog.projections.datasets.reading.json_types import type_name, typed_keys
 from evalog.projections.datasets.revisions import (
     NEWEST_OF_EACH,
     PAGE_CHARACTERS,
@@ -14,23 +14,23 @@ from evalog.projections.datasets.revisions import (
     fit_page,
 )
 from evalog.projections.datasets.rows import CommitRow
-from evalog.projections.filters.sql import Compiler, Field, Sql, json_escaped
+from evalog.projections.filters.sql import Compiler, FilterField, Sql, json_escaped
 from evalog.projections.filters.syntax import split_path
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.datasets import InferredSchema
 from evalog.schemas.records import CONTENT_FIELDS
 
 RECORD_FIELDS = {
-    **{name: Field(name, "json") for name in (*CONTENT_FIELDS, "source")},
+    **{name: FilterField(name, "json") for name in (*CONTENT_FIELDS, "source")},
     # A null expectation says that the ground truth is still to come.
-    "has_ground_truth": Field(
+    "has_ground_truth": FilterField(
         "arrayExists(pair -> pair.2 != 'null', JSONExtractKeysAndValuesRaw(expectations))", "bool"
     ),
-    "dataset_record_id": Field("record_id", "text"),
-    "create_time": Field("toUnixTimestamp64Milli(create_time)", "time"),
-    "created_by": Field("created_by", "text"),
-    "last_update_time": Field("toUnixTimestamp64Milli(update_time)", "time"),
-    "last_updated_by": Field("updated_by", "text"),
+    "dataset_record_id": FilterField("record_id", "text"),
+    "create_time": FilterField("toUnixTimestamp64Milli(create_time)", "time"),
+    "created_by": FilterField("created_by", "text"),
+    "last_update_time": FilterField("toUnixTimestamp64Milli(update_time)", "time"),
+    "last_updated_by": FilterField("updated_by", "text"),
 }
 
 # ClickHouse writes the reply, so that no record becomes Python objects on its way out.
@@ -52,7 +52,7 @@ class RecordQuery(NamedTuple):
     sort: str | None = None
 
 
-class Cursor(NamedTuple):
+class PageStart(NamedTuple):
     """Where a page starts: go to the record numbered `seq`, then pass over `skip` records."""
 
     seq: int = 0
@@ -103,7 +103,7 @@ class VersionReader:
         source = self._live("1", matches=self._matches(query, sql))
         return int(self._database.query(f"SELECT count() FROM {source}", sql.parameters)[0][0])
 
-    def page(self, query: RecordQuery, start: Cursor, limit: int) -> tuple[bytes, Cursor | None]:
+    def page(self, query: RecordQuery, start: PageStart, limit: int) -> tuple[bytes, PageStart | None]:
         """Returns a JSON array of records, and where the next page starts if there is one."""
         sql = Sql(**self._revisions.parameters)
         find = self._find_sorted if query.sort else self._find_in_order
@@ -119,10 +119,10 @@ class VersionReader:
             source = self._live(f"{_RECORD_JSON} AS record_json", f"seq IN {chosen}")
             source += f" ORDER BY transform(seq, {chosen}, range({len(seqs)}), 0)" if query.sort else ""
         body = self._database.raw(f"SELECT record_json FROM {source}", sql.parameters, "RawBLOB")
-        following = Cursor(0, start.skip + len(seqs)) if query.sort else Cursor(seqs[-1] + 1)
+        following = PageStart(0, start.skip + len(seqs)) if query.sort else PageStart(seqs[-1] + 1)
         return b"".join((b"[", memoryview(body)[:-1], b"]")), following if len(seqs) < len(sized) else None
 
-    def _find_in_order(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[SeqAndSize]:
+    def _find_in_order(self, query: RecordQuery, sql: Sql, start: PageStart, limit: int) -> list[SeqAndSize]:
         """Searches ever wider ranges of seq until the page is full, so its cost does not grow with the dataset."""
         matches, unfiltered = self._matches(query, sql), query == RecordQuery()
         first, skip = self._jump_to(start.skip) if start.skip and unfiltered else start
@@ -138,7 +138,7 @@ class VersionReader:
             first, width = first + width, width * 16
         return found[skip:]
 
-    def _jump_to(self, offset: int) -> Cursor:
+    def _jump_to(self, offset: int) -> PageStart:
         """Finds where the record at index `offset` is, without reading all the records before it.
 
         Removed records leave gaps in the seqs. The records in each stretch of seqs are counted, once for a
@@ -146,17 +146,17 @@ class VersionReader:
         it.
         """
         if self._nothing_removed:
-            return Cursor(offset)
+            return PageStart(offset)
         sql = (
             f"SELECT intDiv(seq, {_STRETCH}) AS stretch, count() FROM {self._live('1')} GROUP BY 1 ORDER BY 1"
         )
         for stretch, count in _cached_query(self._database, sql, self._revisions.dataset_id):
             if offset < count:
-                return Cursor(stretch * _STRETCH, offset)
+                return PageStart(stretch * _STRETCH, offset)
             offset -= count
-        return Cursor(self._end)
+        return PageStart(self._end)
 
-    def _find_sorted(self, query: RecordQuery, sql: Sql, start: Cursor, limit: int) -> list[SeqAndSize]:
+    def _find_sorted(self, query: RecordQuery, sql: Sql, start: PageStart, limit: int) -> list[SeqAndSize]:
         assert query.sort
         operand = Compiler(RECORD_FIELDS, sql).operand(split_path(query.sort.removeprefix("-")))
         key = operand.sql

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from evalog.formats.traces.json_text import decode_structure
+from evalog.formats.traces.content.json_text import decode_structure
 from evalog.schemas.traces import ToolCall
 from evalog.schemas.values import JsonObject
 
