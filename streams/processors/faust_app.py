@@ -19,6 +19,7 @@ from mode.threads import WorkerThread
 from evalog.projections.storage.tables import Tables
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
+from evalog.streams.counters import DELIVERED_MESSAGES, FETCHED_MESSAGES
 from evalog.streams.logs.base import LogMessage
 from evalog.streams.logs.kafka.log import KafkaLog
 from evalog.streams.logs.kafka.security import KafkaSecurity
@@ -58,19 +59,22 @@ class _ConsumerThread(aiokafka.AIOKafkaConsumerThread):
     logger = logging.getLogger("faust")
 
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
-        """aiokafka would try for as long as Kafka is down, and hold up every stop."""
+        """Gives up on a commit quickly. aiokafka would try for as long as Kafka is down, and hold up every stop.
+
+        The public `commit` only queues this method for the consumer's thread, so a timeout there would not end it.
+        """
         with suppress(TimeoutError):
             return await asyncio.wait_for(super()._commit(offsets), _COMMIT_SECONDS)
         return False
 
     async def on_thread_stop(self) -> None:
-        # While a broker is down, aiokafka's stop raises the cancellation of its own fetch.
+        # While a broker is down, aiokafka cancels its own fetch as it stops, and lets that error escape.
         with suppress(asyncio.CancelledError):
             await super().on_thread_stop()
 
 
 class _Inbox:
-    """Messages between an agent and its runner. A batch is whatever came while the last was processed."""
+    """Holds messages between an agent and its runner. A batch is all that arrived during the previous batch."""
 
     def __init__(self) -> None:
         self._messages: list[LogMessage] = []
@@ -87,7 +91,7 @@ class _Inbox:
         self._filled.set()
 
     async def take(self) -> list[LogMessage]:
-        """Empty if nothing came for a while."""
+        """Returns the waiting messages, or an empty list if none arrives within half a second."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._filled.wait(), _TICK_SECONDS)
         messages, self._messages, self._bytes = self._messages, [], 0
@@ -99,9 +103,11 @@ class _Inbox:
 class FaustHost(Host):
     """Faust shares out the partitions and delivers their messages. It runs on a thread of its own.
 
-    Its commits can skip events (faust-streaming issues 315 and 527), so they only show lag: consumers
-    start from our checkpoints, and a runner fills any gap from the log. Overlapping rebalances can also
-    leave it holding partitions and delivering nothing, so runners fetch what is overdue, and it is restarted.
+    Faust's committed offsets can skip events (faust-streaming issues 315 and 527), so they serve only to show
+    lag. Consumers start from our own checkpoints, and a runner fills any gap from the log.
+
+    Overlapping rebalances can also leave Faust holding partitions but delivering nothing. Runners then fetch the
+    overdue messages themselves, and if that goes on, Faust is restarted.
     """
 
     def __init__(self, runners: list[Runner], log: KafkaLog, current_tables: Callable[[], Tables]) -> None:
@@ -112,6 +118,10 @@ class FaustHost(Host):
         self._assigned: set[TP] | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_running, name="faust", daemon=True)
+        # Both counters are shown from the start, so that a zero can be told from a missing series.
+        for runner in runners:
+            DELIVERED_MESSAGES.labels(runner.topic.name)
+            FETCHED_MESSAGES.labels(runner.topic.name)
 
     def start(self) -> None:
         self._thread.start()
@@ -157,7 +167,7 @@ class FaustHost(Host):
             runner.times_overdue = 0
         bind_to_running_loop(app)
         app.finalize()
-        # A start waits for the first rebalance, which may never end.
+        # Starting waits for the first rebalance, which may never end, so it runs as a task.
         starting = asyncio.create_task(app.maybe_start())
         try:
             while not (self._stopping.is_set() or app.should_stop or app.crashed):
@@ -165,8 +175,8 @@ class FaustHost(Host):
                     if task.done():
                         task.result()
                 if any(runner.times_overdue >= _OVERDUE_TIMES_BEFORE_RESTART for runner in self.runners):
-                    raise UnavailableError("it has stopped delivering messages")
-                # Asked of the Kafka client, since Faust's own hooks are not always called.
+                    raise UnavailableError("Faust has stopped delivering messages")
+                # We ask the Kafka client for the assignment, because Faust does not always call its own hooks.
                 if app.consumer_generation_id or starting.done():
                     self._assigned = app.consumer.assignment()
                 await asyncio.sleep(0.1)
@@ -205,14 +215,15 @@ class FaustHost(Host):
         host = self
 
         class Consumer(aiokafka.Consumer):
-            # A subclass would otherwise log as this module.
+            # Without this, Faust would log under the name of this module.
             logger = logging.getLogger("faust")
 
             def _new_consumer_thread(self) -> _ConsumerThread:
+                """Faust has no public way to choose the class of this thread."""
                 return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
             async def seek_to_committed(self) -> Mapping[TP, int]:
-                """Faust overwrites a seek made in any of its hooks, but not this one."""
+                """Seeks to our checkpoints. Faust would overwrite a seek made in any of its rebalance hooks."""
                 offsets = await asyncio.to_thread(host._start_offsets, self.assignment())
                 await self.seek_wait(offsets)
                 return offsets
@@ -221,7 +232,7 @@ class FaustHost(Host):
             pass
 
         Transport.Consumer = Consumer
-        # Workers share partitions only if they share tables.
+        # The consumer group is named after the tables, so only processes that share tables share partitions.
         app = faust.App(
             f"{self._log.name('processors')}.{tables.clickhouse.identity}",
             broker=[f"kafka://{server}" for server in self._log.servers],
@@ -239,7 +250,7 @@ class FaustHost(Host):
             # By default, a broker or a worker that hangs would hold up all partitions for a minute or more.
             broker_request_timeout=15.0,
             broker_rebalance_timeout=10.0,
-            # A consumer that has stopped fetching gives up its partitions after this.
+            # A consumer that has stopped fetching gives up its partitions after this many seconds.
             broker_max_poll_interval=60.0,
         )
         app.transport = Transport(app.conf.broker_consumer, app, loop=app.loop)

@@ -7,28 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 import evalog
 from evalog.server.operations.log_lines import Discreet
 from evalog.streams.logs.base import TRACES, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
 from tests.authoring.flow_api import FlowApi, answering
-from tests.support.processes import Server, eventually, http, new_clickhouse
+from tests.support.metrics import scraped
+from tests.support.processes import Server, eventually, new_clickhouse
 from tests.support.spans import PROTOBUF, body_of, chat_trace, post_body, send
 
 PRIVATE = "private-text"
-
-
-def scraped(url):
-    """Each sample by its name and its labels' values."""
-    reply = http.request("GET", f"{url}/metrics")
-    assert (reply.status, reply.headers["Content-Type"]) == (200, "text/plain; version=0.0.4; charset=utf-8")
-    return {
-        (sample.name.removeprefix("evalog_"), *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families(reply.data.decode())
-        for sample in family.samples
-    }
 
 
 def test_metrics_count_what_happened_under_labels_that_no_caller_chose(server):

@@ -73,6 +73,20 @@ def test_a_host_that_skips_or_repeats_messages_loses_nothing(log, tables):
     assert visible_version(log, tables, "d") == 6
 
 
+def test_a_partition_that_changes_hands_is_not_fetched_from_the_log(log, tables, monkeypatch):
+    [partition] = {append_commit(log, "d", number)[0] for number in range(3)}
+    messages = log.read(DATASET_EDITS, partition, 0, 1 << 20)
+    ours, theirs = (Runner(DatasetProcessor, log, lambda: tables) for _ in range(2))
+    monkeypatch.setattr(log, "read", lambda *_: pytest.fail("the fallback read the log"))
+    ours.handle(messages[:1])
+    theirs.handle(messages[1:2])
+    # The wait of the last message counts only from when the partition is ours again.
+    for owned in (set(), set(), {partition}):
+        ours.fetch_overdue(owned)
+    ours.handle(messages[2:])
+    assert visible_version(log, tables, "d") == 3
+
+
 def test_messages_that_a_host_never_brings_are_fetched(log, tables):
     partition, _ = append_commit(log, "d", 0)
     runner = Runner(DatasetProcessor, log, lambda: tables)
