@@ -28,11 +28,12 @@ Row = TypeVar("Row", bound=msgspec.Struct)
 Parameters = Mapping[str, Any]
 
 _SETTINGS = {
-    # An asynchronous insert waits for a timer.
+    # An asynchronous insert would wait for a timer before it is written.
     "async_insert": 0,
-    # A key lives in one partition, so there is nothing to merge across them.
+    # All rows with the same key are in one partition, so FINAL need not merge across partitions.
     "do_not_merge_across_partitions_select_final": 1,
-    # A replay may cover more days, and the rules of one query more text, than the defaults allow.
+    # One insert of a replay may cover more days than the default allows. A query with many rules or large
+    # parameters may be longer than the defaults allow.
     "max_partitions_per_insert_block": 0,
     "max_query_size": 64 * MIB,
     "max_ast_elements": 10_000_000,
@@ -40,24 +41,25 @@ _SETTINGS = {
     # By default ClickHouse refuses to drop more than 50 GB, which would fail a rebuild, an erasure or retention.
     "max_table_size_to_drop": 0,
     "max_partition_size_to_drop": 0,
-    # Compiling costs more than our short queries take.
+    # Compiling a query to machine code takes longer than our short queries run.
     "compile_expressions": 0,
     "compile_aggregate_expressions": 0,
     "compile_sort_description": 0,
 }
 # The defaults let the engine's caches grow to gigabytes.
 _EMBEDDED_CACHES = {"mark_cache_size": 64 * MIB, "index_mark_cache_size": 16 * MIB, "columns_cache_size": 0}
-# Column statistics cost each short query a millisecond. Older servers do not know the setting.
+# Column statistics cost each short query a millisecond. Older servers lack these settings, so only
+# the embedded engine gets them.
 _EMBEDDED_SETTINGS = {**_SETTINGS, "use_statistics": 0, "use_query_condition_cache": 0}
-# The statement or its rows are at fault, so waiting would not help: ILLEGAL_TYPE_OF_ARGUMENT, ILLEGAL_COLUMN,
-# UNKNOWN_FUNCTION, UNKNOWN_IDENTIFIER, TYPE_MISMATCH, SYNTAX_ERROR and INCORRECT_DATA.
+# With these errors the statement or its rows are at fault, so waiting would not help: ILLEGAL_TYPE_OF_ARGUMENT,
+# ILLEGAL_COLUMN, UNKNOWN_FUNCTION, UNKNOWN_IDENTIFIER, TYPE_MISMATCH, SYNTAX_ERROR and INCORRECT_DATA.
 _OUR_FAULT_CODES = (43, 44, 46, 47, 53, 62, 117)
 _INSERTERS = ThreadPoolExecutor(16, "insert")
 _TIMES_AS_NUMBERS = {"Date": "int", "DateTime": "int", "DateTime64": "int"}
 
 
 def _parsed(location: str) -> SplitResult:
-    """No error quotes the URL, since any part of a wrong one may be a password."""
+    """Parses the URL. The error never quotes it, because any part of a malformed URL may be a password."""
     with suppress(ValueError):
         url = urlsplit(location)
         is_whole = not (url.query or url.fragment or "@" in url.path)
@@ -69,7 +71,7 @@ def _parsed(location: str) -> SplitResult:
 
 
 class _WholeReplies(PoolManager):
-    """Python takes a reply that is cut inside its headers for a whole, empty one, which would read as no rows."""
+    """Rejects a reply that was cut inside its headers. Python would take it for a complete reply with no rows."""
 
     def urlopen(self, *arguments: Any, **options: Any) -> BaseHTTPResponse:
         response = super().urlopen(*arguments, **options)
@@ -175,6 +177,7 @@ class Database:
     def select(self, row_type: type[Row], rest: str, parameters: Parameters | None = None) -> list[Row]:
         """Runs `SELECT <the fields of row_type> <rest>`."""
         sql = f"SELECT {', '.join(row_type.__struct_fields__)} {rest}"
+        # The fields go by position, which is faster. The columns were selected in the same order just above.
         return [
             row_type(*row) for row in self.query(sql, parameters, column_formats=_binary_columns(row_type))
         ]
@@ -194,13 +197,16 @@ class Database:
         return [_INSERTERS.submit(self.insert, table, rows) for table, rows in tables.items() if rows]
 
     def make_durable(self) -> None:
-        """A server's tables fsync each insert. The embedded engine's do not, so it flushes here."""
+        """Flushes the embedded engine's writes to disk. A server's tables fsync each insert, so they need nothing."""
         if self.clickhouse.embedded:
             os.sync()
 
 
 def _cause_of(error: BaseException) -> str:
-    """The engine's own text may quote a statement or a row, and the HTTP client's quotes a URL that may too."""
+    """Returns the name of ClickHouse's error, or else the text of the innermost cause.
+
+    The full message is avoided. ClickHouse's may quote a statement or a row, and the HTTP client's quotes the URL.
+    """
     if name := getattr(error, "name", None):
         return str(name)
     return _cause_of(error.__cause__) if error.__cause__ else str(error)[:500]
@@ -219,13 +225,16 @@ def _float_columns(row_type: type[msgspec.Struct]) -> list[int]:
 
 
 def _as_message_pack(rows: Sequence[msgspec.Struct]) -> bytes:
-    """Value after value. ClickHouse parses this outside the GIL, which building Native blocks would hold."""
+    """Encodes the rows as one flat sequence of MessagePack values, with no array around them.
+
+    ClickHouse parses this format outside the GIL, whereas building Native blocks in Python would hold the GIL.
+    """
     values, width = (
         list(chain.from_iterable(map(msgspec.structs.astuple, rows))),
         len(rows[0].__struct_fields__),
     )
     for at in _float_columns(type(rows[0])):
-        # ClickHouse takes no integer for a float.
+        # ClickHouse refuses a MessagePack integer for a float column.
         values[at::width] = [None if value is None else float(value) for value in values[at::width]]
     array_header = 1 if len(values) < 16 else 3 if len(values) < 1 << 16 else 5
     return msgspec.msgpack.encode(values)[array_header:]

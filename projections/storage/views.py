@@ -1,4 +1,4 @@
-"""What other tools may read from a ClickHouse server, under a name that rebuilds and erasures leave alone."""
+"""The view that tools such as Grafana read from a ClickHouse server. Rebuilds and erasures keep its name."""
 
 from evalog.projections.storage.clickhouse import Database
 
@@ -6,7 +6,10 @@ _CELL = ("experiment", "model", "error", "metric", "count", "sum", "min", "max",
 
 
 def point_views_at(home: Database, tables: str) -> None:
-    """A reader needs a grant on the view alone, and so can be kept from every trace and record."""
+    """Makes the view read from the database named `tables`.
+
+    The view runs with evalog's rights. So a reader needs a grant only on the view, and sees no trace or record.
+    """
     if not home.clickhouse.embedded:
         home.command(
             f"""CREATE OR REPLACE VIEW rollup_cells DEFINER = CURRENT_USER SQL SECURITY DEFINER AS

@@ -1,4 +1,4 @@
-"""What both logs offer: append, and read from an offset."""
+"""The interface of the embedded log and of Kafka: append messages, and read them from an offset."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ class Outgoing(NamedTuple):
     partition: int
     key: str
     value: bytes
-    # A copy keeps the time of its original, which retention counts from.
+    # None means now. A copied message keeps the time of its original, because retention counts from that time.
     time: int | None = None
 
 
@@ -40,7 +40,7 @@ class Log(ABC):
     """Any method may raise UnavailableError. An append that raises it may still have happened."""
 
     generation: str
-    # Where it is, for people to read, so with no credentials.
+    # Where the log is. This is shown to people, so it holds no credentials.
     location: str
 
     @abstractmethod
@@ -48,7 +48,7 @@ class Log(ABC):
 
     @abstractmethod
     def identity(self, topic: str) -> str:
-        """Changes if the topic is recreated or repartitioned."""
+        """Returns a text that changes if the topic is recreated or repartitioned."""
 
     @abstractmethod
     def append(self, topic: str, messages: Sequence[Outgoing]) -> list[int]:
@@ -56,7 +56,7 @@ class Log(ABC):
 
     @abstractmethod
     def read(self, topic: str, partition: int, offset: int, max_bytes: int) -> list[LogMessage]:
-        """Up to about `max_bytes` of messages from `offset`, which the caller knows has been written."""
+        """Returns up to about `max_bytes` of messages, from `offset` on. That offset must already have been written."""
 
     @abstractmethod
     def starts(self, topic: str) -> list[int]:
@@ -68,7 +68,7 @@ class Log(ABC):
 
     @abstractmethod
     def expire_traces(self, before_ms: int) -> None:
-        """Lets go of trace messages appended before the time."""
+        """Deletes the messages of `traces` that were appended before the time."""
 
     @abstractmethod
     def successor(self) -> AbstractContextManager["Log"]:
@@ -76,13 +76,16 @@ class Log(ABC):
 
     @abstractmethod
     def is_superseded(self) -> bool:
-        """If so, close it. Opening it again gives the successor, and deletes what this one held."""
+        """Whether a successor has replaced this log.
+
+        If so, close this log and open it again. That opens the successor and deletes the old messages.
+        """
 
     @abstractmethod
     def close(self) -> None: ...
 
     def confirmed_ends(self, topic: str, expected: Sequence[int]) -> list[int]:
-        """Like `ends`, but one that is lower than expected can be believed."""
+        """Like `ends`, but makes sure that an end below the expected one is real and not merely out of date."""
         return self.ends(topic)
 
     def check_settings(self) -> None:
@@ -104,6 +107,6 @@ class Log(ABC):
             start = messages[-1].offset + 1
 
     def messages(self, topic: str, partition: int, max_bytes: int) -> Iterator[LogMessage]:
-        """All that the partition holds now."""
+        """Every message that the partition holds now."""
         bounds = (self.starts(topic)[partition], self.ends(topic)[partition])
         return chain.from_iterable(self.batches(topic, partition, *bounds, max_bytes))

@@ -40,10 +40,10 @@ def _rename(old: Path, new: Path) -> None:
 
 
 class EmbeddedLog(Log):
-    """For one process at a time; the caller holds the data directory's lock."""
+    """Only one process may have it open, so the caller must hold the data directory's lock."""
 
     def __init__(self, path: Path, generation: str = FIRST_GENERATION) -> None:
-        """`generation` is for a log that does not exist yet."""
+        """`generation` is used only if the log does not exist yet."""
         self._path = path
         self.location = str(path.resolve())
         self._draft, self._finished = (path.with_name(f"{stage}-{path.name}") for stage in ("draft", "next"))
@@ -72,7 +72,7 @@ class EmbeddedLog(Log):
             name: list(map(max, self._starts[name], self._offsets(name, "max(offset) + 1 FROM messages")))
             for name in self._topics
         }
-        # Set after each append, for the loop that hosts the topic's processor.
+        # A topic's event is set after each append, to wake the loop that feeds its processor.
         self.appended = {name: threading.Event() for name in self._topics}
 
     def _connect(self) -> sqlite3.Connection:
@@ -126,6 +126,7 @@ class EmbeddedLog(Log):
         with self._reading() as connection:
             cursor = connection.execute(sql, (topic, partition, offset, end - 1))
             for row in cursor:
+                # The fields go by position, because this runs for every message that is read.
                 messages.append(LogMessage(*row))
                 max_bytes -= len(row[3])
                 if max_bytes <= 0:
@@ -183,7 +184,7 @@ class EmbeddedLog(Log):
             with closing(EmbeddedLog(self._draft, generation_after(self.generation))) as draft:
                 yield draft
                 with draft._writing() as connection:
-                    # Closing does this too, but hides a failure.
+                    # Closing the log would also checkpoint, but would not report a failure.
                     connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             _rename(self._draft, self._finished)
         finally:

@@ -1,4 +1,4 @@
-"""Events of any size on a log whose messages are small."""
+"""Writes and reads events of any size. An event that is too large for one message travels in fragments."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,7 +42,7 @@ def in_messages(
 
 
 def fitted(message: Outgoing, append: Callable[[list[Outgoing]], list[int]]) -> Outgoing:
-    """The message itself or, if it is too large, an Assembly of the fragments that this appends."""
+    """Returns the message if it is small enough. Otherwise appends it in fragments, and returns an Assembly of them."""
     data = message.value
     if len(data) <= MESSAGE_BYTES:
         return message
@@ -59,7 +59,7 @@ class Topic:
     def __init__(self, log: Log, name: str) -> None:
         self.log = log
         self.name = name
-        # The newest events appended here, which a processor in the same process then need not decode.
+        # The newest events that this process appended. They are kept so that its processor need not decode them.
         self._appended: deque[tuple[bytes, Event]] = deque(maxlen=_EVENTS_REMEMBERED)
 
     def partition_of(self, key: str) -> int:
@@ -97,7 +97,7 @@ class Topic:
         return offsets
 
     def encoded(self, message: LogMessage) -> bytes:
-        """The bytes of the event that a message stands for."""
+        """Returns the bytes of the message's event, joining its fragments if it has any."""
         if codec.type_of(message.value) is not Assembly:
             return message.value
         assembly = codec.decode(message.value)
@@ -106,12 +106,12 @@ class Topic:
         return b"".join(fragment.data for fragment in fragments if isinstance(fragment, Fragment))
 
     def encoded_at(self, partition: int, offset: int) -> bytes:
-        """Empty if the log has no such message."""
+        """Returns the bytes of the event at the offset, or empty bytes if the log has no such message."""
         found = [each for each in self.log.read(self.name, partition, offset, 1) if each.offset == offset]
         return self.encoded(found[0]) if found else b""
 
     def part(self, partition: int, ref: MessageRef, scope: str = "") -> bytes:
-        """The bytes of an earlier event, proved by its hash."""
+        """Returns the bytes of the earlier event that `ref` points to, after checking them against its hash."""
         data = self.encoded_at(partition, ref.offset)
         if not data or part_hash(data, scope) != ref.sha256:
             raise UndecodableEvent(f"the part at offset {ref.offset} is missing or does not match its hash")

@@ -1,4 +1,4 @@
-"""What a processor is."""
+"""The base class of processors."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -9,7 +9,11 @@ from evalog.streams.logs.topic import Topic
 
 
 class Processor(ABC):
-    """Lives for one unbroken stretch of its topic; after any error or jump, a new one takes over."""
+    """Turns one topic's messages into rows.
+
+    An instance sees its messages without gaps, so it may keep state. After any error or jump in the offsets, the
+    runner replaces it with a new one.
+    """
 
     topic_name: ClassVar[str]
     # Whether an event that cannot be processed may be set aside. If not, it stops its partition.
@@ -18,12 +22,13 @@ class Processor(ABC):
     def __init__(self, tables: Tables, topic: Topic) -> None:
         self.tables = tables
         self.topic = topic
-        # How long to let messages gather after a small batch, because any batch now has a large fixed cost.
+        # How long the runner waits after a small batch, so that messages gather. A processor raises this while
+        # every batch has a large fixed cost.
         self.rest_seconds = 0.0
 
     @abstractmethod
     def process(self, messages: list[LogMessage]) -> None:
         """Writes the rows of the messages, which are in order within each partition.
 
-        It may be given them again, in other batches, and must then leave the same answers.
+        The same messages may come again, in different batches. Queries must then give the same answers.
         """

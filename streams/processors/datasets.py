@@ -13,7 +13,7 @@ from evalog.streams.processors.base import Processor
 
 
 def part_scope(dataset_id: str, schema_revision: int) -> str:
-    """Ties a part to the dataset and the JSON Schema that its records were checked for."""
+    """This text goes into the hash of a commit's part, so the part is valid only for this dataset and JSON Schema."""
     return f"{dataset_id}/{schema_revision}"
 
 
@@ -30,7 +30,7 @@ class DatasetProcessor(Processor):
             for partition, offset, event in self.topic.entries(messages, skipping=CommitPart):
                 commits.append((partition, offset, self._as_commit(partition, event)))
         finally:
-            # Even after damage, so that verify can tell how far the log is sound.
+            # The commits before a damaged message are still applied, so that verify can tell how far the log is sound.
             self.fold.expect((offset, commit) for _, offset, commit in commits)
             for each in commits:
                 self.apply(*each)

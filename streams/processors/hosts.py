@@ -1,4 +1,4 @@
-"""What feeds the processors: a short loop here for the embedded log, Faust agents on Kafka."""
+"""A host feeds messages to the runners. The embedded log's host is here, and Kafka's is in faust_app.py."""
 
 import threading
 from abc import ABC, abstractmethod

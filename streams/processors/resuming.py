@@ -1,4 +1,4 @@
-"""Proving that the tables were built from this log, before anything goes on from their checkpoints."""
+"""Checks that the tables were built from this log, before anything resumes from their checkpoints."""
 
 from evalog.projections.storage.tables import Tables
 from evalog.schemas.api.status import SetAsideEvent
@@ -9,7 +9,7 @@ _ADVICE = "Restore the log, or run `evalog rebuild` to start from what it holds 
 
 
 def proven_positions(log: Log, topic: str, tables: Tables) -> tuple[str, list[int]]:
-    """The topic's identity, and where each partition goes on from. Raises IntegrityError if the proof fails."""
+    """Returns the topic's identity and each partition's next offset. Raises IntegrityError if the check fails."""
     checkpoints, identity = tables.checkpoints.of(topic), log.identity(topic)
     if any(checkpoint.log_id != identity for checkpoint in checkpoints.values()):
         raise IntegrityError(
@@ -25,7 +25,7 @@ def proven_positions(log: Log, topic: str, tables: Tables) -> tuple[str, list[in
             raise IntegrityError(
                 f"{topic}[{at}] ends at {end}, but the tables have read to {position}. {_ADVICE}"
             )
-        # Even if the tables have them, since the next rebuild would not.
+        # Lost events are an error even if the tables still have their rows, because a rebuild would lose those.
         if start and topic != TRACES:
             raise IntegrityError(f"{topic}[{at}] has lost its events before offset {start}. Restore the log.")
         if 0 < position < start:

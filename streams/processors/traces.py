@@ -18,7 +18,8 @@ from evalog.streams.processors.base import Processor
 from evalog.streams.traces.assembly import assemble
 from evalog.streams.traces.senders import mark_refused
 
-# Recomputing a busy minute takes the same time however little of it is new.
+# Recomputing a busy minute takes the same time however little of it is new. So when it takes longer than this,
+# the processor rests to let larger batches form.
 _CHEAP_SECONDS = 0.02
 _LONGEST_REST_SECONDS = 0.2
 
@@ -38,7 +39,7 @@ class TraceProcessor(Processor):
         self._seen_loaded = now_ms()
 
     def process(self, messages: list[LogMessage]) -> None:
-        # Reloading forgets expired traces; it changes which look-ups are spared, never a result.
+        # Reloading drops the keys of expired traces. The keys only save look-ups, so this never changes a result.
         if now_ms() - self._seen_loaded > DAY_MS:
             self._load_seen()
         self.rest_seconds = 0

@@ -1,4 +1,4 @@
-"""Up to what time the tables hold everything that the log had been given."""
+"""Finds the time up to which everything that was appended to the log is in the tables."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Progress(NamedTuple):
 class Watermark:
     """Notes where the log ends, then watches for the checkpoints to pass that mark.
 
-    It reads only the log and the tables, so it holds whichever process does the processing.
+    It reads only the log and the tables, so it is right no matter which process runs the processors.
     """
 
     def __init__(self, log: Log, *topics: str) -> None:
@@ -40,7 +40,7 @@ class Watermark:
             ends = {
                 (topic, at): end for topic in self._topics for at, end in enumerate(self._log.ends(topic))
             }
-            # The oldest mark is the next to be passed, and the newest tells when the lag is over.
+            # We keep the oldest marks, which will be passed next, and the newest, which shows when the lag is over.
             self._marks, self._marked = [*self._marks[:8], (now, ends)], now
         positions = {
             (topic, at): each.next_offset

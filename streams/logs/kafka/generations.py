@@ -1,4 +1,4 @@
-"""Replacing a log on Kafka, whose messages cannot be changed, by another set of topics."""
+"""Kafka's messages cannot be changed, so an erasure replaces the log by a new generation: another set of topics."""
 
 import re
 import time
@@ -25,13 +25,14 @@ if TYPE_CHECKING:
     from evalog.streams.logs.kafka.log import KafkaLog
 
 GENERATIONS = "generations"
-# A batch with an empty fragment has 79 bytes, and one with any real event has more.
+# The limit on message size that closes a topic to events. A batch with one empty fragment has 79 bytes, and a
+# batch with any real event has more.
 FENCE_BYTES = 80
 _FENCE_SECONDS = 30
 
 
 def current_generation(log: "KafkaLog") -> str:
-    """Of several attempts at one number, the first in the topic has won."""
+    """Returns the newest generation. If several have the same number, the one that was recorded first counts."""
     current = FIRST_GENERATION
     for messages in log.batches(GENERATIONS, 0, 0, log.ends(GENERATIONS)[0], MIB):
         for message in messages:
@@ -59,10 +60,10 @@ def delete_obsolete_topics(log: "KafkaLog") -> None:
 
 
 def fence(log: "KafkaLog") -> None:
-    """Has the brokers refuse every event, so that even a process that knows of no erasure cannot write.
+    """Makes the brokers refuse every event, so that even a process that knows of no erasure cannot write.
 
-    Brokers learn of a setting in their own time. A partition is closed once it has refused a small fragment,
-    and its end is final once it has then acknowledged an empty one.
+    A new setting takes a while to reach each broker, so every partition is probed. It is closed once it has
+    refused a small fragment. Its end offset is final once it has then acknowledged an empty fragment.
     """
     limit = {"max.message.bytes": str(FENCE_BYTES)}
     with log.administering() as admin:

@@ -1,4 +1,4 @@
-"""First contact with Kafka. kafka-python reports every failure to connect as a timeout, so aiokafka makes it."""
+"""Tries a first connection to Kafka with aiokafka, because kafka-python reports every failure as a timeout."""
 
 import asyncio
 import ssl

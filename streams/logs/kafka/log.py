@@ -29,9 +29,9 @@ from evalog.streams.logs.kafka.topics import missing_settings, new_topic
 _TIMEOUT_MS = 5000
 _ASK_AGAIN_SECONDS = 0.25
 _ADMIN_OPTIONS = {
-    # All threads share it, and it fails a request past this number rather than queue it.
+    # All threads share the admin client, which fails any request beyond this number instead of queueing it.
     "max_in_flight_requests_per_connection": 1000,
-    # It forgets a broker that is down, and would learn of its return only after five minutes.
+    # The client forgets a broker that is down, and by default would notice its return only after five minutes.
     "metadata_max_age_ms": 1000,
 }
 
@@ -57,7 +57,8 @@ class KafkaLog(Log):
             self._admin = unless_opened.enter_context(KafkaAdminClient(**self.options, **_ADMIN_OPTIONS))
             self._partitions = self._open_topics({GENERATIONS: 1})
             self.generation = ""
-            # An erasure may finish meanwhile, and the topics of the generation before would be made anew.
+            # If an erasure finishes meanwhile, we may have created the old generation's topics again. So we
+            # repeat until the generation stays the same, and then delete the obsolete topics.
             while self.generation != (current := current_generation(self)):
                 self.generation = current
                 self._partitions |= self._open_topics(TOPIC_PARTITIONS)
@@ -78,7 +79,7 @@ class KafkaLog(Log):
             raise UnavailableError(f"Kafka at {','.join(self.servers)} is unavailable: {error}") from error
 
     def _open_topics(self, partitions: dict[str, int]) -> dict[str, int]:
-        """Returns how many partitions each really has."""
+        """Creates missing topics and checks them all. Returns how many partitions each topic really has."""
         self._create_topics(partitions)
         self._check_topics(partitions)
         return {topic: len(self._describe(topic)["partitions"]) for topic in partitions}
@@ -158,7 +159,7 @@ class KafkaLog(Log):
             except OffsetOutOfRangeError:
                 if offset < self.starts(topic)[partition]:
                     return []
-                # A leader that has not yet heard that it was deposed lacks the newest messages.
+                # A broker that does not yet know that it is no longer the leader lacks the newest messages.
                 records = None
             finally:
                 self._consumers.append(consumer)
@@ -181,7 +182,7 @@ class KafkaLog(Log):
             enable_auto_commit=False,
             auto_offset_reset="none",
             allow_auto_create_topics=False,
-            # It reads only what is known to be there, and a fetch ahead must not hold up the next seek.
+            # We read only messages that exist, and a prefetch that waited for more would hold up the next seek.
             fetch_max_wait_ms=1,
             metrics_enabled=False,
         )
@@ -207,7 +208,7 @@ class KafkaLog(Log):
         return self._bounds(topic, OffsetSpec.LATEST)
 
     def confirmed_ends(self, topic: str, expected: Sequence[int]) -> list[int]:
-        """A leader that wakes from a pause gives its old ends until it hears that it was deposed."""
+        """Asks again for a few seconds. A paused broker gives old ends until it learns of the new leader."""
         deadline = time.monotonic() + _TIMEOUT_MS / 1000
         while any(map(lt, ends := self.ends(topic), expected)) and time.monotonic() < deadline:
             time.sleep(_ASK_AGAIN_SECONDS)
@@ -224,7 +225,7 @@ class KafkaLog(Log):
 
     @contextmanager
     def successor(self) -> Iterator[Log]:
-        """After a failure appends stay stopped, since another process may be making its own attempt."""
+        """If the block fails, appends stay stopped, because another process may be making its own attempt."""
         fence(self)
         draft = copy(self)
         draft.generation = generation_after(self.generation)
@@ -233,7 +234,7 @@ class KafkaLog(Log):
                 draft._open_topics({topic: self.partitions(topic) for topic in TOPIC_PARTITIONS})
             yield draft
         except BaseException:
-            # Each further attempt would otherwise add a copy of the log to the brokers' disks.
+            # The draft is deleted, or each further attempt would add a copy of the log to the brokers' disks.
             with suppress(UnavailableError), self.administering() as admin:
                 admin.delete_topics([draft.name(topic) for topic in TOPIC_PARTITIONS])
             raise

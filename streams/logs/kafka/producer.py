@@ -14,7 +14,7 @@ from evalog.streams.logs.base import WRITES_PAUSED, Outgoing
 
 
 class Producer:
-    """One refusal by a broker leaves a KafkaProducer failing for good, so it is then replaced."""
+    """Wraps a KafkaProducer. One refusal by a broker makes that fail for good, so it is then replaced."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
@@ -50,14 +50,14 @@ class Producer:
                 raise UnavailableError(WRITES_PAUSED) from None
             raise
         except RuntimeError as error:
-            # Another thread has closed it meanwhile.
+            # Another thread may have replaced and closed the producer during this write.
             if producer is not self._producer:
                 raise UnavailableError("the connection to Kafka was replaced during this write") from error
             raise
 
     def _replace_if_failed(self, producer: Any) -> None:
         with self._lock, suppress(KafkaError):
-            # kafka-python has no public way to ask this.
+            # kafka-python has no public way to ask whether a producer has failed for good.
             if producer is self._producer and producer._transaction_manager.has_error():
                 self._producer = self._new()
                 producer.close(timeout=0)

@@ -11,7 +11,7 @@ from evalog.schemas.errors import InvalidInputError
 
 @dataclass(frozen=True)
 class KafkaSecurity:
-    """Unless `tls` says otherwise, any other setting turns it on, so that no password travels in clear."""
+    """If `tls` is None, a user, a CA file or a certificate turns TLS on, so that no password travels in clear."""
 
     tls: bool | None = None
     ca_file: Path | None = None
@@ -49,7 +49,7 @@ class KafkaSecurity:
         return context
 
     def options(self) -> dict[str, Any]:
-        """As kafka-python and aiokafka both name them."""
+        """Returns the connection options, whose names are the same in kafka-python and aiokafka."""
         transport = "SSL" if self.context else "PLAINTEXT"
         if not self.username:
             return {"security_protocol": transport, "ssl_context": self.context}

@@ -12,7 +12,7 @@ _REQUIRED = {
     "retention.bytes": "-1",
     "unclean.leader.election.enable": "false",
 }
-# Kafka's own default, which holds our largest message.
+# This is Kafka's default limit, and our largest message fits in it.
 _MESSAGE_BYTES = 1_048_588
 _REPLICAS = 3
 
@@ -29,7 +29,7 @@ def missing_settings(configs: Mapping[str, str], replicas: int, brokers: int) ->
     missing = [f"{key}={value}" for key, value in _REQUIRED.items() if configs[key] != value]
     if replicas == 1 and brokers >= _REPLICAS:
         missing.append(f"a replication factor of {_REPLICAS}")
-    # Kafka asks for no more replicas in sync than the topic has.
+    # Kafka caps min.insync.replicas at the number of replicas, so a high value means nothing with only one.
     if min(int(configs["min.insync.replicas"]), replicas) < 2 and configs["flush.messages"] != "1":
         missing.append("min.insync.replicas=2 (or flush.messages=1)" if brokers > 1 else "flush.messages=1")
     if (limit := int(configs["max.message.bytes"])) < _MESSAGE_BYTES and limit != FENCE_BYTES:
