@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -15,10 +16,14 @@ from evalog.schemas.errors import UnavailableError
 from evalog.schemas.limits import MIB
 from evalog.server.http.threads import BoundedThreadPool
 from evalog.server.ingest.backlog import Backlog
-from tests.support.processes import Server
-from tests.support.spans import body_of, post_body
+from tests.faults.cluster import PATIENCE
+from tests.support.processes import Server, eventually
+from tests.support.spans import PROTOBUF, body_of, post_body
 
 TRACES_PER_REQUEST = 1000
+FLOOD_REQUESTS = 1000
+# More than the server queues, and fewer than the usual limit of 1,024 open files.
+MOST_CONNECTIONS = 800
 _PLACEHOLDER = b"request#"
 
 
@@ -38,39 +43,57 @@ class Bodies:
         return self._template.replace(_PLACEHOLDER, self._made.to_bytes(8))
 
 
-async def flood(server, bodies, per_second, seconds):
-    """Sends on schedule, however slow the replies are. Returns their statuses and the server's peak memory."""
+async def flood(server, bodies):
+    """Offers ten requests for each one that the server has processed, however slow its replies are.
+
+    That is ten times its capacity on any machine. The flood ends once FLOOD_REQUESTS have been sent and one has been
+    refused. Returns how often each reply came, and the server's peak memory.
+    """
+    replies, connections = Counter(), asyncio.Semaphore(MOST_CONNECTIONS)
 
     async def send():
-        body, (reader, writer) = next(bodies), await asyncio.open_connection("127.0.0.1", server.port)
-        head = "POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-protobuf\r\n"
-        writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-        reply = await reader.readuntil(b"\r\n\r\n")
-        writer.close()
-        return int(reply.split()[1]), b"retry-after" in reply.lower()
+        async with connections:
+            body, (reader, writer) = next(bodies), await asyncio.open_connection("127.0.0.1", server.port)
+            head = "POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-protobuf\r\n"
+            writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+            reply = await reader.readuntil(b"\r\n\r\n")
+            writer.close()
+        replies[int(reply.split()[1]), b"retry-after" in reply.lower()] += 1
 
-    began, sending, peak, process = time.monotonic(), [], 0, psutil.Process(server.process.pid)
-    for number in range(int(per_second * seconds)):
-        await asyncio.sleep(began + number / per_second - time.monotonic())
-        sending.append(asyncio.create_task(send()))
+    sending, peak, process = [], 0, psutil.Process(server.process.pid)
+    while not (
+        finished := len(sending) >= FLOOD_REQUESTS and (503, True) in replies
+    ) or replies.total() < len(sending):
+        if not finished:
+            processed = await asyncio.to_thread(evalog.count_traces) // TRACES_PER_REQUEST
+            due = min(10 * processed - len(sending), FLOOD_REQUESTS)
+            sending += [asyncio.create_task(send()) for _ in range(due)]
         peak = max(peak, process.memory_info().rss)
-    return Counter(await asyncio.gather(*sending)), peak
+        await asyncio.sleep(0.1)
+        for task in sending:
+            if task.done():
+                task.result()
+    return replies, peak
 
 
-def test_ten_times_its_capacity_gets_503_and_loses_nothing(tmp_path, started):
-    server, bodies, measured = started(Server(tmp_path)), Bodies(), 10
-    began = time.monotonic()
-    for _ in range(measured):
+@pytest.mark.timeout(900)
+def test_ten_times_its_capacity_gets_503_and_loses_nothing(tmp_path, started, monkeypatch):
+    monkeypatch.setenv("EVALOG_RETRY_SECONDS", str(PATIENCE))
+    server, bodies, at_first = started(Server(tmp_path)), Bodies(), 10
+    for _ in range(at_first):
         post_body(server, next(bodies))
-    server.wait_for_processors()
-    capacity = measured / (time.monotonic() - began)
-    replies, peak = asyncio.run(flood(server, bodies, 10 * capacity, 8))
+        server.wait_for_processors(PATIENCE)
+    replies, peak = asyncio.run(flood(server, bodies))
     assert replies.keys() == {(200, False), (503, True)}
     assert peak < 1500 * MIB
-    server.wait_for_processors(120)
-    post_body(server, next(bodies))
-    server.wait_for_processors()
-    acknowledged = TRACES_PER_REQUEST * (measured + replies[200, False] + 1)
+    server.wait_for_processors(PATIENCE)
+    # The server notices in its own time that the backlog is gone. Until then it refuses, and stores nothing.
+    last = next(bodies)
+    eventually(
+        lambda: server.request("POST", "/v1/traces", body=last, headers=PROTOBUF).status == 200, PATIENCE
+    )
+    server.wait_for_processors(PATIENCE)
+    acknowledged = TRACES_PER_REQUEST * (at_first + replies[200, False] + 1)
     assert (
         evalog.count_traces() == sum(point.value for point in evalog.query_metrics("traces")) == acknowledged
     )
@@ -127,15 +150,15 @@ def test_an_outage_of_the_tables_refuses_nothing_nor_does_catching_up(tables_ans
 
 
 def test_requests_queue_only_so_far_and_so_long(monkeypatch):
-    running, release = threading.Event(), threading.Event()
-    with BoundedThreadPool(1, "test") as lane:
-        stuck = lane.submit(lambda: running.set() or release.wait())
+    running, release, clock = threading.Event(), threading.Event(), SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("evalog.server.http.threads.time", clock)
+    with BoundedThreadPool(1, "test") as pool:
+        stuck = pool.submit(lambda: running.set() or release.wait())
         running.wait()
-        monkeypatch.setattr("evalog.server.http.threads._LONGEST_WAIT_SECONDS", 0)
-        waiting = [lane.submit(print) for _ in range(512)]
+        waiting = [pool.submit(print) for _ in range(512)]
         with pytest.raises(UnavailableError, match="busy"):
-            lane.submit(print)
+            pool.submit(print)
+        clock.monotonic = lambda: 5.1
         release.set()
         assert {type(each.exception()) for each in waiting} == {UnavailableError}
-        monkeypatch.undo()
-        assert stuck.result() and lane.submit(int, "1").result() == 1
+        assert stuck.result() and pool.submit(int, "1").result() == 1

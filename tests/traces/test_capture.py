@@ -1,10 +1,9 @@
 """Capture rules and their promises."""
 
-import time
-
 import pytest
 
 import evalog
+from evalog.schemas.names import now_ms
 from tests.support.processes import eventually
 from tests.support.spans import chat_trace, id_of, send
 
@@ -27,13 +26,19 @@ def looked_at(rule, matched):
     return rule.counts()
 
 
+def wait_for_the_next_millisecond():
+    """A rule takes the traces that arrived while it was active, and both times are kept in whole milliseconds."""
+    last = now_ms()
+    eventually(lambda: now_ms() > last)
+
+
 def questions(ds):
     return [record.inputs["question"] for record in ds]
 
 
 def test_feedback_makes_a_bad_answer_a_record_whose_source_is_the_trace(server, ds, name, rule_for):
     send(server, name, chat_trace("before the rule", latency_ms=900, error=True))
-    time.sleep(0.005)
+    wait_for_the_next_millisecond()
     rule = rule_for("(feedback.thumbs_up = false OR error = true) AND latency_ms > 500")
     slow, quick, _ = send(
         server,
@@ -138,10 +143,10 @@ def test_sampling_caps_and_mapping_failures_are_counted(server, ds, name, rule_f
 def test_a_paused_rule_takes_nothing_and_run_traces_are_left_out(server, ds, name, rule_for):
     rule = rule_for()
     send(server, name, chat_trace("before"))
-    time.sleep(0.005)
+    wait_for_the_next_millisecond()
     rule.pause()
     send(server, name, chat_trace("while paused"))
-    time.sleep(0.005)
+    wait_for_the_next_millisecond()
     rule.resume()
     send(server, name, chat_trace("of a run", root={"evalog.run_id": "run-1"}), chat_trace("after"))
     looked_at(rule, 2)
