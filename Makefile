@@ -11,7 +11,7 @@ WEB_SOURCES := web/index.html web/vite.config.ts $(shell find web/src ! -name sc
 # Tests start hundreds of processes, and each would compile all the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chaos lint lint-python lint-web kafka clickhouse bench install web
+.PHONY: demo test quick chaos lint lint-python lint-web kafka clickhouse production bench install web
 
 demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
@@ -19,6 +19,9 @@ demo: web
 test: web deploy/kafka/libs/.done
 	tests/web/install-chromium.sh $(BIN)/python
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+quick: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not (kafka or browser or slow)" $(ARGS)
 
 chaos: install deploy/kafka/libs/.done
 	$(BIN)/python -m tests.faults.chaos $(ARGS)
@@ -28,6 +31,9 @@ kafka: install deploy/kafka/libs/.done
 
 clickhouse: install
 	$(BIN)/python -m deploy.clickhouse.listener $(ARGS)
+
+production: web deploy/kafka/libs/.done
+	$(BIN)/python -m deploy.production $(ARGS)
 
 bench: web deploy/kafka/libs/.done
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
