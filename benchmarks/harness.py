@@ -9,10 +9,10 @@ from pathlib import Path
 
 from benchmarks.workloads import seconds
 from deploy.kafka.broker import Broker
-from tests.support.processes import Server, free_port, http
+from tests.support.processes import Server, free_port, http, new_clickhouse
 from tests.support.spans import PROTOBUF
 
-# Otherwise every start of a program would be timed compiling its modules, which an installed one does once.
+# With this variable set, every timed start would include compiling modules. An installed program does that once.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
@@ -41,6 +41,12 @@ def kafka_broker():
 
 
 @contextmanager
+def clickhouse_listener():
+    with scratch_directory() as scratch, running(new_clickhouse(scratch / "clickhouse")) as listener:
+        yield listener.url
+
+
+@contextmanager
 def evalog_server():
     """A new server with default settings, which the SDK of this process points at."""
     with scratch_directory() as scratch, running(Server(scratch)) as server:
@@ -49,7 +55,7 @@ def evalog_server():
 
 
 def export(url, body, **headers):
-    """Sends spans as an exporter does: again, while the server answers that it is behind."""
+    """Sends spans as an exporter does, repeating the request while the server answers that it is behind."""
     headers, pause = PROTOBUF | headers, 0.05
     while (response := http.request("POST", f"{url}/v1/traces", body=body, headers=headers)).status == 503:
         assert pause < 60, response.data
@@ -59,7 +65,7 @@ def export(url, body, **headers):
 
 
 def wait_until(check, started):
-    """Pauses in proportion to the time since `started`, so that asking costs little and adds little to it."""
+    """Polls `check`. Pauses grow with the time since `started`, so that polling barely changes the measured time."""
     while not check():
         elapsed = time.perf_counter() - started
         assert elapsed < 900

@@ -16,7 +16,7 @@ from tests.support.processes import eventually, free_port, http, is_listening
 HERE = Path(__file__).parent
 REQUIREMENTS = {
     "mlflow": ["mlflow==3.18.*"],
-    # Only the client, of whatever release is the newest when the environment is made.
+    # This environment has only the client, in whatever release is the newest when it is made.
     "mlflow-newest": ["mlflow-skinny", "pandas", "openai"],
     "phoenix": ["arize-phoenix==20.26.*", "opentelemetry-sdk<1.45"],
     "promptflow": ["promptflow==1.18.5"],
@@ -38,7 +38,7 @@ _QUIET = {
 def program(peer, name):
     home, uv = HERE / ".peers" / peer, Path(sys.executable).with_name("uv")
     home.parent.mkdir(exist_ok=True)
-    # Test workers may all ask at once.
+    # Several pytest workers may ask for the same environment at once.
     with FileLock(home.with_suffix(".lock")):
         if not (home / "installed").exists():
             subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, home], check=True)
@@ -65,7 +65,7 @@ def run_script(python, module, scratch, *arguments, **variables):
 
 
 def wait_until_idle():
-    """A server may go on starting after it answers. Only this process's children count, not the whole machine."""
+    """Waits until this process's children are idle, because a server may go on starting after it answers."""
 
     def cpu_seconds():
         total = 0

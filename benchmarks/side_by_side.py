@@ -1,14 +1,23 @@
 """evalog beside MLflow, Phoenix and prompt flow, on the same inputs in one run: `python -m benchmarks.side_by_side`."""
 
+import argparse
 import statistics
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from benchmarks import peers
-from benchmarks.harness import export, kafka_broker, print_table, running, scratch_directory, wait_until
+from benchmarks.harness import (
+    clickhouse_listener,
+    export,
+    kafka_broker,
+    print_table,
+    running,
+    scratch_directory,
+    wait_until,
+)
 from benchmarks.span_bodies import SPANS_PER_REQUEST, TRACES_PER_REQUEST, request_body
 from benchmarks.workloads import seconds
 from tests.support.processes import EVALOG, Server, http
@@ -43,7 +52,7 @@ def evalog_has_all(url, trace_ids):
 
 
 def mlflow_has_all(url, trace_ids):
-    """It stores each request before it answers, so the last trace stands for them all."""
+    """MLflow stores each request before it answers, so if it has the last trace it has them all."""
     return http.request("GET", f"{url}/api/3.0/mlflow/traces/tr-{trace_ids[-1]}").status == 200
 
 
@@ -77,17 +86,17 @@ def time_product(product, python, url_variable, serve, has_all, jobs):
             times |= run("dataset_client", product, RECORDS, "restarted")
             times["spans"] = seconds_per_request(url, REQUESTS[product], has_all)
             times |= {job: run("run_client", job, product, LINES) for job in jobs}
-    # Last, so that Python has compiled the product's modules. It starts on no data.
+    # The start is timed last, when Python has compiled the product's modules. It uses an empty directory.
     with scratch_directory() as scratch:
         started = time.perf_counter()
         with serve(scratch):
             return times | {"start": time.perf_counter() - started}
 
 
-def time_evalog(kafka):
+def time_evalog(kafka, clickhouse=None):
     @contextmanager
     def serve(scratch):
-        with running(Server(scratch, kafka, name=scratch.name)) as server:
+        with running(Server(scratch, kafka, clickhouse, name=scratch.name.replace("-", "_"))) as server:
             yield server.url
 
     return time_product("evalog", sys.executable, "EVALOG_URL", serve, evalog_has_all, ["flow", "scorer"])
@@ -115,9 +124,16 @@ def verdict(is_met):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--clickhouse",
+        action="store_true",
+        help="on Kafka, keep the tables behind ClickHouse's HTTP listener",
+    )
+    tables = clickhouse_listener() if parser.parse_args().clickhouse else nullcontext()
     embedded = time_evalog(None)
-    with kafka_broker() as address:
-        kafka = time_evalog(address)
+    with kafka_broker() as address, tables as url:
+        kafka = time_evalog(address, url)
     others = {
         "MLflow": time_peer("mlflow", "MLFLOW_TRACKING_URI", peers.mlflow_server, mlflow_has_all),
         "Phoenix": time_peer("phoenix", "PHOENIX_COLLECTOR_ENDPOINT", peers.phoenix_server, phoenix_has_all),
