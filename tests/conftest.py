@@ -6,9 +6,32 @@ import pytest
 
 import evalog
 from deploy.kafka.broker import QUICK_START, Broker
+from tests.support.metrics import scraped
 from tests.support.processes import Server, free_port, new_clickhouse, unique
 
 SET_UPS = ["embedded", "kafka"]
+# A test that uses one of these fixtures, directly or through another, gets that marker. `make quick` leaves it out.
+MARKERS_BY_FIXTURE = {
+    "kafka": "kafka",
+    "secured": "kafka",
+    "browser": "browser",
+    "own_server": "slow",
+    "started": "slow",
+    "mlflow_clients": "slow",
+    "mlflow_url": "slow",
+    "repository": "slow",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in MARKERS_BY_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARKERS_BY_FIXTURE[fixture])
+        # `server` and its like ask for Kafka only while they run, by their parameter.
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(each, str) and each == "kafka" for each in parameters):
+            item.add_marker("kafka")
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +73,16 @@ def _server_for(request, set_up, directory):
     return Server(directory, request.getfixturevalue("kafka"), request.getfixturevalue("clickhouse"))
 
 
+def _assert_that_faust_carried_the_work(server):
+    """The runner's fallback would hide a broken Faust from every test. It may fetch a few on a busy machine."""
+    samples = scraped(server.url)
+    for topic in (key[1] for key in samples if key[0] == "delivered_messages_total"):
+        delivered, fetched = (samples[f"{way}_messages_total", topic] for way in ("delivered", "fetched"))
+        assert fetched <= max(delivered, 10), (
+            f"of {topic}, Faust delivered {delivered} and {fetched} were fetched"
+        )
+
+
 @pytest.fixture(scope="session")
 def shared_servers(request, tmp_path_factory):
     started = {}
@@ -61,8 +94,12 @@ def shared_servers(request, tmp_path_factory):
         return started[set_up]
 
     yield server_for
-    for each in started.values():
-        each.kill()
+    try:
+        if "kafka" in started:
+            _assert_that_faust_carried_the_work(started["kafka"])
+    finally:
+        for each in started.values():
+            each.kill()
     for each in started.values():
         assert "Traceback" not in each.output.read_text(), each.output.read_text()
 

@@ -43,6 +43,7 @@ def as_program(page, folder):
     return "\n".join(steps) if len(steps) > 1 else None
 
 
+@pytest.mark.slow
 def test_examples_run(tmp_path, monkeypatch):
     server, ran = Server(tmp_path), set()
     monkeypatch.setenv("EVALOG_URL", server.url)

@@ -98,6 +98,7 @@ def send_some(server, experiment, chance):
     server.wait_for_processors()
 
 
+@pytest.mark.slow
 def test_the_dashboard_shows_what_query_metrics_does_and_follows_a_rebuild(watched, listener):
     chance = random.Random(1)
     send_some(watched, "plain", chance)

@@ -82,7 +82,7 @@ def chaos_round(directory, seed, faults):
             workload.settle(PATIENCE)
             found = violations(workload.history, workload.outcome())
         for member in (*cluster.servers, *cluster.workers):
-            # A stopped partition is logged so, and a restart would hide it from the clients.
+            # A stopped partition is logged as CRITICAL. Clients might not notice it, since a restart hides it.
             lines = member.output.read_text().splitlines()
             found += [f"critical in {member.output}: {line[:200]}" for line in lines if '"CRITICAL"' in line]
     _summarize(bursts, workload.history)

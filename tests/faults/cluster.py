@@ -94,7 +94,7 @@ def paused(member):
 
 @contextmanager
 def restarted(member):
-    """As a service manager does it: a request to stop, and no more waiting once the fault is over."""
+    """Restarts as a service manager does. It asks the member to stop, and kills it if it has not when the fault ends."""
     member.process.terminate()
     yield
     member.kill()

@@ -18,12 +18,14 @@ from tests.faults.workload import Workload
 from tests.support.processes import Server, as_admin, eventually, free_port
 
 
+@pytest.mark.kafka
 @pytest.mark.timeout(900)
 def test_a_short_round_of_chaos(tmp_path):
     """The seed's faults kill a broker, a worker and ClickHouse, restart a server, and depose others by a pause."""
     assert chaos_round(tmp_path, seed=5195, faults=10) == []
 
 
+@pytest.mark.kafka
 @pytest.mark.timeout(600)
 def test_replies_that_kafka_and_clickhouse_lose_or_cut_short(tmp_path, clickhouse, started, monkeypatch):
     monkeypatch.setenv("EVALOG_RETRY_SECONDS", str(PATIENCE))

@@ -204,6 +204,7 @@ def test_an_outage_of_clickhouse(tmp_path, started, monkeypatch):
         listener.kill()
 
 
+@pytest.mark.kafka
 def test_an_outage_of_kafka(tmp_path, started):
     broker = Broker(tmp_path / "kafka", free_port(), free_port())
     broker.start()

@@ -46,6 +46,7 @@ def three_versions(name):
     ],
     ids=["altered", "lineage", "removed", "duplicated", "actor", "version removed"],
 )
+@pytest.mark.kafka
 def test_a_changed_row_is_caught(shared_servers, monkeypatch, name, statement, cause):
     server = shared_servers("kafka")
     monkeypatch.setenv("EVALOG_URL", server.url)
