@@ -50,13 +50,14 @@ def _add_finite(line: LineResult, scores: Iterable[Score]) -> list[str]:
     return nans
 
 
-def add_scorer_scores(line: LineResult, scores: Sequence[Score]) -> ScorerNote | None:
+def add_scorer_scores(line: LineResult, scores: Sequence[Score], giver: str = "scorer") -> ScorerNote | None:
     """Adds what one scorer or scoring rule gave to the line. Returns a note if it skipped or failed the line.
 
     Giving no score is a skip. Giving NaN or infinity is a failure, but the other scores still count.
+    `giver` is what the note calls the source of the scores.
     """
     if not scores:
-        return ScorerNote("skipped", error="the scorer gave no score")
+        return ScorerNote("skipped", error=f"the {giver} gave no score")
     if nans := _add_finite(line, scores):
         error = f"{nans[0]} is NaN or infinite, which is not a score; return None to skip a row"
         return ScorerNote("failed", error=error)

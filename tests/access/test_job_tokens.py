@@ -35,4 +35,4 @@ def test_a_scoring_rules_flow_gets_none_of_the_servers_settings(monkeypatch):
     files = answering("return 'the-owners' in os.environ.values()")["text"]
     snapshot = FlowSnapshot({path: text.encode() for path, text in files.items()})
     with RuleScorer(ScoringSettings(flow="f", concurrency=1), snapshot, {}.__getitem__) as judge:
-        assert judge.judge(Trace(trace_id="0" * 32, question="q")).outputs == {"answer": False}
+        assert judge.score(Trace(trace_id="0" * 32, question="q")).outputs == {"answer": False}

@@ -107,7 +107,7 @@ def test_a_rule_counts_nan_as_a_failure_and_no_score_as_a_skip(server, name, tmp
     send(server, name, *(chat_trace("How good?", answer) for answer in ("0.5", "nan", "inf", "none")))
     eventually(lambda: (rule.counts().scored, rule.counts().failed, rule.counts().skipped) == (1, 2, 1))
     assert sorted(reason.split(",")[0] for reason in rule.counts().reasons) == [
-        "the scorer gave no score",
+        "the flow gave no score",
         "y is NaN or infinite",
     ]
     rule.delete()

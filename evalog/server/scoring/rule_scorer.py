@@ -116,7 +116,7 @@ class RuleScorer:
     def close(self) -> None:
         self._resources.close()
 
-    def judge(self, trace: Trace) -> LineResult:
+    def score(self, trace: Trace) -> LineResult:
         """Scores one trace. If the trace lacks an input, raises UnmappableTrace without calling the flow."""
         binding = self._binder.bind(self._redactor.trace(trace))
         if binding.verdict and binding.is_incomplete:
@@ -125,7 +125,7 @@ class RuleScorer:
         if line.status == "completed":
             scores = flow_scores(line, self.flow.directions)
             line.scores, line.notes = {}, {}
-            if note := add_scorer_scores(line, scores):
+            if note := add_scorer_scores(line, scores, giver="flow"):
                 line.status, line.error = note.status, note.error
         return line
 
@@ -160,7 +160,7 @@ class RuleRun(RunLoop[Trace]):
         if not self._is_wanted(item):
             return None
         try:
-            line = self._scorer.judge(item)
+            line = self._scorer.score(item)
         except UnmappableTrace as error:
             self._unmappable.add(item.trace_id)
             line = LineResult(0, "skipped", error=str(error))
