@@ -94,7 +94,7 @@ def paused(member):
 
 @contextmanager
 def restarted(member):
-    """Restarts as a service manager does. It asks the member to stop, and kills it if it has not when the fault ends."""
+    """Restarts as a service manager does. It asks the member to stop, and kills it when the fault ends."""
     member.process.terminate()
     yield
     member.kill()

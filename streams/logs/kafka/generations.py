@@ -2,8 +2,9 @@
 
 import re
 import time
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING
+from abc import abstractmethod
+from contextlib import AbstractContextManager, closing, suppress
+from typing import Any
 
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
@@ -19,10 +20,7 @@ from evalog.schemas.encoding.generations import (
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.events.base import Fragment, GenerationStarted
 from evalog.schemas.limits import MIB
-from evalog.streams.logs.base import TOPIC_PARTITIONS, Outgoing
-
-if TYPE_CHECKING:
-    from evalog.streams.logs.kafka.log import KafkaLog
+from evalog.streams.logs.base import TOPIC_PARTITIONS, Log, Outgoing
 
 GENERATIONS = "generations"
 # The limit on message size that closes a topic to events. A batch with one empty fragment has 79 bytes, and a
@@ -31,7 +29,27 @@ FENCE_BYTES = 80
 _FENCE_SECONDS = 30
 
 
-def current_generation(log: "KafkaLog") -> str:
+class LogOnTopics(Log):
+    """What the functions here need from KafkaLog, beyond what every log offers."""
+
+    prefix: str
+    # The options for a new kafka-python client.
+    options: dict[str, Any]
+
+    @abstractmethod
+    def name(self, topic: str) -> str:
+        """Returns the topic's full name on Kafka, in this generation."""
+
+    @abstractmethod
+    def reaching(self) -> AbstractContextManager[None]:
+        """Turns any error of Kafka inside the block into an UnavailableError."""
+
+    @abstractmethod
+    def administering(self) -> AbstractContextManager[Any]:
+        """Like `reaching`, and gives the admin client."""
+
+
+def current_generation(log: LogOnTopics) -> str:
     """Returns the newest generation. If several have the same number, the one that was recorded first counts."""
     current = FIRST_GENERATION
     for messages in log.batches(GENERATIONS, 0, 0, log.ends(GENERATIONS)[0], MIB):
@@ -43,11 +61,11 @@ def current_generation(log: "KafkaLog") -> str:
     return current
 
 
-def start_generation(log: "KafkaLog") -> None:
+def start_generation(log: LogOnTopics) -> None:
     log.append(GENERATIONS, [Outgoing(0, "", codec.encode(GenerationStarted(log.generation)))])
 
 
-def delete_obsolete_topics(log: "KafkaLog") -> None:
+def delete_obsolete_topics(log: LogOnTopics) -> None:
     pattern = rf"{re.escape(log.prefix)}\.(?:({GENERATION_PATTERN})\.)?(?:{'|'.join(TOPIC_PARTITIONS)})"
     with log.administering() as admin:
         for name in admin.list_topics():
@@ -59,7 +77,7 @@ def delete_obsolete_topics(log: "KafkaLog") -> None:
                     admin.delete_topics([name])
 
 
-def fence(log: "KafkaLog") -> None:
+def fence(log: LogOnTopics) -> None:
     """Makes the brokers refuse every event, so that even a process that knows of no erasure cannot write.
 
     A new setting takes a while to reach each broker, so every partition is probed. It is closed once it has

@@ -16,6 +16,7 @@ from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.streams.logs.base import TOPIC_PARTITIONS, TRACES, Log, LogMessage, Outgoing
 from evalog.streams.logs.kafka.generations import (
     GENERATIONS,
+    LogOnTopics,
     current_generation,
     delete_obsolete_topics,
     fence,
@@ -36,7 +37,7 @@ _ADMIN_OPTIONS = {
 }
 
 
-class KafkaLog(Log):
+class KafkaLog(LogOnTopics):
     """Creates missing topics, and refuses existing ones that could lose events."""
 
     def __init__(self, servers: str, prefix: str, security: KafkaSecurity | None = None) -> None:
