@@ -45,7 +45,7 @@ def _kept_if_filled(tables: Tables) -> Iterator[Tables]:
         raise
 
 
-class _OutdatedError(UnavailableError):
+class OutdatedTablesError(UnavailableError):
     """The current tables cannot be used until they have been rebuilt for this release."""
 
     def __init__(self, name: str, progress: str) -> None:
@@ -86,7 +86,7 @@ class TableSets:
 
     def _opened(self, name: str) -> Tables:
         if (migrations := Migrations(Database(self.clickhouse, name))).need_rebuild:
-            raise _OutdatedError(name, self.upgrade_progress)
+            raise OutdatedTablesError(name, self.upgrade_progress)
         migrations.apply()
         point_views_at(self._home, name)
         return Tables(self.clickhouse, name, migrate=False)
@@ -143,7 +143,7 @@ class TableSets:
         """The current tables, as they are, if this release must rebuild them before it can use them."""
         try:
             _ = self.current
-        except _OutdatedError as error:
+        except OutdatedTablesError as error:
             return Tables(self.clickhouse, error.name, migrate=False)
         return None
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
+from evalog.projections.storage.tables import OutdatedTablesError
 from evalog.schemas.errors import EvalogError, cause_of
 
 logger = logging.getLogger(__name__)
@@ -60,6 +61,9 @@ class ReactorThreads:
         while not self._stopping.wait(0 if has_more else reactor.pause_seconds):
             try:
                 has_more, problem = bool(reactor.step()), None
+            except OutdatedTablesError:
+                # The upgrade reports its own progress, and waiting for it is no failure.
+                has_more, problem = False, None
             except Exception as error:
                 has_more, problem = False, cause_of(error)
                 if self.problems[reactor.name] is None and not self._stopping.is_set():

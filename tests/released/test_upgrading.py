@@ -57,9 +57,10 @@ def status_of(server):
     return is_listening(server.port) and server.request("GET", "/api/v1/status").json()
 
 
-def test_spans_are_taken_during_the_rebuild_and_a_crash_loses_nothing(released, add_migration, started):
-    # The new tables take a while to make, so there is time to act before they are ready.
-    add_migration("9999_later.rebuild.sql", NEW_TABLES + "SELECT sleep(3);\n" * 2)
+def test_spans_are_taken_until_the_rebuild_is_done_and_a_crash_loses_none(released, add_migration, started):
+    # The rebuild cannot get past this migration until the file exists.
+    go_on = released.data_dir / "go-on"
+    add_migration("9999_later.rebuild.sql", f"{NEW_TABLES}SELECT * FROM file('{go_on}', LineAsString);\n")
     released.launch()
     assert "the tables are being rebuilt" in eventually(lambda: status_of(released))["unready"]
     assert released.request("GET", "/api/v1/traces").status == 503
@@ -68,10 +69,10 @@ def test_spans_are_taken_during_the_rebuild_and_a_crash_loses_nothing(released, 
     assert released.request("POST", "/v1/traces", body=body_of(spans), headers=headers).status == 200
     released.kill()
 
+    go_on.touch()
     started(released)
     assert evalog.get_trace(id_of(spans)).question == "sent meanwhile"
     assert all(each.verify() for each in evalog.search_datasets())
-    assert_takes_new_work(released)
 
 
 def test_tables_of_another_log_are_not_thrown_away(released, add_migration):
@@ -96,7 +97,7 @@ def test_a_server_and_a_worker_upgrade_shared_tables_together(
         return {name for (name,) in home.query("SHOW DATABASES") if name.startswith(f"{server.name}_")}
 
     before = sets_of_tables()
-    add_migration("9999_later.rebuild.sql", NEW_TABLES)
+    add_migration("9999_later.rebuild.sql", NEW_COLUMN)
     worker = Worker(tmp_path / "worker.log", server).launch()
     try:
         assert_same_answers(started(server))

@@ -113,6 +113,39 @@ def test_a_rule_counts_nan_as_a_failure_and_no_score_as_a_skip(server, name, tmp
     rule.delete()
 
 
+def test_a_trace_that_has_its_score_but_no_outcome_is_not_paid_for_again(server, name):
+    """A crash between the two events leaves a trace like this."""
+    with ModelServer(verdict) as model:
+        rule, spans = grounded(name, model), chat_trace("Why?")
+        score = {
+            "kind": "score",
+            "name": "groundedness",
+            "value": 2,
+            "assessment_id": f"{rule.rule_id}/groundedness",
+        }
+        assert server.request("POST", f"/api/v1/traces/{id_of(spans)}/assessments", json=score).status == 200
+        send(server, name, spans)
+        eventually(lambda: rule.counts().scored == 1)
+        assert (model.requests, evalog.get_trace(id_of(spans)).values("score")) == ([], {"groundedness": 2})
+        rule.delete()
+
+
+def test_a_rule_that_cannot_start_fails_its_traces_and_holds_up_no_other(server, name, tmp_path):
+    with ModelServer(verdict) as model:
+        broken = grounded(name, model)
+    evalog.delete_connection(name)
+    flow = one_node_flow(tmp_path, "return len(x)", kind="string")
+    working = evalog.create_scoring_rule(
+        f"{name}-length", flow.folder, experiment=name, sample_rate=1, column_mapping={"x": "${trace.answer}"}
+    )
+    send(server, name, chat_trace("Why?"))
+    eventually(lambda: (broken.counts().failed, working.counts().scored) == (1, 1))
+    [reason] = broken.counts().reasons
+    assert name in reason
+    broken.delete()
+    working.delete()
+
+
 def test_a_rule_that_could_never_score_is_refused(server, name):
     for flow, settings, cause in [
         ("fluency", {"connection": name}, "which does not exist"),
