@@ -46,7 +46,7 @@ class LineResult(msgspec.Struct, omit_defaults=True, gc=False):
     bypassed: list[str] = []
     # What aggregation needs from this line, kept for resuming. None if JSON cannot hold it.
     carried: JsonObject | None = None
-    # In an evaluation, a hash of what the base line was asked, if `data` does not say that.
+    # In an evaluation of a run, a hash of the evaluated line's inputs. It is set only if `data` lacks them.
     base_case: str | None = None
 
 
@@ -63,5 +63,5 @@ class LineCounts(msgspec.Struct):
         return self.completed + self.failed + self.skipped
 
     def describe(self, planned: int | None = None) -> str:
-        """What a metric must be read with, such as "3 of 6 scored, 1 failed, 2 skipped"."""
+        """The counts to show beside a metric, such as "3 of 6 scored, 1 failed, 2 skipped"."""
         return f"{self.completed} of {planned or self.total} scored, {self.failed} failed, {self.skipped} skipped"

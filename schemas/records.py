@@ -82,7 +82,7 @@ def check_record(record: RecordInput, *, partial: bool = False) -> None:
 
 
 def check_expectation(name: str, value: Any) -> None:
-    """Null passes: it says that the record has no such ground truth yet."""
+    """Checks the shape of a reserved expectation. Null is allowed, and means that it is not known yet."""
     if value is not None and name in _EXPECTATION_SHAPES:
         fits, shape = _EXPECTATION_SHAPES[name]
         if not fits(value):
@@ -111,7 +111,7 @@ _EXPECTATION_SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "expected_retrieved_context": (_is_documents, 'a list of objects like {"doc_uri": "…"}'),
 }
 
-# Kind of source: its required key, and every key it may have.
+# For each kind of source, its required key and all the keys that it may have.
 _SOURCE_KEYS = {
     "human": ("user_name", {"user_name"}),
     "document": ("doc_uri", {"doc_uri", "content"}),

@@ -8,7 +8,7 @@ Item = TypeVar("Item")
 
 
 def listed(given: Any) -> list[Any]:
-    """None is no item; text, or anything that cannot be iterated, is one."""
+    """Makes a list of an argument. None gives no item. A string, or anything that is not iterable, gives one."""
     if given is None:
         return []
     return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)

@@ -11,7 +11,7 @@ from evalog.schemas.api.status import SetAsideEvent
 
 # How often a waiter asks a ClickHouse server about the progress of other workers.
 _POLL_SECONDS = 0.02
-# Waiters are many when the processors are behind, which is when ClickHouse can least be spared.
+# The longer a caller has waited, the less often it asks. Many callers wait when ClickHouse is already overloaded.
 _POLL_SHARE_OF_WAIT = 0.2
 
 
@@ -23,10 +23,11 @@ class Checkpoint(msgspec.Struct, frozen=True):
 
 
 class Checkpoints:
-    """A stored checkpoint is always behind rows that are on disk, so a restart can trust it.
+    """A checkpoint is stored only once the rows before it are on disk, so a restart can trust it.
 
-    With a server, each one is stored at once. The embedded engine has no other user and does not fsync,
-    so its checkpoints advance in memory and `save` stores them after a flush; a crash rewinds to those.
+    On a ClickHouse server, each one is stored at once. The embedded engine does not fsync its inserts, and no other
+    process reads it. So its checkpoints advance in memory, and `save` stores them after flushing the rows to disk.
+    After a crash, the processors go back to the last ones that were saved.
     """
 
     def __init__(self, database: Database) -> None:

@@ -85,8 +85,8 @@ def scoring_counts(database: Database, rule_id: str) -> ScoringCounts:
     counts = ScoringCounts()
     for result, reason, number in _results(database, [rule_id])[rule_id]:
         setattr(counts, result, getattr(counts, result) + number)
-        if reason and len(counts.reasons) < _MOST_REASONS:
-            counts.reasons[reason] = number
+        if reason and (reason in counts.reasons or len(counts.reasons) < _MOST_REASONS):
+            counts.reasons[reason] = counts.reasons.get(reason, 0) + number
     return counts
 
 

@@ -32,7 +32,7 @@ class Grant(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class TokenInfo(msgspec.Struct, frozen=True):
-    """`experiments` are where an ingest token sends."""
+    """A token, without its secret. `experiments` are those that an ingest token sends to."""
 
     token_id: str
     principal: str
@@ -76,7 +76,7 @@ class AuditEntry(msgspec.Struct, frozen=True):
 
 
 class Identity(msgspec.Struct):
-    """`rights` are those on the server. `sends_to` is empty but for an ingest token."""
+    """Who the caller is. `rights` are those on the whole server. Only an ingest token has `sends_to`."""
 
     name: str
     verified: bool
@@ -86,7 +86,7 @@ class Identity(msgspec.Struct):
 
 
 class ConnectionInfo(msgspec.Struct):
-    """`secrets` has their names only."""
+    """A connection. `secrets` lists the names of its secrets, and never their values."""
 
     name: str
     type: str

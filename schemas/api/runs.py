@@ -21,7 +21,7 @@ from evalog.schemas.values import JsonObject
 
 RunId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Natural = Annotated[int, Meta(ge=0, lt=1 << 62)]
-# None stands for NaN.
+# A run's metrics by name. JSON has no NaN, so None stands for it.
 Metrics = dict[str, int | float | None]
 
 
@@ -68,7 +68,7 @@ class FlowFiles(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class FlowUse(msgspec.Struct, forbid_unknown_fields=True):
-    """The flow that a run executed, and all that is needed to execute it again but secrets."""
+    """The flow that a run executed, with everything that is needed to execute it again, except secrets."""
 
     name: str
     digest: str = ""
@@ -116,7 +116,8 @@ class RunSetup(msgspec.Struct, kw_only=True):
     name: str
     experiment: str | None = None
     dataset: DatasetUse | None = None
-    # Where its own rows came from: "dataset", "file:PATH" or "memory". Without a dataset, it has its base's.
+    # Where the run's own rows came from: "dataset", "file:PATH" or "memory".
+    # An evaluation that reads no dataset itself shows the `dataset` of its base run.
     data: str | None = None
     flow: FlowUse | None = None
     scorers: list[str] = []
@@ -184,7 +185,7 @@ class RunInfo(RunSetup, kw_only=True):
     origin: str
     counts: LineCounts = msgspec.field(default_factory=LineCounts)
     scorer_counts: dict[str, LineCounts] = {}
-    # By output, the lines in which it was NaN or infinite.
+    # For each output, the number of lines in which it was NaN or infinite.
     nan_counts: dict[str, int] = {}
     metrics: Metrics = {}
     variant_metrics: dict[str, Metrics] = {}
@@ -240,7 +241,7 @@ class RunEnd(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class RunUpdate(msgspec.Struct, forbid_unknown_fields=True):
-    """Any of its parts, applied in this order; with none, it renews the lease. Repeating it is harmless."""
+    """The fields that are given are applied in this order. An empty update renews the lease. It is safe to repeat."""
 
     spans: list[Span] = []
     lines: list[LineResult] = []
@@ -270,7 +271,7 @@ class Line(LineResult, omit_defaults=False, gc=False):
 
 
 def line_columns(line: Line) -> dict[str, Any]:
-    """A line as one flat row. Where evaluations share a score's name, the older ones' have their run's id."""
+    """A line as one flat row. If several evaluations have a score of one name, the older ones get their run's id."""
     outputs = line.outputs if isinstance(line.outputs, dict) else {}
     row = {"number": line.number, "record_id": line.record_id, "status": line.status}
     row |= {f"inputs.{name}": value for name, value in line.inputs.items()}
@@ -290,7 +291,7 @@ class LinePage(msgspec.Struct):
 
 
 class Bucket(msgspec.Struct):
-    """The values from `low` to `high`, both of which occur."""
+    """One bar of a histogram. `low` and `high` are the smallest and the largest value in it."""
 
     low: float
     high: float

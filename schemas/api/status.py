@@ -22,14 +22,14 @@ class TopicStatus(msgspec.Struct):
 
 class Status(msgspec.Struct):
     version: str
-    # Where each is, without credentials.
+    # Where the log and the tables are, without any credentials.
     log: str
     tables: str
     # Why reads or writes do not work, if they do not.
     unready: str | None
     topics: list[TopicStatus]
     set_aside_count: int | None
-    # The newest of them.
+    # The newest of the events that were set aside.
     set_aside: list[SetAsideEvent]
-    # Why each reactor that is failing, such as capture, has to try again.
+    # For each reactor that is failing, such as capture, why its last step failed.
     problems: dict[str, str]

@@ -36,7 +36,7 @@ class EventSchema(NamedTuple):
 
 @cache
 def event_schemas() -> list[EventSchema]:
-    """Every schema ever released, from files named `Name.vN.avsc`, each event's oldest first."""
+    """Every schema ever released, from files named `Name.vN.avsc`, with the oldest version first."""
     modules = [import_module(each.name) for each in iter_modules(events.__path__, f"{events.__name__}.")]
     types = {name: value for module in modules for name, value in vars(module).items()}
     paths = files("evalog.schemas").joinpath("avro").iterdir()

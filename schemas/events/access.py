@@ -5,7 +5,7 @@ from typing import Literal
 from evalog.schemas.events.catalog import CatalogEvent
 
 TokenKind = Literal["person", "service", "ingest"]
-# On a namespace or an experiment, each includes those before it.
+# The levels of access to a namespace or an experiment. Each level includes those before it.
 Level = Literal["read", "write", "create", "manage"]
 ServerRight = Literal["run_code", "monitor", "configure", "admin"]
 Right = Literal[Level, ServerRight]

@@ -28,12 +28,12 @@ class Fragment(Event):
 
 
 class Assembly(Event):
-    """Stands, at its own position, for the event that its fragments add up to."""
+    """Names the fragments of an event that is too large for one message. The event counts as being here."""
 
     fragments: list[MessageRef]
 
 
 class GenerationStarted(Event):
-    """The log on Kafka is now the topics of this generation, unless an earlier event took its number."""
+    """Switches the log on Kafka to the topics of this generation. Of two with one number, the first counts."""
 
     generation: str

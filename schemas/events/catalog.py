@@ -37,7 +37,7 @@ class DatasetDescribed(CatalogEvent):
 
 
 class DatasetDeleted(CatalogEvent):
-    """Frees the name. The history stays readable by id."""
+    """Deletes a dataset and frees its name. Its history stays readable by its id."""
 
     dataset_id: str
 
@@ -50,7 +50,7 @@ class DatasetUndeleted(CatalogEvent):
 
 
 class CaptureRuleSaved(CatalogEvent):
-    """Creates a rule at revision 1, or replaces the revision before this one. `settings` is JSON."""
+    """Creates a rule at revision 1, or replaces the revision before this one. `settings` is CaptureSettingsV1."""
 
     rule_id: str
     revision: int
@@ -95,13 +95,13 @@ class ConnectionSaved(CatalogEvent):
 
 
 class ConnectionDeleted(CatalogEvent):
-    """Frees the name."""
+    """Deletes a connection and frees its name."""
 
     connection_id: str
 
 
 class ScoringRuleCreated(CatalogEvent):
-    """`settings` is JSON. The flow's files are in the `results` topic, under their digest."""
+    """`settings` is ScoringSettingsV1. The flow's files are in the `results` topic, under their digest."""
 
     rule_id: str
     name: str

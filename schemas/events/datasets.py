@@ -12,7 +12,9 @@ Operation = Literal["upsert", "edit", "delete", "discard", "capture"]
 
 
 class TraceEvidence(msgspec.Struct, gc=False):
-    """Comes with a change made from a trace, which yields to what people did and to newer expectations."""
+    """Comes with a change that was made from a trace. Such a change never overrides a person's edit or a newer
+    expectation.
+    """
 
     trace_id: str
     # The redacted trace as JSON.
@@ -124,8 +126,10 @@ class SchemaSet(Commit, kw_only=True):
 
 
 class ContentErased(Commit, kw_only=True):
-    """Accounts for text that has been blanked in the dataset's earlier events: all of it, or else that of
-    the changes which have one of `keys` as their record id, inputs hash or trace id.
+    """Records that text was blanked in the dataset's earlier events, so that `verify` accepts the blanks.
+
+    With no `keys` it covers all of them. Otherwise it covers the changes whose record id, inputs hash or trace id
+    is one of the `keys`.
     """
 
     keys: list[str] | None

@@ -12,7 +12,7 @@ class ErasureEvent(CatalogEvent, kw_only=True):
 
 
 class ErasureRequested(ErasureEvent):
-    """`target` is the id of the record, dataset, trace or user. A user's is blank in the next generation."""
+    """`target` is the id of the record, dataset, trace or user. A user's id is blanked by the erasure."""
 
     kind: ErasureKind
     target: str
@@ -22,7 +22,7 @@ class ErasureRequested(ErasureEvent):
 
 
 class ErasureCompleted(ErasureEvent):
-    """It is only ever in a generation that lacks what was erased."""
+    """Records what an erasure removed. It is appended only to the new generation, which lacks the erased text."""
 
     records: int
     traces: int

@@ -22,4 +22,4 @@ class FlowShared(FlowEvent):
 
 
 class FlowDeleted(FlowEvent):
-    """Its runs keep their files."""
+    """Deletes a saved flow. Runs that were made with it keep its files."""

@@ -10,7 +10,7 @@ class PanelEvent(CatalogEvent, kw_only=True):
 
 
 class PanelSaved(PanelEvent):
-    """Adds a panel to an experiment's dashboard, or replaces it. `settings` is JSON."""
+    """Adds a panel to an experiment's dashboard, or replaces it. `settings` is PanelSettingsV1 as JSON."""
 
     experiment: str
     settings: str
@@ -32,7 +32,7 @@ class SealedWebhook(msgspec.Struct, frozen=True):
 
 
 class AlertSaved(AlertEvent):
-    """Creates an alert at revision 1, or replaces the revision before this one. `settings` is JSON."""
+    """Creates an alert at revision 1, or replaces the revision before this one. `settings` is AlertSettingsV1."""
 
     revision: int
     name: str

@@ -12,7 +12,7 @@ class RunEvent(Event, kw_only=True):
 
 
 class RunStarted(RunEvent):
-    """Creates the run unless one has its id. `setup` is JSON."""
+    """Creates the run unless one has its id. `setup` is RunSetupV1 as JSON."""
 
     actor: Actor
     origin: str
@@ -48,7 +48,7 @@ class LinesRecorded(RunEvent):
 
 
 class RunReported(RunEvent):
-    """Adds to the run's tags, metrics and other facts. `report` is JSON."""
+    """Adds to the run's tags, metrics and other facts. `report` is RunReportV1 as JSON."""
 
     actor: Actor
     report: str

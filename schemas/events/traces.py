@@ -13,12 +13,12 @@ ScoringResult = Literal["scored", "failed", "skipped", "unmappable"]
 
 
 class TraceEvent(Event, kw_only=True):
-    # When the server took it. Retention counts from here.
+    # When the server received it. Retention counts from here.
     time: int
 
 
 class SentEvent(TraceEvent, kw_only=True):
-    # The experiments that the sender might add to then; None is any.
+    # The experiments that the sender was allowed to add to at the time, or None if it was allowed all.
     sender_experiments: list[str] | None = None
 
 

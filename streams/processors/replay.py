@@ -26,7 +26,8 @@ def replay(log: Log, tables: Tables, stopping: threading.Event | None = None) ->
     # The second round takes what was appended during the first.
     for runner in runners * 2:
         runner.stopping = stopping or runner.stopping
-        # A batch of one partition has a quarter as many traces to recount for a busy minute's rollups.
+        # Partitions are replayed one at a time. Each batch recounts the rollups of its minutes for the partitions
+        # that it touches, and that costs less when it touches only one.
         for partition, end in enumerate(log.ends(runner.topic.name)):
             runner.catch_up({partition: end})
     list(merge_finished(tables, now_ms() // 60_000))

@@ -19,7 +19,7 @@ from evalog.streams.logs.topic import Topic, fitted
 from evalog.streams.processors.datasets import part_scope
 from evalog.streams.processors.runner import BATCH_BYTES
 
-# Gives the event that takes this one's place, or the same object if it stays.
+# Returns the event that takes this one's place in the copy, or the very same object to leave it unchanged.
 Rewrite = Callable[[LogMessage, Event], Event]
 
 _HOLDING_OFFSETS = (RecordsEdited, ReactorProgressed, RollupsSealed)
@@ -28,9 +28,10 @@ _MESSAGES_AT_ONCE = 2000
 
 
 def copy_log(source: Log, target: Log, rewrite: Rewrite | None = None) -> None:
-    """Nothing else may write to either. A copy that was cut short goes on from where it stopped.
+    """Nothing else may write to either log meanwhile. A copy that was cut short goes on from where it stopped.
 
-    Offsets change, since expired traces and stray fragments are left behind, so those in events are too.
+    Expired traces and unused fragments are left behind, so messages get new offsets. Offsets that events hold,
+    such as a reactor's cursor, are translated to match.
     """
     for topic in TOPIC_PARTITIONS:
         if source.partitions(topic) != target.partitions(topic):
@@ -49,7 +50,7 @@ def copy_log(source: Log, target: Log, rewrite: Rewrite | None = None) -> None:
 
 
 class _OffsetMap:
-    """Old offsets to new. It stores only the places where the distance between them changes."""
+    """Translates old offsets to new ones. It stores only the places where the distance between them changes."""
 
     def __init__(self) -> None:
         self._old: list[int] = []
@@ -126,7 +127,7 @@ class _PartitionCopy:
     def _events(self, partition: int) -> Iterator[tuple[LogMessage, bytes]]:
         for message in self._topic.log.messages(self._topic.name, partition, BATCH_BYTES):
             data = message.value
-            # What cannot be read is set aside in the copy too, where a newer evalog can still read it.
+            # A message that cannot be read is copied as it is, since a newer evalog may be able to read it.
             with suppress(codec.UndecodableEvent):
                 data = self._topic.encoded(message)
                 if (event_type := codec.type_of(data)) is Fragment:

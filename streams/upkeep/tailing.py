@@ -1,4 +1,4 @@
-"""Reading the log for people: decoded events of several topics, woven by time."""
+"""Reading the log for people: the decoded events of several topics, merged in order of time."""
 
 import heapq
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from evalog.schemas.names import to_datetime
 from evalog.streams.logs.base import Log, LogMessage
 from evalog.streams.logs.topic import Topic
 
-# By topic, the next offset of each partition.
+# For each topic, the next offset to read in each of its partitions.
 Positions = dict[str, list[int]]
 
 _PAGE_BYTES = 4 * MIB
 
 
-def _woven(log: Log, starts: Positions, ends: Positions) -> Iterator[tuple[str, LogMessage]]:
+def _in_time_order(log: Log, starts: Positions, ends: Positions) -> Iterator[tuple[str, LogMessage]]:
     kept_from = {topic: log.starts(topic) for topic in ends}
 
     def of(topic: str, partition: int) -> Iterator[tuple[str, LogMessage]]:
@@ -36,18 +36,20 @@ def start_of_last(log: Log, topics: list[str], count: int) -> Positions:
     """Where the newest `count` events begin."""
     ends = {topic: log.ends(topic) for topic in topics}
     earliest = {topic: [max(end - count, 0) for end in ends[topic]] for topic in topics}
-    places = [(topic, message.partition, message.offset) for topic, message in _woven(log, earliest, ends)]
+    places = [
+        (topic, message.partition, message.offset) for topic, message in _in_time_order(log, earliest, ends)
+    ]
     for topic, partition, offset in places[len(places) - min(count, len(places)) :]:
         ends[topic][partition] = min(ends[topic][partition], offset)
     return ends
 
 
 def read_events(log: Log, positions: Positions) -> tuple[list[LoggedEvent], bool]:
-    """A page of events, and whether it reaches the end. It moves `positions` past them."""
+    """Returns a page of events, and whether that reaches the end of the log. It also moves `positions` past them."""
     events: list[LoggedEvent] = []
     room = _PAGE_BYTES
     starts = {topic: list(offsets) for topic, offsets in positions.items()}
-    for topic, message in _woven(log, starts, {topic: log.ends(topic) for topic in positions}):
+    for topic, message in _in_time_order(log, starts, {topic: log.ends(topic) for topic in positions}):
         if room <= 0:
             return events, False
         room -= len(message.value)
@@ -60,7 +62,14 @@ def read_events(log: Log, positions: Positions) -> tuple[list[LoggedEvent], bool
         except codec.UndecodableEvent as error:
             kind, fields = "unreadable", {"error": str(error)}
         events.append(
-            LoggedEvent(topic, message.partition, message.offset, to_datetime(message.time), kind, fields)
+            LoggedEvent(
+                topic=topic,
+                partition=message.partition,
+                offset=message.offset,
+                time=to_datetime(message.time),
+                type=kind,
+                event=fields,
+            )
         )
     return events, True
 

@@ -44,18 +44,18 @@ locations = together(
     option("--clickhouse", metavar="URL", help="Keep the tables on a ClickHouse server."),
     option("--clickhouse-ca-file", type=_file, help="Trust this CA rather than the system's."),
 )
-# In the order of KafkaSecurity's fields.
-_KAFKA_SECURITY = ("tls", "ca_file", "cert_file", "key_file", "sasl_mechanism", "username", "password")
 
 
 def located(data_dir: Path | None, **servers: Any) -> Any:
+    """Turns the values of the options into Locations."""
     from evalog.streams.installation import Locations
     from evalog.streams.logs.kafka.security import KafkaSecurity
 
-    # The flows that this process starts inherit its environment.
+    # These may hold passwords, and the flows that this process starts would inherit them.
     for secret in ("EVALOG_KAFKA_PASSWORD", "EVALOG_CLICKHOUSE"):
         os.environ.pop(secret, None)
-    security = (
-        KafkaSecurity(*(servers.pop(f"kafka_{name}", None) for name in _KAFKA_SECURITY)) if servers else None
-    )
+    given = {
+        name.removeprefix("kafka_"): servers.pop(name) for name in list(servers) if name.startswith("kafka_")
+    }
+    security = KafkaSecurity(mechanism=given.pop("sasl_mechanism"), **given) if given else None
     return Locations(data_dir or user_data_path("evalog"), kafka_security=security, **servers)

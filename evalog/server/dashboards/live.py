@@ -27,7 +27,7 @@ from evalog.streams.processors.watermark import Progress, Watermark
 LAGGING_MS = 3000
 _POLL_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 1
-# However many views are open, they leave the rest of the machine to ingest.
+# Only this many dashboards are computed at once, however many are open, so that ingest is not starved.
 _COMPUTATIONS_AT_ONCE = 2
 
 logger = logging.getLogger(__name__)

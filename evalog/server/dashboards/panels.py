@@ -50,8 +50,8 @@ _TOKENS = {"Input": Measure("input_tokens", "sum"), "Output": Measure("output_to
 STANDARD = (
     PanelPlan("traffic", "Traffic", "bar", Measure("traces")),
     PanelPlan("errors", "Errors", "bar", Measure("errors")),
-    PanelPlan("latency", "Latency", "line", _PERCENTILES["p95"], _PERCENTILES),
-    PanelPlan("tokens", "Tokens", "bar", Measure("tokens", "sum"), _TOKENS),
+    PanelPlan("latency", "Latency", "line", _PERCENTILES["p95"], lines=_PERCENTILES),
+    PanelPlan("tokens", "Tokens", "bar", Measure("tokens", "sum"), lines=_TOKENS),
     PanelPlan("cost", "Cost", "bar", Measure("cost", "sum")),
     PanelPlan("feedback", "Feedback", "line", Measure("feedback.")),
     PanelPlan("scores", "Online scores", "line", Measure("scores.")),

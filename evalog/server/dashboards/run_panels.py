@@ -22,7 +22,7 @@ def run_panels(
     query = RunQuery("status = 'completed'", experiment=experiment, visibility=visibility)
     found = find_runs(tables, checkpoints, query, (until, ""), _MOST_RUNS, now_ms())
     runs = [state.info for state in found if state.info.start_time.timestamp() * 1000 >= since]
-    # Both levels are newest first, so the limits drop what is oldest.
+    # The metrics, and each metric's datasets, are ordered by their newest run. So the limits drop the oldest.
     by_metric: dict[str, dict[str, list[api.Point]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for metric, value in run.metrics.items():

@@ -159,7 +159,7 @@ class Dashboards(Service):
 
 
 def tidy(text: str | None) -> str | None:
-    """A form's blank field means none."""
+    """Strips a field of a form, and turns a blank one into None."""
     return (text or "").strip() or None
 
 

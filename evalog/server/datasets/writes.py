@@ -33,8 +33,9 @@ Build = Callable[[OpenDataset, dict[str, Any]], Commit]
 
 
 def _request_hash(request: api.CommitOptions) -> str:
+    """This is stored with the commit. Changing it would turn a retry across an upgrade into a conflict."""
     if isinstance(request, api.CommitRequest):
-        # The same parts uploaded again are the same content.
+        # Parts that are uploaded again get new offsets, but the request is still the same one.
         request = replace(request, parts=[MessageRef(0, part.sha256) for part in request.parts])
     return sha256(type(request).__name__.encode() + msgspec.json.encode(request)).hexdigest()
 

@@ -95,7 +95,7 @@ class Eraser(Reactor):
                 self._replay(log, tables)
 
     def _replay(self, log: Log, tables: Tables) -> None:
-        """The switch deletes the only other log, so this one must be readable to its end."""
+        """Builds the tables of the copy. All of it must be readable, since the original is about to be deleted."""
         if problems := replay(log, tables, self._stopping):
             raise IntegrityError(f"the copy of the log cannot be read: {problems[0]}")
         self._check_running()

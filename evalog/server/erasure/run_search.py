@@ -74,7 +74,7 @@ class RunSearch:
         """Adds the lines that used these traces. Returns the traces together with all that the erased lines made."""
         followed: set[str] = set()
         new = trace_ids | self._unnamed_traces
-        # What one run made, another may have evaluated.
+        # A trace that one run made may have been evaluated by another, so repeat until nothing new is found.
         while True:
             self._lines |= lines_of_traces(self._tables, new)
             self._add_evaluations()

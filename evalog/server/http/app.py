@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import cache, partial
-from importlib.metadata import version
 
 from litestar import Litestar, Router
 from litestar.datastructures import State
@@ -10,6 +9,7 @@ from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 
+from evalog import __version__
 from evalog.schemas.limits import MAX_REQUEST_BYTES
 from evalog.server.access.guard import Access, caller_of, enforce, with_every_rule_declared
 from evalog.server.access.logins import Logins
@@ -52,7 +52,7 @@ def create_app(wiring: Wiring, is_worker: bool = False) -> Litestar:
         logging_config=None,
         openapi_config=OpenAPIConfig(
             "evalog",
-            version("evalog"),
+            __version__,
             openapi_router=Router(
                 f"{API}/openapi", route_handlers=[], include_in_schema=False, opt={"access": Access.DATA}
             ),

@@ -18,7 +18,7 @@ _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 
 
 def decompressed(body: bytes, encoding: str | None) -> bytes:
-    """The limit applies after decompression too."""
+    """Decompresses a body. The limit on a request's size applies to the result too."""
     encoding = (encoding or "identity").lower()
     if encoding == "identity":
         return body

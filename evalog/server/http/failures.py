@@ -56,7 +56,7 @@ def error_response(request: Request[Any, Any, Any], exception: Exception) -> Res
     headers = {"Retry-After": str(RETRY_SECONDS)} if isinstance(error, UnavailableError) else {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    # A message may quote the very half surrogate pair that it complains of.
+    # A message about invalid Unicode may quote it, and could then not be encoded.
     message = str(error).encode(errors="replace").decode()
     media_type: str = MediaType.JSON
     if not request.scope["path"].endswith(_OTLP_PATHS) or request.scope["path"].startswith("/api/v1/"):

@@ -29,7 +29,7 @@ class Backlog:
     ) -> None:
         self._measure = measure
         self._clock = clock
-        # When the log was seen at each length that the processors have not yet reached.
+        # Lengths of the log that the processors have not reached yet, each with the time when it was seen.
         self._unreached: deque[tuple[float, int]] = deque(maxlen=10_000)
         self._processed: int | None = None
         self._progressed = clock()

@@ -40,7 +40,7 @@ class Tags(msgspec.Struct, kw_only=True):
         return {key: str(value) for key, value in tags.items() if value is not None}
 
 
-class Creation(Tags):
+class DatasetCreation(Tags):
     name: str
     experiment_ids: list[str] = []
 
@@ -125,7 +125,7 @@ def _candidates(datasets: Datasets, search: MlflowDatasetSearch) -> tuple[list[H
 
 @routes.post("/create", access=Access.DATA)
 def create_dataset(
-    datasets: Datasets, experiments: Experiments, caller: Caller, data: Creation
+    datasets: Datasets, experiments: Experiments, caller: Caller, data: DatasetCreation
 ) -> JsonObject:
     tags = data.texts()
     new = NewDataset(data.name, experiments=names_of(experiments, data.experiment_ids), tags=tags)

@@ -19,7 +19,7 @@ _LISTING = Listing(texts=("name", "experiment_id"), times=("creation_time", "las
 routes = mlflow_routes("/api/2.0/mlflow/experiments")
 
 
-class NewExperiment(msgspec.Struct):
+class ExperimentCreation(msgspec.Struct):
     name: str
 
 
@@ -49,7 +49,7 @@ def _shown(experiment: Experiment) -> JsonObject:
 
 
 @routes.post("/create", access=Access.INGEST)
-def create_experiment(experiments: Experiments, caller: Caller, data: NewExperiment) -> JsonObject:
+def create_experiment(experiments: Experiments, caller: Caller, data: ExperimentCreation) -> JsonObject:
     return {"experiment_id": experiments.create(data.name, caller.actor).experiment_id}
 
 

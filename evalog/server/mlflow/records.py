@@ -46,7 +46,7 @@ class Merge(msgspec.Struct):
     records: str
 
 
-class Deletion(msgspec.Struct):
+class RecordDeletion(msgspec.Struct):
     dataset_record_ids: list[str] = []
 
 
@@ -69,7 +69,7 @@ def _rows(text: str) -> list[Any]:
     try:
         rows, suspect = loads(text), may_be_too_deep(text.encode())
     except (ValueError, RecursionError):
-        # Python's parser reads NaN, so that a table's gaps can be dropped and any other named.
+        # Python's parser accepts NaN. One that is a gap in a table is then dropped, and any other is reported.
         try:
             rows, suspect = json.loads(text), True
         except (ValueError, RecursionError) as error:
@@ -118,7 +118,7 @@ class RecordWriter(Service):
         version = self._commit(claiming(caller, user), dataset, edits)
         return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
 
-    def delete(self, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
+    def delete(self, caller: Caller, dataset_id: str, data: RecordDeletion) -> JsonObject:
         dataset = self._caught_up(dataset_id)
         # MLflow skips an id that no record has, or could have.
         wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
@@ -183,7 +183,7 @@ def merge_records(writer: RecordWriter, caller: Caller, dataset_id: str, data: M
 
 
 @routes.delete(access=Access.DATA)
-def delete_records(writer: RecordWriter, caller: Caller, dataset_id: str, data: Deletion) -> JsonObject:
+def delete_records(writer: RecordWriter, caller: Caller, dataset_id: str, data: RecordDeletion) -> JsonObject:
     return writer.delete(caller, dataset_id, data)
 
 

@@ -35,7 +35,7 @@ _VERSIONS_AT_ONCE = 1000
 routes = mlflow_routes("/api/2.0/mlflow/runs")
 
 
-class Creation(msgspec.Struct):
+class RunCreation(msgspec.Struct):
     experiment_id: str = "0"
     user_id: str = ""
     run_name: str = ""
@@ -51,7 +51,7 @@ class RunPair(OfRun):
     value: str = ""
 
 
-class Metric(msgspec.Struct):
+class LoggedMetric(msgspec.Struct):
     key: str
     value: float | Literal["NaN", "Infinity", "-Infinity"]
     run_id: str = ""
@@ -60,8 +60,8 @@ class Metric(msgspec.Struct):
         return value if math.isfinite(value := float(self.value)) else None
 
 
-class Batch(OfRun):
-    metrics: list[Metric] = []
+class LoggedBatch(OfRun):
+    metrics: list[LoggedMetric] = []
     params: list[Pair] = []
     tags: list[Pair] = []
 
@@ -80,11 +80,11 @@ class _DatasetSource(msgspec.Struct):
     dataset_id: str
 
 
-class Inputs(OfRun):
+class LoggedInputs(OfRun):
     datasets: list[_Input] = []
 
 
-class Update(OfRun):
+class RunChange(OfRun):
     status: Literal["RUNNING", "SCHEDULED", "FINISHED", "FAILED", "KILLED"] = "RUNNING"
     run_name: str = ""
 
@@ -157,7 +157,7 @@ def _count_scorers(counts: dict[str, LineCounts], lines: list[LineResult]) -> No
 
 
 @routes.post("/create", access=Access.DATA)
-def create_run(writes: RunWrites, experiments: Experiments, caller: Caller, data: Creation) -> JsonObject:
+def create_run(writes: RunWrites, experiments: Experiments, caller: Caller, data: RunCreation) -> JsonObject:
     tags, run_id = {tag.key: tag.value for tag in data.tags}, uuid.uuid4().hex
     new = api.NewRun(
         run_id=run_id,
@@ -176,7 +176,9 @@ def get_run(runs: Runs, experiments: Experiments, run_id: str) -> JsonObject:
 
 
 @routes.post("/log-inputs", access=Access.DATA)
-def log_inputs(writes: RunWrites, runs: Runs, datasets: Datasets, caller: Caller, data: Inputs) -> JsonObject:
+def log_inputs(
+    writes: RunWrites, runs: Runs, datasets: Datasets, caller: Caller, data: LoggedInputs
+) -> JsonObject:
     runs.state(data.run_id, "write")
     for given in data.datasets:
         if given.dataset.source_type == _DATASET_SOURCE and (use := _use_of(datasets, given.dataset)):
@@ -200,12 +202,12 @@ def log_parameter(writes: RunWrites, caller: Caller, data: RunPair) -> JsonObjec
 
 
 @routes.post("/log-metric", access=Access.DATA)
-def log_metric(writes: RunWrites, caller: Caller, data: Metric) -> JsonObject:
+def log_metric(writes: RunWrites, caller: Caller, data: LoggedMetric) -> JsonObject:
     return _report(writes, caller, data.run_id, api.RunReport(metrics={data.key: data.finite()}))
 
 
 @routes.post("/log-batch", access=Access.DATA)
-def log_batch(writes: RunWrites, caller: Caller, data: Batch) -> JsonObject:
+def log_batch(writes: RunWrites, caller: Caller, data: LoggedBatch) -> JsonObject:
     tags: dict[str, str | None] = {tag.key: tag.value for tag in data.tags}
     tags |= {_PARAMETER + each.key: each.value for each in data.params}
     metrics: api.Metrics = {each.key: each.finite() for each in data.metrics}
@@ -219,7 +221,7 @@ def update_run(
     experiments: Experiments,
     evaluation: EvaluationLines,
     caller: Caller,
-    data: Update,
+    data: RunChange,
 ) -> JsonObject:
     caller, run = claiming(caller), runs.state(data.run_id, "write").info
     report, end = api.RunReport(tags={_NAME_TAG: data.run_name} if data.run_name else {}), None

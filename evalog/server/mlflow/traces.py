@@ -46,7 +46,7 @@ class _Location(msgspec.Struct):
     mlflow_experiment: _Experiment
 
 
-class TraceSearch(Search):
+class MlflowTraceSearch(Search):
     locations: list[_Location] = []
     filter: str = ""
     max_results: Annotated[int, msgspec.Meta(ge=1, le=500)] = 100
@@ -57,7 +57,7 @@ class RunLinks(msgspec.Struct):
     trace_ids: list[str] = []
 
 
-class Deletion(msgspec.Struct):
+class TraceDeletion(msgspec.Struct):
     experiment_id: str
     request_ids: list[str] = []
     max_timestamp_millis: int | None = None
@@ -95,7 +95,7 @@ def get_traces(reader: TraceReader, trace_ids: list[str]) -> JsonObject:
 
 
 @routes.post(f"{PATH}/search", access=Access.DATA)
-def search_traces(reader: TraceReader, experiments: Experiments, data: TraceSearch) -> JsonObject:
+def search_traces(reader: TraceReader, experiments: Experiments, data: MlflowTraceSearch) -> JsonObject:
     names = existing_names(experiments, [each.mlflow_experiment.experiment_id for each in data.locations])
     ids = reader.find_ids(names, data.filter, data.order(), data.offset, data.max_results + 1)
     page = [reader.info(each) for each in reader.load(ids[: data.max_results])]
@@ -124,7 +124,7 @@ def link_to_run(annotator: Annotator, runs: Runs, caller: Caller, data: RunLinks
 
 @routes.post(f"{_OLD_PATH}/delete-traces", access=Access.DATA)
 def delete_traces(
-    reader: TraceReader, experiments: Experiments, traces: Traces, caller: Caller, data: Deletion
+    reader: TraceReader, experiments: Experiments, traces: Traces, caller: Caller, data: TraceDeletion
 ) -> JsonObject:
     experiment = experiments.with_id(data.experiment_id).name
     caller.rights.require_experiment("manage", experiment)

@@ -5,9 +5,9 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from importlib.metadata import version
 from typing import Generic, NamedTuple, TypeVar
 
+from evalog import __version__
 from evalog.projections.storage.tables import TableSets
 from evalog.schemas.api.status import SetAsideEvent, Status, TopicStatus
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
@@ -59,7 +59,7 @@ class _Probe(Generic[Answer]):
                 answer.set_result(UnavailableError(cause_of(error)))
 
 
-class _Progress(NamedTuple):
+class _Lag(NamedTuple):
     lags: dict[str, int]
     set_aside_count: int | None
     set_aside: list[SetAsideEvent]
@@ -91,11 +91,11 @@ class Health(Service):
         """This blocks, and raises UnavailableError if ClickHouse is down."""
         return self._processors.why_unready() or self._log_check.fault
 
-    def _measure(self) -> _Progress:
+    def _measure(self) -> _Lag:
         checkpoints = self._table_sets.current.checkpoints
         lags = {topic: self._processors.lag(topic) for topic in self._processors.runners}
         count = checkpoints.count_set_aside()
-        return _Progress(lags, count, checkpoints.events_set_aside() if count else [])
+        return _Lag(lags, count, checkpoints.events_set_aside() if count else [])
 
     async def why_unready(self) -> str | None:
         """Why reads or writes do not work, or None if they do."""
@@ -106,9 +106,9 @@ class Health(Service):
     async def status(self) -> Status:
         unready, progress = await asyncio.gather(self.why_unready(), self._progress_probe.ask())
         if isinstance(progress, UnavailableError):
-            unready, progress = unready or str(progress), _Progress({}, None, [])
+            unready, progress = unready or str(progress), _Lag({}, None, [])
         return Status(
-            version=version("evalog"),
+            version=__version__,
             log=self._log.location,
             tables=self._table_sets.clickhouse.location,
             unready=unready,

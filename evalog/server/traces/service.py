@@ -156,7 +156,13 @@ class Traces(Service):
             raise InvalidInputError(
                 f"metrics are kept by the minute, so every={every!r} must be whole minutes"
             )
-        query = MetricQuery(metric, aggregate, minutes, group_by or None, traces)
+        query = MetricQuery(
+            metric=metric,
+            aggregate=aggregate,
+            every=minutes,
+            group_by=group_by or None,
+            traces=traces,
+        )
         return query_metric(self._processors.readable(TRACES), self.searcher(), query)
 
     def field_names(self, experiment: str) -> dict[str, str]:

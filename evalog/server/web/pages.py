@@ -12,7 +12,7 @@ from evalog.server.access.guard import Access
 from evalog.server.http.routes import AnyRequest, Routes
 
 _BUILT = Path(__file__).with_name("static")
-# Programs probe these, and must get a 404 rather than a page where nothing answers.
+# Other programs request these paths, and must get a 404 rather than a page where nothing answers.
 _NOT_PAGES = frozenset(("api", "ajax-api", "v1", "version", "metrics", "healthz", "favicon.ico"))
 # The editor and the dialogs add style elements, which carry the nonce.
 _POLICY = (
