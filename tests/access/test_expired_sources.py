@@ -9,7 +9,7 @@ from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
 from evalog.server.capture.capturer import Capturer
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.writes import DatasetWrites
+from evalog.server.datasets.writing.service import DatasetWrites
 from evalog.server.ingest.service import Ingest
 from evalog.server.traces.service import Traces
 from evalog.streams.processors.running import Processors

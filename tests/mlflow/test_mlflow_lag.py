@@ -15,7 +15,7 @@ from tests.support.in_process import runtime_in
 @pytest.mark.filterwarnings("ignore::litestar.exceptions.LitestarDeprecationWarning")
 def test_retries_append_nothing_while_the_fold_is_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(protocol, "_LAG_SECONDS", 0.05)
-    monkeypatch.setattr("evalog.server.datasets.writes.VISIBLE_SECONDS", 0.05)
+    monkeypatch.setattr("evalog.server.datasets.writing.service.VISIBLE_SECONDS", 0.05)
     datasets, body = "/api/3.0/mlflow/datasets", {"records": json.dumps([{"inputs": {"q": 1}}])}
     # The processors are never started, so the fold moves only when it is told to.
     with (

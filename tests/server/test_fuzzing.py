@@ -15,7 +15,7 @@ from litestar.di import Provide
 from litestar.openapi import OpenAPIConfig
 from schemathesis import GenerationMode
 
-from evalog.server.mlflow import datasets, experiments, records, runs, traces
+from evalog.server.mlflow.feature import datasets, experiments, records, runs, traces
 from tests.authoring.flow_api import FlowApi
 from tests.monitoring.monitoring_kit import webhook_receiver
 from tests.server.fuzzing import blended, made_real, populate, spoiled, valid_body
@@ -38,7 +38,7 @@ def mlflows_schema():
     def provider(_service):
         return Provide(lambda: None, sync_to_thread=False)
 
-    groups = [each.routes for each in (experiments, datasets, records, traces, runs)]
+    groups = (experiments, datasets, records, traces, runs)
     handlers = [handler for routes in groups for handler in routes.handlers(provider, include_in_schema=True)]
     app = Litestar(
         [Router("/", route_handlers=handlers)],

@@ -24,8 +24,8 @@ from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.records import RecordInput
 from evalog.schemas.traces import RecordMapping, Trace
 from evalog.schemas.values import loads
-from evalog.server.datasets.json_schemas import SchemaViolation, check_against
-from evalog.server.datasets.trace_records import TraceRecords
+from evalog.server.datasets.writing.json_schemas import SchemaViolation, check_against
+from evalog.server.datasets.writing.trace_records import TraceRecords
 from evalog.streams.catalog.state import CatalogState
 from evalog.streams.reactors.settled_traces import is_sampled
 

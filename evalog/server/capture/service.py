@@ -23,7 +23,7 @@ from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
 from evalog.server.capture.reactor import report, rule_query
 from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.trace_records import redactor_for
+from evalog.server.datasets.writing.trace_records import redactor_for
 from evalog.server.traces.service import Traces, trace_query
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog

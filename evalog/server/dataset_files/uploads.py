@@ -19,7 +19,7 @@ from evalog.schemas.values import JsonObject
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.writes import DatasetWrites
+from evalog.server.datasets.writing.service import DatasetWrites
 from evalog.server.http.routes import API, Routes
 
 _RECORDS_SHOWN = 5

@@ -9,13 +9,15 @@ from evalog.schemas.events.datasets import (
     SchemaSet,
     VersionRestored,
 )
-from evalog.server.datasets import erasure, history_routes, routes
+from evalog.server.datasets import erasure
 from evalog.server.datasets.catalog import DatasetCatalog
+from evalog.server.datasets.history.routes import routes as history_routes
+from evalog.server.datasets.routes import namespace_routes, routes
 from evalog.server.erasure.policy import ONLY_IDS
 from evalog.server.feature import Feature
 
 FEATURE = Feature(
-    routes=[routes.routes, routes.namespace_routes, history_routes.routes],
+    routes=[routes, namespace_routes, history_routes],
     catalog=[DatasetCatalog],
     erasure={
         DatasetCreated: erasure.blank_creation,

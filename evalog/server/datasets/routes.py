@@ -9,7 +9,7 @@ from evalog.schemas.events.base import MessageRef
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.datasets.service import Datasets, DatasetSearch
-from evalog.server.datasets.writes import DatasetWrites
+from evalog.server.datasets.writing.service import DatasetWrites
 from evalog.server.http.routes import API, Routes
 
 routes = Routes(f"{API}/datasets", tags=["datasets"])

@@ -24,7 +24,7 @@ from evalog.schemas.events.traces import ScoringResult
 from evalog.schemas.lines import LineResult
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
-from evalog.server.datasets.trace_records import redactor_for
+from evalog.server.datasets.writing.trace_records import redactor_for
 
 
 def score_names(flow: Flow) -> list[str]:

@@ -4,9 +4,9 @@ from evalog.projections.datasets.reading.history import History
 from evalog.projections.datasets.reading.records import RecordQuery
 from evalog.schemas.api import datasets as api
 from evalog.server.access.guard import Access
-from evalog.server.datasets import history
+from evalog.server.datasets.history import pages
+from evalog.server.datasets.history.verification import Verifier
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.verification import Verifier
 from evalog.server.http.routes import API, Limit, Offset, Routes
 
 routes = Routes(f"{API}/datasets/{{dataset_id:str}}", tags=["records and history"])
@@ -25,7 +25,7 @@ def list_records(
     limit: Limit = 100,
 ) -> api.RecordPage:
     query = RecordQuery(filter or None, search or None, sort or None)
-    return history.record_page(datasets.open(dataset_id), version, query, page, offset, limit)
+    return pages.record_page(datasets.open(dataset_id), version, query, page, offset, limit)
 
 
 @routes.get("/records/count", access=Access.DATA)
@@ -62,7 +62,7 @@ def read_log(
     page: str | None = None,
     limit: Limit = 100,
 ) -> api.LogPage:
-    return history.log_page(datasets.open(dataset_id), version, page, limit)
+    return pages.log_page(datasets.open(dataset_id), version, page, limit)
 
 
 @routes.get("/diff", access=Access.DATA, description="A page may be empty and still have a next one.")
@@ -74,7 +74,7 @@ def diff_versions(
     page: str | None = None,
     limit: Limit = 100,
 ) -> api.ChangePage:
-    return history.diff_page(datasets.open(dataset_id), old, new, page, limit)
+    return pages.diff_page(datasets.open(dataset_id), old, new, page, limit)
 
 
 @routes.get("/record-history", access=Access.DATA)

@@ -13,11 +13,11 @@ from evalog.schemas.lines import LineResult, ScorerNote
 from evalog.schemas.sequences import batches
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.datasets.service import Datasets
-from evalog.server.mlflow.assessments import SOURCE_RUN_KEY
-from evalog.server.mlflow.datasets import open_handle
-from evalog.server.mlflow.records import read_page
-from evalog.server.mlflow.trace_reader import TraceReader
-from evalog.server.mlflow.trace_shapes import AnnotatedTrace, has_failed
+from evalog.server.mlflow.datasets.records import read_page
+from evalog.server.mlflow.datasets.routes import open_handle
+from evalog.server.mlflow.traces.assessments import SOURCE_RUN_KEY
+from evalog.server.mlflow.traces.reader import TraceReader
+from evalog.server.mlflow.traces.shapes import AnnotatedTrace, has_failed
 from evalog.server.wiring import Service
 
 _ROW_TAG = "mlflow.eval.requestId"

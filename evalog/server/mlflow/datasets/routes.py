@@ -17,7 +17,7 @@ from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.service import Datasets, DatasetSearch
 from evalog.server.experiments.service import Experiments
 from evalog.server.http.bodies import decode_json
-from evalog.server.mlflow.dataset_schema import schema_texts
+from evalog.server.mlflow.datasets.schema import schema_texts
 from evalog.server.mlflow.experiments import existing_names, names_of
 from evalog.server.mlflow.listing import Listing, ordered, parse_filter
 from evalog.server.mlflow.protocol import Pair, Search, claiming, mlflow_routes

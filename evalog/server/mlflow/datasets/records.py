@@ -22,14 +22,14 @@ from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.datasets.dataset_log import DatasetLog
-from evalog.server.datasets.history import record_page
+from evalog.server.datasets.history.pages import record_page
 from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.trace_records import TraceRecords
-from evalog.server.datasets.writes import DatasetWrites
+from evalog.server.datasets.writing.service import DatasetWrites
+from evalog.server.datasets.writing.trace_records import TraceRecords
 from evalog.server.http.routes import Limit
-from evalog.server.mlflow.dataset_schema import note_commit
-from evalog.server.mlflow.datasets import PATH, Handle, open_handle, writable
+from evalog.server.mlflow.datasets.routes import PATH, Handle, open_handle, writable
+from evalog.server.mlflow.datasets.schema import note_commit
 from evalog.server.mlflow.protocol import catch_up, claiming, mlflow_routes
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog

@@ -11,11 +11,11 @@ from evalog.schemas.values import JsonObject
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.experiments.service import Experiments
-from evalog.server.mlflow.assessments import Annotator, AssessmentUpdate, NewMlflowAssessment
 from evalog.server.mlflow.experiments import existing_names
 from evalog.server.mlflow.protocol import Pair, Search, mlflow_routes
-from evalog.server.mlflow.trace_reader import TraceReader
-from evalog.server.mlflow.trace_shapes import (
+from evalog.server.mlflow.traces.assessments import Annotator, AssessmentUpdate, NewMlflowAssessment
+from evalog.server.mlflow.traces.reader import TraceReader
+from evalog.server.mlflow.traces.shapes import (
     CLIENT_REQUEST_KEY,
     SPANS_LOCATION,
 )

@@ -19,7 +19,7 @@ from evalog.server.datasets.service import Datasets
 from evalog.server.experiments.service import Experiments
 from evalog.server.http.bodies import decode_json
 from evalog.server.mlflow.protocol import Pair, claiming, mlflow_routes
-from evalog.server.mlflow.run_lines import EvaluationLines
+from evalog.server.mlflow.runs.lines import EvaluationLines
 from evalog.server.runs.service import Runs
 from evalog.server.runs.writes import RunWrites
 

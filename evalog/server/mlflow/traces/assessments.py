@@ -14,7 +14,7 @@ from evalog.server.access.caller import Caller
 from evalog.server.http.bodies import decode_json
 from evalog.server.ingest.service import Ingest
 from evalog.server.mlflow.protocol import claiming
-from evalog.server.mlflow.trace_shapes import shown_assessment
+from evalog.server.mlflow.traces.shapes import shown_assessment
 from evalog.server.traces.service import Traces
 from evalog.server.wiring import Service
 

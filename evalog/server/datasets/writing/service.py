@@ -21,10 +21,10 @@ from evalog.schemas.values import loads
 from evalog.server.access.caller import Caller
 from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.dataset_log import DatasetLog, accepted, split_changes
-from evalog.server.datasets.edits import EditChecker, check_results
-from evalog.server.datasets.json_schemas import SchemaViolation, check_against, schema_text
 from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.service import Datasets
+from evalog.server.datasets.writing.edits import EditChecker, check_results
+from evalog.server.datasets.writing.json_schemas import SchemaViolation, check_against, schema_text
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.processors.running import VISIBLE_SECONDS

@@ -24,9 +24,9 @@ from evalog.schemas.values import loads
 from evalog.server.access.rights import Rights
 from evalog.server.datasets.catalog import visibility_of
 from evalog.server.datasets.dataset_log import DatasetLog
-from evalog.server.datasets.json_schemas import check_against
 from evalog.server.datasets.open_dataset import OpenDataset
-from evalog.server.datasets.trace_records import TraceRecords
+from evalog.server.datasets.writing.json_schemas import check_against
+from evalog.server.datasets.writing.trace_records import TraceRecords
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
 from evalog.streams.processors.running import Processors

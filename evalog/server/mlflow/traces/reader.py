@@ -12,7 +12,7 @@ from evalog.schemas.traces import Annotation, parse_trace_id
 from evalog.schemas.values import JsonObject
 from evalog.server.experiments.service import Experiments
 from evalog.server.mlflow.protocol import catch_up
-from evalog.server.mlflow.trace_shapes import AnnotatedTrace, shown_info, shown_span
+from evalog.server.mlflow.traces.shapes import AnnotatedTrace, shown_info, shown_span
 from evalog.server.traces.service import Traces
 from evalog.server.wiring import Service
 from evalog.streams.logs.base import TRACES

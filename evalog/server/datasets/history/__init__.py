@@ -1,0 +1,1 @@
+"""Reading a dataset's records and history, and verifying them against the log."""

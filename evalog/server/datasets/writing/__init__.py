@@ -1,0 +1,1 @@
+"""Checking writes to a dataset, and turning them into commits."""

@@ -1,0 +1,1 @@
+"""MLflow's evaluation datasets and their records."""

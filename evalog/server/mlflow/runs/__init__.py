@@ -1,0 +1,1 @@
+"""The runs that MLflow's client makes."""
