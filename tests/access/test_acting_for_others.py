@@ -14,6 +14,7 @@ def questions(dataset):
     return sorted(str(record.inputs) for record in dataset)
 
 
+@pytest.mark.slow
 def test_a_capture_rule_reads_and_writes_only_where_its_owner_can(owner, user, name):
     dataset, witness = (evalog.create_dataset(f"{name}.{schema}.t") for schema in ("cx", "other"))
     wanted = f"answer = '{name}'"

@@ -83,6 +83,7 @@ def test_a_route_without_a_rule_stops_the_app_from_starting():
 
 
 @pytest.mark.filterwarnings("ignore::litestar.exceptions.LitestarDeprecationWarning")
+@pytest.mark.slow
 def test_every_route_refuses_those_who_lack_the_right(owner, user):
     it, table = make_secrets(owner, user()), route_table()
     elsewhere = unique("elsewhere")

@@ -47,6 +47,7 @@ class TlsServer(Server):
             return export.future(body_of(chat_trace("q")), metadata=metadata, timeout=30).code()
 
 
+@pytest.mark.slow
 def test_any_other_address_needs_tokens_and_tls_carries_them(tmp_path, monkeypatch):
     server = TlsServer(tmp_path)
     monkeypatch.setenv("EVALOG_OWNER_TOKEN", OWNERS)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import evalog
 
 
@@ -9,6 +11,7 @@ def as_json(server, *arguments):
     return json.loads(server.cli(*arguments, "--json").stdout)
 
 
+@pytest.mark.slow
 def test_from_a_file_to_an_audit(server, name, tmp_path):
     (file := tmp_path / "qa.csv").write_text(
         "Question;Answer;Team\r\nWhere is 007?;In London;cx\r\nWho?;=me;ops\r\n", "utf-8-sig"

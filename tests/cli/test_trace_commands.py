@@ -9,6 +9,7 @@ from evalog.cli.common.output import print_table
 from tests.support.spans import chat_trace, send
 
 
+@pytest.mark.slow
 def test_from_a_trace_to_a_record(server, ds, name):
     def as_json(*arguments):
         return json.loads(server.cli(*arguments, "--json").stdout)

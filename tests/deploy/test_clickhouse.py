@@ -69,6 +69,7 @@ def test_it_has_a_servers_limits_and_runs_nothing_without_a_password(listener):
         assert refusal in reply.data.decode()
 
 
+@pytest.mark.slow
 def test_it_keeps_its_data_through_a_kill_and_stops_cleanly_on_a_signal(listener):
     run(listener, "evalog", "CREATE DATABASE evalog")
     run(listener, "evalog", "CREATE TABLE evalog.kept (n UInt8) ENGINE = MergeTree ORDER BY n")

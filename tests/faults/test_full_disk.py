@@ -105,6 +105,7 @@ def on_small_disk(tmp_path, monkeypatch):
         server.disk.holder.communicate()
 
 
+@pytest.mark.slow
 def test_a_full_disk_refuses_writes_and_still_reads(on_small_disk):
     server, writer = on_small_disk(".")
     server.disk.fill()
@@ -123,6 +124,7 @@ def test_a_full_disk_refuses_writes_and_still_reads(on_small_disk):
         writer.assert_recovers_with_all_that_was_acknowledged()
 
 
+@pytest.mark.slow
 def test_while_only_the_tables_disk_is_full_the_log_keeps_what_arrives(on_small_disk):
     server, writer = on_small_disk("tables")
 

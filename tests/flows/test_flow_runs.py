@@ -56,6 +56,7 @@ def test_lines_stream_and_stay_paired_when_the_first_is_slow_and_numbers_are_uns
     ],
     ids=["raises", "exits", "dies", "sleeps", "holds the interpreter"],
 )
+@pytest.mark.slow
 def test_a_bad_line_fails_alone(tmp_path, fault, message, workers):
     flow = one_node_flow(
         tmp_path, f"if x == 2: {fault}\ntime.sleep(0.02)\nreturn x", "log_metric('sum', sum(ys))"

@@ -64,6 +64,7 @@ def test_a_move_to_kafka_changes_nothing_that_can_be_read(
     )
 
 
+@pytest.mark.slow
 def test_a_backup_made_under_load_restores_to_a_whole_history(embedded, tmp_path, monkeypatch):
     ds, done = fill(embedded), threading.Event()
 

@@ -150,6 +150,7 @@ def test_a_record_a_dataset_and_a_user_are_found_nowhere_afterwards(own_server, 
     ds.verify()
 
 
+@pytest.mark.slow
 def test_what_only_resembles_or_touches_the_erased_thing_is_kept(embedded):
     ds = evalog.create_dataset("golden")
     ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": "shared"}}])
@@ -187,6 +188,7 @@ def test_what_only_resembles_or_touches_the_erased_thing_is_kept(embedded):
         each.verify()
 
 
+@pytest.mark.slow
 def test_what_runs_made_of_a_record_or_a_trace_goes_however_it_is_linked(embedded):
     ds, other = evalog.create_dataset("golden"), evalog.create_dataset("other")
     [source] = captured(embedded, ds, chat_trace("SECRET asked"))
@@ -288,6 +290,7 @@ def test_an_erasure_survives_a_kill_and_loses_no_write_of_any_process(own_server
             each.kill()
 
 
+@pytest.mark.slow
 def test_a_user_is_found_by_a_redacted_record_once_the_trace_has_expired(embedded):
     ds = evalog.create_dataset("golden")
     evalog.create_capture_rule("all", ds)

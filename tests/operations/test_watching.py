@@ -46,6 +46,7 @@ def test_metrics_count_what_happened_under_labels_that_no_caller_chose(server):
     assert not [key for key in after if PRIVATE in str(key) or "PURGE" in key]
 
 
+@pytest.mark.slow
 def test_a_frozen_clickhouse_holds_up_no_answer_and_no_password_is_shown(tmp_path):
     listener = new_clickhouse(tmp_path / "clickhouse").start()
     server = Server(tmp_path, clickhouse=listener.url)
@@ -77,6 +78,7 @@ def test_a_frozen_clickhouse_holds_up_no_answer_and_no_password_is_shown(tmp_pat
         listener.kill()
 
 
+@pytest.mark.slow
 def test_the_log_is_json_without_data_and_unreadable_events_are_reported(tmp_path):
     (tmp_path / "data").mkdir()
     log = EmbeddedLog(tmp_path / "data/log.sqlite")

@@ -75,6 +75,7 @@ def test_a_slow_judge_delays_neither_ingest_nor_capture(server, ds, name):
         rule.delete()
 
 
+@pytest.mark.slow
 def test_sampling_pausing_and_late_inputs(server, name, tmp_path):
     flow = one_node_flow(tmp_path, "return os.getpid()", kind="object")
     flags = ["--flow", flow.folder, "--experiment", name, "--sample-rate", 0.5]

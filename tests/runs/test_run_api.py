@@ -86,6 +86,7 @@ def test_a_line_larger_than_a_message(server):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_fold_matches_a_model_under_any_batches_and_replays(clickhouse, name, seed):
     chance, run_id = random.Random(seed), "0" * 32
     tables = TableSets(ClickHouse(f"{clickhouse}/{name}")).current

@@ -38,6 +38,7 @@ def as_promptflow_reports(run):
 
 @pytest.mark.parametrize("submit", [with_sdk, with_cli])
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name)
+@pytest.mark.slow
 def test_a_stored_run_is_what_promptflow_gave(server, folder, submit, monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     monkeypatch.setenv("PYTHONUTF8", "0")

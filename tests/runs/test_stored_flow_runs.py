@@ -156,6 +156,7 @@ def test_several_evaluations_show_beside_the_outputs(server, ds, name, tmp_path)
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "failed"])
+@pytest.mark.slow
 def test_a_cancelled_or_killed_run_resumes_from_its_pinned_flow(
     server, ds, name, tmp_path, monkeypatch, ending
 ):

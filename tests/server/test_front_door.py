@@ -101,6 +101,7 @@ def test_openapi_describes_the_api(server):
     assert body["content"]["application/json"]["schema"]["$ref"].endswith("CommitRequest")
 
 
+@pytest.mark.slow
 def test_a_start_that_cannot_work_gets_one_clear_line(shared_servers, tmp_path):
     running, port = shared_servers("embedded"), free_port()
 

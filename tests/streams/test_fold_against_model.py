@@ -208,6 +208,7 @@ def process_erratically(chance, tables, topic, messages):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_the_fold_agrees_with_the_model(seed, log, store, tables, monkeypatch):
     if seed % 3 == 0:
         monkeypatch.setattr(fold, "_RECENT_CHARACTERS", 4000)

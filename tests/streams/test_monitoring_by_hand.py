@@ -49,6 +49,7 @@ def merge(tables):
     return len(list(rollup_tiers.merge_finished(tables, now_ms() // 60_000)))
 
 
+@pytest.mark.slow
 def test_merged_hours_and_days_always_equal_a_recount(log, store, tables, monkeypatch):
     chance, topic = random.Random(1), Topic(log, TRACES)
     first = (now_ms() // DAY_MS - 40) * DAY_MS

@@ -154,6 +154,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 def test_a_processor_killed_around_any_write_ends_as_a_clean_run_would(log, store, tables, monkeypatch):
     steps_left, rounds = math.inf, 0
 
@@ -244,6 +245,7 @@ def test_tables_of_another_or_a_shorter_log_are_refused(log, tables, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_summaries_and_rollups_do_not_depend_on_batches_or_replays(seed, log, store, tables):
     chance, now = random.Random(seed), time.time()
     traces = [

@@ -87,6 +87,7 @@ def test_an_altered_copy_of_a_source_trace_is_caught(embedded):
         ds.verify()
 
 
+@pytest.mark.slow
 def test_an_altered_event_is_caught_even_after_a_rebuild(embedded):
     ds = three_versions("audited")
     kept = ds.chain

@@ -73,6 +73,7 @@ def test_a_trace_waits_for_its_root_and_is_captured_once(server, ds, name, rule_
     assert (looked_at(rule, 3).captured, questions(ds)) == (3, ["whole", "in parts", "last"])
 
 
+@pytest.mark.slow
 def test_the_same_inputs_make_one_record_and_any_of_their_expectations_reach_it(server, ds, name, rule_for):
     rule = rule_for()
     # Traces of one request may settle in any order, so the one that makes the record goes alone.
@@ -219,6 +220,7 @@ def test_what_follows_a_capture_is_redacted_as_the_capture_was(server, ds, name,
     eventually(lambda: [record.expectations for record in ds] == [{"note": "[REDACTED] [EMAIL]"}] * 2)
 
 
+@pytest.mark.slow
 def test_later_feedback_reaches_mapped_expectations_and_the_kept_copy(server, ds, name, rule_for):
     rule_for(
         "feedback.thumbs_up = false",
@@ -252,6 +254,7 @@ def test_a_trace_in_a_rejected_commit_is_still_captured(server, ds, name, rule_f
     assert (rule_for(paused=True).backfill().captured, questions(ds)) == (1, ["q"])
 
 
+@pytest.mark.slow
 def test_a_span_with_a_remote_parent_waits_for_the_calling_service(server, ds, name, rule_for):
     rule = rule_for()
     upstream, downstream, alone = (
