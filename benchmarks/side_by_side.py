@@ -128,7 +128,7 @@ def main():
     parser.add_argument(
         "--clickhouse",
         action="store_true",
-        help="on Kafka, keep the tables behind ClickHouse's HTTP listener",
+        help="on Kafka, use ClickHouse's HTTP listener",
     )
     tables = clickhouse_listener() if parser.parse_args().clickhouse else nullcontext()
     embedded = time_evalog(None)

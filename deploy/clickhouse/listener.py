@@ -71,8 +71,7 @@ def _kept_passwords(file: Path) -> dict[str, str]:
 class Listener(Program):
     """Has three users: `evalog` with the documented rights, `admin` with all rights, and the shipped `grafana`.
 
-    `databases` are the names that evalog may be given in its URL. `settings` are added to config.xml, and
-    `profile` to the settings of every user's queries.
+    `databases` are the names that evalog may be given in its URL. `settings` are added to config.xml.
     """
 
     title = "ClickHouse"
@@ -85,7 +84,6 @@ class Listener(Program):
         passwords: Mapping[str, str] | None = None,
         databases: Sequence[str] = ("evalog",),
         settings: Mapping[str, Any] = {},
-        profile: Mapping[str, Any] = {},
     ) -> None:
         self.port = port
         self.ports = [port]
@@ -96,7 +94,6 @@ class Listener(Program):
         self._passwords = passwords or _kept_passwords(self.passwords_file)
         self._config = {**_SETTINGS, "http_port": port, **settings}
         self._grants = [grant for database in databases for grant in evalog_grants(database)]
-        self._profile = {**_SERVER_PROFILE, **profile}
         self.url = self.url_for("evalog")
 
     def url_for(self, user: str) -> str:
@@ -110,7 +107,7 @@ class Listener(Program):
         return {
             # clickhouse-local runs its own statements as `default`, and cannot give a password. So that user
             # may only start the listener, and its one session is taken by the statement that keeps it open.
-            "profiles": {"default": self._profile, "one_session": {"max_sessions_for_user": 1}},
+            "profiles": {"default": _SERVER_PROFILE, "one_session": {"max_sessions_for_user": 1}},
             "quotas": {"default": ""},
             "users": {
                 "default": {

@@ -147,5 +147,11 @@ def test_the_processes_that_a_server_starts_inherit_no_password(tmp_path, monkey
     url = "https://evalog:s3cret@127.0.0.1"
     monkeypatch.setenv("EVALOG_KAFKA_PASSWORD", PASSWORD)
     monkeypatch.setenv("EVALOG_CLICKHOUSE", url)
-    where = located(tmp_path, clickhouse=url, kafka_username="evalog", kafka_password=PASSWORD)
+    where = located(
+        tmp_path,
+        clickhouse=url,
+        kafka_username="evalog",
+        kafka_password=PASSWORD,
+        kafka_sasl_mechanism="PLAIN",
+    )
     assert "s3cret" not in subprocess.check_output("env", text=True) + repr(where)
