@@ -45,10 +45,12 @@ lint-web: install $(WEB_MODULES)
 	$(BIN)/python web/openapi.py
 	$(NPM) run --silent check
 
+# The second mypy checks the linked folders by their own paths, as an editor does.
 lint-python: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy schemas streams projections
 	$(BIN)/lint-imports
 
 install: .venv/.installed

@@ -21,7 +21,7 @@ from deploy.programs import Program, run_until_interrupted
 HERE = Path(__file__).parent
 USERS = ("evalog", "admin", "grafana")
 _RIGHTS = (
-    "SELECT, INSERT, ALTER DELETE, "
+    "SELECT, INSERT, ALTER TABLE, "
     "CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP DATABASE, DROP TABLE, DROP VIEW"
 )
 

@@ -19,7 +19,7 @@ from clickhouse_connect.driver.httputil import get_pool_manager_options
 from urllib3 import BaseHTTPResponse, PoolManager
 from urllib3.exceptions import HTTPError, ProtocolError
 
-from evalog.projections.storage.parameters import fitted_to_http
+from evalog.projections.storage.parameters import with_constants
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MIB
@@ -159,7 +159,7 @@ class Database:
 
     def _statement(self, sql: str, parameters: Parameters | None) -> tuple[str, dict[str, Any]]:
         given = dict(parameters or {})
-        return (sql, given) if self.clickhouse.embedded else fitted_to_http(sql, given)
+        return (sql, given) if self.clickhouse.embedded else (with_constants(sql, given), {})
 
     def command(self, sql: str, parameters: Parameters | None = None) -> None:
         with self.clickhouse.client(self.name) as client:

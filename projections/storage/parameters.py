@@ -1,4 +1,8 @@
-"""Sending query parameters of any size to a ClickHouse server."""
+"""Sending query parameters to a ClickHouse server inside the statement, which is the request's body.
+
+Its own way takes them as HTTP fields. By default a server refuses a field over 128 KiB, and fields in a URL would
+put users' text into the log of any proxy on the way.
+"""
 
 import re
 from base64 import b64encode
@@ -6,17 +10,12 @@ from typing import Any
 
 from clickhouse_connect.driver.binding import str_query_value
 
-# Parameters travel as HTTP fields. By default a server refuses a field over 128 KiB, and limits their number.
-# Below this many characters in all, they are safely within both limits however they are escaped.
-_MOST_SENT_AS_FIELDS = 4096
 _PLACEHOLDER = re.compile(r"\{(\w+):([\w(), ]+)\}")
 
 
-def fitted_to_http(sql: str, parameters: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Leaves small parameters as they are, and moves large ones into the statement, which is the request's body."""
-    if len(repr(parameters)) <= _MOST_SENT_AS_FIELDS:
-        return sql, parameters
-    return _PLACEHOLDER.sub(lambda found: _constant(parameters[found[1]], found[2]), sql), {}
+def with_constants(sql: str, parameters: dict[str, Any]) -> str:
+    """Replaces each placeholder, such as {name:String}, with a constant of that type."""
+    return _PLACEHOLDER.sub(lambda found: _constant(parameters[found[1]], found[2]), sql)
 
 
 def _constant(value: Any, clickhouse_type: str) -> str:

@@ -16,7 +16,7 @@ from faust.transport.drivers import aiokafka
 from faust.types import TP, StreamT
 from mode.threads import WorkerThread
 
-from evalog.projections.storage.tables import Tables
+from evalog.projections.storage.tables import OutdatedTablesError, Tables
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
 from evalog.streams.counters import DELIVERED_MESSAGES, FETCHED_MESSAGES
@@ -145,6 +145,9 @@ class FaustHost(Host):
             try:
                 with tempfile.TemporaryDirectory(prefix="evalog-faust-") as scratch:
                     asyncio.run(self._run(self._current_tables(), scratch))
+            except OutdatedTablesError:
+                # The upgrade reports its own progress.
+                pass
             except Exception as error:
                 logger.warning(
                     "the Kafka consumer will start again: %s",

@@ -10,7 +10,7 @@ from evalog.schemas.encoding import codec
 from evalog.schemas.errors import IntegrityError, UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.catalog import RetentionSet
-from evalog.schemas.names import now_ms
+from evalog.schemas.names import DAY_MS, now_ms
 from evalog.streams.logs.base import CATALOG, RESULTS, TRACES, LogMessage, Outgoing
 from evalog.streams.logs.embedded import EmbeddedLog
 from evalog.streams.logs.kafka.log import KafkaLog
@@ -66,6 +66,13 @@ def test_expiry_drops_only_older_traces_and_never_reuses_an_offset(open_log):
     assert reopened.append(TRACES, [Outgoing(1, "", b"next")]) == [1]
     with pytest.raises(IntegrityError, match="no message at traces"):
         next(reopened.batches(TRACES, 0, 0, 2, 1000))
+
+
+def test_a_retention_that_reaches_back_before_1970_keeps_everything(open_log):
+    log = open_log()
+    log.append(TRACES, [Outgoing(0, "", b"kept")])
+    log.expire_traces(now_ms() - 36_500 * DAY_MS)
+    assert [message.value for message in everything(log, TRACES, 0)] == [b"kept"]
 
 
 def test_a_successor_stops_every_writer_and_takes_over_only_if_it_is_finished(open_log):

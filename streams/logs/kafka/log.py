@@ -219,7 +219,7 @@ class KafkaLog(LogOnTopics):
         ends = self.ends(TRACES)
         kept = {
             TopicPartition(self.name(TRACES), partition): ends[partition] if offset is None else offset
-            for partition, offset in enumerate(self._offsets(TRACES, before_ms))
+            for partition, offset in enumerate(self._offsets(TRACES, max(before_ms, 0)))
         }
         with self.administering():
             self._admin.delete_records(kept)
