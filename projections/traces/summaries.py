@@ -11,7 +11,7 @@ rows out.
 import msgspec
 
 from evalog.projections.traces.parts import TracePart
-from evalog.schemas.names import DAY_MS
+from evalog.schemas.names import DAY_MS, to_ms
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
 
@@ -47,6 +47,8 @@ class SummaryRow(msgspec.Struct, gc=False):
     feedback: str = "{}"
     expectations: str = "{}"
     scores: str = "{}"
+    end_ms: int = 0
+    assessed_ms: dict[str, int] = {}
 
 
 def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) -> list[SummaryRow]:
@@ -78,9 +80,9 @@ def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) ->
 def _fill_in(row: SummaryRow, trace: Trace) -> None:
     row.listed = bool(trace.spans)
     row.has_root = trace.root_span_id is not None
-    row.root_is_remote = any(
-        span.parent_span_id for span in trace.spans if span.span_id == trace.root_span_id
-    )
+    root = next((span for span in trace.spans if span.span_id == trace.root_span_id), None)
+    row.root_is_remote = bool(root and root.parent_span_id)
+    row.end_ms = (root.end_ns if root else max((span.end_ns for span in trace.spans), default=0)) // 1_000_000
     row.experiment = trace.experiment
     row.name = trace.name
     row.latency_ms = trace.latency_ms
@@ -102,6 +104,7 @@ def _fill_in(row: SummaryRow, trace: Trace) -> None:
         row.feedback = dumps(trace.values("feedback"))
         row.expectations = dumps(trace.values("expectation"))
         row.scores = dumps(trace.values("score"))
+        row.assessed_ms = {f"{each.kind}.{each.name}": to_ms(each.time) for each in trace.assessments}
 
 
 def _starts(parts: list[TracePart]) -> list[int]:

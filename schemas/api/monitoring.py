@@ -14,6 +14,18 @@ Unit = Literal["number", "ms", "usd", "share"]
 Operator = Literal[">", ">=", "<", "<="]
 Word = Annotated[str, Meta(max_length=300)]
 Filter = Annotated[str, Meta(max_length=MAX_FILTER_LENGTH)]
+Delivery = Literal["none", "pending", "delivered", "failed"]
+
+_UNITS: dict[str, Unit] = {"latency_ms": "ms", "cost": "usd", "error_rate": "share"}
+
+
+def unit_of(metric: str, aggregate: str | None) -> Unit:
+    return "number" if aggregate == "count" else _UNITS.get(metric, "number")
+
+
+def value_text(value: float, unit: Unit, digits: int = 6) -> str:
+    """A value as people read it. A share is a fraction wherever it is a number, and a percentage in any text."""
+    return f"{100 * value:.{digits}g}%" if unit == "share" else f"{value:.{digits}g}"
 
 
 class PanelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,12 +85,16 @@ class Point(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Series(msgspec.Struct):
-    """Behind a point are the traces of its step that match `trace_filter`, or a dataset, or a run."""
+    """Behind a point are the traces of its step that match `trace_filter`, or a dataset, or a run.
+
+    A series with `other_groups` is that many groups together: all those that have no series of their own.
+    """
 
     name: str
     points: list[Point]
     trace_filter: str | None = None
     dataset_id: str | None = None
+    other_groups: int = 0
 
 
 class Panel(msgspec.Struct, kw_only=True):
@@ -87,6 +103,8 @@ class Panel(msgspec.Struct, kw_only=True):
     panel_id: str
     title: str
     chart: Literal[Chart, "steps", "runs"]
+    # Whether the series are bars that add up to a whole. Rates, means, percentiles and distinct counts never do.
+    stacked: bool = False
     unit: Unit = "number"
     value: float | None = None
     summary: str = ""
@@ -97,11 +115,14 @@ class Panel(msgspec.Struct, kw_only=True):
 
 
 class Dashboard(msgspec.Struct):
+    """`notes` say what has data in the range but no panel."""
+
     experiment: str
     since: datetime
     until: datetime
     step_seconds: int
     panels: list[Panel]
+    notes: list[str] = []
 
 
 class Freshness(msgspec.Struct):
@@ -134,10 +155,16 @@ class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_
     paused: bool = False
 
     @property
+    def unit(self) -> Unit:
+        return unit_of(self.metric, self.aggregate)
+
+    @property
     def condition(self) -> str:
         measure = f"{self.aggregate} of {self.metric}" if self.aggregate else self.metric
         where = f" where {self.filter}" if self.filter else ""
-        return f"{measure} {self.operator} {self.threshold:.12g} over {self.window}{where}"
+        return (
+            f"{measure} {self.operator} {value_text(self.threshold, self.unit, 12)} over {self.window}{where}"
+        )
 
     def to_stored(self) -> AlertSettingsV1:
         return AlertSettingsV1(
@@ -192,12 +219,23 @@ class AlertInfo(msgspec.Struct, frozen=True):
     change_time: datetime | None = None
     # Why its owner's rights do not let it act now.
     blocked: str | None = None
+    unit: Unit = "number"
+    # How its notifications stand: as the oldest one that is still to be sent does, or else as the last one.
+    delivery: Delivery = "none"
+    # Why that one has not been delivered.
+    delivery_error: str | None = None
+    # Set if its threshold can never be crossed. Only an earlier release can have saved such an alert.
+    warning: str | None = None
 
 
 class AlertReading(msgspec.Struct):
-    """The metric over the alert's window now. It is null if there is no data."""
+    """The metric over the alert's window now. With no data, a count or a sum is 0 and anything else is null.
+
+    `note` is set only if there is no data, and says what that means for the alert.
+    """
 
     value: float | None
+    note: str | None = None
 
 
 class AlertChange(msgspec.Struct, frozen=True):
@@ -211,7 +249,10 @@ class AlertChange(msgspec.Struct, frozen=True):
     alert: str
     experiment: str | None
     condition: str
-    delivery: Literal["none", "pending", "delivered", "failed"]
+    delivery: Delivery
     attempts: int = 0
     attempt_time: datetime | None = None
     error: str | None = None
+    unit: Unit = "number"
+    # Set if the window had no data, so that the value was taken as 0.
+    note: str | None = None

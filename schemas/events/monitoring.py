@@ -38,6 +38,8 @@ class AlertSaved(AlertEvent):
     name: str
     settings: str
     webhook: SealedWebhook | None
+    # If false, as in events of version 1, the name must be free in every experiment and not only in the alert's own.
+    name_per_experiment: bool = False
 
 
 class AlertDeleted(AlertEvent):
@@ -51,6 +53,8 @@ class AlertChanged(AlertEvent):
     revision: int
     firing: bool
     value: float
+    # The window had no data, so the value of a count or a sum was taken as 0.
+    no_data: bool = False
 
 
 class AlertDeliveryTried(AlertEvent):

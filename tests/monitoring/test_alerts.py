@@ -1,6 +1,7 @@
 """Alerts and their webhooks, on a running server."""
 
 import json
+import time
 
 import pytest
 
@@ -33,11 +34,15 @@ def test_firing_and_recovery_are_retried_in_order_with_one_id_each(server, name,
     send(server, name, chat_trace("q", error=True))
     failure = eventually(lambda: [change.error for change in alert.history() if change.error])
     assert failure == ["the webhook answered 307; redirects are not followed"]
+    assert (alert.refresh().info.delivery, alert.info.delivery_error) == ("pending", failure[0])
+    assert failure[0] in repr(alert)
+    assert failure[0] in server.cli("alert", "list").stdout
     send(server, name, *(chat_trace("q") for _ in range(3)))
     eventually(lambda: deliveries(alert) == [("firing", "pending"), ("recovered", "pending")])
     receiver.status = 200
     alert.update(window="10m")
     eventually(lambda: deliveries(alert) == [("firing", "delivered"), ("recovered", "delivered")])
+    assert (alert.refresh().info.delivery, alert.info.delivery_error) == ("delivered", None)
     *fired, recovered = receiver.calls
     recovery, firing = alert.history()
     assert len(fired) == firing.attempts > 1
@@ -46,7 +51,7 @@ def test_firing_and_recovery_are_retried_in_order_with_one_id_each(server, name,
         recovery.change_id,
     )
     assert (fired[0]["text"], fired[0]["mrkdwn"]) == (
-        f"FIRING: &lt;!channel&gt; &amp; *{name}* in {name}\nerror_rate &gt; 0.5 over 5m; the value is 1",
+        f"FIRING: &lt;!channel&gt; &amp; *{name}* in {name}\nerror_rate &gt; 50% over 5m; the value is 100%",
         False,
     )
     assert (recovered["state"], recovered["path"]) == ("recovered", "/hooks/very-secret-path")
@@ -97,6 +102,11 @@ def test_bad_input_names_the_cause(server, name):
         ({"recover_after": "soon"}, "not a duration"),
         ({"operator": "="}, "operator"),
         ({"threshold": float("nan")}, "threshold"),
+        ({"metric": "error_rate", "threshold": 5}, "from 0 to 1 .* could never fire; for 5%, give 0.05"),
+        ({"metric": "error_rate", "threshold": 1}, "could never fire; for 1%, give 0.01"),
+        ({"metric": "error_rate", "operator": "<", "threshold": 5}, "would always fire"),
+        ({"metric": "error_rate", "operator": "<", "threshold": 0}, "could never fire"),
+        ({"metric": "cost", "operator": "<=", "threshold": -1}, "cost is never below 0"),
         ({"filter": "modle = 'a'"}, "the nearest is 'model'"),
         ({"experiment": name}, "there is no experiment"),
         ({"webhook": "very-secret"}, "must be an http"),
@@ -111,6 +121,64 @@ def test_bad_input_names_the_cause(server, name):
     with pytest.raises(evalog.ConflictError, match="changed meanwhile"):
         stale.update(threshold=5)
     alert.delete()
+
+
+def test_requests_that_time_out_fire_the_default_alert(server, name):
+    evalog.create_experiment(name)
+    alert = evalog.create_alert(name, "error_rate", ">", 0.05, experiment=name)
+    send(server, name, *(chat_trace("q", latency_ms=600_000, error=True) for _ in range(30)))
+    assert [(change.state, change.value) for change in eventually(alert.history)] == [("firing", 1)]
+    [point] = evalog.query_metrics("errors", experiment=name)
+    assert (point.value, point.time.timestamp() <= time.time() - 600) == (30, True)
+    alert.delete()
+
+
+def test_late_feedback_counts_when_it_arrives_and_its_threshold_is_a_fraction(server, name):
+    [trace_id] = send(server, name, chat_trace("q", start=time.time() - 86_400, error=True))
+    evalog.log_feedback(trace_id, "thumbs_up", False)
+    evalog.log_feedback(trace_id, "stars", 1)
+    with pytest.raises(evalog.InvalidInputError, match=r"true or false.* for 80%, give 0\.8"):
+        evalog.create_alert(name, "feedback.thumbs_up", "<", 80, experiment=name)
+    alert = evalog.create_alert(name, "feedback.stars", "<", 3, experiment=name)
+    assert [change.value for change in eventually(alert.history)] == [1]
+    alert.update(metric="errors", filter="feedback.thumbs_up = false")
+    assert alert.value() == 1
+    alert.update(filter=None)
+    assert alert.value() == 0
+    alert.delete()
+
+
+def test_an_alert_that_fires_with_no_data_says_why(server, name, receiver):
+    evalog.create_experiment(name)
+    alert = evalog.create_alert(name, "traces", "<", 1, experiment=name, webhook=receiver.url)
+    [call] = eventually(lambda: receiver.calls)
+    note = "No data in the last 5m, which counts as 0."
+    assert (call["note"], alert.history()[0].note, alert.reading().note) == (note,) * 3
+    assert call["text"].endswith(note)
+    send(server, name, chat_trace("q", error=True))
+    alert.update(metric="error_rate", operator=">", threshold=0.5)
+    assert alert.reading().note is None
+    alert.update(filter="model = 'retired'")
+    for command in (("list",), ("show", name)):
+        assert "It fired on earlier data" in server.cli("alert", *command).stdout
+    alert.delete()
+
+
+def test_each_experiment_has_its_own_names(server, name):
+    first, second = (evalog.create_experiment(name + end).name for end in "ab")
+    for experiment in (first, second):
+        server.cli(
+            "alert", "create", name, "--metric", "error_rate", "--above", "7%", "--experiment", experiment
+        )
+    with pytest.raises(evalog.AlreadyExistsError, match=f"already an alert '{name}' in '{first}'"):
+        evalog.create_alert(name, "traces", ">", 1, experiment=first)
+    with pytest.raises(evalog.InvalidInputError, match=f"give '{first}/{name}' or '{second}/{name}'"):
+        evalog.get_alert(name)
+    server.cli("alert", "delete", f"{first}/{name}")
+    left = evalog.get_alert(name)
+    assert (left.settings.experiment, left.settings.threshold) == (second, 0.07)
+    assert left.info.condition == "error_rate > 7% over 5m"
+    left.delete()
 
 
 def test_the_commands(server, name):

@@ -74,6 +74,53 @@ def test_each_point_names_exactly_the_traces_that_it_counts(name, trace_ids, gro
             assert evalog.count_traces(series.trace_filter, name, **step) == point.value
 
 
+def test_groups_are_ranked_by_each_panels_metric_and_the_rest_are_other(server, name):
+    busy = [chat_trace("q", root={"user.id": f"user {at % 10}"}) for at in range(70)]
+    unlucky = [chat_trace("q", latency_ms=5000, error=True, root={"user.id": "Other"}) for _ in range(6)]
+    send(server, name, *busy, *unlucky)
+    for title, metric in (("Rate", "error_rate"), ("People", "users")):
+        evalog.add_panel(name, title, metric, chart="bar")
+    panels = panels_of(name, group_by="user_id")
+    assert totals(panels["Traffic"]) == {f"user {at}": 7 for at in range(8)} | {"Other": 20}
+    assert {group: total for group, total in totals(panels["Errors"]).items() if total} == {"Other": 6}
+    assert [(each.name, each.other_groups) for each in panels["Errors"].series[::8]] == [
+        ("Other", 0),
+        ("Other (the rest)", 3),
+    ]
+    assert evalog.count_traces(panels["Traffic"].series[-1].trace_filter, name) == 20
+    assert [title for title, panel in panels.items() if panel.stacked and panel.series] == [
+        "Traffic",
+        "Errors",
+        "Tokens",
+        "Cost",
+    ]
+    shown = server.cli("dashboard", "show", name, "--group-by", "user_id").stdout
+    assert "The 8 highest of 11 groups, and the rest as Other" in shown
+    assert shown.splitlines()[1].split()[:2] == ["Rate", "7.89474%"]
+
+
+def test_what_gets_no_panel_or_series_is_said(server, name):
+    trace_ids = send(server, name, chat_trace("a"), chat_trace("b"))
+    for at in range(13):
+        evalog.log_feedback(trace_ids[0], f"f{at:02}", at)
+    evalog.log_feedback(trace_ids[1], "f12", 1)
+    scorers = [evalog.scorer(name=f"s{at:02}")(lambda outputs: 1) for at in range(13)]
+    for at in range(10):
+        dataset = evalog.create_dataset(f"{name}_{at}", name)
+        dataset.merge_records([{"inputs": {"q": each}, "outputs": "a"} for each in range(at + 1)])
+        if at:
+            evalog.evaluate(data=dataset, scorers=scorers)
+    dashboard = evalog.get_dashboard(name)
+    feedback, runs = dashboard.notes
+    assert feedback.startswith("Feedback: only the 12 commonest of 13 names have a panel. Not shown: f11.")
+    assert runs.startswith("Run metrics: only the 12 most recent of 13 names have a panel. Not shown: s")
+    assert feedback in server.cli("dashboard", "show", name).stdout
+    assert dashboard.panels[-1].note == "Only the 8 most recently used of 9 datasets"
+    growth = panels_of(name)["Dataset growth"]
+    *largest, other = (each.points[-1].value for each in growth.series)
+    assert (sorted(largest), other) == ([3, 4, 5, 6, 7, 8, 9, 10], 1 + 2)
+
+
 def test_saved_panels_in_the_sdk_and_the_cli(server, name, trace_ids):
     evalog.add_panel(name, "Slowest", "latency_ms", "max", filter="error = false")
     server.cli("dashboard", "add", name, "By tier", "--metric", "traces", "--group-by", "attributes.tier")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import statistics
 from types import SimpleNamespace
 
 import pytest
@@ -12,19 +13,22 @@ from evalog.projections.rollups.metrics import Measure, read_measures
 from evalog.projections.rollups.minutes import metric_names
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.projections.visibility import EVERYTHING
-from evalog.schemas.errors import ConflictError
+from evalog.schemas.api.monitoring import AlertSettings
+from evalog.schemas.errors import AlreadyExistsError, ConflictError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.monitoring import AlertChanged, AlertSaved
 from evalog.schemas.events.traces import AssessmentLogged, TracesDeleted
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.values import dumps
 from evalog.server.alerts.catalog import AlertCatalog
+from evalog.server.alerts.conditions import value_at
 from evalog.server.alerts.evaluator import Evaluator
 from evalog.server.dashboards.live import LiveDashboards
+from evalog.server.dashboards.meter import Meter
 from evalog.server.dashboards.service import Dashboards, View
 from evalog.server.experiments.catalog import ensure_experiments
 from evalog.server.retention.expiry import seal_and_expire
-from evalog.streams.logs.base import TRACES
+from evalog.streams.logs.base import CATALOG, TRACES
 from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.runner import Runner
 from evalog.streams.processors.traces import SealedRollupProcessor, TraceProcessor
@@ -101,6 +105,85 @@ def test_merged_hours_and_days_always_equal_a_recount(log, store, tables, monkey
     # With the minutes emptied but their versions kept, only the blocks can give the answer.
     tables.command("ALTER TABLE rollups UPDATE cells = [] WHERE 1 SETTINGS mutations_sync = 1")
     assert answers(tables)[2:] == recount[2:]
+
+
+@pytest.mark.parametrize("filter", [None, "span_count > 0"])
+def test_the_highest_groups_and_the_rest_equal_a_count_by_hand(log, tables, filter):
+    chance, start = random.Random(2), (now_ms() // DAY_MS - 1) * 86_400
+    calls = [(f"m{chance.randrange(14)}", chance.randrange(1, 999), chance.random() < 0.3) for _ in range(90)]
+    for at, (model, latency, error) in enumerate(calls):
+        for span in chat_trace("q", latency_ms=latency, start=start + 60 * at, model=model, error=error):
+            append_span(log, span)
+    process(log, tables)
+    by_hand = {
+        Measure("traces"): len,
+        Measure("error_rate"): lambda some: statistics.mean(error for _, _, error in some),
+        Measure("latency_ms"): lambda some: statistics.mean(latency for _, latency, _ in some),
+        Measure("latency_ms", "p50"): lambda some: statistics.median_low(latency for _, latency, _ in some),
+    }
+    readings = read_measures(
+        tables, TraceSearch(tables), by_hand, 1440, "model", TraceQuery(filter), most_groups=8
+    )
+    groups = {model: [call for call in calls if call[0] == model] for model, _, _ in calls}
+    for measure, value_of in by_hand.items():
+        ranked = sorted(groups, key=lambda model: (-value_of(groups[model]), -len(groups[model]), model))
+        expected = {model: value_of(groups[model]) for model in ranked[:8]}
+        expected[None] = value_of([call for call in calls if call[0] in ranked[8:]])
+        reading = readings[measure]
+        assert {group: value for _, group, value in reading.points} == pytest.approx(expected)
+        assert (reading.total, reading.other_groups) == (pytest.approx(value_of(calls)), len(groups) - 8)
+
+
+def test_a_window_holds_what_ended_or_was_assessed_in_it_once(log, tables):
+    chance, now, topic = random.Random(3), now_ms() // 60_000 * 60_000, Topic(log, TRACES)
+    requests = []
+    for at in range(60):
+        end, rated = (now - 1000 * chance.randrange(1, 1200) - 500 for _ in range(2))
+        start, rated = end - 1000 * chance.choice([1, 200, 600, 90_000]), max(end, rated)
+        spans = chat_trace("q", latency_ms=end - start, start=start / 1000, root={"user.id": str(at)})
+        for span in spans:
+            append_span(log, span, end)
+        trace_id = id_of(spans)
+        for name, time in (("a.b", rated), ("unrelated", now - 1)):
+            topic.append(
+                trace_id, AssessmentLogged(trace_id, name, "score", name, "1", TESTER, None, None, time=time)
+            )
+        requests.append((end, rated))
+    process(log, tables)
+    meter = Meter(log, catalog_of(log).state, tables, EVERYTHING)
+    for minutes in (1, 5, 15, 2880):
+        ended, rated = (
+            sum(time >= now - 60_000 * minutes for time in times) for times in zip(*requests, strict=True)
+        )
+        for metric, aggregate, filter, expected in [
+            ("traces", None, None, ended),
+            ("traces", None, "span_count > 0", ended),
+            ("users", None, None, ended),
+            ("scores.a.b", "count", None, rated),
+            ("traces", None, "NOT a.b = 0", rated),
+            ("traces", None, "scores IS NOT NULL", len(requests)),
+        ]:
+            settings = AlertSettings(
+                metric=metric, aggregate=aggregate, filter=filter, threshold=0, window=f"{minutes}m"
+            )
+            assert value_at(meter, settings, now) == (expected, not expected), settings
+
+
+def test_stored_alerts_keep_their_outcome(log):
+    """The first release refused a name that any experiment used, and took any threshold."""
+
+    def saved(experiment, **more):
+        settings = dumps({"metric": "error_rate", "threshold": 5, "experiment": experiment})
+        return AlertSaved(1, "errors", settings, None, alert_id=experiment, time=0, actor=TESTER, **more)
+
+    for event in (saved("a"), saved("b"), saved("c", name_per_experiment=True)):
+        Topic(log, CATALOG).append(CATALOG, event)
+    catalog = catalog_of(log)
+    alerts = [entry.info for entry in catalog.state[AlertCatalog].all()]
+    assert [each.alert_id for each in alerts] == ["a", "c"]
+    assert "could never fire" in alerts[0].warning
+    with pytest.raises(AlreadyExistsError):
+        catalog.submit(saved("b"))
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def append_span(log, otlp_span, arrival=None):
     """Writes straight to a log, so that a span can have arrived long ago."""
     [span] = decode_spans(body_of([otlp_span]), json=False).items
     identity = (span.trace_id, span.span_id, span.parent_span_id, span.name, span.start_ns, span.end_ns)
-    encoded = EncodedSpan(*identity, 0, 0, 0, "", dumps(span.attributes), "")
+    encoded = EncodedSpan(*identity, 0, 0, span.status_code, "", dumps(span.attributes), "")
     Topic(log, TRACES).append(
         span.trace_id, SpansReceived({}, [SpanGroup("app", "{}", "{}", [encoded])], time=arrival or now_ms())
     )

@@ -103,6 +103,58 @@ def test_add_edit_and_remove_a_panel(app, name, traffic):
     expect(panel(app, "<i>Slowest</i>")).to_have_count(0)
 
 
+def test_many_groups_have_a_readable_legend_and_rates_are_not_stacked(app, server, name):
+    start = time.time() - 60
+    traces = [
+        chat_trace("q", start=start, error=at < 9, root={"user.id": f"returning-customer-{at % 10}"})
+        for at in range(10)
+    ]
+    trace_ids = send(server, name, *traces)
+    for at in range(13):
+        evalog.log_feedback(trace_ids[0], f"f{at:02}", 1)
+    evalog.add_panel(name, "Rate", "error_rate", chart="bar")
+    app.page.set_viewport_size({"width": 1280, "height": 800})
+    app.open("dashboard?range=15m&group=user_id")
+    expect(app.page.get_by_role("note")).to_contain_text("Not shown: f12")
+    expect_figure(app, "Rate", "90%")
+    legend = panel(app, "Rate").get_by_role("listitem")
+    expect(legend).to_have_text([*(f"returning-customer-{at}" for at in range(8)), "Other"])
+    is_whole = """item => item.lastChild.scrollWidth <= item.lastChild.clientWidth && item.offsetHeight < 20
+        && item.getBoundingClientRect().bottom <= item.closest("section").getBoundingClientRect().bottom"""
+    assert all(item.evaluate(is_whole) for item in legend.all())
+    # Stacked, Other would be on top. On its own it is at 50%, under the rest.
+    chart = panel(app, "Rate").get_by_role("application")
+    chart.hover(position={"x": 200, "y": 5})
+    expect(chart.get_by_role("status").locator(".row:not(.muted)")).to_have_text("returning-customer-0100%")
+    panel(app, "Traffic").get_by_role("application").click(position={"x": 200, "y": 5})
+    expect(app.rows).to_have_count(2)
+
+
+def test_the_list_shows_a_failing_webhook_and_why_an_alert_fires_with_no_data(app, name):
+    elsewhere = evalog.create_alert(
+        name, "errors", ">", 1, experiment=evalog.create_experiment(name + "2").name
+    )
+    with webhook_receiver() as receiver:
+        receiver.status = 500
+        alert = evalog.create_alert("quiet", "traces", "<", 1, experiment=name, webhook=receiver.url)
+        app.open("alerts")
+        row = app.page.get_by_role("row").filter(has_text="quiet")
+        expect(row).to_contain_text("No data in the last 5m, which counts as 0.")
+        expect(row).to_contain_text("Not deliveredThe webhook answered 500. It will be tried again.")
+        receiver.status = 200
+        alert.update(window="10m")
+        expect(row).to_contain_text("Webhook: Delivered")
+    app.click("Create alert")
+    field(app.dialog, "Name").fill(name)
+    field(app.dialog, "Threshold").fill("7")
+    app.submit("Save")
+    expect(app.page.get_by_role("row").filter(has_text=name)).to_contain_text("error_rate > 7% over 5m")
+    created = evalog.get_alert(f"{name}/{name}")
+    assert created.settings.threshold == 0.07
+    for each in (elsewhere, alert, created):
+        each.delete()
+
+
 def test_lag_and_a_lost_connection_show_and_pass(browser, tmp_path, name, monkeypatch):
     listener = new_clickhouse(tmp_path / "clickhouse").start()
     server = Server(tmp_path, clickhouse=listener.url)
@@ -136,7 +188,7 @@ def test_create_follow_edit_pause_and_delete_an_alert(app, server, name, traffic
         app.open("alerts")
         app.click("Create alert")
         field(app.dialog, "Name").fill(name)
-        field(app.dialog, "Threshold").fill("0.5")
+        field(app.dialog, "Threshold").fill("50")
         field(app.dialog, "Webhook URL").fill(receiver.url)
         app.click("Save")
         app.expect_text("needs the owner's token")
@@ -144,7 +196,9 @@ def test_create_follow_edit_pause_and_delete_an_alert(app, server, name, traffic
         app.submit("Save")
         expect(row).to_contain_text("Firing")
         button(row, "History").click()
-        expect(app.dialog.get_by_role("row").last).to_contain_text("Fired1error_rate > 0.5 over 5mDelivered")
+        expect(app.dialog.get_by_role("row").last).to_contain_text(
+            "Fired100%error_rate > 50% over 5mDelivered"
+        )
         assert [call["state"] for call in receiver.calls] == ["firing"]
     app.click("Close")
     app.follow("Dashboard")
@@ -156,11 +210,12 @@ def test_create_follow_edit_pause_and_delete_an_alert(app, server, name, traffic
 
     act("Edit")
     expect(field(app.dialog, "Webhook URL")).to_have_value("")
+    expect(field(app.dialog, "Threshold")).to_have_value("50")
     field(app.dialog, "Remove the webhook").check()
     field(app.dialog, "Fires when").select_option("Below")
     field(app.dialog, "Recovers after").select_option("0s")
     app.submit("Save")
-    expect(row).to_contain_text(re.compile("OKerror_rate < 0.5.*Nobody"))
+    expect(row).to_contain_text(re.compile("OKerror_rate < 50%.*Nobody"))
     for item, state in (("Pause", "Paused"), ("Resume", "OK")):
         act(item)
         expect(row.get_by_text(state, exact=True)).to_be_visible()

@@ -1,5 +1,7 @@
 """`evalog alert`: thresholds on metrics."""
 
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -8,13 +10,22 @@ import evalog
 from evalog.cli.common.options import as_json, given, option, together
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
 from evalog.cli.common.rule_commands import pause_resume_delete
+from evalog.schemas.api.monitoring import AlertInfo, value_text
 
 _OPERATORS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 _ONE_THRESHOLD = "give one of --above, --at-least, --below and --at-most"
 
+
+def _threshold(text: str) -> float:
+    try:
+        return float(Decimal(text[:-1]) / 100 if text.endswith("%") else text)
+    except (ArithmeticError, ValueError):
+        raise click.BadParameter(f"{text!r} is neither a number nor a percentage such as 5%") from None
+
+
 _alert_options = together(
     option("--aggregate", help="mean, sum, count, min, max, or a percentile such as p95."),
-    *(option(f"--{name.replace('_', '-')}", type=float, metavar="THRESHOLD") for name in _OPERATORS),
+    *(option(f"--{name.replace('_', '-')}", type=_threshold, metavar="THRESHOLD") for name in _OPERATORS),
     option("--window", help="Whole minutes.  [default: 5m]"),
     option("--filter", help="Which traces.  [default: all]"),
     option("--experiment", help="[default: all]"),
@@ -45,7 +56,10 @@ _PAUSE_RESUME_DELETE = pause_resume_delete(
 
 @click.group(commands=_PAUSE_RESUME_DELETE)
 def alert() -> None:
-    """Watch a metric, and call a webhook when it crosses a threshold."""
+    """Watch a metric, and call a webhook when it crosses a threshold.
+
+    Give the threshold of a rate as 5% or 0.05. Where several experiments use a NAME, write EXPERIMENT/NAME.
+    """
 
 
 @alert.command()
@@ -83,8 +97,16 @@ def list_(as_json: bool) -> None:
         "settings.paused",
         "has_webhook",
         "blocked",
-    )
+    ) | {"delivery": lambda info: info.delivery_error or info.delivery, "note": _note}
     print_list([each.info for each in evalog.list_alerts()], as_json, columns, "No alerts")
+
+
+def _note(info: AlertInfo) -> str | None:
+    """Why the alert can never fire, or why it is firing with no data. The list does not depend on the tables."""
+    if info.firing and not info.warning:
+        with suppress(evalog.EvalogError):
+            return evalog.Alert(info).reading().note
+    return info.warning
 
 
 @alert.command()
@@ -93,7 +115,11 @@ def list_(as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     """Show an alert, and its metric's value now."""
     found = evalog.get_alert(name)
-    print_facts(facts_of(found.info) | {"value": found.value()}, as_json)
+    facts = facts_of(found.info, found.reading())
+    if not as_json:
+        numbers = [key for key in ("threshold", "value") if facts[key] is not None]
+        facts |= {key: value_text(facts[key], found.info.unit) for key in numbers}
+    print_facts(facts, as_json)
 
 
 @alert.command()
@@ -101,5 +127,6 @@ def show(name: str, as_json: bool) -> None:
 @as_json
 def history(name: str, as_json: bool) -> None:
     """List an alert's firings and recoveries, newest first."""
-    columns = fields("time", "state", "value", "delivery", "attempts", "error")
+    columns = fields("time", "state", "value", "delivery", "attempts", "error", "note")
+    columns["value"] = lambda change: value_text(change.value, change.unit)
     print_list(evalog.get_alert(name).history(), as_json, columns, "It has never fired")

@@ -7,6 +7,7 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, given, option, since_until, together
 from evalog.cli.common.output import fields, print_json, print_list, print_table, say
+from evalog.schemas.api.monitoring import value_text
 
 _panel_options = together(
     option("--aggregate", help="mean, sum, count, min, max, or a percentile such as p95."),
@@ -34,10 +35,18 @@ def show(experiment: str, as_json: bool, **view: Any) -> None:
         print_json(shown)
         return
     rows = [
-        (panel.title, panel.value, "" if panel.unit == "number" else panel.unit, panel.error or panel.summary)
+        (
+            panel.title,
+            None if panel.value is None else value_text(panel.value, panel.unit),
+            panel.unit if panel.unit in ("ms", "usd") else "",
+            panel.error or panel.summary,
+            panel.note,
+        )
         for panel in shown.panels
     ]
-    print_table(("panel", "value", "unit", "of the range"), rows)
+    print_table(("panel", "value", "unit", "of the range", "note"), rows)
+    for note in shown.notes:
+        say(note)
 
 
 @dashboard.command()

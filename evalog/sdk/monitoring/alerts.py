@@ -25,7 +25,8 @@ class Alert:
         self.alert_id = info.alert_id
 
     def __repr__(self) -> str:
-        return f"<Alert {self.name}: {self.info.condition}>"
+        problems = (self.info.warning, self.info.delivery_error)
+        return f"<Alert {self.name}: {'; '.join(filter(None, (self.info.condition, *problems)))}>"
 
     @property
     def name(self) -> str:
@@ -44,9 +45,13 @@ class Alert:
         self.info = get_alert(self.alert_id).info
         return self
 
+    def reading(self) -> AlertReading:
+        """Returns the current `value` and, if the window has no data, a `note` on what that means for the alert."""
+        return current_client().get(f"/alerts/{self.alert_id}/reading", AlertReading)
+
     def value(self) -> float | None:
-        """Returns the metric's current value over the alert's window, or None if the window has no data."""
-        return current_client().get(f"/alerts/{self.alert_id}/reading", AlertReading).value
+        """Returns the metric over the alert's window. With no data, a count or a sum is 0 and anything else None."""
+        return self.reading().value
 
     def history(self) -> list[AlertChange]:
         """Returns the alert's firings and recoveries, newest first, each with the outcome of its notification."""
@@ -87,7 +92,7 @@ def create_alert(
 ) -> Alert:
     """Creates an alert that fires while the metric, taken over a window of time, is past the threshold.
 
-    `settings` are the other fields of AlertSettings.
+    The threshold of a rate is a fraction, so 0.05 is 5%. `settings` are the other fields of AlertSettings.
     """
     alert = {
         "alert_id": f"al-{uuid.uuid4().hex}",
@@ -99,7 +104,7 @@ def create_alert(
 
 
 def get_alert(name: str) -> Alert:
-    """Returns the alert with this name or id."""
+    """Returns the alert with this name or id. If several experiments use the name, give "EXPERIMENT/NAME"."""
     return Alert(current_client().get("/alerts/find", AlertInfo, name=name))
 
 

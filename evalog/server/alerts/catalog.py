@@ -1,11 +1,12 @@
 """The catalog's alerts, with the history of each."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from evalog.schemas.api import monitoring as api
-from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
+from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.events.monitoring import (
     AlertChanged,
     AlertDeleted,
@@ -18,6 +19,7 @@ from evalog.schemas.names import to_datetime
 from evalog.schemas.settings.monitoring import AlertSettingsV1
 from evalog.server.access.catalog import principal_of
 from evalog.server.access.delegation import why_owner_is_blocked
+from evalog.server.alerts.conditions import no_data_note, why_never_crossed
 from evalog.streams.catalog.state import CatalogState, Effect, Section
 
 # This many changes of an alert are kept in memory, plus older ones that are undelivered. The log keeps them all.
@@ -30,6 +32,10 @@ class AlertEntry(NamedTuple):
     # Each firing and recovery, oldest first.
     history: list[api.AlertChange]
     owner: str | None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.info.settings.experiment or '*'}/{self.info.name}"
 
     @property
     def next_number(self) -> int:
@@ -57,11 +63,19 @@ class AlertCatalog(Section):
     def with_id(self, alert_id: str) -> AlertEntry | None:
         return self._live.get(alert_id)
 
-    def find(self, name_or_id: str) -> AlertEntry:
-        named = (entry for entry in self.all() if entry.info.name == name_or_id)
-        if entry := self.with_id(name_or_id) or next(named, None):
-            return entry
-        raise NotFoundError(f"there is no alert {name_or_id!r}")
+    def find(self, name_or_id: str, may_see: Callable[[AlertEntry], bool] = lambda _: True) -> AlertEntry:
+        """A name that is used in several experiments must be given as EXPERIMENT/NAME."""
+        entries = [entry] if (entry := self.with_id(name_or_id)) else self.all()
+        found = [
+            each for each in entries if name_or_id in (each.info.alert_id, each.info.name) and may_see(each)
+        ]
+        found = found or [each for each in entries if name_or_id == each.full_name and may_see(each)]
+        if not found:
+            raise NotFoundError(f"there is no alert {name_or_id!r}")
+        if found[1:]:
+            choices = " or ".join(sorted(repr(each.full_name) for each in found))
+            raise InvalidInputError(f"several alerts are called {name_or_id!r}; give {choices}, or an id")
+        return found[0]
 
     def why_blocked(self, entry: AlertEntry) -> str | None:
         """Why the owner's rights do not let the alert be evaluated now, or None if they do."""
@@ -99,8 +113,12 @@ class AlertCatalog(Section):
             return old
         if event.revision != (old.info.revision + 1 if old else 1):
             raise ConflictError(f"the alert {event.name!r} was changed meanwhile; read it again")
-        if any(entry.info.name == event.name and entry is not old for entry in self.all()):
-            raise AlreadyExistsError(f"there is already an alert {event.name!r}")
+        namesakes = [each.info for each in self.all() if each.info.name == event.name and each is not old]
+        if event.name_per_experiment:
+            namesakes = [each for each in namesakes if each.settings.experiment == settings.experiment]
+        if namesakes:
+            where = f"in {settings.experiment!r}" if settings.experiment else "on all experiments"
+            raise AlreadyExistsError(f"there is already an alert {event.name!r} {where}")
         info = api.AlertInfo(
             alert_id=event.alert_id,
             revision=event.revision,
@@ -110,6 +128,8 @@ class AlertCatalog(Section):
             has_webhook=bool(event.webhook),
             update_time=to_datetime(event.time),
             updated_by=event.actor.name,
+            unit=settings.unit,
+            warning=why_never_crossed(settings),
         )
         if old is None:
             return AlertEntry(info, event.webhook, [], principal_of(event.actor))
@@ -137,6 +157,8 @@ def _changed(old: AlertEntry, event: AlertChanged) -> AlertEntry:
         experiment=info.settings.experiment,
         condition=info.condition,
         delivery="pending" if old.webhook else "none",
+        unit=info.unit,
+        note=no_data_note(info.settings, event.firing) if event.no_data else None,
     )
     kept = [
         each

@@ -1,6 +1,5 @@
 """The reactor that evaluates alerts, and records in the catalog when one fires or recovers."""
 
-import operator
 import time
 from contextlib import suppress
 from functools import cache, partial
@@ -12,7 +11,7 @@ from evalog.schemas.events.monitoring import AlertChanged
 from evalog.schemas.names import now_ms, parse_duration, to_ms
 from evalog.server.access.delegation import owners_visibility
 from evalog.server.alerts.catalog import AlertCatalog, AlertEntry
-from evalog.server.alerts.service import value_at
+from evalog.server.alerts.conditions import is_met, value_at
 from evalog.server.dashboards.meter import Meter, topic_of
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import Log
@@ -25,7 +24,6 @@ _REST_FACTOR = 20
 _AFTER_FAILURE_SECONDS = 15
 _STALE_MS = 30_000
 ALERTS_ACTOR = Actor("alerts", verified=True)
-_OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
 class Evaluator(Reactor):
@@ -67,17 +65,15 @@ class Evaluator(Reactor):
                 # If this one fails, the next step goes on to the others.
                 self._due[key] = started + _AFTER_FAILURE_SECONDS
                 meter = Meter(self._log, catalog, tables, owners_visibility(catalog, entry.owner))
-                self._decide(entry, value_at(meter, info.settings, as_of), as_of)
+                value, no_data = value_at(meter, info.settings, as_of)
+                self._decide(entry, value, no_data=no_data, as_of=as_of)
                 self._due[key] = started + _REST_FACTOR * min(time.monotonic() - started, 1)
 
-    def _decide(self, entry: AlertEntry, value: float | None, as_of: int) -> None:
-        """Fires the alert or lets it recover. A window with no data changes nothing."""
+    def _decide(self, entry: AlertEntry, value: float | None, *, no_data: bool, as_of: int) -> None:
+        """Fires the alert or lets it recover. A window with no value changes nothing."""
         info, settings = entry.info, entry.info.settings
         key = (info.alert_id, info.revision)
-        if (
-            value is None
-            or (firing := _OPERATORS[settings.operator](value, settings.threshold)) == info.firing
-        ):
+        if value is None or (firing := is_met(settings, value)) == info.firing:
             self._clear_since.pop(key, None)
             return
         if not firing:
@@ -93,6 +89,7 @@ class Evaluator(Reactor):
                     revision=info.revision,
                     firing=firing,
                     value=float(value),
+                    no_data=no_data,
                     alert_id=info.alert_id,
                     time=now_ms(),
                     actor=ALERTS_ACTOR,

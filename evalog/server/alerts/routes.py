@@ -19,7 +19,7 @@ def save_alert(alerts: Alerts, caller: Caller, data: api.SaveAlert) -> api.Alert
     return alerts.save(caller, data)
 
 
-@routes.get("/alerts/find", access=Access.DATA, description="`name` is a name or an id.")
+@routes.get("/alerts/find", access=Access.DATA, description="`name` is a name, EXPERIMENT/NAME or an id.")
 def find_alert(alerts: Alerts, name: str) -> api.AlertInfo:
     return alerts.find(name).info
 

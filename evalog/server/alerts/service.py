@@ -8,10 +8,9 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from evalog.projections.rollups.metrics import Measure
-from evalog.projections.traces.search import TraceQuery
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import monitoring as api
-from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
+from evalog.schemas.errors import ConflictError, InvalidInputError
 from evalog.schemas.events.access import Level
 from evalog.schemas.events.monitoring import AlertDeleted, AlertSaved, SealedWebhook
 from evalog.schemas.names import check_name, now_ms, parse_duration
@@ -20,6 +19,7 @@ from evalog.server.access.delegation import ReadScope, owners_visibility
 from evalog.server.access.rights import Rights
 from evalog.server.alerts import webhooks
 from evalog.server.alerts.catalog import AlertCatalog, AlertEntry
+from evalog.server.alerts.conditions import check_threshold, no_data_note, value_at
 from evalog.server.connections.vault import Vault
 from evalog.server.dashboards.meter import Meter, is_of_traces
 from evalog.server.dashboards.service import tidy
@@ -31,13 +31,6 @@ from evalog.streams.logs.base import TRACES, Log
 from evalog.streams.processors.running import Processors
 
 _MINUTE = timedelta(minutes=1)
-
-
-def value_at(meter: Meter, settings: api.AlertSettings, time: int) -> float | None:
-    """The metric over the window that ends at `time`."""
-    since = time - parse_duration(settings.window) // timedelta(milliseconds=1)
-    traces = TraceQuery(settings.filter, settings.experiment, since, time + 1)
-    return meter.total(Measure(settings.metric, settings.aggregate), traces)
 
 
 def _scope(owner: str | None, settings: api.AlertSettings) -> ReadScope:
@@ -64,9 +57,11 @@ class Alerts(Service):
         return _scope(entry.owner, entry.info.settings).is_covered_by(self._catalog.state, self._rights)
 
     def _shown(self, entry: AlertEntry) -> AlertEntry:
-        return entry._replace(
-            info=replace(entry.info, blocked=self._catalog.state[AlertCatalog].why_blocked(entry))
-        )
+        info = replace(entry.info, blocked=self._catalog.state[AlertCatalog].why_blocked(entry))
+        if entry.webhook and entry.history:
+            change = entry.undelivered or entry.history[-1]
+            info = replace(info, delivery=change.delivery, delivery_error=change.error)
+        return entry._replace(info=info)
 
     def all(self) -> list[api.AlertInfo]:
         return [
@@ -76,8 +71,7 @@ class Alerts(Service):
         ]
 
     def find(self, name_or_id: str, level: Level = "read") -> AlertEntry:
-        if not self._may_see(entry := self._catalog.current()[AlertCatalog].find(name_or_id)):
-            raise NotFoundError(f"there is no alert {name_or_id!r}")
+        entry = self._catalog.current()[AlertCatalog].find(name_or_id, self._may_see)
         _scope(entry.owner, entry.info.settings).require(self._catalog.state, self._rights, level)
         return self._shown(entry)
 
@@ -89,7 +83,10 @@ class Alerts(Service):
     def reading(self, alert_id: str) -> api.AlertReading:
         entry = self.find(alert_id)
         meter = self._meter(owners_visibility(self._catalog.state, entry.owner))
-        return api.AlertReading(value_at(meter, entry.info.settings, now_ms()))
+        value, no_data = value_at(meter, entry.info.settings, now_ms())
+        return api.AlertReading(
+            value, no_data_note(entry.info.settings, entry.info.firing) if no_data else None
+        )
 
     def save(self, caller: Caller, request: api.SaveAlert) -> api.AlertInfo:
         alert_id = request.alert_id or f"al-{uuid.uuid4().hex}"
@@ -98,18 +95,18 @@ class Alerts(Service):
         if request.webhook or webhook:
             caller.rights.require("run_code")
         check_name(request.name, "the alert's name")
-        settings = (
-            self._checked(old.owner if old else self._rights.principal, request.settings)
-            .to_stored()
-            .to_json()
-        )
+        settings = self._checked(old.owner if old else self._rights.principal, request.settings)
+        # An alert that is stored with a threshold out of reach can still be paused or renamed.
+        if not (old and old.info.condition == settings.condition):
+            check_threshold(self._meter(visibility_of(self._catalog.state, self._rights)), settings)
         if request.webhook is not None:
             webhook = self._sealed(alert_id, request.webhook.strip(), webhook) if request.webhook else None
         event = AlertSaved(
             revision=request.revision + 1,
             name=request.name,
-            settings=settings,
+            settings=settings.to_stored().to_json(),
             webhook=webhook,
+            name_per_experiment=True,
             alert_id=alert_id,
             time=now_ms(),
             actor=caller.actor,

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import urllib3
 from urllib3 import exceptions
 
-from evalog.schemas.api.monitoring import AlertChange
+from evalog.schemas.api.monitoring import AlertChange, value_text
 from evalog.schemas.errors import ConflictError, IntegrityError, InvalidInputError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.catalog import ConnectionSaved
@@ -66,16 +66,20 @@ def unseal(vault: Vault, alert_id: str, webhook: SealedWebhook) -> str:
 def payload(change: AlertChange) -> JsonObject:
     """Slack shows `text`. With these escapes and no markup, a name cannot mention a channel or hide a link."""
     where = f" in {change.experiment}" if change.experiment else ""
-    text = (
-        f"{change.state.upper()}: {change.alert}{where}\n{change.condition}; the value is {change.value:.6g}"
-    )
+    value = value_text(change.value, change.unit)
+    text = f"{change.state.upper()}: {change.alert}{where}\n{change.condition}; the value is {value}"
+    if change.note:
+        text += f"\n{change.note}"
     return {
         "text": text.translate(_SLACK_ESCAPES),
         "mrkdwn": False,
         "unfurl_links": False,
         "id": change.change_id,
         "time": change.time.isoformat(),
-        **{name: getattr(change, name) for name in ("state", "alert", "experiment", "condition", "value")},
+        **{
+            name: getattr(change, name)
+            for name in ("state", "alert", "experiment", "condition", "value", "note")
+        },
     }
 
 

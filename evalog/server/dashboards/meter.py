@@ -1,9 +1,11 @@
 """Reading any metric that a panel or an alert can name: those of traces and runs, and those of datasets."""
 
+from collections import Counter
 from collections.abc import Collection
 from functools import cache
 
 from evalog.projections.datasets.reading.growth import Growth, growth
+from evalog.projections.filters.sql import Sql
 from evalog.projections.rollups import metrics
 from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
 from evalog.projections.rollups.minutes import metric_names
@@ -20,6 +22,7 @@ from evalog.streams.logs.base import DATASET_EDITS, RESULTS, TRACES, Log
 CAPTURED = "records_captured"
 RECORDS = "dataset_records"
 DATASET_METRICS = (CAPTURED, RECORDS)
+MOST_GROUPS = 8
 
 
 def topic_of(metric: str) -> str:
@@ -32,6 +35,10 @@ def is_of_traces(metric: str) -> bool:
 
 def is_additive(measure: Measure) -> bool:
     return measure.metric in DATASET_METRICS or metrics.is_additive(measure)
+
+
+def adds_up_over_groups(measure: Measure) -> bool:
+    return measure.metric in DATASET_METRICS or metrics.adds_up_over_groups(measure)
 
 
 class Meter:
@@ -69,15 +76,48 @@ class Meter:
         self.read([measure], 1, group_by, TraceQuery(filter, since=0, until=0))
         return measure.metric
 
-    def total(self, measure: Measure, traces: TraceQuery) -> float | None:
-        total = self.read([measure], DAY, None, traces).get(measure, MeasureValues()).total
-        return 0.0 if total is None and is_additive(measure) else total
+    def total_of_window(self, measure: Measure, traces: TraceQuery) -> float | None:
+        """The measure over what ended or was assessed in the range, whenever it started. None means no data."""
+        readings = self.read([measure], DAY, None, traces, latecomers=is_of_traces(measure.metric))
+        return readings.get(measure, MeasureValues()).total
+
+    def is_true_or_false(self, metric: str, experiment: str | None) -> bool:
+        """Whether the metric is feedback or a score whose newest values are all true or false."""
+        column, _, name = metric.partition(".")
+        if not (name and is_of_traces(metric)):
+            return False
+        sql = Sql()
+        value = f"JSONExtractRaw({column}, {sql.bind(name, 'String')})"
+        [(count, others)] = self.tables.query(
+            f"""SELECT count(), countIf(value NOT IN ('true', 'false')) FROM (
+                    SELECT {value} AS value FROM traces
+                    WHERE {self.search.condition(TraceQuery(experiment=experiment, production=True), sql)}
+                      AND value != '' ORDER BY recency LIMIT 1000)""",
+            sql.parameters,
+        )
+        return bool(count and not others)
 
     def read(
-        self, measures: Collection[Measure], every: int, group_by: str | None, traces: TraceQuery
+        self,
+        measures: Collection[Measure],
+        every: int,
+        group_by: str | None,
+        traces: TraceQuery,
+        *,
+        latecomers: bool = False,
     ) -> ValuesByMeasure:
+        """Each measure keeps the MOST_GROUPS groups in which it is highest, and the rest become the group None."""
         others = [each for each in measures if each.metric not in DATASET_METRICS]
-        readings = metrics.read_measures(self.tables, self.search, others, every, group_by, traces)
+        readings = metrics.read_measures(
+            self.tables,
+            self.search,
+            others,
+            every,
+            group_by,
+            traces,
+            most_groups=MOST_GROUPS,
+            latecomers=latecomers,
+        )
         for each in set(measures) - set(others):
             if each.aggregate or group_by or traces.filter:
                 raise InvalidInputError(f"{each.metric} takes no aggregate, filter or group")
@@ -100,21 +140,39 @@ class Meter:
         return growth(self.tables, visible, since, until, every)
 
 
+def _ranked(totals: Counter[str]) -> tuple[MeasureValues, dict[str, str | None]]:
+    """Returns a reading that has no points yet, and the group of each dataset."""
+    kept = dict(totals.most_common(MOST_GROUPS))
+    groups = {dataset_id: dataset_id if dataset_id in kept else None for dataset_id in totals}
+    reading = MeasureValues(total=totals.total(), other_groups=len(totals) - len(kept))
+    for dataset_id, total in totals.items():
+        reading.sizes[groups[dataset_id]] += total
+    return reading, groups
+
+
 def _captured(steps: list[Growth]) -> MeasureValues:
-    reading = MeasureValues()
+    steps = [each for each in steps if each.captured and each.step >= 0]
+    totals: Counter[str] = Counter()
     for each in steps:
-        if each.captured and each.step >= 0:
-            reading.points.append((each.step, each.dataset_id, each.captured))
-            reading.sizes[each.dataset_id] += each.captured
-    reading.total = reading.sizes.total()
+        totals[each.dataset_id] += each.captured
+    reading, groups = _ranked(totals)
+    points: Counter[tuple[int, str | None]] = Counter()
+    for each in steps:
+        points[each.step, groups[each.dataset_id]] += each.captured
+    reading.points = [(*key, captured) for key, captured in points.items()]
     return reading
 
 
 def _sizes(steps: list[Growth], first_step: int) -> MeasureValues:
     """A dataset's size before the range is its first point."""
-    sizes = {(max(each.step, first_step), each.dataset_id): each.records for each in steps}
-    reading = MeasureValues(points=[(*key, records) for key, records in sizes.items()])
+    reading, groups = _ranked(Counter({each.dataset_id: each.records for each in steps}))
+    of_dataset: Counter[str] = Counter()
+    of_group: Counter[str | None] = Counter()
+    points = {}
     for each in steps:
-        reading.sizes[each.dataset_id] = each.records
-    reading.total = reading.sizes.total()
+        group = groups[each.dataset_id]
+        of_group[group] += each.records - of_dataset[each.dataset_id]
+        of_dataset[each.dataset_id] = each.records
+        points[max(each.step, first_step), group] = of_group[group]
+    reading.points = [(*key, records) for key, records in points.items()]
     return reading

@@ -1,6 +1,7 @@
 """The panels that every dashboard has, and turning readings into a panel."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalog.projections.filters.sql import Sql
@@ -11,18 +12,27 @@ from evalog.schemas.names import to_datetime
 from evalog.server.dashboards.meter import (
     CAPTURED,
     DATASET_METRICS,
+    MOST_GROUPS,
     RECORDS,
     Meter,
+    adds_up_over_groups,
     is_additive,
     is_of_traces,
 )
 from evalog.server.datasets.catalog import DatasetCatalog
 
-MOST_SERIES = 8
 MOST_OF_A_FAMILY = 12
 
-_UNITS: dict[str, api.Unit] = {"latency_ms": "ms", "cost": "usd", "error_rate": "share"}
+_OTHER = "Other"
+_MOST_NAMED = 20
 _LITERAL = re.compile(r"true|false|-?[0-9]{1,30}(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+
+
+class Drawing(NamedTuple):
+    """Panels, and notes on what has no panel."""
+
+    panels: list[api.Panel]
+    notes: list[str]
 
 
 class PanelPlan(NamedTuple):
@@ -86,14 +96,36 @@ def members(plan: PanelPlan, readings: ValuesByMeasure) -> list[PanelPlan]:
     family = plan.measure.metric
     if family not in FAMILIES:
         return [plan]
-    found = [each for each in readings if each.metric.startswith(family) and each.aggregate is None]
-    found.sort(key=lambda each: -readings[each].sizes.total())
     return [
         plan._replace(
             panel_id=each.metric, title=f"{plan.title}: {each.metric.removeprefix(family)}", measure=each
         )
-        for each in sorted(found[:MOST_OF_A_FAMILY])
+        for each in sorted(_commonest_first(family, readings)[:MOST_OF_A_FAMILY])
     ] or [plan]
+
+
+def _commonest_first(family: str, readings: ValuesByMeasure) -> list[Measure]:
+    found = [each for each in readings if each.metric.startswith(family) and each.aggregate is None]
+    return sorted(found, key=lambda each: (-readings[each].sizes.total(), each.metric))
+
+
+def notes_on(plan: PanelPlan, readings: ValuesByMeasure) -> list[str]:
+    """Says which names of a family get no panel."""
+    family = plan.measure.metric
+    found = _commonest_first(family, readings) if family in FAMILIES else []
+    names = [each.metric.removeprefix(family) for each in found]
+    return left_out(plan.title, names, kept="commonest", advice="Add a panel to see one.")
+
+
+def left_out(title: str, names: list[str], *, kept: str, advice: str) -> list[str]:
+    """Returns a note on the names past the first MOST_OF_A_FAMILY, if there are any."""
+    if not (rest := sorted(names[MOST_OF_A_FAMILY:])):
+        return []
+    more = f" and {len(rest) - _MOST_NAMED:,} more" if rest[_MOST_NAMED:] else ""
+    return [
+        f"{title}: only the {MOST_OF_A_FAMILY} {kept} of {len(names):,} names have a panel. "
+        f"Not shown: {', '.join(rest[:_MOST_NAMED])}{more}. {advice}"
+    ]
 
 
 def draw(meter: Meter, plan: PanelPlan, readings: ValuesByMeasure) -> api.Panel:
@@ -103,28 +135,42 @@ def draw(meter: Meter, plan: PanelPlan, readings: ValuesByMeasure) -> api.Panel:
         panel_id=plan.panel_id,
         title=plan.title,
         chart="steps" if metric == RECORDS else plan.chart,
-        unit="number" if aggregate == "count" else _UNITS.get(metric, "number"),
+        unit=api.unit_of(metric, aggregate),
         value=headline.total or 0 if is_additive(plan.measure) else headline.total,
         summary=_summary(plan.measure),
         settings=plan.settings,
     )
-    if len(headline.sizes) > MOST_SERIES:
-        panel.note = f"The {MOST_SERIES} largest of {len(headline.sizes):,} groups"
+    if others := headline.other_groups:
+        panel.note = f"The {MOST_GROUPS} highest of {MOST_GROUPS + others:,} groups, and the rest as {_OTHER}"
     for name, measure in plan.drawn.items():
-        reading = readings.get(measure, MeasureValues())
-        for group in sorted(group for group, _ in reading.sizes.most_common(MOST_SERIES)):
-            points = [
-                api.Point(to_datetime(step * 60_000), value)
-                for step, label, value in reading.points
-                if label == group
-            ]
-            series = api.Series(group or "(none)" if plan.group_by else name, points)
-            if metric in DATASET_METRICS:
-                series.name, series.dataset_id = meter.catalog[DatasetCatalog].find(group).name, group
-            elif is_of_traces(metric):
-                series.trace_filter = _trace_filter(meter, plan, group)
-            panel.series.append(series)
+        panel.series += _series(meter, plan, name, readings.get(measure, MeasureValues()))
+    panel.stacked = (
+        panel.chart == "bar"
+        and adds_up_over_groups(plan.measure)
+        and all(point.value >= 0 for series in panel.series for point in series.points)
+    )
     return panel
+
+
+def _series(meter: Meter, plan: PanelPlan, name: str, reading: MeasureValues) -> Iterator[api.Series]:
+    """Yields a series for each group, in the order of their names, and last the one for all other groups."""
+    metric = plan.measure.metric
+    kept = sorted(group for group in reading.sizes if group is not None)
+    for group in [*kept, None] if reading.other_groups else kept:
+        points = [
+            api.Point(to_datetime(step * 60_000), value)
+            for step, label, value in reading.points
+            if label == group
+        ]
+        series = api.Series(group or "(none)" if plan.group_by else name, points)
+        if group is None:
+            series.name = f"{_OTHER} (the rest)" if _OTHER in kept else _OTHER
+            series.other_groups = reading.other_groups
+        elif metric in DATASET_METRICS:
+            series.name, series.dataset_id = meter.catalog[DatasetCatalog].find(group).name, group
+        if is_of_traces(metric):
+            series.trace_filter = _trace_filter(meter, plan, group, kept)
+        yield series
 
 
 def _summary(measure: Measure) -> str:
@@ -135,8 +181,11 @@ def _summary(measure: Measure) -> str:
     return "total" if is_additive(measure) else measure.aggregate or "mean"
 
 
-def _trace_filter(meter: Meter, plan: PanelPlan, group: str) -> str:
-    """The filter that selects the traces behind a series. For an error rate, those are the errors."""
+def _trace_filter(meter: Meter, plan: PanelPlan, group: str | None, kept: list[str]) -> str:
+    """The filter that selects the traces behind a series. For an error rate, those are the errors.
+
+    The group None has the traces that are in none of the groups `kept`.
+    """
     metric = plan.measure.metric
     family, dot, name = metric.partition(".")
     key = name if re.fullmatch(r"[^\W\d][\w-]*", name) else f"`{name}`"
@@ -146,7 +195,12 @@ def _trace_filter(meter: Meter, plan: PanelPlan, group: str) -> str:
     return all_of(
         plan.filter,
         "error = true" if metric in ("errors", "error_rate") else counted,
-        plan.group_by and _in_group(meter, plan.group_by, group),
+        plan.group_by
+        and (
+            f"NOT ({' OR '.join(_in_group(meter, plan.group_by, each) for each in kept)})"
+            if group is None
+            else _in_group(meter, plan.group_by, group)
+        ),
         None if "run_id" in compiler.used else "run_id IS NULL",
     )
 

@@ -8,23 +8,22 @@ from evalog.projections.visibility import Visibility
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.names import now_ms
-from evalog.server.dashboards.panels import MOST_OF_A_FAMILY, MOST_SERIES
+from evalog.server.dashboards.meter import MOST_GROUPS
+from evalog.server.dashboards.panels import MOST_OF_A_FAMILY, Drawing, left_out
 from evalog.streams.logs.base import RESULTS
 
 _MOST_RUNS = 300
 _TITLE = "Run metrics"
 
 
-def run_panels(
-    tables: Tables, visibility: Visibility, experiment: str, since: int, until: int
-) -> list[api.Panel]:
+def run_panels(tables: Tables, visibility: Visibility, experiment: str, since: int, until: int) -> Drawing:
     checkpoints = tables.checkpoints.positions(RESULTS)
     query = RunQuery("status = 'completed'", experiment=experiment, visibility=visibility)
-    found = find_runs(tables, checkpoints, query, (until, ""), _MOST_RUNS, now_ms())
+    found = find_runs(tables, checkpoints, query, (until, ""), _MOST_RUNS + 1, now_ms())
     runs = [state.info for state in found if state.info.start_time.timestamp() * 1000 >= since]
     # The metrics, and each metric's datasets, are ordered by their newest run. So the limits drop the oldest.
     by_metric: dict[str, dict[str, list[api.Point]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
+    for run in runs[:_MOST_RUNS]:
         for metric, value in run.metrics.items():
             if value is not None:
                 dataset = run.dataset.name if run.dataset else "No dataset"
@@ -46,13 +45,26 @@ def run_panels(
             summary="latest",
             series=[
                 api.Series(name, points[::-1])
-                for name, points in sorted(list(by_dataset.items())[:MOST_SERIES])
+                for name, points in sorted(list(by_dataset.items())[:MOST_GROUPS])
             ],
-            note=f"The newest {_MOST_RUNS} runs" if len(runs) == _MOST_RUNS else None,
+            note=_note(runs=len(runs), datasets=len(by_dataset)),
         )
         for metric, by_dataset in sorted(list(by_metric.items())[:MOST_OF_A_FAMILY])
     ]
-    return panels or [api.Panel(panel_id="runs", title=_TITLE, chart="runs")]
+    return Drawing(
+        panels
+        or [api.Panel(panel_id="runs", title=_TITLE, chart="runs", note=_note(runs=len(runs), datasets=0))],
+        left_out(_TITLE, list(by_metric), kept="most recent", advice="Each run has all of its metrics."),
+    )
+
+
+def _note(runs: int, datasets: int) -> str | None:
+    limits = []
+    if runs > _MOST_RUNS:
+        limits.append(f"the newest {_MOST_RUNS} runs")
+    if datasets > MOST_GROUPS:
+        limits.append(f"the {MOST_GROUPS} most recently used of {datasets} datasets")
+    return f"Only {' and '.join(limits)}" if limits else None
 
 
 def _version(run: RunInfo) -> str | None:

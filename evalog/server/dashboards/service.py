@@ -103,20 +103,21 @@ class Dashboards(Service):
             _within(view, panels.plan_of(each)) for each in meter.catalog[PanelCatalog].of(view.experiment)
         ]
         try:
-            drawn = _draw(meter, [*saved, *standard], every, traces)
+            drawn = [_draw(meter, [*saved, *standard], every, traces)]
         except InvalidInputError:
             # One saved panel that cannot be read must not take the others with it.
             drawn = [
                 *(_draw_alone(meter, plan, every, traces) for plan in saved),
-                *_draw(meter, standard, every, traces),
+                _draw(meter, standard, every, traces),
             ]
-        drawn += run_panels(meter.tables, view.visibility, view.experiment, since, until)
+        drawn.append(run_panels(meter.tables, view.visibility, view.experiment, since, until))
         return api.Dashboard(
             experiment=view.experiment,
             since=to_datetime(since),
             until=to_datetime(until),
             step_seconds=every * 60,
-            panels=drawn,
+            panels=[panel for each in drawn for panel in each.panels],
+            notes=[note for each in drawn for note in each.notes],
         )
 
     def saved_panels(self, caller: Caller, experiment: str) -> list[api.SavedPanel]:
@@ -193,7 +194,7 @@ def _within(view: View, plan: panels.PanelPlan) -> panels.PanelPlan:
     )
 
 
-def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: TraceQuery) -> list[api.Panel]:
+def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: TraceQuery) -> panels.Drawing:
     """Panels with the same filter and groups are read together."""
     wanted: dict[tuple[str | None, str | None], list[Measure]] = defaultdict(list)
     for plan in plans:
@@ -202,21 +203,23 @@ def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: Trace
         (filter, group_by): meter.read(measures, every, group_by, traces._replace(filter=filter))
         for (filter, group_by), measures in wanted.items()
     }
-    return [
-        panels.draw(meter, member, readings[plan.filter, plan.group_by])
-        for plan in plans
-        for member in panels.members(plan, readings[plan.filter, plan.group_by])
-    ]
+    drawing = panels.Drawing([], [])
+    for plan in plans:
+        own = readings[plan.filter, plan.group_by]
+        drawing.panels.extend(panels.draw(meter, member, own) for member in panels.members(plan, own))
+        drawing.notes.extend(panels.notes_on(plan, own))
+    return drawing
 
 
-def _draw_alone(meter: Meter, plan: panels.PanelPlan, every: int, traces: TraceQuery) -> api.Panel:
+def _draw_alone(meter: Meter, plan: panels.PanelPlan, every: int, traces: TraceQuery) -> panels.Drawing:
     try:
-        return _draw(meter, [plan], every, traces)[0]
+        return _draw(meter, [plan], every, traces)
     except InvalidInputError as error:
-        return api.Panel(
+        failed = api.Panel(
             panel_id=plan.panel_id,
             title=plan.title,
             chart=plan.chart,
             error=str(error),
             settings=plan.settings,
         )
+        return panels.Drawing([failed], [])

@@ -9,6 +9,13 @@ type Settings = Api["AlertSettings"];
 
 const OPERATORS = { ">": "Above", ">=": "At least", "<": "Below", "<=": "At most" };
 
+const UNITS: Partial<Record<string, string>> = { error_rate: "percent", latency_ms: "milliseconds", cost: "dollars" };
+
+/** A rate is typed as a percentage, as it is shown, and stored as a fraction. */
+const scaleOf = ({ metric }: Settings) => (metric === "error_rate" ? 100 : 1);
+// Scaling leaves noise in the last digits: 0.07 * 100 is 7.000000000000001.
+const rounded = (value: number) => Number(value.toPrecision(15));
+
 export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onClose: () => void }) {
   const { name: experiment } = useExperiment();
   // Kept from when the dialog opened, so that someone else's edit is a conflict and is not overwritten.
@@ -17,14 +24,15 @@ export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onCl
   const [settings, setSettings] = useState<Settings>(
     alert?.settings ?? { metric: "error_rate", threshold: 0.05, experiment },
   );
-  const [threshold, setThreshold] = useState(String(settings.threshold));
+  const [threshold, setThreshold] = useState(String(rounded(settings.threshold * scaleOf(settings))));
   const [url, setUrl] = useState("");
   const [unhook, setUnhook] = useState(false);
   const change = (changes: Partial<Settings>) => setSettings((old) => ({ ...old, ...changes }));
   const { operator = ">", window = "5m", recover_after = "1m" } = settings;
+  const unit = settings.aggregate === "count" ? undefined : UNITS[settings.metric];
   const save = async () => {
     const webhook = unhook ? "" : url.trim() || null;
-    const own = { ...settings, threshold: Number(threshold) };
+    const own = { ...settings, threshold: rounded(Number(threshold) / scaleOf(settings)) };
     await api.post("/alerts", { body: { alert_id: alert?.alert_id, revision, name, webhook, settings: own } });
     return `Saved ${name}`;
   };
@@ -46,8 +54,14 @@ export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onCl
             {options(OPERATORS)}
           </select>
         </Field>
-        <Field label="Threshold" hint={settings.metric === "error_rate" && "0.05 is 5%"}>
-          <input type="number" step="any" required {...bind(threshold, setThreshold)} />
+        <Field label="Threshold" hint={unit && `In ${unit}`}>
+          <input
+            type="number"
+            step="any"
+            required
+            {...(unit === "percent" && { min: 0, max: 100 })}
+            {...bind(threshold, setThreshold)}
+          />
         </Field>
         <Field label="Over the last">
           <select {...bind(window, (next) => change({ window: next }))}>

@@ -3,14 +3,16 @@ import { Bell, Ellipsis, History, Pause, Pencil, Play, Plus, Trash2 } from "luci
 import type { ReactNode } from "react";
 import { api, type Api } from "../api/client";
 import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
-import { figure } from "../dashboard/values";
+import { formatValue } from "../dashboard/values";
 import { Badge, Button, IconButton, Time } from "../ui/controls";
 import { DeleteDialog } from "../ui/Dialog";
+import { sentence } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Empty, Loaded, Problem } from "../ui/states";
 import { Table } from "../ui/Table";
 import { AlertDialog } from "./AlertDialog";
+import { Delivery } from "./Delivery";
 import { HistoryDialog } from "./HistoryDialog";
 import { useAlerts } from "./queries";
 
@@ -35,7 +37,18 @@ const DIALOGS = new Map<string, (props: AlertDialogProps) => ReactNode>([
 function State({ alert }: { alert: Alert }) {
   if (alert.blocked) return <span className="danger prose">Blocked: {alert.blocked}</span>;
   if (alert.settings.paused) return <Badge tone="warning">Paused</Badge>;
+  if (alert.warning && !alert.firing) return <Badge tone="warning">Cannot fire</Badge>;
   return alert.firing ? <Badge tone="danger">Firing</Badge> : <Badge tone="success">OK</Badge>;
+}
+
+function Notifies({ alert: { has_webhook, delivery = "none", delivery_error } }: { alert: Alert }) {
+  if (!has_webhook) return "Nobody";
+  if (delivery === "none") return "Webhook";
+  return (
+    <>
+      Webhook: <Delivery delivery={delivery} error={delivery_error} />
+    </>
+  );
 }
 
 function AlertRow({ alert }: { alert: Alert }) {
@@ -60,12 +73,21 @@ function AlertRow({ alert }: { alert: Alert }) {
           {!settings.experiment && <Badge>All experiments</Badge>}
         </span>
         <p className="mono muted prose">{alert.condition}</p>
+        {alert.warning && <p className="danger prose">{alert.warning}.</p>}
+        {reading.error && <p className="danger prose">{sentence(reading.error.message)}</p>}
+        {alert.firing && !reading.error && reading.data?.note && <p className="prose">{reading.data.note}</p>}
       </td>
       <td className="numeric">
-        {value === null ? <span className="faint">No data</span> : value !== undefined && figure(value)}
+        {value === null ? (
+          <span className="faint">No data</span>
+        ) : (
+          value !== undefined && formatValue(value, alert.unit)
+        )}
       </td>
       <td className="muted">{alert.change_time ? <Time value={alert.change_time} /> : "Never fired"}</td>
-      <td className="muted">{alert.has_webhook ? "Webhook" : "Nobody"}</td>
+      <td className="muted">
+        <Notifies alert={alert} />
+      </td>
       <td>
         <span className="row tight end">
           <Button variant="quiet" icon={History} onClick={show("history")}>

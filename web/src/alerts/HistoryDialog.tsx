@@ -2,17 +2,16 @@ import { useQuery } from "@tanstack/react-query";
 import { Bell } from "lucide-react";
 import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
-import { figure } from "../dashboard/values";
+import { formatValue } from "../dashboard/values";
 import { Badge } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
-import { moment, plural, sentence } from "../ui/format";
+import { moment } from "../ui/format";
 import { Empty, Loaded } from "../ui/states";
 import { Table } from "../ui/Table";
-
-const DELIVERIES = { none: "No webhook", pending: "Sending", delivered: "Delivered", failed: "Not delivered" };
+import { Delivery } from "./Delivery";
 
 function ChangeRow({ change }: { change: Api["AlertChange"] }) {
-  const { attempts = 0, delivery, error } = change;
+  const { attempts, delivery, error } = change;
   return (
     <tr>
       <td>
@@ -21,14 +20,17 @@ function ChangeRow({ change }: { change: Api["AlertChange"] }) {
       <td>
         {change.state === "firing" ? <Badge tone="danger">Fired</Badge> : <Badge tone="success">Recovered</Badge>}
       </td>
-      <td className="numeric">{figure(change.value)}</td>
-      <td className="mono muted prose">{change.condition}</td>
+      <td className="numeric">{formatValue(change.value, change.unit)}</td>
+      <td className="muted prose">
+        <p className="mono">{change.condition}</p>
+        {change.note && <p>{change.note}</p>}
+      </td>
       <td>
-        <span className={delivery === "none" ? "faint" : undefined}>
-          {DELIVERIES[delivery]}
-          {(attempts > 1 || error) && ` after ${plural(attempts, "attempt")}`}
-        </span>
-        {error && <p className="danger">{sentence(error)}</p>}
+        {delivery === "none" ? (
+          <span className="faint">No webhook</span>
+        ) : (
+          <Delivery delivery={delivery} error={error} attempts={attempts} />
+        )}
       </td>
     </tr>
   );

@@ -2,7 +2,7 @@ import { type KeyboardEvent, type MouseEvent, useEffect, useEffectEvent, useRef,
 import type uPlot from "uplot";
 import type { Api } from "../api/client";
 import { moment } from "../ui/format";
-import { filled, type Frame, type Spot, spotNear } from "./frame";
+import { filled, type Frame, hasBars, type Spot, spotNear } from "./frame";
 import { colourOf, createPlot, dataOf } from "./plot";
 import { formatValue } from "./values";
 
@@ -56,7 +56,7 @@ export function Chart({ panel, frame, onOpen }: ChartProps) {
   const drawn = useRef(frame);
   const [shown, setShown] = useState<{ spot: Spot; x: number }>();
   const create = useEffectEvent(() => createPlot(host.current!, panel, () => drawn.current));
-  const shape = [panel.chart, panel.unit, frame.heights.length].join();
+  const shape = [panel.chart, hasBars(panel), panel.unit, frame.heights.map((_, at) => colourOf(panel, at))].join();
   useEffect(() => {
     drawn.current = frame;
     if (plot.current?.series.length === frame.heights.length + 1) plot.current.setData(dataOf(frame));
@@ -75,7 +75,7 @@ export function Chart({ panel, frame, onOpen }: ChartProps) {
   const under = ({ clientX, clientY }: MouseEvent) => {
     const { left, top } = plot.current!.over.getBoundingClientRect();
     const [x, y] = [plot.current!.posToVal(clientX - left, "x"), plot.current!.posToVal(clientY - top, "y")];
-    return spotNear(frame, x, y, panel.chart === "bar");
+    return spotNear(frame, x, y, hasBars(panel));
   };
   const newest = () => spotNear(frame, frame.times.length, 0, false);
   const onKeyDown = (event: KeyboardEvent) => {

@@ -74,6 +74,11 @@ function Dashboard() {
       <Staleness live={live} />
       <div className="grow scrolls dashboard">
         {!dashboard && !refusal && <Loading />}
+        {dashboard?.notes?.map((note) => (
+          <p key={note} role="note" className="muted dashboard-notes">
+            {note}
+          </p>
+        ))}
         <div className={state === "live" ? "panels" : "panels stale"}>
           {dashboard?.panels.map((panel) => (
             <PanelCard key={panel.panel_id} panel={panel} dashboard={dashboard} />

@@ -14,12 +14,15 @@ import { formatValue } from "./values";
 
 const HINTS: Partial<Record<string, string>> = {
   cost: "No priced model calls in this range",
-  feedback: "No feedback yet. Add some to a trace, or call evalog.log_feedback.",
-  scores: "No scores yet. A scoring rule judges a sample of live traces.",
+  feedback: "No feedback with a number, true or false in this range. Add some to a trace, or call evalog.log_feedback.",
+  scores: "No scores with a number, true or false in this range. A scoring rule judges a sample of live traces.",
   captured: "No records were captured by a rule in this range",
   growth: "This experiment's datasets have no records yet",
   runs: "No run logged a metric in this range",
 };
+
+/** A group can be named by a whole question. Names often differ only at one end, so both ends stay. */
+const shortened = (name: string) => (name.length > 80 ? `${name.slice(0, 50)}…${name.slice(-25)}` : name);
 
 function urlBehind(
   experiment: Api["Experiment"],
@@ -30,7 +33,7 @@ function urlBehind(
   const home = experimentUrl(experiment);
   if (point.run_id) return `${home}/runs/${point.run_id}`;
   if (series.dataset_id) return `${datasetUrl(experiment, series.dataset_id)}/history`;
-  if (!series.trace_filter) return `${home}/runs`;
+  if (!series.trace_filter) return series.other_groups ? `${home}/datasets` : `${home}/runs`;
   // The first and the last step may be cut by the range.
   const start = Date.parse(point.time);
   const since = new Date(Math.max(start, Date.parse(dashboard.since))).toJSON();
@@ -75,8 +78,8 @@ export const PanelCard = memo(function PanelCard(props: { panel: Api["Panel"]; d
       <p className="panel-figure">
         <strong>{typeof value === "number" ? formatValue(value, panel.unit) : "–"}</strong>
         {typeof value === "number" && <span className="faint">{panel.summary}</span>}
-        {panel.note && <span className="faint clip panel-note">{panel.note}</span>}
       </p>
+      {panel.note && <p className="muted panel-note">{panel.note}</p>}
       <Problem error={panel.error ? { message: panel.error } : null} />
       {series.length > 0 && <Chart panel={panel} frame={frame} onOpen={open} />}
       {series.length === 0 && !panel.error && (
@@ -87,7 +90,7 @@ export const PanelCard = memo(function PanelCard(props: { panel: Api["Panel"]; d
           series.map(({ name }, index) => (
             <li key={index} title={name}>
               <Swatch panel={panel} series={index} />
-              <span className="clip">{name}</span>
+              <span>{shortened(name)}</span>
             </li>
           ))}
       </ul>

@@ -6,7 +6,7 @@ export interface Frame {
   times: number[];
   /** For each series, its point at each time. */
   points: (Api["Point"] | undefined)[][];
-  /** For each series, how high it is drawn at each time. Bars are stacked. */
+  /** For each series, how high it is drawn at each time. */
   heights: (number | null)[][];
 }
 
@@ -24,7 +24,11 @@ function steps({ since, until, step_seconds }: Api["Dashboard"]): number[] {
   return Array.from({ length: Math.ceil((Date.parse(until) - first) / step) }, (_, at) => first + at * step);
 }
 
-export function frameOf({ chart, series = [] }: Api["Panel"], dashboard: Api["Dashboard"]): Frame {
+/** Bars that do not add up cannot be stacked, and a step is too narrow to hold several, so they become lines. */
+export const hasBars = ({ chart, stacked, series = [] }: Api["Panel"]) =>
+  chart === "bar" && (stacked === true || series.length <= 1);
+
+export function frameOf({ chart, stacked, series = [] }: Api["Panel"], dashboard: Api["Dashboard"]): Frame {
   const runs = series.flatMap((each) => each.points).sort((a, b) => timeOf(a) - timeOf(b));
   const times = chart === "runs" ? runs.map(timeOf) : steps(dashboard);
   const points = series.map((each) => {
@@ -34,10 +38,10 @@ export function frameOf({ chart, series = [] }: Api["Panel"], dashboard: Api["Da
     // A size holds until it changes.
     return times.map((time) => (last = byTime.get(time) ?? (chart === "steps" ? last : undefined)));
   });
-  const stacked = (index: number, at: number) =>
+  const stackTop = (index: number, at: number) =>
     points.slice(0, index + 1).reduce((sum, row) => sum + (row[at]?.value ?? 0), 0);
   const heights = points.map((row, index) =>
-    row.map((point, at) => (!point ? null : chart === "bar" ? stacked(index, at) : point.value)),
+    row.map((point, at) => (!point ? null : stacked ? stackTop(index, at) : point.value)),
   );
   return { times, points, heights };
 }

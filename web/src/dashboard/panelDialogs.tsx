@@ -39,9 +39,12 @@ export function PanelDialog({ panel, onClose }: { panel?: Api["Panel"]; onClose:
             />
           </Field>
         )}
-        <Field label="Chart">
+        <Field
+          label="Chart"
+          hint={settings.chart === "bar" && "Groups of a count or a sum are stacked. Any others are drawn as lines."}
+        >
           <select {...bind(settings.chart ?? "line", (chart) => change({ chart: chart as Settings["chart"] }))}>
-            {options({ line: "Lines", bar: "Stacked bars" })}
+            {options({ line: "Lines", bar: "Bars" })}
           </select>
         </Field>
       </div>

@@ -2,7 +2,7 @@
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import type { Api } from "../api/client";
-import type { Frame } from "./frame";
+import { type Frame, hasBars } from "./frame";
 import { formatValue } from "./values";
 
 const FONT = '"Inter Variable", system-ui, sans-serif';
@@ -14,8 +14,10 @@ const DAY_MS = 86_400_000;
 const LABEL_WIDTH = 26;
 
 /** The name of the CSS variable that holds a series' colour. */
-export const colourOf = (panel: Api["Panel"], series: number) =>
-  panel.panel_id === "errors" && panel.series?.length === 1 ? "--series-error" : `--series-${series % 8}`;
+export function colourOf(panel: Api["Panel"], series: number): string {
+  if (panel.series?.[series]?.other_groups) return "--series-other";
+  return panel.panel_id === "errors" && panel.series?.length === 1 ? "--series-error" : `--series-${series % 8}`;
+}
 
 export const dataOf = (frame: Frame): uPlot.AlignedData => [
   frame.times.map((_, at) => at),
@@ -64,7 +66,7 @@ export function createPlot(host: HTMLElement, panel: Api["Panel"], frame: () => 
   const css = (name: string) => getComputedStyle(host).getPropertyValue(name);
   const series = (panel.series ?? []).map((_, index): uPlot.Series => {
     const colour = css(colourOf(panel, index));
-    if (panel.chart === "bar") {
+    if (hasBars(panel)) {
       return { fill: colour, width: 0, paths: uPlot.paths.bars!({ size: [0.72, 28] }), points: { show: false } };
     }
     const paths = panel.chart === "steps" ? uPlot.paths.stepped!({ align: 1 }) : uPlot.paths.linear!();

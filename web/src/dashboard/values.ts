@@ -5,7 +5,7 @@ const PLAIN = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export const figure = (value: number) => (Math.abs(value) < 1000 ? PLAIN : WHOLE).format(value);
+const figure = (value: number) => (Math.abs(value) < 1000 ? PLAIN : WHOLE).format(value);
 
 /** `short` is for an axis. */
 export function formatValue(value: number, unit: Api["Panel"]["unit"], short = false): string {

@@ -1,0 +1,68 @@
+"""An alert's condition: reading its value, and whether its threshold is one that the value can cross."""
+
+import operator
+from datetime import timedelta
+
+from evalog.projections.rollups.metrics import BUILT_IN_METRICS, Measure
+from evalog.projections.traces.search import TraceQuery
+from evalog.schemas.api.monitoring import AlertSettings
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.names import parse_duration
+from evalog.server.dashboards.meter import DATASET_METRICS, Meter, is_additive
+
+_OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+
+
+def is_met(settings: AlertSettings, value: float) -> bool:
+    return bool(_OPERATORS[settings.operator](value, settings.threshold))
+
+
+def value_at(meter: Meter, settings: AlertSettings, time: int) -> tuple[float | None, bool]:
+    """Returns the metric over the window that ends at `time`, and whether the window has no data."""
+    since = time - parse_duration(settings.window) // timedelta(milliseconds=1)
+    measure = Measure(settings.metric, settings.aggregate)
+    total = meter.total_of_window(measure, TraceQuery(settings.filter, settings.experiment, since, time + 1))
+    return 0.0 if total is None and is_additive(measure) else total, total is None
+
+
+def no_data_note(settings: AlertSettings, firing: bool) -> str:
+    """Says what a window with no data means for the alert."""
+    matching = " matched the filter" if settings.filter else ""
+    nothing = f"No data{matching} in the last {settings.window}"
+    if is_additive(Measure(settings.metric, settings.aggregate)):
+        return f"{nothing}, which counts as 0."
+    if firing:
+        return f"{nothing}. It fired on earlier data, and keeps firing until new data shows a recovery."
+    return f"{nothing}, so there is nothing to judge."
+
+
+def why_never_crossed(settings: AlertSettings) -> str | None:
+    """Why the threshold is out of the metric's reach, as far as the metric's name tells."""
+    if settings.unit == "share":
+        return _why_not_a_share(settings, f"{settings.metric} is a fraction from 0 to 1")
+    never_negative = settings.metric in (*BUILT_IN_METRICS, *DATASET_METRICS) or settings.aggregate == "count"
+    if never_negative and settings.operator in ("<", "<=") and not is_met(settings, 0):
+        return f"{settings.metric} is never below 0, so this alert could never fire"
+    return None
+
+
+def check_threshold(meter: Meter, settings: AlertSettings) -> None:
+    """Raises if the threshold is out of reach. For feedback and scores, that depends on the values seen so far."""
+    if why := why_never_crossed(settings):
+        raise InvalidInputError(why)
+    if not is_additive(Measure(settings.metric, settings.aggregate)):
+        why = _why_not_a_share(
+            settings, f"{settings.metric} is true or false, which makes a fraction from 0 to 1"
+        )
+        if why and meter.is_true_or_false(settings.metric, settings.experiment):
+            raise InvalidInputError(why)
+
+
+def _why_not_a_share(settings: AlertSettings, cause: str) -> str | None:
+    threshold = settings.threshold
+    fires = is_met(settings, 0) or is_met(settings, 1)
+    if fires and 0 <= threshold <= 1:
+        return None
+    outcome = "would always fire" if fires else "could never fire"
+    advice = f"; for {threshold:g}%, give {threshold / 100:g}" if 1 <= threshold <= 100 else ""
+    return f"{cause} (0% to 100%), so an alert on {settings.operator} {threshold:g} {outcome}{advice}"
