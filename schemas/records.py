@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType
 
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.limits import MAX_NAME_LENGTH
-from evalog.schemas.values import JsonObject
+from evalog.schemas.values import JsonObject, loads
 
 CONTENT_FIELDS = ("inputs", "expectations", "outputs", "tags")
 LINEAGE_FIELDS = ("create_time", "created_by", "last_update_time", "last_updated_by")
@@ -89,6 +89,14 @@ def check_expectation(name: str, value: Any) -> None:
             raise InvalidInputError(f"expectations.{name} must be {shape}", field=f"expectations.{name}")
 
 
+def check_not_blank(name: str, value: Any) -> None:
+    """Refuses an expectation that a person left blank, since every answer would be judged against it."""
+    if isinstance(value, str) and (value.isspace() or (name == "expected_response" and not value)):
+        raise InvalidInputError(
+            f"expectations.{name} is blank; write it, or leave it out", field=f"expectations.{name}"
+        )
+
+
 def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
@@ -132,6 +140,12 @@ def _check_source(source: JsonObject) -> None:
         '{"document": {"doc_uri": …, "content": …}} and {"trace": {"trace_id": …}}',
         field="source",
     )
+
+
+def source_trace_id(source: str) -> str:
+    """The id of the trace that a source, given as JSON text, names. It is empty if the source names none."""
+    named: str = loads(source or "{}").get("trace", {}).get("trace_id", "")
+    return named.removeprefix("tr-").lower()
 
 
 def in_record(index: int, error: EvalogError) -> EvalogError:

@@ -99,6 +99,8 @@ class TraceCopy(msgspec.Struct, gc=False):
     copy_hash: bytes
     copy: str
     user_hash: bytes
+    extends: bytes
+    joins: str
 
 
 class CaptureTally(msgspec.Struct, frozen=True):
@@ -162,6 +164,7 @@ class CommitRow(msgspec.Struct):
     updated: int = 0
     removed: int = 0
     skipped: int = 0
+    clashed: int = 0
     records: int = 0
     digest: str = format_digest(0)
     chain: str = ""
@@ -195,4 +198,5 @@ class CommitRow(msgspec.Struct):
             commit_id=self.commit_id,
             rule=self.rule or None,
             skipped=self.skipped,
+            clashed=self.clashed,
         )

@@ -15,7 +15,17 @@ from evalog.schemas.sequences import batches
 CAPTURE_REACTOR = "capture"
 SCORING_REACTOR = "scoring"
 # A rule can look at a trace many times. Of its results, the one that is latest in this list counts.
-_BY_PROGRESS = ["sampled_out", "unmappable", "capped", "duplicate", "captured", "skipped", "failed", "scored"]
+_BY_PROGRESS = [
+    "sampled_out",
+    "unmappable",
+    "capped",
+    "duplicate",
+    "clashed",
+    "captured",
+    "skipped",
+    "failed",
+    "scored",
+]
 _MOST_REASONS = 20
 
 

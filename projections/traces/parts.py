@@ -3,9 +3,10 @@
 A part is one span, log record, assessment, annotation or deletion. A trace is computed from all of its parts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 
@@ -20,12 +21,17 @@ from evalog.schemas.events.traces import (
     TraceEvent,
     TracesDeleted,
 )
+from evalog.schemas.limits import MIB
 from evalog.schemas.names import to_datetime
 from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Assessment
 from evalog.schemas.values import dumps, loads
 
 _KEY = attrgetter("trace_id", "log_offset", "position")
+# Whoever works through many traces holds about this much of them at once. Working on them takes several times more.
+BYTES_AT_ONCE = 16 * MIB
+# What a part counts for beyond its text, since even an empty one takes memory.
+_PART_OVERHEAD = 500
 
 
 class TracePart(msgspec.Struct, gc=False):
@@ -166,3 +172,11 @@ def stored_parts(database: Database, trace_ids: Sequence[str]) -> dict[str, list
         for _, part in sorted(dict(zip(map(_KEY, rows), rows, strict=True)).items()):
             found.setdefault(part.trace_id, []).append(part)
     return found
+
+
+def stored_sizes(database: Database, trace_ids: Sequence[str]) -> Iterator[Sequence[Any]]:
+    """Yields the id of each trace that has parts, their size in bytes, and whether they can be read as a trace."""
+    sql = f"""SELECT trace_id, sum(size + {_PART_OVERHEAD}), max(kind = 'span') AND NOT max(kind = 'deletion')
+              FROM trace_parts WHERE trace_id IN {{ids:Array(String)}} GROUP BY trace_id"""
+    for some in batches(trace_ids, IDS_PER_QUERY):
+        yield from database.query(sql, {"ids": some})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from evalog.projections.filters.sql import Compiler, FilterField, ScoreNames, Sql
 from evalog.projections.rollups.minutes import TOTAL_TOKENS, metric_names
@@ -35,12 +35,17 @@ _PAGES_TRIED_FIRST = 10
 
 # How long a trace whose first span has a parent in another service waits for that service's spans.
 REMOTE_ROOT_SECONDS = 30
+# How long a trace without a root waits for more. It is longer than the ten minutes that OpenAI's
+# client gives a call, so that a request which is only slow is not taken for one that crashed.
+MISSING_ROOT_SECONDS = 15 * 60
 
 # A trace's recency (see summaries.py) and its id. Listings are sorted by this, and a page continues after one.
 TraceSortKey = tuple[int, str]
 # Periods as (start, end) in Unix milliseconds. The end is None for a period that is still going on.
 Periods = Sequence[tuple[int, int | None]]
+RootKind = Literal["local", "remote", "missing"]
 
+_ROOT_CONDITIONS = {"local": "NOT root_is_remote", "remote": "root_is_remote", "missing": "NOT has_root"}
 _ANY_SPAN = "trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'span' AND $condition)"
 
 
@@ -207,13 +212,15 @@ class TraceSearch:
         return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
 
     def settled(self, query: TraceQuery, after: TraceSortKey | None, limit: int) -> list[TraceSortKey]:
-        """Returns the sort keys of the matching traces that have a root span, newest first.
+        """Returns the sort keys of the matching traces that have settled, newest first.
 
-        A root whose parent is in another service counts only after the trace has been quiet for
-        REMOTE_ROOT_SECONDS.
+        A trace whose root is missing, or has a parent in another service, must first have been quiet for a while.
         """
-        waited = f"toUnixTimestamp64Milli(update_time) < {now_ms() - REMOTE_ROOT_SECONDS * 1000}"
-        rows = self._page("1", query, after, limit, also=f"has_root AND (NOT root_is_remote OR {waited})")
+        wait = (
+            f"multiIf(NOT has_root, {MISSING_ROOT_SECONDS}, root_is_remote, {REMOTE_ROOT_SECONDS}, 0) * 1000"
+        )
+        waited = f"toUnixTimestamp64Milli(update_time) + {wait} < {now_ms()}"
+        rows = self._page("1", query, after, limit, also=f"(has_root AND NOT root_is_remote OR {waited})")
         return [(recency, trace_id) for recency, trace_id, _ in rows]
 
     def changed(
@@ -225,38 +232,64 @@ class TraceSearch:
         the periods in which that rule was active.
         """
         sql = Sql()
-        in_window = " OR ".join(
-            f"(log_partition = {at} AND log_offset >= {start} AND log_offset < {end} AND root_is_remote = {remote})"
-            for at, start, end, remote in windows
+        in_window = " OR ".join(window.condition for window in windows)
+        settled = " OR ".join(
+            ["has_root", *(window.condition for window in windows if window.root == "missing")]
         )
         compiler = _OneScanCompiler(sql, self._score_names)
         tests = [
-            f"has_root AND ({_during(periods)}) AND {self._condition(query, sql, compiler)}"
+            f"({settled}) AND ({_during(periods)}) AND {self._condition(query, sql, compiler)}"
             for query, periods in rules
         ]
         rows = self._database.query(
             f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects,
-                       expects OR feedback != '{{}}' OR scores != '{{}}' AS assessed
+                       expects OR feedback != '{{}}' OR scores != '{{}}' AS assessed, {settled}
                 FROM {compiler.traces(in_window)} AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
             sql.parameters,
         )
         return [
-            ChangedTrace(trace_id=trace_id, matches=matches, has_expectations=expects, is_assessed=assessed)
-            for trace_id, matches, expects, assessed in rows
+            ChangedTrace(
+                trace_id=trace_id,
+                matches=matches,
+                has_expectations=expects,
+                is_assessed=assessed,
+                has_settled=has_settled,
+            )
+            for trace_id, matches, expects, assessed, has_settled in rows
         ]
 
 
 class OffsetWindow(NamedTuple):
     """The offsets of one partition from `start` up to, but not including, `end`.
 
-    If `remote` is true, the window covers only traces whose root has a parent in another service. Otherwise
-    it covers only the other traces.
+    It covers only the traces with one kind of `root`. A "remote" one has a parent in another service. A trace whose
+    root is "missing" is in a "local" window too, for the sake of its assessments, but has not settled there.
     """
 
     partition: int
     start: int
     end: int
-    remote: bool
+    root: RootKind
+
+    @property
+    def condition(self) -> str:
+        offsets = (
+            f"log_partition = {self.partition} AND log_offset >= {self.start} AND log_offset < {self.end}"
+        )
+        return f"({offsets} AND {_ROOT_CONDITIONS[self.root]})"
+
+
+def first_offsets_since(database: Database, time: int, cursors: dict[int, int]) -> dict[int, int]:
+    """In each partition, the first offset from its cursor on at which a trace without a root changed after `time`."""
+    pending = " OR ".join(
+        f"(log_partition = {at} AND log_offset >= {start})" for at, start in cursors.items()
+    )
+    # A part from a clock that is far ahead must not hold up the traces after it.
+    sql = f"""SELECT log_partition, min(log_offset) FROM traces
+              WHERE ({pending}) AND NOT has_root
+                AND toUnixTimestamp64Milli(update_time) BETWEEN {time} AND {now_ms() + MISSING_ROOT_SECONDS * 1000}
+              GROUP BY log_partition"""
+    return {row[0]: row[1] for row in database.query(sql)}
 
 
 class ChangedTrace(NamedTuple):
@@ -266,6 +299,7 @@ class ChangedTrace(NamedTuple):
     matches: list[int]
     has_expectations: bool
     is_assessed: bool
+    has_settled: bool
 
 
 def _during(periods: Periods) -> str:

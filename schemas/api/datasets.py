@@ -35,6 +35,8 @@ class Version(msgspec.Struct):
     rule: str | None = None
     # Edits that were left out because they match the base version of a record that has changed since.
     skipped: int = 0
+    # Traces that were left out because only redaction made their inputs the same as a record's.
+    clashed: int = 0
 
 
 class JsonSchemas(msgspec.Struct, forbid_unknown_fields=True):

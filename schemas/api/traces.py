@@ -144,15 +144,30 @@ class RuleInfo(msgspec.Struct):
 
 
 class RuleCounts(msgspec.Struct):
-    """Each matched trace is counted once, under what became of it. `reasons` explains `unmappable`."""
+    """Each matched trace is counted once, under what became of it. `reasons` explains `unmappable`.
+
+    A trace has `clashed` if only redaction made its inputs the same as a record's. It gives that record nothing.
+    """
 
     matched: int = 0
     captured: int = 0
     duplicate: int = 0
+    clashed: int = 0
     sampled_out: int = 0
     capped: int = 0
     unmappable: int = 0
     reasons: dict[str, int] = {}
+
+
+class BackfillCounts(RuleCounts):
+    """What a backfill did. `captured` is `added` plus `already_captured`."""
+
+    # Records that this call added.
+    added: int = 0
+    # Traces of which the rule had made a record before this call.
+    already_captured: int = 0
+    # How often this call gave a record new expectations.
+    updated: int = 0
 
 
 class PreviewRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -173,6 +188,8 @@ class PreviewItem(msgspec.Struct):
     result: CaptureResult
     record: RecordInput | None = None
     reason: str = ""
+    # True if the record is not shown, because the preview's records would be over 16 MiB with it.
+    record_left_out: bool = False
 
 
 class BackfillRequest(msgspec.Struct, forbid_unknown_fields=True):

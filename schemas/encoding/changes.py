@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import UNSET
 
+from evalog.schemas.encoding.copies import copy_hash
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.events.datasets import Operation, RecordChange
 from evalog.schemas.hashes import hash_of, key_hashes
@@ -77,7 +78,7 @@ def altered_field(change: RecordChange) -> str | None:
         kept = {key: value for key, value in hashes.items() if value}
         if not _matches(field, getattr(change, field), kept):
             return field
-    if (evidence := change.evidence) and hash_of("copy", evidence.copy) != evidence.copy_hash:
+    if (evidence := change.evidence) and copy_hash(evidence.copy, evidence.extends) != evidence.copy_hash:
         return "source trace"
     return None
 

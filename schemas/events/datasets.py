@@ -17,7 +17,7 @@ class TraceEvidence(msgspec.Struct, gc=False):
     """
 
     trace_id: str
-    # The redacted trace as JSON.
+    # The redacted trace as JSON or, with `extends`, how it differs from an earlier copy.
     copy: str
     copy_hash: bytes
     expectation_times: dict[str, int]
@@ -26,6 +26,11 @@ class TraceEvidence(msgspec.Struct, gc=False):
     redact_patterns: list[str]
     # Lets an erasure find the trace by its user once it has expired. Empty if it has no user.
     user_hash: bytes = b""
+    # The `copy_hash` of the earlier copy that this one adds to. Empty if the copy is whole.
+    extends: bytes = b""
+    # Set if redaction changed the inputs, so that equal inputs no longer prove an equal question. The change may then
+    # join only the record with this id, or the one that the trace with this id made earlier in the same commit.
+    joins: str = ""
 
 
 class Lineage(msgspec.Struct, gc=False):

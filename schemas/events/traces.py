@@ -7,7 +7,7 @@ import msgspec
 from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.traces import AssessmentKind, Price
 
-CaptureResult = Literal["captured", "duplicate", "sampled_out", "capped", "unmappable"]
+CaptureResult = Literal["captured", "duplicate", "clashed", "sampled_out", "capped", "unmappable"]
 # An unmappable trace has cost no call, so it is looked at again when more of it arrives.
 ScoringResult = Literal["scored", "failed", "skipped", "unmappable"]
 

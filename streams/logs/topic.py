@@ -8,6 +8,7 @@ from evalog.schemas.encoding import codec
 from evalog.schemas.encoding.codec import UndecodableEvent
 from evalog.schemas.events.base import Assembly, Event, Fragment, MessageRef
 from evalog.schemas.hashes import part_hash
+from evalog.schemas.sequences import sized_batches
 from evalog.streams.counters import APPENDED_BYTES, APPENDED_MESSAGES
 from evalog.streams.logs.base import Log, LogMessage, Outgoing
 
@@ -28,17 +29,7 @@ def in_messages(
     items: Iterable[Item], size_of: Callable[[Item], int], most: int = 10_000
 ) -> Iterator[list[Item]]:
     """Groups items so that each group is likely to fit one message."""
-    group: list[Item] = []
-    room = MESSAGE_BYTES
-    for item in items:
-        size = size_of(item)
-        if group and (size > room or len(group) == most):
-            yield group
-            group, room = [], MESSAGE_BYTES
-        group.append(item)
-        room -= size
-    if group:
-        yield group
+    return sized_batches(items, size_of, MESSAGE_BYTES, most)
 
 
 def fitted(message: Outgoing, append: Callable[[list[Outgoing]], list[int]]) -> Outgoing:

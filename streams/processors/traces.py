@@ -7,11 +7,12 @@ from evalog.projections.rollups import minutes as rollups
 from evalog.projections.storage.seen_keys import SeenKeys, text_key
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.outcomes import write_progress
-from evalog.projections.traces.parts import TracePart, parts_of, stored_parts
+from evalog.projections.traces.parts import BYTES_AT_ONCE, TracePart, parts_of, stored_parts, stored_sizes
 from evalog.projections.traces.summaries import SummaryRow, summary_rows
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.events.traces import ReactorProgressed, RollupsSealed, TraceEvent
 from evalog.schemas.names import DAY_MS, now_ms
+from evalog.schemas.sequences import sized_batches
 from evalog.streams.logs.base import ROLLUPS, TRACES, LogMessage
 from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.base import Processor
@@ -60,6 +61,23 @@ class TraceProcessor(Processor):
         write_progress(self.tables, progress)
 
     def _write_traces(self, arrived: dict[str, list[TracePart]], partition_of: dict[str, int]) -> None:
+        seen = [trace_id for trace_id in arrived if text_key(trace_id) in self._seen]
+        # A few bytes of feedback can each name a large trace, so the earlier parts are read a batch at a time.
+        sizes = {row[0]: row[1] for row in stored_sizes(self.tables, seen)} if len(seen) > 1 else {}
+        days, minutes = set(), set()
+        for some in sized_batches(arrived, lambda each: sizes.get(each, 0), BYTES_AT_ONCE, len(arrived)):
+            for row in self._write_summaries({each: arrived[each] for each in some}, partition_of):
+                days.add(row.day)
+                minutes.add(-row.recency // rollups.MINUTE_NS)
+        started = time.monotonic()
+        rollups.recompute_traces(self.tables, set(partition_of.values()), days, minutes)
+        self.rest_seconds = min(
+            2 * max(0, time.monotonic() - started - _CHEAP_SECONDS), _LONGEST_REST_SECONDS
+        )
+
+    def _write_summaries(
+        self, arrived: dict[str, list[TracePart]], partition_of: dict[str, int]
+    ) -> list[SummaryRow]:
         earlier = stored_parts(
             self.tables, [trace_id for trace_id in arrived if text_key(trace_id) in self._seen]
         )
@@ -72,14 +90,7 @@ class TraceProcessor(Processor):
         self.tables.insert("trace_parts", [part for parts in arrived.values() for part in parts])
         self.tables.insert("traces", summaries)
         self._seen.add(map(text_key, arrived))
-        minutes = {-row.recency // rollups.MINUTE_NS for row in summaries}
-        started = time.monotonic()
-        rollups.recompute_traces(
-            self.tables, set(partition_of.values()), {row.day for row in summaries}, minutes
-        )
-        self.rest_seconds = min(
-            2 * max(0, time.monotonic() - started - _CHEAP_SECONDS), _LONGEST_REST_SECONDS
-        )
+        return summaries
 
 
 class SealedRollupProcessor(Processor):

@@ -1,21 +1,24 @@
 """Putting traces together from their parts, the rows of `trace_parts`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
 from evalog.formats.traces.conventions.mlflow import apply_metadata
 from evalog.formats.traces.summary import summarize
-from evalog.projections.datasets.copies import trace_copies
+from evalog.projections.datasets.copies import copy_sizes, trace_copies
 from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
-from evalog.projections.traces.parts import TracePart, stored_parts
+from evalog.projections.traces.parts import BYTES_AT_ONCE, TracePart, stored_parts, stored_sizes
 from evalog.projections.visibility import EVERYTHING, Visibility
-from evalog.schemas.sequences import batches
+from evalog.schemas.sequences import batches, sized_batches
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
 from evalog.schemas.values import loads
 from evalog.streams.traces.senders import admitted
+
+_TRACES_AT_ONCE = 500
 
 # The same few resources, scopes and price lists come with nearly every span.
 _shared_object = lru_cache(maxsize=256)(loads)
@@ -109,3 +112,24 @@ def load_traces(
             }
             found[trace_id] = msgspec.structs.replace(copy, assessments=list(by_id.values()))
     return {trace.trace_id: trace for trace in visibility.visible_traces(database, found.values())}
+
+
+class TraceBatch(NamedTuple):
+    """Traces that are few and small enough to be loaded together. `size` is in bytes."""
+
+    trace_ids: list[str]
+    size: int
+
+
+def trace_batches(database: Database, trace_ids: Sequence[str]) -> Iterator[TraceBatch]:
+    """Splits the ids, in their order, so that the memory that `load_traces` needs does not grow with their number."""
+    for some in batches(trace_ids, _TRACES_AT_ONCE):
+        sizes, copied = dict.fromkeys(some, 0), set(some)
+        for trace_id, size, is_readable in stored_sizes(database, some):
+            sizes[trace_id] = size
+            if is_readable:
+                copied.remove(trace_id)
+        for trace_id, size in copy_sizes(database, copied, EVERYTHING).items():
+            sizes[trace_id] += size
+        for batch in sized_batches(some, sizes.__getitem__, BYTES_AT_ONCE, _TRACES_AT_ONCE):
+            yield TraceBatch(batch, sum(sizes[trace_id] for trace_id in batch))

@@ -82,6 +82,8 @@ def _bodies(it):
         "/v1/datasets/{dataset_id}": {"description": "x"},
         "/parts": {"edits": [{"inputs": {"q": "x"}}]},
         "/commits": {"edits": [{"inputs": {"q": "x"}}]},
+        "/{dataset_id}/traces": {"traces": [{"trace_id": it.trace_id}]},
+        "/traces/preview": {"traces": [{"trace_id": it.trace_id}]},
         "/restore": {"version": 1},
         "/labels": {"label": "x", "version": 1},
         "/json-schemas": {"json_schemas": {"inputs": {"type": "object"}}},

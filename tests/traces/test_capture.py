@@ -1,24 +1,12 @@
 """Capture rules and their promises."""
 
 import pytest
+from msgspec.structs import asdict
 
 import evalog
 from evalog.schemas.names import now_ms
 from tests.support.processes import eventually
 from tests.support.spans import chat_trace, id_of, send
-
-
-@pytest.fixture
-def rule_for(ds, name):
-    made = []
-
-    def create(filter=None, **options):
-        made.append(evalog.create_capture_rule(f"{name}-{len(made)}", ds, filter, experiment=name, **options))
-        return made[-1]
-
-    yield create
-    for rule in made:
-        rule.delete()
 
 
 def looked_at(rule, matched):
@@ -56,7 +44,9 @@ def test_feedback_makes_a_bad_answer_a_record_whose_source_is_the_trace(server, 
     assert (version.origin, version.rule, version.actor) == ("rule", rule.name, f"rule:{rule.name}")
     counts = rule.backfill(since="7d")
     assert (counts.matched, counts.captured, questions(ds)) == (2, 2, ["slow", "before the rule"])
-    assert (rule.backfill(), ds.version) == (counts, 2)
+    again = rule.backfill()
+    assert [(each.added, each.already_captured) for each in (counts, again)] == [(1, 1), (0, 2)]
+    assert (again.captured, ds.version) == (2, 2)
 
 
 def test_a_trace_waits_for_its_root_and_is_captured_once(server, ds, name, rule_for):
@@ -136,7 +126,8 @@ def test_sampling_caps_and_mapping_failures_are_counted(server, ds, name, rule_f
     assert [("attributes.tier" in reason, number) for reason, number in counts.reasons.items()] == [
         (True, counts.unmappable)
     ]
-    assert (rule.counts(), ds.records()[0].tags) == (counts, {"model": "gpt-4o-mini"})
+    assert asdict(rule.counts()).items() <= asdict(counts).items()
+    assert ds.records()[0].tags == {"model": "gpt-4o-mini"}
     rule.update(max_per_day=None)
     assert (rule.backfill().sampled_out, len(ds)) == (counts.sampled_out, 40)
 

@@ -66,7 +66,7 @@ def edit(name: str, new_name: str | None, clear: tuple[str, ...], **settings: An
 @as_json
 def list_(as_json: bool) -> None:
     """List the rules, with what became of the traces that each matched."""
-    counts = ("matched", "captured", "duplicate", "sampled_out", "capped", "unmappable")
+    counts = ("matched", "captured", "duplicate", "clashed", "sampled_out", "capped", "unmappable")
     columns = fields("name", "dataset", "filter", "paused", "blocked", *counts)
     rules, outcomes = (
         evalog.list_capture_rules(),
@@ -102,7 +102,9 @@ def preview(name: str | None, since: str | None, limit: int, as_json: bool, **se
     columns: dict[str, Callable[[PreviewItem], Any]] = {
         "trace_id": lambda item: item.trace_id,
         "result": lambda item: f"{item.result}: {item.reason}" if item.reason else item.result,
-        "inputs": lambda item: item.record and item.record.inputs,
+        "inputs": lambda item: (
+            "(too large to show)" if item.record_left_out else item.record and item.record.inputs
+        ),
         "expectations": lambda item: item.record and item.record.expectations,
         "outputs": lambda item: (item.record and item.record.outputs) or None,
     }
@@ -117,4 +119,9 @@ def preview(name: str | None, since: str | None, limit: int, as_json: bool, **se
 @as_json
 def backfill(name: str, since: str | None, until: str | None, as_json: bool) -> None:
     """Apply a rule to earlier traces."""
-    print_facts(facts_of(evalog.get_capture_rule(name).backfill(since, until)), as_json)
+    counts = evalog.get_capture_rule(name).backfill(since, until)
+    if not as_json:
+        say(
+            f"Added {counts.added} of {counts.matched} matching traces; {counts.already_captured} were captured before"
+        )
+    print_facts(facts_of(counts), as_json)

@@ -116,10 +116,42 @@ def expect(**assessment: Any) -> None:
 @click.argument("trace_ids", nargs=-1, required=True)
 @mapping
 @redact_patterns
+@option("--expected", metavar="TEXT", help="The expected response of each trace. It is kept as typed.")
+@option("--redact-typed", is_flag=True, help="Redact --expected too.")
+@option(
+    "--redact-logged/--no-redact-logged", default=True, help="Whether to redact the traces' own expectations."
+)
+@option("--preview", is_flag=True, help="Show the records that would result, and store nothing.")
 @write_options
-def add(dataset: str, trace_ids: tuple[str, ...], **options: Any) -> None:
-    """Add traces to a dataset, redacted."""
-    print_version(evalog.get_dataset(dataset).add_traces(trace_ids, **options))
+@as_json
+def add(
+    dataset: str,
+    trace_ids: tuple[str, ...],
+    expected: str | None,
+    preview: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Add traces to a dataset, redacted. A trace that clashes or makes no record is reported and left out."""
+    if expected is not None:
+        options["expectations"] = {trace_id: {"expected_response": expected} for trace_id in trace_ids}
+    columns = fields("trace_id", "result", "reason")
+    if preview:
+        columns["inputs"] = lambda item: (
+            "(too large to show)" if item.record_left_out else item.record and item.record.inputs
+        )
+        columns["expectations"] = lambda item: item.record and item.record.expectations
+        print_list(
+            evalog.get_dataset(dataset).preview_traces(trace_ids, **options), as_json, columns, "No traces"
+        )
+        return
+    version = evalog.get_dataset(dataset).add_traces(trace_ids, **options)
+    if as_json:
+        print_json(version)
+        return
+    print_version(version)
+    if version.left_out:
+        print_list(version.left_out, as_json, columns, "")
 
 
 @trace.command()

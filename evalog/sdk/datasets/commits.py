@@ -1,11 +1,16 @@
 """Sends a commit of any size, and waits for its outcome."""
 
+import logging
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
+from msgspec.structs import asdict
+
+from evalog.schemas.api.adding_traces import AddedTraces
 from evalog.schemas.api.datasets import CommitReply, Version
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
 from evalog.schemas.events.base import MessageRef
@@ -14,17 +19,17 @@ from evalog.schemas.records import in_record
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject, encode_exactly
 from evalog.sdk.client import Client
+from evalog.sdk.datasets.adding_traces import VersionFromTraces, require_a_record
+
+logger = logging.getLogger(__name__)
+
+Reply = TypeVar("Reply", bound=CommitReply)
 
 _UPLOAD_BYTES = 8 * MIB
+_REASONS_LOGGED = 10
 # An edit that names a trace is small but costs the server a lot of work, so it counts as this many bytes.
 _TRACE_WEIGHT = 8192
 _NOT_RECORD_FIELDS = frozenset(("op", "remove", "span", "redact_patterns"))
-
-
-def trace_edit(trace: Trace | str, **mapping: Any) -> JsonObject:
-    """Returns the edit that asks the server to make a record from a trace."""
-    trace_id = trace.trace_id if isinstance(trace, Trace) else trace
-    return {"op": "trace", "source": {"trace": {"trace_id": trace_id}}, **mapping}
 
 
 def merge_edits(rows: Any) -> Iterator[Any]:
@@ -39,7 +44,7 @@ def merge_edits(rows: Any) -> Iterator[Any]:
         )
     for index, row in enumerate(rows):
         if isinstance(row, Trace):
-            yield trace_edit(row)
+            yield {"op": "trace", "source": {"trace": {"trace_id": row.trace_id}}}
         elif not isinstance(row, dict | Mapping) or _NOT_RECORD_FIELDS.isdisjoint(row):
             yield row
         else:
@@ -108,20 +113,38 @@ class Committer:
         parts = _wait_for_parts(uploads)
         options = _with_commit_id(options)
         body = _request_body(sent, pending, parts=parts, **options)
-        return self._send("POST", "commits", commit_id=options["commit_id"], body=body)
+        version = self._version(self._send("POST", "commits", CommitReply, options["commit_id"], body))
+        if version.clashed:
+            logger.warning(
+                "%d of the traces were left out, since only redaction makes their inputs the same as another record's",
+                version.clashed,
+            )
+        return version
+
+    def add_traces(self, request: JsonObject) -> VersionFromTraces:
+        request = _with_commit_id(request)
+        reply = self._send("POST", "traces", AddedTraces, request["commit_id"], request)
+        require_a_record(reply.traces)
+        version = VersionFromTraces(**asdict(self._version(reply)), traces=reply.traces)
+        version.clashed = sum(each.result == "clashed" for each in reply.traces)
+        for reason, number in Counter(each.reason for each in version.left_out).most_common(_REASONS_LOGGED):
+            logger.warning("left out %d of %d traces: %s", number, len(reply.traces), reason)
+        return version
 
     def send(self, method: str, action: str, **fields: Any) -> Version:
         """Sends a commit that has no edits, such as a restore or a label move."""
         fields = _with_commit_id(fields)
-        return self._send(method, action, commit_id=fields["commit_id"], body=fields)
+        return self._version(self._send(method, action, CommitReply, fields["commit_id"], fields))
 
-    def _send(self, method: str, action: str, *, commit_id: str, body: Any) -> Version:
+    def _send(self, method: str, action: str, reply: type[Reply], commit_id: str, body: Any) -> Reply:
         try:
-            reply = self._client.call(method, f"{self._path}/{action}", CommitReply, body)
+            return self._client.call(method, f"{self._path}/{action}", reply, body)
         except UnavailableError as error:
             advice = f"repeating the write with commit_id={commit_id!r} applies it at most once"
             raise UnavailableError(f"{error}; {advice}", commit_id=commit_id) from None
-        return reply.version or self._wait_for_outcome(commit_id)
+
+    def _version(self, reply: CommitReply) -> Version:
+        return reply.version or self._wait_for_outcome(reply.commit_id)
 
     def _wait_for_outcome(self, commit_id: str) -> Version:
         """Polls for the outcome of a commit that the server has accepted.

@@ -9,13 +9,14 @@ from urllib.parse import quote
 
 from msgspec import UNSET
 
+from evalog.schemas.api.adding_traces import TraceAddition
 from evalog.schemas.api.datasets import DatasetInfo, Version
 from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
 from evalog.schemas.sequences import listed
-from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
 from evalog.sdk.client import current_client, moment_text
-from evalog.sdk.datasets.commits import Committer, merge_edits, trace_edit
+from evalog.sdk.datasets.adding_traces import ChosenTraces, TraceOptions, VersionFromTraces, traces_request
+from evalog.sdk.datasets.commits import Committer, merge_edits
 from evalog.sdk.datasets.reader import DatasetReader, Progress
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class WriteOptions(TypedDict, total=False):
     base_version: int | None
     # Repeating a write with the same id, even from another process, returns the first outcome.
     commit_id: str | None
+
+
+class AddTracesOptions(TraceOptions, WriteOptions, total=False):
+    """The options of `add_traces`."""
 
 
 def _tag_texts(tags: Mapping[str, Any] | None) -> dict[str, str | None]:
@@ -104,17 +109,18 @@ class Dataset(DatasetReader):
             ({"op": "delete", "dataset_record_id": each} for each in listed(record_ids)), **options
         )
 
-    def add_traces(
-        self,
-        traces: str | Iterable[Trace | str],
-        *,
-        mapping: JsonObject | None = None,
-        redact_patterns: Sequence[str] = (),
-        **options: Unpack[WriteOptions],
-    ) -> Version:
-        """Adds redacted records made from traces or trace ids. `mapping` is as for a capture rule."""
-        how = {**(mapping or {}), "redact_patterns": listed(redact_patterns)}
-        return self._committer.edit((trace_edit(trace, **how) for trace in listed(traces)), **options)
+    def add_traces(self, traces: ChosenTraces, **options: Unpack[AddTracesOptions]) -> VersionFromTraces:
+        """Adds redacted records made from traces or trace ids.
+
+        A trace that clashes or makes no record is logged and listed in `left_out`, and the others are added. It is an
+        error if none of them makes a record.
+        """
+        return self._committer.add_traces(traces_request(traces, options))
+
+    def preview_traces(self, traces: ChosenTraces, **options: Unpack[TraceOptions]) -> list[TraceAddition]:
+        """Returns what `add_traces` would do with each trace, and the record that it would make. Nothing is stored."""
+        path = f"/datasets/{self.dataset_id}/traces/preview"
+        return self._client.post(path, list[TraceAddition], traces_request(traces, options))
 
     def import_file(
         self,

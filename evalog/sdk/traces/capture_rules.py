@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 import msgspec
 
-from evalog.schemas.api.traces import PreviewItem, RuleCounts, RuleInfo, RuleSettings
+from evalog.schemas.api.traces import BackfillCounts, PreviewItem, RuleCounts, RuleInfo, RuleSettings
 from evalog.schemas.values import JsonObject
 from evalog.sdk.client import Client, Moment, current_client, moment_text
 from evalog.sdk.datasets.reader import DatasetReader
@@ -77,14 +77,14 @@ class CaptureRule:
             rule_id=self.rule_id,
         )
 
-    def backfill(self, since: Moment | None = None, until: Moment | None = None) -> RuleCounts:
+    def backfill(self, since: Moment | None = None, until: Moment | None = None) -> BackfillCounts:
         """Applies the rule to the traces that started between `since` and `until`, by default all of them.
 
-        It returns once the new records can be read.
+        It returns once the new records can be read. `added` counts those, apart from the `already_captured`.
         """
         return self._client.post(
             f"/rules/{self.rule_id}/backfill",
-            RuleCounts,
+            BackfillCounts,
             {"since": moment_text(since), "until": moment_text(until)},
         )
 

@@ -1,85 +1,116 @@
 """Applying capture rules to given traces, for the live reactor and for backfill."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 from evalog.projections.datasets.copies import TraceLink, links_at, trace_copies, trace_links
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.storage.tables import TableSets
-from evalog.projections.traces.parts import stored_parts
-from evalog.projections.visibility import EVERYTHING
+from evalog.projections.traces.parts import BYTES_AT_ONCE, stored_parts
+from evalog.projections.visibility import EVERYTHING, Visibility
 from evalog.schemas.api.traces import RuleSettings
 from evalog.schemas.errors import UnavailableError
 from evalog.schemas.events.base import Actor
 from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
 from evalog.schemas.events.traces import RuleOutcome
 from evalog.schemas.names import namespace_of, now_ms
-from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Trace
 from evalog.server.access.catalog import AccessCatalog
 from evalog.server.access.delegation import owners_visibility
 from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
 from evalog.server.capture.planning import CapturePlanner, PlannedCapture
 from evalog.server.datasets.catalog import DatasetCatalog
-from evalog.server.datasets.dataset_log import DatasetLog, accepted, split_changes
+from evalog.server.datasets.dataset_log import DatasetLog, accepted
+from evalog.server.datasets.writing.trace_matching import TraceMatcher
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.reactors.settled_traces import is_sampled
-from evalog.streams.traces.assembly import load_traces
+from evalog.streams.traces.assembly import TraceBatch, load_traces, trace_batches
 
 # A rule, and the traces that it matched.
 Match = tuple[RuleEntry, Sequence[str]]
 
-_TRACES_AT_ONCE = 500
 # Commits to different datasets that wait together are folded and written together.
 _DATASETS_AT_ONCE = 16
 _COMMIT_SECONDS = 10
 _EVALOG = Actor("evalog", verified=True)
 
 
+class Captured(NamedTuple):
+    """What became of each trace, now or earlier, and the commits that were made now."""
+
+    outcomes: list[RuleOutcome]
+    commits: list[CommitRow]
+
+
 @dataclass
 class Capturer:
+    """Works through traces a batch at a time, so its memory grows with neither their number nor their size."""
+
     _catalog: Catalog
     _dataset_log: DatasetLog
     _table_sets: TableSets
 
-    def _planner(self, head: CommitRow, settings: RuleSettings) -> CapturePlanner:
-        return CapturePlanner(self._table_sets.current, self._catalog.state, head, settings)
+    def _planner(self, head: CommitRow, settings: RuleSettings, visibility: Visibility) -> CapturePlanner:
+        tables = self._table_sets.current
+        matcher = TraceMatcher(tables, self._dataset_log, head, visibility)
+        return CapturePlanner(tables, self._catalog.state, head, settings, matcher)
+
+    def _visibility(self, rule: RuleEntry | None) -> Visibility:
+        return owners_visibility(self._catalog.state, rule.owner) if rule else EVERYTHING
 
     def plan(
-        self, settings: RuleSettings, rule_id: str, head: CommitRow, trace_ids: Sequence[str]
-    ) -> list[PlannedCapture]:
+        self,
+        settings: RuleSettings,
+        rule_id: str,
+        head: CommitRow,
+        trace_ids: Sequence[str],
+        visibility: Visibility,
+    ) -> Iterator[PlannedCapture]:
         """Works out what the rule would do with the traces, and stores nothing."""
-        tables = self._table_sets.current
-        return self._planner(head, settings).captures(
-            rule_id, trace_ids, load_traces(tables, trace_ids), trace_links(tables, trace_ids)
-        )
+        tables, planner = self._table_sets.current, self._planner(head, settings, visibility)
+        for some, _ in trace_batches(tables, trace_ids):
+            yield from planner.captures(rule_id, some, load_traces(tables, some), trace_links(tables, some))
 
-    def capture(self, matches: Sequence[Match]) -> list[RuleOutcome]:
+    def capture(self, matches: Sequence[Match]) -> Captured:
         """Returns once the records are readable. Repeating it changes nothing and gives the same outcomes."""
-        outcomes = []
-        every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in matches)))
-        for some in map(set, batches(every, _TRACES_AT_ONCE)):
-            narrowed = [(rule, [each for each in trace_ids if each in some]) for rule, trace_ids in matches]
-            outcomes += self._capture_some([match for match in narrowed if match[1]])
-        return outcomes
+        captured = Captured([], [])
+        sampled: list[Match] = []
+        for rule, trace_ids in matches:
+            sampled.append((rule, taken := []))
+            for each in trace_ids:
+                if is_sampled(each, rule.settings.sample_rate):
+                    taken.append(each)
+                else:
+                    captured.outcomes.append(RuleOutcome(rule.rule_id, each, "sampled_out"))
+        every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in sampled)))
+        for batch in trace_batches(self._table_sets.current, every):
+            some = set(batch.trace_ids)
+            narrowed = [(rule, [each for each in trace_ids if each in some]) for rule, trace_ids in sampled]
+            captured.outcomes.extend(
+                self._capture_batch(batch, [each for each in narrowed if each[1]], captured.commits)
+            )
+        return captured
 
-    def _capture_some(self, matches: list[Match]) -> list[RuleOutcome]:
+    def _capture_batch(
+        self, batch: TraceBatch, matches: list[Match], commits: list[CommitRow]
+    ) -> list[RuleOutcome]:
         tables = self._table_sets.current
-        sampled = list(
-            {each for rule, ids in matches for each in ids if is_sampled(each, rule.settings.sample_rate)}
-        )
         by_dataset: dict[str, list[Match]] = {}
         for match in matches:
             by_dataset.setdefault(match[0].dataset_id, []).append(match)
-        apply = partial(self._apply_in_turn, load_traces(tables, sampled), trace_links(tables, sampled))
-        with ThreadPoolExecutor(_DATASETS_AT_ONCE, "capture") as pool:
+        traces, links = load_traces(tables, batch.trace_ids), trace_links(tables, batch.trace_ids)
+        # Each dataset redacts the traces for itself, so large traces go to fewer datasets at a time.
+        threads = max(1, min(_DATASETS_AT_ONCE, 2 * BYTES_AT_ONCE // (batch.size + 1)))
+        with ThreadPoolExecutor(threads, "capture") as pool:
+            apply = partial(self._apply_in_turn, traces, links, commits)
             outcomes = list(chain.from_iterable(pool.map(apply, by_dataset.values())))
         # The fold decides what is captured, and may have done so before a crash. So its rows settle the outcomes.
-        links = [link for link in trace_links(tables, sampled) if link.added]
+        links = [link for link in trace_links(tables, batch.trace_ids) if link.added]
         visible = (links_at(self._dataset_log.head(dataset_id), links).values() for dataset_id in by_dataset)
         added = {
             (link.rule_id, link.trace_id)
@@ -94,42 +125,50 @@ class Capturer:
         return outcomes
 
     def _apply_in_turn(
-        self, traces: Mapping[str, Trace], links: list[TraceLink], matches: list[Match]
+        self,
+        traces: Mapping[str, Trace],
+        links: list[TraceLink],
+        commits: list[CommitRow],
+        matches: list[Match],
     ) -> list[RuleOutcome]:
-        """Applies rules of one dataset, each seeing what the one before it captured."""
+        """Applies rules of one dataset, each seeing what the one before it captured. Adds its commits to `commits`."""
         outcomes = []
-        for turn, (rule, trace_ids) in enumerate(matches):
-            if self._catalog.state[DatasetCatalog].find(rule.dataset_id).deleted:
-                plans = [PlannedCapture(each, "unmappable", "the dataset is deleted") for each in trace_ids]
-            else:
+        is_stale = False
+        for rule, trace_ids in matches:
+            plans = [PlannedCapture(each, "unmappable", "the dataset is deleted") for each in trace_ids]
+            while not self._catalog.state[DatasetCatalog].find(rule.dataset_id).deleted:
                 head = self._dataset_log.head(rule.dataset_id)
-                links = trace_links(self._table_sets.current, trace_ids) if turn else links
-                plans = self._planner(head, rule.settings).captures(rule.rule_id, trace_ids, traces, links)
-                self._commit(head, rule, plans)
-            outcomes += [
-                RuleOutcome(
-                    rule_id=rule.rule_id, trace_id=plan.trace_id, result=plan.result, reason=plan.reason
+                links, is_stale = (
+                    trace_links(self._table_sets.current, trace_ids) if is_stale else links,
+                    True,
                 )
-                for plan in plans
-            ]
+                planner = self._planner(head, rule.settings, self._visibility(rule))
+                plans = planner.captures(rule.rule_id, trace_ids, traces, links)
+                if row := self._commit(head, rule, plans):
+                    commits.append(row)
+                # If another write added some of these inputs first, only a second look tells duplicates from clashes.
+                if not (row and row.clashed):
+                    break
+            outcomes += _outcomes(rule, plans)
         return outcomes
 
-    def follow_up(self, trace_ids: Sequence[str]) -> None:
-        """Brings what has since been logged on traces to the records that they are part of."""
+    def follow_up(self, trace_ids: Sequence[str]) -> list[RuleOutcome]:
+        """Brings what has since been logged on traces to the records that they are part of. Returns the clashes."""
         tables, rules = self._table_sets.current, self._catalog.state[CaptureRuleCatalog]
-        for some in batches(trace_ids, _TRACES_AT_ONCE):
-            links = trace_links(tables, some)
-            traces = load_traces(tables, list({link.trace_id for link in links}))
-            reused = self._with_reused_ids(traces)
+        clashes = []
+        linked = list(dict.fromkeys(link.trace_id for link in trace_links(tables, trace_ids)))
+        for some, _ in trace_batches(tables, linked):
+            links, traces = trace_links(tables, some), load_traces(tables, some)
+            usable = traces.keys() - self._with_reused_ids(traces)
             groups: dict[tuple[str, str], dict[str, Trace]] = {}
             for link in links:
                 head = self._dataset_log.head(link.dataset_id)
-                if link.trace_id in links_at(head, [link]) and link.trace_id not in reused:
-                    groups.setdefault((link.dataset_id, link.rule_id), {})[link.trace_id] = traces[
-                        link.trace_id
-                    ]
+                if link.trace_id in links_at(head, [link]) and link.trace_id in usable:
+                    group = groups.setdefault((link.dataset_id, link.rule_id), {})
+                    group[link.trace_id] = traces[link.trace_id]
             for (dataset_id, rule_id), group in groups.items():
-                self._follow_up(dataset_id, rules.with_id(rule_id), group.values(), links)
+                clashes += self._follow_up(dataset_id, rules.with_id(rule_id), group.values(), links)
+        return clashes
 
     def _with_reused_ids(self, traces: Mapping[str, Trace]) -> set[str]:
         """The traces that only share their id with a record's source.
@@ -144,14 +183,19 @@ class Capturer:
             if not any(part.kind == "span" and part.experiment == copies[key].experiment for part in parts)
         }
 
-    def offer_expectations(self, rules: Sequence[RuleEntry], trace_ids: Sequence[str]) -> None:
-        """Brings the expectations of traces that rules did not take to any record that has their inputs."""
-        tables = self._table_sets.current
-        for some in batches(trace_ids if rules else (), _TRACES_AT_ONCE):
+    def offer_expectations(
+        self, rules: Sequence[RuleEntry], trace_ids: Sequence[str], settled: Collection[str]
+    ) -> list[RuleOutcome]:
+        """Brings the expectations of traces that rules did not take to any record that has their question.
+
+        Of the traces that still have their spans, only the `settled` ones are offered. Returns the clashes.
+        """
+        tables, clashes = self._table_sets.current, []
+        for some, _ in trace_batches(tables, trace_ids if rules else ()):
             traces = [
                 trace
                 for trace in load_traces(tables, some).values()
-                if trace.root_span_id and not trace.run_id
+                if (trace.trace_id in settled or trace.redacted) and not trace.run_id
             ]
             links, visited = trace_links(tables, some), set()
             for rule in rules:
@@ -162,27 +206,35 @@ class Capturer:
                     if rule.dataset_id in visited:
                         links = trace_links(tables, some)
                     visited.add(rule.dataset_id)
-                    self._follow_up(rule.dataset_id, rule, seen, links)
+                    clashes += self._follow_up(rule.dataset_id, rule, seen, links)
+        return clashes
 
     def _follow_up(
         self, dataset_id: str, rule: RuleEntry | None, traces: Iterable[Trace], links: list[TraceLink]
-    ) -> None:
-        catalog = self._catalog.state
-        if rule:
-            namespace = namespace_of(catalog[DatasetCatalog].find(dataset_id).name)
-            if not catalog[AccessCatalog].rights_of(rule.owner).in_namespace("write", namespace):
-                return
-            traces = owners_visibility(catalog, rule.owner).visible_traces(self._table_sets.current, traces)
-        if not catalog[DatasetCatalog].find(dataset_id).deleted:
-            head = self._dataset_log.head(dataset_id)
-            # If the rule has since been moved to another dataset, its settings no longer apply to this one.
-            settings = rule.settings if rule and rule.dataset_id == dataset_id else RuleSettings(redact=False)
-            self._commit(head, rule, self._planner(head, settings).follow_ups(traces, links))
+    ) -> list[RuleOutcome]:
+        catalog, visibility = self._catalog.state, self._visibility(rule)
+        dataset = catalog[DatasetCatalog].find(dataset_id)
+        if dataset.deleted or (
+            rule
+            and not catalog[AccessCatalog]
+            .rights_of(rule.owner)
+            .in_namespace("write", namespace_of(dataset.name))
+        ):
+            return []
+        head = self._dataset_log.head(dataset_id)
+        # If the rule has since been moved to another dataset, its settings no longer apply to this one.
+        settings = rule.settings if rule and rule.dataset_id == dataset_id else RuleSettings(redact=False)
+        traces = visibility.visible_traces(self._table_sets.current, traces)
+        plans = self._planner(head, settings, visibility).follow_ups(traces, links)
+        self._commit(head, rule, plans)
+        return _outcomes(rule, [plan for plan in plans if plan.result == "clashed"]) if rule else []
 
-    def _commit(self, head: CommitRow, rule: RuleEntry | None, plans: list[PlannedCapture]) -> None:
-        if not (parts := split_changes(plan.change for plan in plans if plan.change)):
-            return
-        schema_revision, commit_id = head.read_state().schema_revision, uuid.uuid4().hex
+    def _commit(
+        self, head: CommitRow, rule: RuleEntry | None, plans: list[PlannedCapture]
+    ) -> CommitRow | None:
+        if not (changes := [plan.change for plan in plans if plan.change]):
+            return None
+        commit_id = uuid.uuid4().hex
         commit = RecordsEdited(
             dataset_id=head.dataset_id,
             commit_id=commit_id,
@@ -191,15 +243,21 @@ class Capturer:
             actor=Actor(f"rule:{rule.name}", verified=True) if rule else _EVALOG,
             origin="rule",
             message=f"Captured by rule {rule.name}" if rule else "Expectations logged on source traces",
-            schema_revision=schema_revision,
+            schema_revision=head.read_state().schema_revision,
             rule=_stamp(rule) if rule else None,
-            parts=self._dataset_log.append_parts(head.dataset_id, schema_revision, parts[:-1]),
-            changes=parts[-1],
         )
+        self._dataset_log.extend(commit, changes)
         row = self._dataset_log.outcome(commit, self._dataset_log.append(commit), _COMMIT_SECONDS)
         if row is None:
             raise UnavailableError("the captured records are in the log but not yet visible")
-        accepted(row)
+        return accepted(row)
+
+
+def _outcomes(rule: RuleEntry, plans: Iterable[PlannedCapture]) -> list[RuleOutcome]:
+    return [
+        RuleOutcome(rule_id=rule.rule_id, trace_id=plan.trace_id, result=plan.result, reason=plan.reason)
+        for plan in plans
+    ]
 
 
 def _stamp(rule: RuleEntry) -> RuleStamp:

@@ -52,7 +52,7 @@ class CaptureReactor(Reactor):
         self._table_sets = table_sets
         self._processors = processors
         self._topic = processors.topic(TRACES)
-        self._windows = SettledWindows(CAPTURE_REACTOR)
+        self._windows = SettledWindows(CAPTURE_REACTOR, self._topic)
 
     def step(self) -> bool:
         tables = self._table_sets.current
@@ -75,10 +75,12 @@ class CaptureReactor(Reactor):
             (rule, [trace.trace_id for trace in changed if trace.matches[at]])
             for at, rule in enumerate(rules)
         ]
-        report(self._topic, self._capturer.capture(matches))
-        self._capturer.follow_up([trace.trace_id for trace in changed if trace.is_assessed])
-        self._capturer.offer_expectations(
+        report(self._topic, self._capturer.capture(matches).outcomes)
+        clashes = self._capturer.follow_up([trace.trace_id for trace in changed if trace.is_assessed])
+        clashes += self._capturer.offer_expectations(
             [rule for rule in rules if not rule.settings.paused],
             [trace.trace_id for trace in changed if trace.has_expectations],
+            settled={trace.trace_id for trace in changed if trace.has_settled},
         )
-        return self._windows.advance(windows, self._topic)
+        report(self._topic, clashes)
+        return self._windows.advance(windows)

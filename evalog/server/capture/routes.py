@@ -45,5 +45,5 @@ def count_rule_outcomes(rules: CaptureRules, rule_id: str) -> api.RuleCounts:
 
 
 @routes.post("/{rule_id:str}/backfill", access=Access.DATA)
-def backfill_rule(rules: CaptureRules, rule_id: str, data: api.BackfillRequest) -> api.RuleCounts:
+def backfill_rule(rules: CaptureRules, rule_id: str, data: api.BackfillRequest) -> api.BackfillCounts:
     return rules.backfill(rule_id, data)

@@ -4,6 +4,8 @@ import uuid
 from collections import Counter
 from dataclasses import dataclass
 
+from msgspec.structs import asdict
+
 from evalog.formats.traces.to_records.mapping import check_mapping
 from evalog.projections.datasets.rows import CommitRow
 from evalog.projections.filters.sql import IDS_PER_QUERY
@@ -23,6 +25,8 @@ from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
 from evalog.server.capture.reactor import report, rule_query
 from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.service import Datasets
+from evalog.server.datasets.writing.previews import PreviewRoom
+from evalog.server.datasets.writing.trace_matching import CLASH_REASON
 from evalog.server.datasets.writing.trace_records import redactor_for
 from evalog.server.traces.service import Traces, trace_query
 from evalog.server.wiring import Service
@@ -136,15 +140,24 @@ class CaptureRules(Service):
         head = self._datasets.open(request.dataset).head if request.dataset else CommitRow.empty("")
         query = rule_query(request.settings, trace_query(since=request.since).since)
         trace_ids = [trace_id for _, trace_id in self._traces.searcher().settled(query, None, request.limit)]
-        plans = self._capturer.plan(request.settings, request.rule_id or "", head, trace_ids[::-1])
-        return [
-            api.PreviewItem(
-                trace_id=plan.trace_id, result=plan.result, record=plan.record, reason=plan.reason
+        visibility, room, items = self._traces.visibility(), PreviewRoom(), []
+        for plan in self._capturer.plan(
+            request.settings, request.rule_id or "", head, trace_ids[::-1], visibility
+        ):
+            record = plan.made.record if plan.made else None
+            is_shown = record is None or room.takes(record)
+            items.append(
+                api.PreviewItem(
+                    trace_id=plan.trace_id,
+                    result=plan.result,
+                    record=record if is_shown else None,
+                    reason=CLASH_REASON if plan.result == "clashed" else plan.reason,
+                    record_left_out=not is_shown,
+                )
             )
-            for plan in reversed(plans)
-        ]
+        return items[::-1]
 
-    def backfill(self, rule_id: str, request: api.BackfillRequest) -> api.RuleCounts:
+    def backfill(self, rule_id: str, request: api.BackfillRequest) -> api.BackfillCounts:
         """Applies the rule to the traces that started in the range, oldest first. Repeating it is harmless."""
         rule = self._rule(rule_id, "write")
         if cause := self._catalog.state[CaptureRuleCatalog].why_blocked(rule):
@@ -158,9 +171,15 @@ class CaptureRules(Service):
             found += page
         results: Counter[tuple[str, str]] = Counter()
         offsets: dict[int, int] = {}
+        added = updated = 0
         for some in batches([trace_id for _, trace_id in reversed(found)], IDS_PER_QUERY):
-            outcomes = self._capturer.capture([(rule, some)])
+            outcomes, commits = self._capturer.capture([(rule, some)])
+            added += sum(row.added for row in commits)
+            updated += sum(row.updated for row in commits)
             offsets |= report(self._processors.topic(TRACES), outcomes)
             results.update((outcome.result, outcome.reason) for outcome in outcomes)
         self._traces.wait_until_visible(offsets)
-        return tally((result, reason, number) for (result, reason), number in results.items())
+        counts = tally((result, reason, number) for (result, reason), number in results.items())
+        return api.BackfillCounts(
+            **asdict(counts), added=added, already_captured=counts.captured - added, updated=updated
+        )

@@ -1,6 +1,7 @@
 """Datasets in the topic `dataset-edits`, with no regard to who is asking."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from evalog.projections.datasets.commits import Commits, heads
 from evalog.projections.datasets.folding.fold import DatasetFold
@@ -11,7 +12,7 @@ from evalog.schemas.encoding import codec
 from evalog.schemas.encoding.changes import approximate_size
 from evalog.schemas.errors import ERRORS_BY_CODE, ConflictError, InvalidInputError, UnavailableError
 from evalog.schemas.events.base import MessageRef
-from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange
+from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange, RecordsEdited
 from evalog.schemas.hashes import part_hash
 from evalog.schemas.values import loads
 from evalog.streams.logs.base import DATASET_EDITS, Outgoing
@@ -98,6 +99,11 @@ class DatasetLog:
         return [
             MessageRef(offset, part_hash(data, scope)) for offset, data in zip(offsets, encoded, strict=True)
         ]
+
+    def extend(self, commit: RecordsEdited, changes: Iterable[RecordChange]) -> None:
+        """Adds changes to a commit that is being built. All but the last message's worth are appended as parts now."""
+        *leading, commit.changes = split_changes(chain(commit.changes, changes)) or [[]]
+        commit.parts += self.append_parts(commit.dataset_id, commit.schema_revision, leading)
 
     def check_parts(self, dataset_id: str, schema_revision: int, refs: list[MessageRef]) -> None:
         """A commit that named a wrong part would stop its partition, so parts from a client are checked first."""

@@ -6,7 +6,7 @@ from evalog.schemas.encoding.blanking import erasure_key, without_copy, without_
 from evalog.schemas.events.catalog import DatasetCreated, DatasetDescribed
 from evalog.schemas.events.datasets import Commit, CommitPart, RecordChange, RecordsEdited
 from evalog.schemas.hashes import hash_of, user_hash
-from evalog.schemas.values import loads
+from evalog.schemas.records import source_trace_id
 from evalog.server.erasure.policy import Erasing, ErasurePlan
 
 
@@ -64,12 +64,7 @@ def _is_of_an_erased_record(index: int, change: RecordChange, erasing: Erasing) 
 
 def _is_from_a_named_trace(change: RecordChange, plan: ErasurePlan) -> bool:
     if (evidence := change.evidence) is None:
-        return bool(plan.named_traces) and _source_trace(change) in plan.named_traces
+        return bool(plan.named_traces) and source_trace_id(change.source) in plan.named_traces
     return evidence.trace_id in plan.named_traces or (
         plan.user_id is not None and evidence.user_hash == user_hash(evidence.trace_id, plan.user_id)
     )
-
-
-def _source_trace(change: RecordChange) -> str:
-    named: str = loads(change.source or "{}").get("trace", {}).get("trace_id", "")
-    return named.removeprefix("tr-").lower()

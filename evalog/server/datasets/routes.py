@@ -1,16 +1,21 @@
 """Routes that create, find, describe and change datasets."""
 
+from typing import TypeVar
 from urllib.parse import unquote
 
 from litestar import Response
 
 from evalog.schemas.api import datasets as api
+from evalog.schemas.api.adding_traces import AddedTraces, AddTraces, TraceAddition
 from evalog.schemas.events.base import MessageRef
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.datasets.service import Datasets, DatasetSearch
+from evalog.server.datasets.writing.adding_traces import TraceAdder
 from evalog.server.datasets.writing.service import DatasetWrites
 from evalog.server.http.routes import API, Routes
+
+Reply = TypeVar("Reply", bound=api.CommitReply)
 
 routes = Routes(f"{API}/datasets", tags=["datasets"])
 namespace_routes = Routes(f"{API}/namespaces", tags=["web app"])
@@ -75,7 +80,7 @@ def undelete_dataset(
     return datasets.undelete(caller, dataset_id, data.name)
 
 
-def _replied(reply: api.CommitReply) -> Response[api.CommitReply]:
+def _replied(reply: Reply) -> Response[Reply]:
     return Response(reply, status_code=200 if reply.version else 202)
 
 
@@ -98,6 +103,16 @@ def commit_edits(
 )
 def get_commit(writes: DatasetWrites, dataset_id: str, commit_id: str) -> api.CommitReply:
     return writes.outcome(dataset_id, commit_id)
+
+
+@routes.post("/{dataset_id:str}/traces", access=Access.DATA)
+def add_traces(adder: TraceAdder, caller: Caller, dataset_id: str, data: AddTraces) -> Response[AddedTraces]:
+    return _replied(adder.add(caller, dataset_id, data))
+
+
+@routes.post("/{dataset_id:str}/traces/preview", access=Access.DATA)
+def preview_traces(adder: TraceAdder, dataset_id: str, data: AddTraces) -> list[TraceAddition]:
+    return adder.preview(dataset_id, data)
 
 
 @routes.post("/{dataset_id:str}/restore", access=Access.DATA)

@@ -14,7 +14,6 @@ from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.events.traces import AssessmentLogged, ReactorProgressed, RuleOutcome, ScoringResult
 from evalog.schemas.lines import LineResult
 from evalog.schemas.names import now_ms, to_ms
-from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import dumps
 from evalog.server.access.delegation import owners_visibility
@@ -27,11 +26,10 @@ from evalog.streams.logs.base import TRACES
 from evalog.streams.processors.running import Processors
 from evalog.streams.reactors.reactor import Reactor, Stopping
 from evalog.streams.reactors.settled_traces import SettledWindows, is_sampled
-from evalog.streams.traces.assembly import load_traces
+from evalog.streams.traces.assembly import load_traces, trace_batches
 
 _STEP_SECONDS = 0.3
 _VISIBLE_SECONDS = 5
-_TRACES_PER_LOAD = 200
 _REASON_LENGTH = 200
 
 
@@ -91,7 +89,7 @@ class ScoringReactor(Reactor):
         self._topic = processors.topic(TRACES)
         self._vault = vault
         self._stopping = stopping
-        self._windows = SettledWindows(SCORING_REACTOR)
+        self._windows = SettledWindows(SCORING_REACTOR, self._topic)
         self._scorers: dict[str, RuleScorer] = {}
         self._connections_seen: object = None
 
@@ -109,7 +107,7 @@ class ScoringReactor(Reactor):
         self._close_scorers(keeping=rules if connections == self._connections_seen else ())
         if windows and rules:
             self._score_windows(tables, windows, rules)
-        return not self._stopping.is_set() and self._windows.advance(windows, self._topic)
+        return not self._stopping.is_set() and self._windows.advance(windows)
 
     def _score_windows(
         self, tables: Tables, windows: list[OffsetWindow], rules: list[ScoringRuleInfo]
@@ -151,10 +149,10 @@ class ScoringReactor(Reactor):
         if not (waiting := [trace_id for trace_id in sampled if trace_id not in done]):
             return
         scorer = self._scorer_for(tables, rule)
-        for some in batches(waiting, _TRACES_PER_LOAD):
+        for batch in trace_batches(tables, waiting):
             if self._stopping.is_set():
                 return
-            self._score_batch(rule, scorer, load_traces(tables, some).values())
+            self._score_batch(rule, scorer, load_traces(tables, batch.trace_ids).values())
 
     def _score_batch(
         self, rule: ScoringRuleInfo, scorer: RuleScorer | EvalogError, traces: Iterable[Trace]

@@ -21,7 +21,7 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeErro
 from evalog.schemas.events.traces import TracesDeleted
 from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
 from evalog.schemas.names import check_name, now_ms, parse_duration, parse_moment, to_datetime
-from evalog.schemas.records import check_expectation
+from evalog.schemas.records import check_expectation, check_not_blank
 from evalog.schemas.traces import Assessment, Trace, parse_trace_id
 from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
@@ -103,6 +103,7 @@ class Traces(Service):
             )
         if new.kind == "expectation":
             check_expectation(new.name, new.value)
+            check_not_blank(new.name, new.value)
         if type(new.value) in (int, float) and abs(new.value) > _LARGEST_NUMBER:
             raise InvalidInputError(
                 f"a number must be at most {_LARGEST_NUMBER:g} in size, or sums would overflow"

@@ -9,7 +9,7 @@ from evalog.schemas.hashes import NO_OUTPUTS, content_hash
 from evalog.schemas.values import dumps, loads
 
 # An expectation that a person set or removed is given this time, far in the future, so no trace overwrites it.
-_SET_BY_A_PERSON = 1 << 62
+SET_BY_A_PERSON = 1 << 62
 
 Hashes = dict[str, bytes]
 
@@ -109,7 +109,7 @@ def by_a_person(old: Content, new: Content) -> Content:
     """Marks each expectation that differs between `old` and `new` as set by a person, and returns `new`."""
     before, after = old.ledger.expectation_hashes, new.ledger.expectation_hashes
     touched = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
-    new.ledger.expectation_times = old.ledger.expectation_times | dict.fromkeys(touched, _SET_BY_A_PERSON)
+    new.ledger.expectation_times = old.ledger.expectation_times | dict.fromkeys(touched, SET_BY_A_PERSON)
     return new
 
 
@@ -125,7 +125,7 @@ def recaptured(old: Content, change: RecordChange) -> Content:
         key: time
         for key, time in change.evidence.expectation_times.items()
         if time
-        > ledger.expectation_times.get(key, _SET_BY_A_PERSON if key in ledger.expectation_hashes else -1)
+        > ledger.expectation_times.get(key, SET_BY_A_PERSON if key in ledger.expectation_hashes else -1)
     }
     ledger.expectation_times = ledger.expectation_times | newer
     expectations, ledger.expectation_hashes = _merged(

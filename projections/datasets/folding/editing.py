@@ -50,6 +50,8 @@ class Editor:
         self._rule_id = rule_id
         self._room = room
         self._index = RecordIndex()
+        # For each record that this commit has made from inputs that redaction changed, the id of its trace.
+        self._made_by: dict[str, str] = {}
 
     def apply(
         self,
@@ -124,9 +126,14 @@ class Editor:
 
         A change has a record id only if its trace is already linked to that record. The copy of the trace is
         then renewed even if the record does not change. A rule never adds inputs that the dataset has had
-        before.
+        before. A trace whose inputs were changed by redaction joins only the record that it names.
         """
+        assert change.evidence is not None
+        joins = change.evidence.joins
         if old is not None and old.content_hash:
+            if joins and joins not in (old.record_id, self._made_by.get(old.record_id)):
+                self._draft.row.clashed += 1
+                return
             before = content_of(old)
             after = contents.recaptured(before, change)
             if after.hash != before.hash:
@@ -138,7 +145,10 @@ class Editor:
             self._rule_id and (change.inputs_hash in self._index.ever_held or self._room < 1)
         ):
             self._room -= 1
-            self._keep_copy(change, self._write(None, change, contents.created(change)).record_id, added=True)
+            record_id = self._write(None, change, contents.created(change)).record_id
+            if joins:
+                self._made_by[record_id] = change.evidence.trace_id
+            self._keep_copy(change, record_id, added=True)
 
     def _keep_copy(self, change: RecordChange, record_id: str, added: bool) -> None:
         row, evidence = self._draft.row, change.evidence
@@ -158,6 +168,8 @@ class Editor:
                 copy_hash=evidence.copy_hash,
                 copy=evidence.copy,
                 user_hash=evidence.user_hash,
+                extends=evidence.extends,
+                joins=evidence.joins,
             )
         )
 

@@ -193,7 +193,7 @@ def settle_rules(shop):
         progress = [each.fields for each in stored_events(shop.data_dir) if each.type == "ReactorProgressed"]
         return {each["reactor"] for each in progress if each["cursor"]}
 
-    eventually(lambda: reactors_with_cursors() == {"capture", "scoring"}, 120)
+    eventually(lambda: reactors_with_cursors() >= {"capture", "scoring"}, 120)
     for rule in shop.owner.get("scoring-rules"):
         for paused in (True, False, True):
             shop.owner.send("PATCH", f"scoring-rules/{rule['rule_id']}", {"paused": paused})

@@ -10,6 +10,7 @@ import { Empty, Loading, Problem } from "../ui/states";
 export const OUTCOMES: Record<Api["PreviewItem"]["result"], string> = {
   captured: "Captured",
   duplicate: "Duplicate",
+  clashed: "Clashed",
   sampled_out: "Sampled out",
   capped: "Over the cap",
   unmappable: "Unmappable",

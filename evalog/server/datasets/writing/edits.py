@@ -1,8 +1,10 @@
 """Checking a request's edits and turning them into changes. All that can be known before the append is checked here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Annotated
 
 import msgspec
@@ -26,11 +28,12 @@ from evalog.server.datasets.catalog import visibility_of
 from evalog.server.datasets.dataset_log import DatasetLog
 from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.writing.json_schemas import check_against
-from evalog.server.datasets.writing.trace_records import TraceRecords
+from evalog.server.datasets.writing.trace_matching import TraceMatcher
+from evalog.server.datasets.writing.trace_records import TraceRecord, TraceRecords
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
 from evalog.streams.processors.running import Processors
-from evalog.streams.traces.assembly import load_traces
+from evalog.streams.traces.assembly import load_traces, trace_batches
 
 # For each op of the API, the fold's operation, and whether the given fields replace the record's or merge into them.
 _OPERATIONS: dict[str, tuple[Operation, bool]] = {
@@ -42,7 +45,6 @@ _OPERATIONS: dict[str, tuple[Operation, bool]] = {
     "delete": ("delete", False),
     "discard": ("discard", False),
 }
-_EDITS_AT_ONCE = 1000
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 _ClaimedLineage = tuple[_Time, _Name, _Time, _Name]
@@ -52,39 +54,51 @@ _ClaimedLineage = tuple[_Time, _Name, _Time, _Name]
 class EditChecker:
     _catalog: Catalog
     _processors: Processors
+    _dataset_log: DatasetLog
     _rights: Rights
 
     def prepare_changes(
         self, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
-    ) -> list[RecordChange]:
-        """An error names the record by its number in the commit, in which these edits start at `first_index`."""
-        changes: list[RecordChange] = []
-        index = first_index
-        try:
-            for start in range(0, len(edits), _EDITS_AT_ONCE):
-                some = edits[start : start + _EDITS_AT_ONCE]
-                trace_ids = {}
-                for index, edit in enumerate(some, first_index + start):
-                    if edit.op == "trace":
-                        trace_ids[index] = _source_trace_id(edit)
-                traces = {}
-                if trace_ids:
-                    visibility = visibility_of(self._catalog.state, self._rights)
-                    traces = load_traces(
-                        self._processors.readable(TRACES), list(trace_ids.values()), visibility
-                    )
-                for index, edit in enumerate(some, first_index + start):
-                    if edit.op == "trace":
-                        changes.append(self._from_trace(dataset, edit, trace_ids[index], traces))
-                    else:
-                        changes.append(_from_record(edit))
-        except (InvalidInputError, NotFoundError) as error:
-            raise in_record(index, error) from None
-        return changes
+    ) -> Iterator[list[RecordChange]]:
+        """Yields the changes in order, a batch at a time, since a short edit may name a large trace.
+
+        An error names the record by its number in the commit, in which these edits start at `first_index`.
+        """
+        trace_ids = {}
+        for at, edit in enumerate(edits):
+            if edit.op == "trace":
+                with _naming_record(first_index + at):
+                    trace_ids[at] = _source_trace_id(edit)
+        if not trace_ids:
+            yield _from_records(edits, first_index)
+            return
+        tables, visibility = (
+            self._processors.readable(TRACES),
+            visibility_of(self._catalog.state, self._rights),
+        )
+        matcher = TraceMatcher(tables, self._dataset_log, dataset.head, visibility)
+        places, done = iter(trace_ids), 0
+        for batch in trace_batches(tables, list(trace_ids.values())):
+            traces, made = load_traces(tables, batch.trace_ids, visibility), {}
+            for at in islice(places, len(batch.trace_ids)):
+                with _naming_record(first_index + at):
+                    made[at] = self._from_trace(dataset, edits[at], trace_ids[at], traces)
+            matcher.look_up(list(made.values()))
+            changes: list[RecordChange] = []
+            for at, each in made.items():
+                changes += _from_records(edits[done:at], first_index + done)
+                # The fold leaves out and counts a trace that clashes.
+                with _naming_record(first_index + at):
+                    matcher.match(each)
+                changes.append(each.change)
+                done = at + 1
+            yield changes
+        if done < len(edits):
+            yield _from_records(edits[done:], first_index + done)
 
     def _from_trace(
         self, dataset: OpenDataset, edit: Edit, trace_id: str, traces: dict[str, Trace]
-    ) -> RecordChange:
+    ) -> TraceRecord:
         if trace_id not in traces:
             raise NotFoundError(f"there is no trace {trace_id}")
         mapping = RecordMapping(
@@ -92,7 +106,25 @@ class EditChecker:
         )
         check_mapping(mapping)
         records = TraceRecords(self._catalog.state, dataset.entry.dataset_id, edit.redact_patterns or ())
-        return records.record(traces[trace_id], mapping)[1]
+        return records.record(traces[trace_id], mapping)
+
+
+@contextmanager
+def _naming_record(index: int) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidInputError, NotFoundError) as error:
+        raise in_record(index, error) from None
+
+
+def _from_records(edits: Sequence[Edit], first_index: int) -> list[RecordChange]:
+    changes: list[RecordChange] = []
+    try:
+        for edit in edits:
+            changes.append(_from_record(edit))
+    except InvalidInputError as error:
+        raise in_record(first_index + len(changes), error) from None
+    return changes
 
 
 def _from_record(edit: Edit) -> RecordChange:

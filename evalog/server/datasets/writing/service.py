@@ -76,29 +76,29 @@ class DatasetWrites(Service):
 
     def upload(self, dataset_id: str, upload: api.PartsUpload) -> list[MessageRef]:
         dataset = self._datasets.open_live(dataset_id, "write")
-        changes = self._edits.prepare_changes(dataset, upload.edits, upload.first_index)
-        check_results(self._dataset_log, dataset, changes, upload.first_index, None)
-        parts = split_changes(changes)
-        return self._dataset_log.append_parts(
-            dataset.entry.dataset_id, dataset.head.read_state().schema_revision, parts
-        )
+        schema_revision, index, parts = dataset.head.read_state().schema_revision, upload.first_index, []
+        for changes in self._edits.prepare_changes(dataset, upload.edits, index):
+            check_results(self._dataset_log, dataset, changes, index, None)
+            index += len(changes)
+            parts += self._dataset_log.append_parts(
+                dataset.entry.dataset_id, schema_revision, split_changes(changes)
+            )
+        return parts
 
     def edit(self, caller: Caller, dataset_id: str, request: api.CommitRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
-            dataset_id, schema_revision = dataset.entry.dataset_id, header["schema_revision"]
-            self._dataset_log.check_parts(dataset_id, schema_revision, request.parts)
-            changes = self._edits.prepare_changes(dataset, request.edits, request.first_index)
-            base_version = request.base_version
-            if (
-                check_results(self._dataset_log, dataset, changes, request.first_index, base_version)
-                and base_version is None
-            ):
-                base_version = dataset.head.version
-            *leading, last = split_changes(changes) or [[]]
-            parts = request.parts + self._dataset_log.append_parts(dataset_id, schema_revision, leading)
-            return RecordsEdited(**header, base_version=base_version, parts=parts, changes=last)
+            self._dataset_log.check_parts(dataset.entry.dataset_id, header["schema_revision"], request.parts)
+            commit = RecordsEdited(**header, base_version=request.base_version, parts=list(request.parts))
+            index = request.first_index
+            for changes in self._edits.prepare_changes(dataset, request.edits, index):
+                relied = check_results(self._dataset_log, dataset, changes, index, request.base_version)
+                if relied and commit.base_version is None:
+                    commit.base_version = dataset.head.version
+                index += len(changes)
+                self._dataset_log.extend(commit, changes)
+            return commit
 
-        return self._commit(caller, dataset_id, request, build)
+        return self.commit(caller, dataset_id, request, build)
 
     def restore(self, caller: Caller, dataset_id: str, request: api.RestoreRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
@@ -109,14 +109,14 @@ class DatasetWrites(Service):
                 **header, version=version, base_version=request.base_version, erased=erased
             )
 
-        return self._commit(caller, dataset_id, request, build)
+        return self.commit(caller, dataset_id, request, build)
 
     def move_label(self, caller: Caller, dataset_id: str, request: api.LabelRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
             version = None if request.version is None else dataset.resolve(request.version)
             return LabelMoved(**header, label=check_label(request.label), version=version)
 
-        return self._commit(caller, dataset_id, request, build)
+        return self.commit(caller, dataset_id, request, build)
 
     def set_schemas(self, caller: Caller, dataset_id: str, request: api.SchemaRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
@@ -129,7 +129,7 @@ class DatasetWrites(Service):
                 header["expected_version"] = dataset.head.version
             return SchemaSet(**header, inputs=inputs, expectations=expectations)
 
-        return self._commit(caller, dataset_id, request, build)
+        return self.commit(caller, dataset_id, request, build)
 
     def outcome(self, dataset_id: str, commit_id: str) -> api.CommitReply:
         dataset = self._datasets.open(dataset_id)
@@ -137,9 +137,10 @@ class DatasetWrites(Service):
             return _reply(dataset, accepted(row))
         raise NotFoundError(f"the commit {commit_id!r} is not visible", pending=True)
 
-    def _commit(
+    def commit(
         self, caller: Caller, dataset_id: str, request: api.CommitOptions, build: Build
     ) -> api.CommitReply:
+        """Appends what `build` makes of the dataset and the commit's header, and waits for its outcome."""
         dataset, request_hash = self._datasets.open(dataset_id, "write"), _request_hash(request)
         header = {
             "dataset_id": dataset.entry.dataset_id,
@@ -170,5 +171,7 @@ def _reply(dataset: OpenDataset, row: CommitRow) -> api.CommitReply:
     version = dataset._replace(head=row).version(row.version)
     return api.CommitReply(
         row.commit_id,
-        version if row.made_version else replace(version, added=0, updated=0, removed=0, skipped=row.skipped),
+        version
+        if row.made_version
+        else replace(version, added=0, updated=0, removed=0, skipped=row.skipped, clashed=row.clashed),
     )
