@@ -1,23 +1,35 @@
 """Turns what user code returns into plain JSON values. Workers load this module, so keep its imports few."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evalog.schemas.limits import MAX_DEPTH
 
+# Python refuses to write a whole number of more than 4,300 digits in decimal.
+_MOST_BITS = 14_000
 
-def to_plain(value: Any, *, strict: bool = False, above: tuple[int, ...] = ()) -> Any:
+
+def to_plain(
+    value: Any,
+    *,
+    strict: bool = False,
+    simplify: Callable[[Any], Any] | None = None,
+    above: tuple[int, ...] = (),
+) -> Any:
     """Returns a copy of `value` that any JSON encoder accepts. NaN and infinity become None.
 
-    A value with no JSON form raises TypeError when `strict`, and otherwise becomes its repr.
+    A value with no JSON form raises TypeError when `strict`, and otherwise becomes its repr. A whole number
+    that is too long to write becomes hexadecimal text. `simplify` takes the place of `simplified`.
     `above` has the ids of the values that hold this one, so that a cycle is noticed.
     """
     kind = type(value)
     if kind is str:
         return value if value.isascii() else _whole_characters(value)
-    if value is None or kind is int or kind is bool:
+    if value is None or kind is bool:
         return value
+    if kind is int:
+        return value if strict or value.bit_length() < _MOST_BITS else hex(value)
     if kind is float:
         return value if math.isfinite(value) else None
     if len(above) > MAX_DEPTH or id(value) in above:
@@ -26,16 +38,19 @@ def to_plain(value: Any, *, strict: bool = False, above: tuple[int, ...] = ()) -
         return "…"
     above += (id(value),)
     if kind is dict:
-        return {_key(key): to_plain(item, strict=strict, above=above) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_plain(item, strict=strict, above=above) for item in value]
+        return {
+            _key(key, simplify): to_plain(item, strict=strict, simplify=simplify, above=above)
+            for key, item in value.items()
+        }
+    if issubclass(kind, list | tuple):
+        return [to_plain(item, strict=strict, simplify=simplify, above=above) for item in value]
     try:
-        simpler = _simplify(value)
+        simpler = (simplify or simplified)(value)
     except TypeError:
         if strict:
             raise
         simpler = repr(value)
-    return to_plain(simpler, strict=strict, above=above)
+    return to_plain(simpler, strict=strict, simplify=simplify, above=above)
 
 
 def _whole_characters(text: str) -> str:
@@ -46,13 +61,13 @@ def _whole_characters(text: str) -> str:
     return text
 
 
-def _key(key: Any) -> str:
+def _key(key: Any, simplify: Callable[[Any], Any] | None) -> str:
     if isinstance(key, bool) or key is None:
         return {True: "true", False: "false", None: "null"}[key]
-    return str(to_plain(key))
+    return str(to_plain(key, simplify=simplify))
 
 
-def _simplify(value: Any) -> Any:
+def simplified(value: Any) -> Any:
     """Converts a value one step towards JSON. Types are recognised by their attributes, to import no library."""
     kind = type(value)
     if hasattr(kind, "__members__"):
@@ -63,7 +78,7 @@ def _simplify(value: Any) -> Any:
         if isinstance(value, builtin):
             return builtin(value)
     if isinstance(value, Mapping):
-        return dict(value)
+        return dict(value.items())
     for method in ("tolist", "model_dump", "isoformat"):
         if hasattr(kind, method):
             return getattr(value, method)()

@@ -7,8 +7,8 @@ from opentelemetry.trace import StatusCode
 
 from evalog.flows.worker.protocol import LineReply
 from evalog.schemas.traces import Span
-from evalog.tracing.decorator import call_attributes, value_attributes
 from evalog.tracing.span_collection import collecting_spans, root_span
+from evalog.tracing.values import call_attributes, value_attributes
 
 
 def run_traced(run_line: Callable[[dict[str, Any]], LineReply], inputs: dict[str, Any]) -> LineReply:

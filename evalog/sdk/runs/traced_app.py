@@ -9,8 +9,8 @@ from evalog.formats.traces.summary import summarize
 from evalog.schemas.traces import Span, Trace
 from evalog.schemas.values import JsonObject
 from evalog.sdk.runs.recorder import RunRecorder
-from evalog.tracing.decorator import call_attributes, join_pieces, value_attributes
 from evalog.tracing.span_collection import root_span
+from evalog.tracing.values import call_attributes, value_attributes
 from evalog.user_code.awaiting import resolve
 
 
@@ -24,7 +24,8 @@ def _whole(outputs: Any) -> Any:
         outputs = resolve(_collect(outputs))
     if not isinstance(outputs, Iterator):
         return outputs
-    return join_pieces(list(outputs))
+    pieces = list(outputs)
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
 
 
 class TracedApp:
