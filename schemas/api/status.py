@@ -1,5 +1,7 @@
 """The state of one server or worker."""
 
+from datetime import datetime
+
 import msgspec
 
 
@@ -33,3 +35,6 @@ class Status(msgspec.Struct):
     set_aside: list[SetAsideEvent]
     # For each reactor that is failing, such as capture, why its last step failed.
     problems: dict[str, str]
+    # How many spans apps have said that they could not send, in all experiments, and when one last said so.
+    dropped_spans: int = 0
+    last_drop_time: datetime | None = None

@@ -41,6 +41,7 @@ def make_secrets(owner, insider):
     it.alert_id = evalog.create_alert(name, "traces", ">", 99, experiment=name).alert_id
     it.panel_id = evalog.add_panel(name, MARK, "errors").panel_id
     evalog.create_connection(name, api_key=MARK)
+    owner.api("POST", "/dropped-spans", {"report_id": name, "experiment": name, "count": 1})
     insider.grant(f"read experiment {name}")
     return it
 
@@ -53,7 +54,13 @@ def state_of(owner, it):
         f"/dashboard/panels?experiment={it.name}",
     ]
     paths += ["/datasets", "/experiments", "/runs", "/rules", "/scoring-rules", "/flows", "/connections"]
-    paths += ["/prices", "/retention", "/access/audit", f"/traces/count?experiment={it.name}"]
+    paths += [
+        "/dropped-spans",
+        "/prices",
+        "/retention",
+        "/access/audit",
+        f"/traces/count?experiment={it.name}",
+    ]
     owner.wait_for_processors()
     state = {path: owner.api("GET", path) for path in paths}
     state["alerts"] = [(each["name"], each["revision"]) for each in owner.api("GET", "/alerts")]
@@ -97,6 +104,7 @@ def _bodies(it):
         "/v1/runs": {"name": "x", "experiment": name},
         "/updates": {"report": {"tags": {"k": "v"}}},
         "/v1/experiments": {"name": new},
+        "/dropped-spans": {"report_id": "r", "experiment": name, "count": 1},
         "/panels": {"experiment": name, "settings": {"title": "x", "metric": "errors"}},
         "/alerts": {"name": new, "settings": {"metric": "errors", "threshold": 9, "experiment": name}},
         "/scoring-rules": {"name": new, "settings": {"flow": "gallery/f1_score", "experiment": name}},

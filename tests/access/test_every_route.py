@@ -34,6 +34,7 @@ HARMLESS = {
         for each in ("2.0/mlflow/experiments", "3.0/mlflow/datasets", "3.0/mlflow/traces")
     ),
     "GET /api/3.0/mlflow/traces/batchGet",
+    "GET /api/v1/dropped-spans",
     # To MLflow's client, deleting what does not exist is no error.
     *(f"DELETE /api/3.0/mlflow/datasets/{{dataset_id}}{each}" for each in ("", "/tags", "/tags/{key}")),
 }

@@ -1,12 +1,16 @@
 """`evalog status`."""
 
 import sys
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import click
 
 from evalog.cli.common.options import as_json, option
 from evalog.cli.common.output import print_facts, print_json, print_table, say
+from evalog.schemas.api.dropped_spans import DroppedSpans
 from evalog.schemas.api.status import SetAsideEvent, Status
+from evalog.schemas.errors import EvalogError
 
 
 @click.command()
@@ -15,7 +19,8 @@ from evalog.schemas.api.status import SetAsideEvent, Status
 def status(max_lag: int, as_json: bool) -> None:
     """Show the state of the server or worker at --url.
 
-    The exit status is 1 if it is not ready, a part of it is stuck or too far behind, or events were set aside.
+    The exit status is 1 if it is not ready, a part of it is stuck or too far behind, events were set aside, or
+    an app has dropped spans in the last 24 hours.
     """
     from evalog.sdk.client import current_client
 
@@ -31,6 +36,7 @@ def status(max_lag: int, as_json: bool) -> None:
                 "log": found.log,
                 "tables": found.tables,
                 "ready": "no" if found.unready else "yes",
+                "dropped spans": found.dropped_spans,
             }
         )
         say("")
@@ -42,6 +48,13 @@ def status(max_lag: int, as_json: bool) -> None:
         for line in faults or ["All is well"]:
             say(line)
         print_set_aside(found.set_aside)
+        if found.dropped_spans and not found.unready:
+            # A worker does not serve the counts by experiment.
+            with suppress(EvalogError):
+                for each in client.get("/dropped-spans", list[DroppedSpans]):
+                    say(
+                        f"Dropped in {each.experiment}: {each.count}, last at {each.last_time:%Y-%m-%d %H:%M} UTC"
+                    )
     sys.exit(1 if faults else 0)
 
 
@@ -55,6 +68,8 @@ def _faults(found: Status, max_lag: int) -> list[str]:
     faults += [f"{name} is retrying: {problem}" for name, problem in found.problems.items()]
     if found.set_aside_count:
         faults.append(f"Events set aside: {found.set_aside_count}")
+    if found.last_drop_time and datetime.now(UTC) - found.last_drop_time < timedelta(hours=24):
+        faults.append(f"Spans that apps dropped: {found.dropped_spans}")
     return faults
 
 

@@ -11,7 +11,9 @@ from evalog import __version__
 from evalog.projections.storage.tables import TableSets
 from evalog.schemas.api.status import SetAsideEvent, Status, TopicStatus
 from evalog.schemas.errors import EvalogError, UnavailableError, cause_of
+from evalog.server.dropped_spans.catalog import DroppedSpanCatalog
 from evalog.server.wiring import Service
+from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import CATALOG, Log
 from evalog.streams.processors.running import Processors
 from evalog.streams.reactors.reactor import ReactorThreads
@@ -69,12 +71,14 @@ class Health(Service):
     def __init__(
         self,
         log: Log,
+        catalog: Catalog,
         table_sets: TableSets,
         processors: Processors,
         log_check: LogCheck,
         reactors: ReactorThreads,
     ) -> None:
         self._log = log
+        self._catalog = catalog
         self._table_sets = table_sets
         self._processors = processors
         self._log_check = log_check
@@ -107,6 +111,7 @@ class Health(Service):
         unready, progress = await asyncio.gather(self.why_unready(), self._progress_probe.ask())
         if isinstance(progress, UnavailableError):
             unready, progress = unready or str(progress), _Lag({}, None, [])
+        drops = self._catalog.state[DroppedSpanCatalog].all()
         return Status(
             version=__version__,
             log=self._log.location,
@@ -119,4 +124,6 @@ class Health(Service):
             set_aside_count=progress.set_aside_count,
             set_aside=progress.set_aside,
             problems={name: problem for name, problem in self._reactors.problems.items() if problem},
+            dropped_spans=sum(each.count for each in drops),
+            last_drop_time=max((each.last_time for each in drops), default=None),
         )

@@ -8,7 +8,7 @@ from http import HTTPMethod
 from litestar.enums import ScopeType
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import REGISTRY, Counter, Histogram, Metric, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from evalog.schemas.api.status import Status
@@ -80,6 +80,9 @@ class _Gauges(Collector):
     def collect(self) -> Iterator[Metric]:
         status = self._status
         yield GaugeMetricFamily("evalog_ready", "1 if reads and writes work.", status.unready is None)
+        yield CounterMetricFamily(
+            "evalog_dropped_spans", "Spans that apps could not send, to any server.", status.dropped_spans
+        )
         if status.set_aside_count is not None:
             yield GaugeMetricFamily(
                 "evalog_set_aside_events", "Events that could not be read.", status.set_aside_count

@@ -16,6 +16,7 @@ import { type Column, Grid } from "../ui/Grid";
 import { useUrlFilter, useUrlState } from "../ui/hooks";
 import { type Selection, useSelection } from "../ui/selection";
 import { Empty, Loading, Problem } from "../ui/states";
+import { DroppedSpans } from "./DroppedSpans";
 import { FilterInput } from "./FilterInput";
 import { TimeRange, useTimeRange } from "./TimeRange";
 
@@ -158,6 +159,7 @@ export function TracesTab() {
         </Button>
       </div>
       <Problem error={list.error} />
+      <DroppedSpans experiment={experiment.name} since={query.since} />
       <Grid
         key={JSON.stringify(query)}
         label="Traces"

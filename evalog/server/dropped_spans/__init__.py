@@ -1,0 +1,1 @@
+"""Counting the spans that apps could not send."""
