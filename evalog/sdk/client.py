@@ -3,6 +3,7 @@
 Retries are safe because every write carries an id that the client made.
 """
 
+import copy
 import getpass
 import os
 import time
@@ -26,6 +27,7 @@ from evalog.schemas.errors import (
 )
 from evalog.schemas.limits import MAX_REQUEST_BYTES, MIB
 from evalog.schemas.values import check_value, encode_exactly
+from evalog.sdk.liveness import watch_replies
 
 
 class _Paged(Protocol):
@@ -37,9 +39,9 @@ Reply = TypeVar("Reply")
 Moment = datetime | timedelta | str
 
 DEFAULT_URL = "http://127.0.0.1:4318"
-# Verifying or backfilling a large dataset takes minutes.
+RETRIED_STATUSES = (429, 502, 503, 504)
+# Verifying or backfilling a large dataset takes minutes. A server that has frozen is noticed much sooner.
 _TIMEOUT = urllib3.Timeout(connect=5, read=3600)
-_POOL: dict[str, Any] = {"maxsize": 32, "retries": False, "timeout": _TIMEOUT}
 # A server that refuses the very first connection is most likely not running, so that is retried only briefly.
 _FIRST_CONTACT_SECONDS = 0.3
 _MAX_QUERY_LENGTH = 60_000
@@ -78,11 +80,21 @@ class Client:
                 raise InvalidInputError("EVALOG_TOKEN holds characters that no token has")
             self.headers["Authorization"] = f"Bearer {token}"
         self._reached = False
+        self._tls: dict[str, Any] = {}
         try:
-            self._pool = urllib3.connection_from_url(self.url, **_POOL)
+            self._connect()
         except (LocationValueError, ValueError):
             raise InvalidInputError(f"EVALOG_URL must be like {DEFAULT_URL}, not {url!r}") from None
-        self._prefix = f"{urllib3.util.parse_url(self.url).path or ''}/api/v1"
+
+    def _connect(self) -> None:
+        self._prefix = urllib3.util.parse_url(self.url).path or ""
+        self._pool = urllib3.connection_from_url(self.url, maxsize=32, retries=False, **self._tls)
+        watch_replies(self._pool, f"{self._prefix}/healthz")
+
+    def with_new_connections(self) -> "Client":
+        other = copy.copy(self)
+        other._connect()
+        return other
 
     def use_for_job(self, token: str, tls_fingerprint: str | None) -> None:
         """Switches to a job's token, and pins the server's certificate if it has one.
@@ -91,8 +103,8 @@ class Client:
         """
         self.headers["Authorization"] = f"Bearer {token}"
         if tls_fingerprint:
-            pinned: dict[str, Any] = {"cert_reqs": "CERT_NONE", "assert_fingerprint": tls_fingerprint}
-            self._pool = urllib3.connection_from_url(self.url, **_POOL, **pinned)
+            self._tls = {"cert_reqs": "CERT_NONE", "assert_fingerprint": tls_fingerprint}
+            self._connect()
 
     def get(self, path: str, reply: type[Reply], **query: Any) -> Reply:
         return self.call("GET", path, reply, query=query)
@@ -107,11 +119,19 @@ class Client:
         return self.call("POST", path, reply, body)
 
     def call(
-        self, method: str, path: str, reply: type[Reply], body: Any = None, query: Mapping[str, Any] = {}
+        self,
+        method: str,
+        path: str,
+        reply: type[Reply],
+        body: Any = None,
+        query: Mapping[str, Any] = {},
+        *,
+        seconds: float | None = None,
     ) -> Reply:
         """Sends a request and decodes the reply as the type `reply`.
 
-        `body` is JSON bytes, or a value to encode. Query parameters that are None are left out.
+        `body` is JSON bytes, or a value to encode. Query parameters that are None are left out. With `seconds`,
+        the call gives up after that long, its retries included.
         """
         if body is not None and not isinstance(body, bytes):
             body = encode_exactly(body, "")
@@ -121,30 +141,49 @@ class Client:
         check_value(given, "")
         if len(encoded := urlencode(given, doseq=True)) > _MAX_QUERY_LENGTH:
             raise TooLargeError(f"the query is over the limit of {_MAX_QUERY_LENGTH} characters")
-        target = f"{self._prefix}{path}?{encoded}" if encoded else self._prefix + path
-        return msgspec.json.decode(self._send(method, target, body), type=reply)
+        target = f"/api/v1{path}?{encoded}" if encoded else f"/api/v1{path}"
+        return msgspec.json.decode(self._send(method, target, body, seconds), type=reply)
 
-    def _send(self, method: str, target: str, body: bytes | None) -> bytes:
+    def request_once(
+        self, method: str, target: str, body: bytes | None, headers: Mapping[str, str], seconds: float | None
+    ) -> urllib3.BaseHTTPResponse:
+        """Returns the server's answer whatever its status, and raises UnavailableError if there is none."""
+        timeout = urllib3.Timeout(total=seconds) if seconds else _TIMEOUT
+        try:
+            response = self._pool.urlopen(
+                method,
+                self._prefix + target,
+                body,
+                {**self.headers, **headers},
+                redirect=False,
+                timeout=timeout,
+            )
+        except HTTPError as failure:
+            cause = failure.__cause__ or failure
+            raise UnavailableError(
+                f"cannot reach evalog at {self.url} ({cause}); is `evalog serve` running?"
+            ) from failure
+        self._reached = True
+        return response
+
+    def _send(self, method: str, target: str, body: bytes | None, seconds: float | None) -> bytes:
         started, pause = time.monotonic(), 0.02
         while True:
-            retry_seconds = self.retry_seconds
+            retry_seconds = seconds or self.retry_seconds
+            left = seconds and max(started + seconds - time.monotonic(), 0.1)
             try:
-                response = self._pool.urlopen(method, target, body, self.headers, redirect=False)
-            except HTTPError as failure:
-                if isinstance(failure, NewConnectionError) and not self._reached:
+                response = self.request_once(method, target, body, {}, left)
+            except UnavailableError as unreachable:
+                if isinstance(unreachable.__cause__, NewConnectionError) and not self._reached:
                     retry_seconds = min(retry_seconds, _FIRST_CONTACT_SECONDS)
-                cause = failure.__cause__ or failure
-                error: EvalogError = UnavailableError(
-                    f"cannot reach evalog at {self.url} ({cause}); is `evalog serve` running?"
-                )
+                error: EvalogError = unreachable
             else:
-                self._reached = True
                 if response.status < 300 and response.data:
                     return response.data
                 if not isinstance(error := self._error(response), UnavailableError):
                     raise error
             if time.monotonic() - started + pause > retry_seconds:
-                raise error
+                raise error from None
             time.sleep(pause)
             pause = min(2 * pause, 1)
 
@@ -153,7 +192,7 @@ class Client:
             error = msgspec.json.decode(response.data)
             return ERRORS_BY_CODE[error["code"]](error["message"], **error["details"])
         # A status of 200 or 202 gets here only if the body is empty, as when the connection broke during the headers.
-        kind = UnavailableError if response.status in (200, 202, 429, 502, 503, 504) else EvalogError
+        kind = UnavailableError if response.status in (200, 202, *RETRIED_STATUSES) else EvalogError
         return kind(
             f"{self.url} answered {response.status}, and not as evalog would: {response.data[:200]!r}"
         )

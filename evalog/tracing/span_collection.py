@@ -1,5 +1,6 @@
 """Collects the OpenTelemetry spans that an app makes while it answers a row of an evaluation."""
 
+import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -15,11 +16,16 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from evalog.formats.traces.otlp.decoded import scope_object
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
 from evalog.schemas.values import JsonObject
+from evalog.tracing.run_scope import current_run_id
+from evalog.tracing.span_ids import PrivateIds
 from evalog.user_code.plain import to_plain
 
 
 class _Collector(sdk.SpanProcessor):
-    """Collects the spans of the traces that `root_span` began. The app's other traces are left alone."""
+    """Marks the spans that a run makes, and collects those of the traces that `root_span` began.
+
+    The app's other traces are left alone.
+    """
 
     def __init__(self) -> None:
         # For each trace id being collected, the id of its run and the spans that have ended.
@@ -36,8 +42,9 @@ class _Collector(sdk.SpanProcessor):
                     self._providers.add(provider)
 
     def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
-        if collected := self.traces.get(span.get_span_context().trace_id):
-            span.set_attribute(RUN_ID_ATTRIBUTE, collected[0])
+        collected = self.traces.get(span.get_span_context().trace_id)
+        if run_id := collected[0] if collected else current_run_id():
+            span.set_attribute(RUN_ID_ATTRIBUTE, run_id)
 
     def on_end(self, span: sdk.ReadableSpan) -> None:
         if span.context and (collected := self.traces.get(span.context.trace_id)):
@@ -45,11 +52,24 @@ class _Collector(sdk.SpanProcessor):
 
 
 _collector = _Collector()
+if hasattr(os, "register_at_fork"):
+    # What a forked process collected would never reach the run.
+    os.register_at_fork(after_in_child=_collector.traces.clear)
+
+
+def mark_spans_of_runs(provider: object) -> None:
+    """From now on, each span that a run makes through this provider carries the run's id."""
+    _collector.attach_to(provider)
+
+
+def is_collected(span: sdk.ReadableSpan) -> bool:
+    """Whether a span that has just ended is stored with its run, and so needs no exporter."""
+    return span.context.trace_id in _collector.traces
 
 
 @cache
 def _own_provider() -> sdk.TracerProvider:
-    provider = sdk.TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
+    provider = sdk.TracerProvider(ALWAYS_ON, shutdown_on_exit=False, id_generator=PrivateIds())
     _collector.attach_to(provider)
     return provider
 
@@ -112,8 +132,9 @@ _stand_in = _StandIn()
 
 def collecting_spans(provider: object | None) -> AbstractContextManager[None]:
     """Returns a context in which the spans of the global provider, and of `provider`, can be collected."""
-    if provider is not None:
-        _collector.attach_to(provider)
+    for each in (provider, otel.get_tracer_provider()):
+        if each is not None:
+            _collector.attach_to(each)
     return _stand_in
 
 

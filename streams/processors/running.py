@@ -100,10 +100,12 @@ class Processors:
             raise UnavailableError(f"the server is catching up with {topic}")
         return self._table_sets.current
 
-    def wait_until_visible(self, topic: str, offsets: Mapping[int, int]) -> bool:
+    def wait_until_visible(
+        self, topic: str, offsets: Mapping[int, int], seconds: float = VISIBLE_SECONDS
+    ) -> bool:
         """Whether the event at each partition's offset reached the tables in time."""
         checkpoints = self._table_sets.current.checkpoints
-        return all(checkpoints.wait_for(topic, at, offset, VISIBLE_SECONDS) for at, offset in offsets.items())
+        return all(checkpoints.wait_for(topic, at, offset, seconds) for at, offset in offsets.items())
 
     def why_unready(self) -> str | None:
         """Why the tables cannot be read or kept up to date, or None if they can."""

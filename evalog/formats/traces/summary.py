@@ -70,6 +70,9 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
     trace.session_id = _first_id(tree, SESSION_KEYS, keys)
     trace.user_id = _first_id(tree, USER_KEYS, keys)
     trace.run_id = _first_id(tree, _RUN_KEYS, keys)
+    for span in spans:
+        if RUN_ID_ATTRIBUTE in span.resource:
+            trace.run_id = trace.run_id or name_or_id(span.resource[RUN_ID_ATTRIBUTE]) or None
     if logs or has_events or not SCORE_KEYS.isdisjoint(keys):
         trace.assessments = read_scores(trace_id, spans, logs)
     return trace

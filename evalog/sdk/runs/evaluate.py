@@ -1,6 +1,7 @@
 """`evaluate`: an app and its scorers over a dataset version, recorded as a run."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -76,12 +77,14 @@ def evaluate(
     )
     with ExitStack() as stack:
         recorder, app = RunRecorder(client, new), None
-        if predict_fn is not None:
-            # OpenTelemetry is slow to import, and scoring stored outputs never needs it.
-            from evalog.sdk.runs.traced_app import TracedApp
+        # OpenTelemetry is slow to import, and scoring stored outputs needs it only if the process makes spans.
+        if predict_fn is not None or "opentelemetry.sdk.trace" in sys.modules:
             from evalog.tracing.span_collection import collecting_spans
 
             stack.enter_context(collecting_spans(tracer_provider))
+        if predict_fn is not None:
+            from evalog.sdk.runs.traced_app import TracedApp
+
             app = TracedApp(predict_fn, recorder, summarized=reads_traces)
         lookup = connection_lookup(connections)
         scorer_run = ScorerRun(

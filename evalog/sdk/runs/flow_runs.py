@@ -15,6 +15,7 @@ from evalog.sdk.client import current_client
 from evalog.sdk.runs.recorder import RunRecorder, new_run
 from evalog.sdk.runs.results import Run, get_run, reference_to
 from evalog.sdk.runs.submissions import FlowSource, Submission
+from evalog.tracing.run_scope import working_for
 
 OnStart = Callable[[str], object]
 
@@ -132,7 +133,7 @@ def _execute(
         warnings=plan.warnings,
         directions=flow.directions,
     )
-    with submission.pool() as pool:
+    with working_for(new.run_id or ""), submission.pool() as pool:
         flow_run = FlowRun(
             pool, plan, finished=_finished_lines(earlier), on_spans=lambda spans: recorder.add_spans(spans)
         )

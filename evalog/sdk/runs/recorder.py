@@ -21,6 +21,7 @@ from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
 from evalog.sdk.client import Client
 from evalog.sdk.runs.results import Run
+from evalog.tracing import run_scope
 from evalog.user_code.plain import describe_error
 
 _SEND_SECONDS = 0.5
@@ -50,9 +51,12 @@ class RunRecorder:
         self._client = client
         self._info = client.post("/runs", RunInfo, new)
         self.run_id = self._info.run_id
+        if self._info.experiment:
+            run_scope.experiments[self.run_id] = self._info.experiment
         self._changed = threading.Condition()
         self._pending: dict[str, list[msgspec.Raw]] = {"lines": [], "spans": []}
         self._pending_bytes = 0
+        self._dropped_spans = 0
         self._closing = False
         self._failure: Exception | None = None
         self._reported = time.monotonic()
@@ -60,7 +64,7 @@ class RunRecorder:
     def add_spans(self, spans: list[Span]) -> None:
         """Queues spans to be sent, from any thread.
 
-        A span that is too large for a request is dropped. Its line still has the outputs.
+        A span that is too large for a request is dropped, and the run gets a warning. Its line has the outputs.
         """
         for span in spans:
             span.attributes[RUN_ID_ATTRIBUTE] = self.run_id
@@ -68,6 +72,9 @@ class RunRecorder:
                 own_keyring().hide_in_span(span)
             if len(encoded := _encode(span)) <= MAX_LINE_BYTES:
                 self._add("spans", encoded)
+            else:
+                with self._changed:
+                    self._dropped_spans += 1
 
     def _add_line(self, line: LineResult) -> None:
         if line.error or any(note.error for note in line.notes.values()):
@@ -136,6 +143,11 @@ class RunRecorder:
             report, end = None, RunEnd("cancelled")
         else:
             report = loop.report()
+            if self._dropped_spans:
+                warning = (
+                    f"spans over {MAX_LINE_BYTES // MIB} MiB, which were not stored: {self._dropped_spans}"
+                )
+                report = replace(report, warnings=[*report.warnings, warning])
             end = RunEnd("completed" if loop.status == "completed" else "failed", loop.error)
         try:
             self._send(report=report, end=end)
@@ -157,7 +169,11 @@ class RunRecorder:
         sender = threading.Thread(target=self._stream, args=(loop,), name="evalog-run", daemon=True)
         sender.start()
         try:
-            with _progress_bar(self._info) as advance, closing(iter(loop)) as lines:
+            with (
+                run_scope.working_for(self.run_id),
+                _progress_bar(self._info) as advance,
+                closing(iter(loop)) as lines,
+            ):
                 for line in lines:
                     self._add_line(line)
                     advance()

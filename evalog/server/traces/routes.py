@@ -1,6 +1,9 @@
 """Routes for traces and metrics. `since` and `until` are ISO 8601 times, or durations ago such as 7d."""
 
+from typing import Annotated
+
 from litestar.di import Provide
+from litestar.params import Parameter
 
 from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api import traces as api
@@ -11,6 +14,7 @@ from evalog.server.access.guard import Access
 from evalog.server.http.routes import API, Limit, Routes
 from evalog.server.traces.service import Traces, trace_query
 from evalog.server.traces.view import TraceView, view_of
+from evalog.streams.processors.running import VISIBLE_SECONDS
 
 
 def allowed_query(
@@ -57,8 +61,16 @@ def get_trace(traces: Traces, trace_id: str) -> Trace:
 
 
 @routes.post("/traces/{trace_id:str}/assessments", access=Access.INGEST)
-def assess_trace(traces: Traces, caller: Caller, trace_id: str, data: api.NewAssessment) -> Assessment:
-    return traces.assess(caller, trace_id, data)
+def assess_trace(
+    traces: Traces,
+    caller: Caller,
+    trace_id: str,
+    data: api.NewAssessment,
+    wait_seconds: Annotated[
+        int, Parameter(ge=0, le=VISIBLE_SECONDS, description="How long to wait for it to be readable.")
+    ] = VISIBLE_SECONDS,
+) -> Assessment:
+    return traces.assess(caller, trace_id, data, wait_seconds=wait_seconds)
 
 
 @routes.get("/metrics", access=Access.DATA)

@@ -33,7 +33,7 @@ from evalog.server.scoring.catalog import ScoringRuleCatalog
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
-from evalog.streams.processors.running import Processors
+from evalog.streams.processors.running import VISIBLE_SECONDS, Processors
 from evalog.streams.traces.assembly import load_traces
 
 _LARGEST_NUMBER = 1e100
@@ -95,8 +95,10 @@ class Traces(Service):
         summaries, last = self.searcher().page(query, after, limit)
         return TracePage(summaries, page_token(*last) if last else None)
 
-    def assess(self, caller: Caller, trace_id: str, new: NewAssessment, *, wait: bool = True) -> Assessment:
-        """The trace need not have arrived yet. Without `wait`, this returns once the log has it."""
+    def assess(
+        self, caller: Caller, trace_id: str, new: NewAssessment, *, wait_seconds: float = VISIBLE_SECONDS
+    ) -> Assessment:
+        """The trace need not have arrived yet. Once the log has the assessment, this waits for it to be readable."""
         if len(encode_exactly([new.value, new.rationale], "value")) > MAX_RECORD_BYTES:
             raise TooLargeError(
                 f"the value and rationale are over the limit of {MAX_RECORD_BYTES // MIB} MiB"
@@ -122,10 +124,10 @@ class Traces(Service):
         )
         self.refuse_read_only([trace_id])
         offsets = self._ingest.assessments([assessment])
-        if not wait:
+        if not wait_seconds:
             return assessment
-        self.wait_until_visible(offsets)
         with suppress(UnavailableError):
+            self._processors.wait_until_visible(TRACES, offsets, wait_seconds)
             if is_deleted(self._table_sets.current, assessment.trace_id):
                 raise NotFoundError(f"the trace {assessment.trace_id} has been deleted")
         return assessment

@@ -112,7 +112,7 @@ class Annotator(Service):
                 span_id=new.span_id,
                 assessment_id=new.assessment_id or f"a-{made_id.hex}",
             ),
-            wait=False,
+            wait_seconds=0,
         )
         details = {
             "source_type": new.source.source_type,
