@@ -36,6 +36,8 @@ def released(tmp_path):
 
 
 def test_a_migration_is_applied_to_the_tables_where_they_are(released, add_migration, started):
+    # Today's own migrations rebuild the released tables, so they go first.
+    started(released).stop()
     add_migration("9999_later.sql", NEW_COLUMN)
     assert_same_answers(started(released))
     assert released.has_printed("migrating the tables: 9999_later.sql")
