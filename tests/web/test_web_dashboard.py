@@ -106,7 +106,7 @@ def test_add_edit_and_remove_a_panel(app, name, traffic):
 def test_many_groups_have_a_readable_legend_and_rates_are_not_stacked(app, server, name):
     start = time.time() - 60
     traces = [
-        chat_trace("q", start=start, error=at < 9, root={"user.id": f"returning-customer-{at % 10}"})
+        chat_trace("q", start=start, error=at > 0, root={"user.id": f"returning-customer-{at % 10}"})
         for at in range(10)
     ]
     trace_ids = send(server, name, *traces)
@@ -118,14 +118,19 @@ def test_many_groups_have_a_readable_legend_and_rates_are_not_stacked(app, serve
     expect(app.page.get_by_role("note")).to_contain_text("Not shown: f12")
     expect_figure(app, "Rate", "90%")
     legend = panel(app, "Rate").get_by_role("listitem")
-    expect(legend).to_have_text([*(f"returning-customer-{at}" for at in range(8)), "Other"])
+    expect(legend).to_have_text([*(f"returning-customer-{at}" for at in range(1, 9)), "Other"])
+    # Traffic keeps the customers 0 to 7, and each has the same colour in both.
+    swatches = [
+        panel(app, title).get_by_title("returning-customer-1").locator("i") for title in ("Rate", "Traffic")
+    ]
+    assert swatches[0].get_attribute("style") == swatches[1].get_attribute("style")
     is_whole = """item => item.lastChild.scrollWidth <= item.lastChild.clientWidth && item.offsetHeight < 20
         && item.getBoundingClientRect().bottom <= item.closest("section").getBoundingClientRect().bottom"""
     assert all(item.evaluate(is_whole) for item in legend.all())
     # Stacked, Other would be on top. On its own it is at 50%, under the rest.
     chart = panel(app, "Rate").get_by_role("application")
     chart.hover(position={"x": 200, "y": 5})
-    expect(chart.get_by_role("status").locator(".row:not(.muted)")).to_have_text("returning-customer-0100%")
+    expect(chart.get_by_role("status").locator(".row:not(.muted)")).to_have_text("returning-customer-1100%")
     panel(app, "Traffic").get_by_role("application").click(position={"x": 200, "y": 5})
     expect(app.rows).to_have_count(2)
 

@@ -3,7 +3,7 @@ import type uPlot from "uplot";
 import type { Api } from "../api/client";
 import { moment } from "../ui/format";
 import { filled, type Frame, hasBars, type Spot, spotNear } from "./frame";
-import { colourOf, createPlot, dataOf } from "./plot";
+import { createPlot, dataOf } from "./plot";
 import { formatValue } from "./values";
 
 interface ChartProps {
@@ -12,8 +12,8 @@ interface ChartProps {
   onOpen: (spot: Spot) => void;
 }
 
-export function Swatch({ panel, series }: { panel: Api["Panel"]; series: number }) {
-  return <i className="swatch" style={{ background: `var(${colourOf(panel, series)})` }} />;
+export function Swatch({ frame, series }: { frame: Frame; series: number }) {
+  return <i className="swatch" style={{ background: `var(${frame.colours[series]})` }} />;
 }
 
 function Readout({ panel, frame, spot, x }: Omit<ChartProps, "onOpen"> & { spot: Spot; x: number }) {
@@ -35,7 +35,7 @@ function Readout({ panel, frame, spot, x }: Omit<ChartProps, "onOpen"> & { spot:
             return (
               own && (
                 <span key={series} className={series === spot.series ? "row" : "row muted"}>
-                  <Swatch panel={panel} series={series} />
+                  <Swatch frame={frame} series={series} />
                   <span className="grow clip">{name}</span>
                   {own.label && <span>{own.label}</span>}
                   <strong>{formatValue(own.value, panel.unit)}</strong>
@@ -56,7 +56,7 @@ export function Chart({ panel, frame, onOpen }: ChartProps) {
   const drawn = useRef(frame);
   const [shown, setShown] = useState<{ spot: Spot; x: number }>();
   const create = useEffectEvent(() => createPlot(host.current!, panel, () => drawn.current));
-  const shape = [panel.chart, hasBars(panel), panel.unit, frame.heights.map((_, at) => colourOf(panel, at))].join();
+  const shape = [panel.chart, hasBars(panel), panel.unit, frame.colours].join();
   useEffect(() => {
     drawn.current = frame;
     if (plot.current?.series.length === frame.heights.length + 1) plot.current.setData(dataOf(frame));

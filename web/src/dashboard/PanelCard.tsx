@@ -89,7 +89,7 @@ export const PanelCard = memo(function PanelCard(props: { panel: Api["Panel"]; d
         {named &&
           series.map(({ name }, index) => (
             <li key={index} title={name}>
-              <Swatch panel={panel} series={index} />
+              <Swatch frame={frame} series={index} />
               <span>{shortened(name)}</span>
             </li>
           ))}

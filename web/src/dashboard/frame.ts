@@ -1,5 +1,6 @@
 // A panel's series, laid out on one x axis.
 import type { Api } from "../api/client";
+import { coloursOf } from "./colours";
 
 export interface Frame {
   /** In Unix milliseconds: every step of the range, or each run's start. */
@@ -8,6 +9,8 @@ export interface Frame {
   points: (Api["Point"] | undefined)[][];
   /** For each series, how high it is drawn at each time. */
   heights: (number | null)[][];
+  /** For each series, the CSS variable of its colour. */
+  colours: string[];
 }
 
 /** A time of a frame, and the series that is meant there. */
@@ -28,7 +31,8 @@ function steps({ since, until, step_seconds }: Api["Dashboard"]): number[] {
 export const hasBars = ({ chart, stacked, series = [] }: Api["Panel"]) =>
   chart === "bar" && (stacked === true || series.length <= 1);
 
-export function frameOf({ chart, stacked, series = [] }: Api["Panel"], dashboard: Api["Dashboard"]): Frame {
+export function frameOf(panel: Api["Panel"], dashboard: Api["Dashboard"]): Frame {
+  const { chart, stacked, series = [] } = panel;
   const runs = series.flatMap((each) => each.points).sort((a, b) => timeOf(a) - timeOf(b));
   const times = chart === "runs" ? runs.map(timeOf) : steps(dashboard);
   const points = series.map((each) => {
@@ -43,7 +47,7 @@ export function frameOf({ chart, stacked, series = [] }: Api["Panel"], dashboard
   const heights = points.map((row, index) =>
     row.map((point, at) => (!point ? null : stacked ? stackTop(index, at) : point.value)),
   );
-  return { times, points, heights };
+  return { times, points, heights, colours: coloursOf(panel, dashboard) };
 }
 
 /** The times at which any series has a point. */

@@ -13,12 +13,6 @@ const UTC_DATE = new Intl.DateTimeFormat(undefined, { month: "short", day: "nume
 const DAY_MS = 86_400_000;
 const LABEL_WIDTH = 26;
 
-/** The name of the CSS variable that holds a series' colour. */
-export function colourOf(panel: Api["Panel"], series: number): string {
-  if (panel.series?.[series]?.other_groups) return "--series-other";
-  return panel.panel_id === "errors" && panel.series?.length === 1 ? "--series-error" : `--series-${series % 8}`;
-}
-
 export const dataOf = (frame: Frame): uPlot.AlignedData => [
   frame.times.map((_, at) => at),
   // The tallest of a stack is drawn first.
@@ -64,15 +58,16 @@ function markVersions(plot: uPlot, frame: Frame, colour: string) {
 
 export function createPlot(host: HTMLElement, panel: Api["Panel"], frame: () => Frame): uPlot {
   const css = (name: string) => getComputedStyle(host).getPropertyValue(name);
-  const series = (panel.series ?? []).map((_, index): uPlot.Series => {
-    const colour = css(colourOf(panel, index));
-    if (hasBars(panel)) {
-      return { fill: colour, width: 0, paths: uPlot.paths.bars!({ size: [0.72, 28] }), points: { show: false } };
-    }
-    const paths = panel.chart === "steps" ? uPlot.paths.stepped!({ align: 1 }) : uPlot.paths.linear!();
-    const points = { show: true, size: panel.chart === "runs" ? 7 : 3.5, width: 0, fill: colour };
-    return { stroke: colour, width: 1.5, paths, spanGaps: panel.chart === "runs", points };
-  });
+  const series = frame()
+    .colours.map(css)
+    .map((colour): uPlot.Series => {
+      if (hasBars(panel)) {
+        return { fill: colour, width: 0, paths: uPlot.paths.bars!({ size: [0.72, 28] }), points: { show: false } };
+      }
+      const paths = panel.chart === "steps" ? uPlot.paths.stepped!({ align: 1 }) : uPlot.paths.linear!();
+      const points = { show: true, size: panel.chart === "runs" ? 7 : 3.5, width: 0, fill: colour };
+      return { stroke: colour, width: 1.5, paths, spanGaps: panel.chart === "runs", points };
+    });
   const axis = { stroke: css("--axis"), font: `11px ${FONT}`, ticks: { show: false } };
   const options: uPlot.Options = {
     width: host.clientWidth,
