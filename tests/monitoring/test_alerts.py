@@ -102,8 +102,11 @@ def test_bad_input_names_the_cause(server, name):
         ({"recover_after": "soon"}, "not a duration"),
         ({"operator": "="}, "operator"),
         ({"threshold": float("nan")}, "threshold"),
-        ({"metric": "error_rate", "threshold": 5}, "from 0 to 1 .* could never fire; for 5%, give 0.05"),
-        ({"metric": "error_rate", "threshold": 1}, "could never fire; for 1%, give 0.01"),
+        (
+            {"metric": "error_rate", "threshold": 5},
+            "from 0 to 1.* > 500% could never fire; 5% is the fraction 0.05",
+        ),
+        ({"metric": "error_rate", "threshold": 1}, "could never fire; 1% is the fraction 0.01"),
         ({"metric": "error_rate", "operator": "<", "threshold": 5}, "would always fire"),
         ({"metric": "error_rate", "operator": "<", "threshold": 0}, "could never fire"),
         ({"metric": "cost", "operator": "<=", "threshold": -1}, "cost is never below 0"),
@@ -137,7 +140,7 @@ def test_late_feedback_counts_when_it_arrives_and_its_threshold_is_a_fraction(se
     [trace_id] = send(server, name, chat_trace("q", start=time.time() - 86_400, error=True))
     evalog.log_feedback(trace_id, "thumbs_up", False)
     evalog.log_feedback(trace_id, "stars", 1)
-    with pytest.raises(evalog.InvalidInputError, match=r"true or false.* for 80%, give 0\.8"):
+    with pytest.raises(evalog.InvalidInputError, match=r"true or false.* 80% is the fraction 0\.8"):
         evalog.create_alert(name, "feedback.thumbs_up", "<", 80, experiment=name)
     alert = evalog.create_alert(name, "feedback.stars", "<", 3, experiment=name)
     assert [change.value for change in eventually(alert.history)] == [1]

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from evalog.projections.rollups.metrics import BUILT_IN_METRICS, Measure
 from evalog.projections.traces.search import TraceQuery
-from evalog.schemas.api.monitoring import AlertSettings
+from evalog.schemas.api.monitoring import AlertSettings, value_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.names import parse_duration
 from evalog.server.dashboards.meter import DATASET_METRICS, Meter, is_additive
@@ -64,5 +64,5 @@ def _why_not_a_share(settings: AlertSettings, cause: str) -> str | None:
     if fires and 0 <= threshold <= 1:
         return None
     outcome = "would always fire" if fires else "could never fire"
-    advice = f"; for {threshold:g}%, give {threshold / 100:g}" if 1 <= threshold <= 100 else ""
-    return f"{cause} (0% to 100%), so an alert on {settings.operator} {threshold:g} {outcome}{advice}"
+    advice = f"; {threshold:g}% is the fraction {threshold / 100:g}" if 1 <= threshold <= 100 else ""
+    return f"{cause}, so an alert on {settings.operator} {value_text(threshold, 'share')} {outcome}{advice}"
