@@ -7,12 +7,14 @@ from evalog.schemas.errors import EvalogError
 
 # For each module that the client lacks, its requirement in the full package. A test keeps the two the same.
 OPTIONAL_LIBRARIES = {
+    "faker": "faker>=37",
     "numpy": "numpy",
     "openpyxl": "openpyxl>=3.1",
     "pandas": "pandas",
     "phonenumbers": "phonenumberslite",
     "pyarrow": "pyarrow",
     "re2": "google-re2",
+    "spellchecker": "pyspellchecker",
     "stdnum": "python-stdnum",
     "xlsxwriter": "xlsxwriter>=3.3.8",
 }

@@ -127,7 +127,8 @@ def test_every_name_and_command_works_or_says_what_to_install(client, own_server
         "Dataset.to_df": "Run: pip install pandas",
         "Dataset.to_arrow": "Run: pip install pyarrow",
         "Run.to_df": "Run: pip install pandas",
-        "evalog import-mlflow": "Run: pip install google-re2 phonenumberslite python-stdnum",
+        "evalog import-mlflow": "Run: pip install google-re2 phonenumberslite python-stdnum "
+        "'faker>=37' pyspellchecker",
     }
     assert {name: each["message"].rpartition(". ")[2] for name, each in lacking.items()} == advice
     assert not unused.exists()

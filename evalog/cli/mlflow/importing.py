@@ -112,7 +112,9 @@ def _copy_records(source: MlflowSource, target: DatasetInfo, redactor: "Redactor
 
 
 def _redactor(patterns: tuple[str, ...]) -> "Redactor":
-    require_libraries("re2", "phonenumbers", "stdnum", needed_by="redacting the imported records")
+    require_libraries(
+        "re2", "phonenumbers", "stdnum", "faker", "spellchecker", needed_by="redacting the imported records"
+    )
     from evalog.formats.redaction.redactor import Redactor
 
     return Redactor(patterns)

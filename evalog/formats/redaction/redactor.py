@@ -1,4 +1,4 @@
-"""Replaces personal data, secrets and stack traces with placeholders, before a dataset keeps them."""
+"""Replaces personal data, secrets and stack traces with placeholders, before they are stored for good."""
 
 import re
 from bisect import bisect_right
@@ -10,25 +10,41 @@ from typing import Any, TypeVar
 import msgspec
 import re2
 
-from evalog.formats.redaction import detectors
-from evalog.formats.redaction.detectors import Finding, find_sensitive
+from evalog.formats.redaction.detectors import find_sensitive
+from evalog.formats.redaction.encoded import LONG_DATA, find_outside_data
+from evalog.formats.redaction.findings import (
+    ADDRESS,
+    API_KEY,
+    EMAIL,
+    NAME,
+    PLACEHOLDER,
+    REDACTED,
+    STACK_TRACE,
+    Finding,
+)
+from evalog.formats.redaction.kinds.addresses import ADDRESS_KEY, is_address_under
+from evalog.formats.redaction.kinds.names import certainty_of_key, is_name_under
+from evalog.formats.redaction.kinds.secrets import SECRET_NAMES
+from evalog.formats.redaction.known_names import KnownNames
 from evalog.formats.traces.content.json_text import STRING_TOKEN, decode
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.traces import Assessment, Span, Trace
 from evalog.schemas.values import JsonObject, dumps
 
 S = TypeVar("S", bound=msgspec.Struct)
+T = TypeVar("T")
 
-REDACTED = "[REDACTED]"
-
-_PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|BANK_ACCOUNT|API_KEY|STACK_TRACE|REDACTED)\](?:#\d+)?")
+# The user's patterns leave these alone.
+_PROTECTED = re.compile(f"{PLACEHOLDER.pattern}|{LONG_DATA.pattern}", re.A)
 _JSON_TOKEN = re.compile(rf"({STRING_TOKEN})(\s*+:)?|-?\d[\d.eE+-]*+|[\[\]{{}}]", re.S)
 _ESCAPE = re.compile(r"\\++(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf\"'/])?")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " "}
 _SECRET_KEY = re.compile(
-    rf"(?:{detectors.SECRET_NAMES}|authorization|(?:^|header.|set-)cookie|(?:github|gh|hf|slack|bot)_token)$",
+    rf"(?:{SECRET_NAMES}|authorization|(?:^|header.|set-)cookie|(?:github|gh|hf|slack|bot)_token)$",
     re.I,
 )
+_PARTS_OF_PARENT = frozenset(("name", "first", "last", "email", "line1", "line2"))
+_USER_EMAIL_KEY = re.compile(r"(?:user|customer)[._]?e-?mail$", re.I)
 _STACK_KEY = re.compile(r"(?:stack[_ .-]?trace|traceback|(?:error|exception|err)\.stack)$", re.I)
 # JSON inside JSON strings is parsed to this depth. Deeper text is searched with its escapes decoded.
 _MAX_JSON_NESTING = 8
@@ -46,15 +62,47 @@ class Redactor:
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._patterns = [_compile(pattern) for pattern in patterns]
+        self._names = KnownNames()
 
     def value(self, value: Any) -> Any:
         """A redacted copy of a JSON value. Redacting that again changes nothing."""
-        return _Redaction(self._patterns).value(value)
+        return self._redact(_Redaction.value, value)
 
     def trace(self, trace: Trace) -> Trace:
         """The copy of a trace that a dataset may keep. Ids, times and counts stay as they are."""
-        redaction = _Redaction(self._patterns)
-        copy = redaction.fields(
+        return self._redact(_Redaction.trace, trace)
+
+    def knowing(self, trace: Trace | None) -> "Redactor":
+        """A redactor for text that was made from this trace. It also removes the names that the trace gives."""
+        informed = Redactor()
+        informed._patterns, informed._names = self._patterns, self._names.copy()
+        if trace:
+            _Redaction([], informed._names).trace(trace)
+        return informed
+
+    def _redact(self, walk: Callable[["_Redaction", T], T], original: T) -> T:
+        """A name may be used before the text that shows it to be one, so a second walk removes those found."""
+        names = self._names.copy()
+        redacted = walk(_Redaction(self._patterns, names), original)
+        return walk(_NameRemoval(names), redacted) if names else redacted
+
+
+class _Redaction:
+    """The redaction of one value or trace. A trace repeats its texts, so the result for each text is cached.
+
+    The names that it finds are added to `names`.
+    """
+
+    def __init__(self, patterns: list[Any], names: KnownNames) -> None:
+        self._patterns = patterns
+        self._names = names
+        self._trusts_clean_keys = not patterns
+        self._texts: dict[tuple[str, str], str] = {}
+        self._shared: dict[int, JsonObject] = {}
+
+    def trace(self, trace: Trace) -> Trace:
+        self._names.add_from_account(trace.user_id or "")
+        copy = self.fields(
             trace,
             "name",
             "inputs",
@@ -67,26 +115,15 @@ class Redactor:
             "session_id",
             "user_id",
         )
-        copy.documents = [redaction.fields(each, "content", "id", "metadata") for each in trace.documents]
+        copy.documents = [self.fields(each, "content", "id", "metadata") for each in trace.documents]
         copy.tool_calls = [
-            redaction.fields(each, "name", "arguments", "result", "id") for each in trace.tool_calls
+            self.fields(each, "name", "arguments", "result", "id") for each in trace.tool_calls
         ]
-        copy.spans = [redaction.span(span) for span in trace.spans]
-        copy.logs = [
-            redaction.fields(log, "event_name", "body", "attributes", "resource") for log in trace.logs
-        ]
-        copy.assessments = [redaction.assessment(each) for each in trace.assessments]
+        copy.spans = [self.span(span) for span in trace.spans]
+        copy.logs = [self.fields(log, "event_name", "body", "attributes", "resource") for log in trace.logs]
+        copy.assessments = [self.assessment(each) for each in trace.assessments]
         copy.redacted = True
         return copy
-
-
-class _Redaction:
-    """The redaction of one value or trace. A trace repeats its texts, so the result for each text is cached."""
-
-    def __init__(self, patterns: list[Any]) -> None:
-        self._patterns = patterns
-        self._texts: dict[tuple[str, str], str] = {}
-        self._shared: dict[int, JsonObject] = {}
 
     def fields(self, struct: S, *names: str) -> S:
         return msgspec.structs.replace(struct, **{name: self.value(getattr(struct, name)) for name in names})
@@ -132,9 +169,9 @@ class _Redaction:
         label = fields.get("name") or fields.get("key")
         for key, value in fields.items():
             placeholder, is_clean = _classify_key(key[-200:])
-            if placeholder == detectors.STACK_TRACE:
+            if placeholder == STACK_TRACE:
                 continue
-            name = key if is_clean and len(key) <= 200 and not self._patterns else self._text(key, "", 0)
+            name = key if is_clean and len(key) <= 200 and self._trusts_clean_keys else self._text(key, "", 0)
             # Two addresses as keys become the same placeholder, and neither value may be lost.
             while name in redacted:
                 name = f"{name}#{len(redacted) + 1}"
@@ -143,7 +180,7 @@ class _Redaction:
 
     def _number(self, digits: str, key: str) -> str | None:
         """The placeholder for a whole number, if it needs one."""
-        if len(digits) < 4 or (len(digits) < 6 and not self._patterns):
+        if len(digits) < (3 if _is_sensitive_key(key[-200:]) else 4 if self._patterns else 6):
             return None
         redacted = self._text(digits, key, 0)
         return None if redacted == digits else redacted
@@ -194,27 +231,43 @@ class _Redaction:
         return _JSON_TOKEN.sub(redact_token, text)
 
     def _plain(self, text: str, key: str) -> str:
-        # A value is read as "key: value", so that detectors see the key as they would in prose.
-        context = f"{key[-40:]}: " if key else ""
+        if key and (placeholder := self._whole_value(text, key[-40:])):
+            return placeholder
         # Replacing one finding can expose another that was joined to it, so the search is repeated.
         for _ in range(_MAX_PASSES):
             view, position_in_text = _unescape(text) if "\\" in text else (text, int)
-            findings = find_sensitive(context + view)
-            if findings and context:
-                shift = len(context)
-                findings = [
-                    (start - shift, end - shift, name) for start, end, name in findings if start >= shift
-                ]
-            if self._patterns:
-                findings += self._find_patterns(view)
-            if not findings:
+            if not (findings := self._find(view, key)):
                 break
             text = _replace(text, findings, position_in_text)
         return text
 
+    def _whole_value(self, text: str, key: str) -> str | None:
+        """The placeholder for a value that its key shows to be a name or an address."""
+        kind = _kind_of_key(key)
+        if kind == EMAIL:
+            self._names.add_from_account(text)
+        elif kind == NAME and is_name_under(key, text):
+            self._names.add(text)
+            return NAME
+        return ADDRESS if kind == ADDRESS and is_address_under(key, text) else None
+
+    def _find(self, text: str, key: str) -> list[Finding]:
+        # A value is read as "key: value", so that detectors see the key as they would in prose.
+        context = f"{key[-40:]}: " if key else ""
+        findings = find_outside_data(context + text, find_sensitive)
+        if findings:
+            shift = len(context)
+            findings = [(start - shift, end - shift, name) for start, end, name in findings if start >= shift]
+            for start, end, placeholder in findings:
+                if placeholder == NAME:
+                    self._names.add(text[start:end])
+        if self._patterns:
+            findings += self._find_patterns(text)
+        return findings
+
     def _find_patterns(self, text: str) -> Iterator[Finding]:
-        """Finds the user's patterns between placeholders only, so that a pattern like [A-Z]+ leaves those alone."""
-        edges = [0, *(edge for match in _PLACEHOLDER.finditer(text) for edge in match.span()), len(text)]
+        """Finds the user's patterns outside placeholders and images, which a pattern like [A-Z]+ would match."""
+        edges = [0, *(edge for match in _PROTECTED.finditer(text) for edge in match.span()), len(text)]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             stretch = text[start:end].encode(errors="replace").decode()
             for pattern in self._patterns:
@@ -224,6 +277,20 @@ class _Redaction:
                         break
                     if match.end() > match.start():
                         yield start + match.start(), start + match.end(), REDACTED
+
+
+class _NameRemoval(_Redaction):
+    """Removes known names from what has been redacted already."""
+
+    def __init__(self, names: KnownNames) -> None:
+        super().__init__([], names)
+        self._trusts_clean_keys = False
+
+    def _text(self, text: str, key: str, nesting: int) -> str:
+        return super()._text(text, key, nesting) if self._names.may_be_in(text) else text
+
+    def _find(self, text: str, key: str) -> list[Finding]:
+        return find_outside_data(text, self._names.find)
 
 
 def _compile(pattern: str) -> Any:
@@ -244,26 +311,39 @@ def _compile(pattern: str) -> Any:
 @lru_cache(maxsize=4096)
 def _classify_key(key: str) -> tuple[str | None, bool]:
     """Returns the placeholder for all text under this key, if any, and whether the key itself is harmless."""
-    placeholder = detectors.STACK_TRACE if _STACK_KEY.search(key) else None
-    placeholder = detectors.API_KEY if _SECRET_KEY.search(key) else placeholder
+    placeholder = STACK_TRACE if _STACK_KEY.search(key) else None
+    placeholder = API_KEY if _SECRET_KEY.search(key) else placeholder
     return placeholder, "\\" not in key and '"' not in key and not find_sensitive(key)
 
 
 def _context_name(parent: str, key: str, label: Any) -> str:
     """Chooses the name under which a member of an object is redacted.
 
-    It is the parent's name if that is sensitive. For the "value" of a pair like {"name": …, "value": …} it is
-    the pair's name, given as `label`. Otherwise it is the member's own key.
+    It is the parent's name if that is sensitive, and both names for a part such as a customer's "name".
+    For the "value" of a pair like {"name": …, "value": …} it is the pair's name, given as `label`.
+    Otherwise it is the member's own key.
     """
     if parent and _is_sensitive_key(parent[-200:]):
         return parent
+    if parent and key in _PARTS_OF_PARENT:
+        return f"{parent[-40:]}.{key}"
     return label if key == "value" and isinstance(label, str) else key
 
 
 @lru_cache(maxsize=4096)
 def _is_sensitive_key(key: str) -> bool:
     """Whether the key marks any text under it as a secret, or plain digits under it as personal data."""
-    return _classify_key(key)[0] == detectors.API_KEY or bool(find_sensitive(f"{key[-40:]}: 2025550143"))
+    return _classify_key(key)[0] == API_KEY or any(
+        find_sensitive(f"{key[-40:]}: {digits}") for digits in ("1025550143", "1025")
+    )
+
+
+@lru_cache(maxsize=4096)
+def _kind_of_key(key: str) -> str | None:
+    """The placeholder for what a key like this usually holds, if it is a name, an address or a user's account."""
+    if _USER_EMAIL_KEY.search(key):
+        return EMAIL
+    return NAME if certainty_of_key(key) else ADDRESS if ADDRESS_KEY.search(key) else None
 
 
 def _is_json(text: str) -> bool:

@@ -32,6 +32,10 @@ SENSITIVE = {
         *("378282246310005", "6011111111111117"),
     ],
     "[BANK_ACCOUNT]": ["DE89 3704 0044 0532 0130 00", "GB82WEST12345698765432", "ch93 0076 2011 6238 5295 7"],
+    "[IP_ADDRESS]": ["203.0.113.7", "192.168.100.200", "2001:db8::8a2e:370:7334"],
+    "[NATIONAL_ID]": ["078-05-1120", "AB 12 34 56 C", "12345678Z", "390.533.447-05", "RCCMNL83S18D969H"],
+    "[ADDRESS]": ["221B Baker Street", "Hauptstraße 12", "12 rue de la Paix", "Calle Mayor 5", "PO Box 1234"],
+    "[NAME]": ["Maria Garcia", "Priya K. Sharma", "Siobhan O'Connor", "Jan van Dijk"],
     # Put together here, so that secret scanners do not take them for real ones.
     "[API_KEY]": [
         *(
@@ -61,7 +65,7 @@ HARMLESS = [
         "v10.15.7",
         "react@18.2.0",
         "logo@2x.png",
-        "192.168.100.200",
+        "127.0.0.1",
         "gpt-4o-mini-2024-07-18",
     ),
     *("550e8400-e29b-41d4-a716-446655440000", "41111111-1111-1111-1111-111111111111"),
@@ -246,6 +250,20 @@ def test_redacting_twice_changes_nothing_and_json_stays_json():
             "phone 1",
             "a'",
         ),
+        *(
+            "Ann ",
+            "Mary Smith ",
+            "I am ",
+            "my name is Ann ",
+            "1 Aa ",
+            "1 Aa St, ",
+            "Via A ",
+            "1.",
+            "a:",
+            "1a2b:",
+        ),
+        *("password: ", "password=a(", "password for ", "password: '", "ssn 1", "Apt. 12 ", "a" * 70 + "A/ "),
+        *(),
     ],
 )
 def test_hostile_text_takes_linear_time(unit):

@@ -3,7 +3,8 @@ import { members, plain, pretty } from "./text";
 const PREVIEW_LENGTH = 400;
 const PREVIEW_ITEMS = 10;
 // What the server's redaction leaves in place of personal data.
-const PLACEHOLDER = /(\[(?:EMAIL|PHONE|CARD|BANK_ACCOUNT|API_KEY|STACK_TRACE|REDACTED)\])/;
+const PLACEHOLDER =
+  /(\[(?:NAME|ADDRESS|EMAIL|PHONE|IP_ADDRESS|CARD|BANK_ACCOUNT|NATIONAL_ID|API_KEY|STACK_TRACE|REDACTED)\])/;
 
 /** Text with its redactions marked. */
 export function Marked({ text }: { text: string }) {

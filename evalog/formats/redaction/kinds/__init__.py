@@ -1,0 +1,1 @@
+"""The detectors, in a module for each kind of sensitive text."""
