@@ -3,10 +3,12 @@
 The server and the importer both use it.
 """
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import CONTENT_FIELDS
+from evalog.schemas.traces import parse_trace_id
 from evalog.schemas.values import JsonObject
 
 if TYPE_CHECKING:
@@ -57,6 +59,15 @@ def _from_mlflow_source(source: Any) -> tuple[Any, JsonObject | None]:
     return ours, None if to_mlflow_source(ours) == whole else whole
 
 
+def source_trace_id(row: Any) -> str | None:
+    """The id of the trace that a record was made from, if it is one that evalog could have."""
+    with suppress(InvalidInputError):
+        match _from_mlflow_source(row.get("source") if isinstance(row, dict) else None)[0]:
+            case {"trace": {"trace_id": str(trace_id)}}:
+                return parse_trace_id(trace_id)
+    return None
+
+
 def from_mlflow_record(row: Any, redactor: "Redactor | None") -> JsonObject:
     """Converts a record, and drops unknown keys as MLflow does.
 
@@ -69,7 +80,7 @@ def from_mlflow_record(row: Any, redactor: "Redactor | None") -> JsonObject:
     from_trace = whole["source_type"] == "TRACE" if whole else isinstance(source, dict) and "trace" in source
     if redactor and from_trace:
         tags = record.get("tags") or {}
-        record = {field: redactor.value(value) for field, value in record.items()}
+        record = redactor.value(record)
         if USER_TAG in tags:
             record["tags"][USER_TAG] = tags[USER_TAG]
         if whole:

@@ -89,6 +89,32 @@ def test_an_old_handle_is_known_by_its_digest(client, golden, name):
     )
 
 
+def test_lines_and_records_made_from_production_traces_are_redacted(client, name):
+    def score(mlflow, dataset_name):
+        from mlflow.genai.datasets import create_dataset
+        from mlflow.genai.scorers import scorer
+
+        @mlflow.trace
+        def reply(text):
+            mlflow.get_current_active_span().set_attribute("user.full_name", "Zorbu Quillfeather")
+            return f"Done, Zorbu: {text}"
+
+        @scorer
+        def has_address(outputs):
+            return "@" in outputs
+
+        reply("write to zq@example.com")
+        mlflow.flush_trace_async_logging()
+        create_dataset(dataset_name).merge_records(mlflow.search_traces(return_type="list"))
+        return mlflow.genai.evaluate(mlflow.search_traces(), [has_address]).run_id
+
+    [line] = evalog.get_run(client(score, name)).lines()
+    [record] = evalog.get_dataset(name).records()
+    assert line.scores == {"has_address": 1}
+    assert line.inputs == line.data["inputs"] == record.inputs == {"text": "write to [EMAIL]"}
+    assert line.outputs == record.outputs == "Done, [NAME]: write to [EMAIL]"
+
+
 def test_scoring_production_traces_leaves_them_in_production(client, name):
     def score(mlflow):
         from mlflow.genai.scorers import scorer

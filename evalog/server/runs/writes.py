@@ -22,6 +22,7 @@ from evalog.server.ingest.service import Ingest
 from evalog.server.runs.appending import append_results
 from evalog.server.runs.content import checked_spans, line_batches
 from evalog.server.runs.pinned_flows import PinnedFlows
+from evalog.server.runs.redaction import LineRedaction
 from evalog.server.runs.service import Runs
 from evalog.server.traces.service import Traces
 from evalog.server.wiring import Service
@@ -39,6 +40,7 @@ class RunWrites(Service):
     _datasets: Datasets
     _ingest: Ingest
     _traces: Traces
+    _redaction: LineRedaction
     _rights: Rights
 
     def start(self, caller: Caller, new: api.NewRun) -> api.RunInfo:
@@ -84,8 +86,9 @@ class RunWrites(Service):
         info, time = self._runs.state(run_id, "write").info, now_ms()
         if update.lines or update.spans:
             self._refuse_after_erasure(info)
+        lines = self._redaction.of_reported(update.lines, info.experiment or DEFAULT_EXPERIMENT)
         happened: list[Event] = [
-            events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(update.lines)
+            events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(lines)
         ]
         if report := update.report:
             check_tags(report.tags)

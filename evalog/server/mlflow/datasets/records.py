@@ -2,13 +2,20 @@
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
 
 import msgspec
 
-from evalog.formats.mlflow_records import SOURCE_TAG, USER_TAG, from_mlflow_record, to_mlflow_source
+from evalog.formats.mlflow_records import (
+    SOURCE_TAG,
+    USER_TAG,
+    from_mlflow_record,
+    source_trace_id,
+    to_mlflow_source,
+)
 from evalog.formats.redaction.redactor import Redactor
 from evalog.projections.datasets.reading.records import RecordQuery
 from evalog.schemas.api.datasets import CommitRequest, Edit, Version
@@ -18,6 +25,7 @@ from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import in_record, shape_error
+from evalog.schemas.sequences import batches
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
@@ -31,11 +39,13 @@ from evalog.server.http.routes import Limit
 from evalog.server.mlflow.datasets.routes import PATH, Handle, open_handle, writable
 from evalog.server.mlflow.datasets.schema import note_commit
 from evalog.server.mlflow.protocol import catch_up, claiming, mlflow_routes
+from evalog.server.traces.service import Traces
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import DATASET_EDITS
 from evalog.streams.processors.running import Processors
 
+_TRACES_AT_ONCE = 50
 _NO_OUTPUTS, _EMPTY = msgspec.Raw(b"null"), msgspec.Raw(b"{}")
 
 
@@ -108,11 +118,12 @@ class RecordWriter(Service):
     _dataset_log: DatasetLog
     _datasets: Datasets
     _writes: DatasetWrites
+    _traces: Traces
 
     def merge(self, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
         dataset = self._caught_up(dataset_id)
         redactor = TraceRecords(self._catalog.state, dataset.entry.dataset_id, ()).redactor
-        edits = [_edit(index, row, redactor) for index, row in enumerate(_rows(data.records))]
+        edits = list(self._edits(_rows(data.records), redactor))
         self._keep_first_sources(dataset, edits)
         user = (edits[0].tags or {}).get(USER_TAG) if edits else None
         version = self._commit(claiming(caller, user), dataset, edits)
@@ -124,6 +135,15 @@ class RecordWriter(Service):
         wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
         edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
         return {"deleted_count": self._commit(claiming(caller), dataset, edits).removed}
+
+    def _edits(self, rows: list[Any], redactor: Redactor) -> Iterator[Edit]:
+        """A record's trace is read too, since its user attributes and other spans tell which words are names."""
+        for some in batches(enumerate(rows), _TRACES_AT_ONCE):
+            sources = [source_trace_id(row) for _, row in some]
+            wanted = list(filter(None, sources))
+            traces = {each.trace_id: each for each in self._traces.get_many(wanted)} if wanted else {}
+            for (index, row), source in zip(some, sources, strict=True):
+                yield _edit(index, row, redactor.knowing(traces.get(source)) if source else redactor)
 
     def _caught_up(self, dataset_id: str) -> OpenDataset:
         """The client has no commit id, so a write that it repeats while we lag must not be appended again."""

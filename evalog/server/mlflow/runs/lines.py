@@ -18,6 +18,7 @@ from evalog.server.mlflow.datasets.routes import open_handle
 from evalog.server.mlflow.traces.assessments import SOURCE_RUN_KEY
 from evalog.server.mlflow.traces.reader import TraceReader
 from evalog.server.mlflow.traces.shapes import AnnotatedTrace, has_failed
+from evalog.server.runs.redaction import LineRedaction
 from evalog.server.wiring import Service
 
 _ROW_TAG = "mlflow.eval.requestId"
@@ -113,6 +114,7 @@ class EvaluationLines(Service):
 
     _reader: TraceReader
     _datasets: Datasets
+    _redaction: LineRedaction
 
     def of(self, run: RunInfo) -> Iterator[list[LineResult]]:
         """Yields the lines in batches, numbered in the order that their traces began."""
@@ -126,6 +128,8 @@ class EvaluationLines(Service):
             lines: list[LineResult] = []
             for annotated in self._reader.load(some):
                 if line := _line(count + len(lines), annotated, run.run_id, records):
-                    lines.append(line)
+                    # Only the run's own call of the app on a record cannot hold text from production.
+                    is_own = line.record_id and annotated.trace.run_id == run.run_id
+                    lines.append(line if is_own else self._redaction.of_trace(line, annotated.trace))
             count += len(lines)
             yield lines
