@@ -89,8 +89,8 @@ def test_an_old_handle_is_known_by_its_digest(client, golden, name):
     )
 
 
-def test_lines_and_records_made_from_production_traces_are_redacted(client, name):
-    def score(mlflow, dataset_name):
+def test_lines_and_records_made_from_production_traces_are_redacted(client):
+    def score(mlflow):
         from mlflow.genai.datasets import create_dataset
         from mlflow.genai.scorers import scorer
 
@@ -105,11 +105,12 @@ def test_lines_and_records_made_from_production_traces_are_redacted(client, name
 
         reply("write to zq@example.com")
         mlflow.flush_trace_async_logging()
-        create_dataset(dataset_name).merge_records(mlflow.search_traces(return_type="list"))
-        return mlflow.genai.evaluate(mlflow.search_traces(), [has_address]).run_id
+        dataset = create_dataset(f"from-{mlflow.get_last_active_trace_id()}")
+        dataset.merge_records(mlflow.search_traces(return_type="list"))
+        return mlflow.genai.evaluate(mlflow.search_traces(), [has_address]).run_id, dataset.name
 
-    [line] = evalog.get_run(client(score, name)).lines()
-    [record] = evalog.get_dataset(name).records()
+    run_id, dataset_name = client(score)
+    [line], [record] = evalog.get_run(run_id).lines(), evalog.get_dataset(dataset_name).records()
     assert line.scores == {"has_address": 1}
     assert line.inputs == line.data["inputs"] == record.inputs == {"text": "write to [EMAIL]"}
     assert line.outputs == record.outputs == "Done, [NAME]: write to [EMAIL]"

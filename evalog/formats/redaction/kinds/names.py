@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+import re2
+
 from evalog.formats.redaction.findings import (
     LETTER,
     NAME,
@@ -58,9 +60,8 @@ _POSSIBLE = (
     r"|(?:named|ask|asked|tell|told|met|meet|call|email|contact) |(?:sp(?:eak|oke)|talk(?:ed)?) (?:to|with) "
     rf"|(?:name|{_ROLES}|from|to|cc){_VALUE}|(?:{_ROLES}) "
 )
-_INTRODUCTION = re.compile(
-    rf"(?<![A-Za-z])(?<!print\([\"'])(?:(?P<stated>{_STATED})|(?P<personal>{_PERSONAL})|{_POSSIBLE})", re.I
-)
+# RE2 tries so many alternatives ten times as fast as `re` does.
+_INTRODUCTION = re2.compile(rf"(?i)(?:\b|_)(?:(?P<stated>{_STATED})|(?P<personal>{_PERSONAL})|{_POSSIBLE})")
 _ONLY_OF_PEOPLE = (
     r" (?:said|told|asked|wrote|replied|lives|lived|wanted|thinks|likes|loves|gave|spoke|paid|bought|ordered|died"
     r"|was born|is from|and I)\b|, (?:can|could|would|will|please|I|you|your|thank|what|how)\b"
@@ -139,8 +140,9 @@ def _end_of_name(text: str, first: re.Match[str], is_stated: bool) -> int:
 
 
 def _introduced_names(text: str) -> Ranges:
-    for match in _INTRODUCTION.finditer(text):
-        if not (word := WORD.match(text, match.end())):
+    for match in _INTRODUCTION.finditer(text.encode(errors="replace").decode()):
+        is_printed = text.endswith(('print("', "print('"), 0, match.start())
+        if is_printed or not (word := WORD.match(text, match.end())):
             continue
         # In `first_name=value` and `first_name: str`, the word is code.
         is_code = re.search(r"=\s*$", match[0]) or (
