@@ -115,6 +115,7 @@ from .sdk.traces.retention import (
     get_trace_retention as get_trace_retention,
     set_trace_retention as set_trace_retention,
 )
+from .sdk.traces.reviews import log_review as log_review, remove_assessment as remove_assessment
 from .sdk.traces.scoring_rules import (
     ScoringRule as ScoringRule,
     create_scoring_rule as create_scoring_rule,

@@ -1,19 +1,21 @@
 """Traces: the parts that arrive, and the one model that every convention is read into."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 
 from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.reviews import consensus
 from evalog.schemas.values import JsonObject
 
 STATUS_ERROR = 2
 # The span attribute that marks a trace as made by an evaluation run rather than by production.
 RUN_ID_ATTRIBUTE = "evalog.run_id"
 
-AssessmentKind = Literal["feedback", "expectation", "score"]
+AssessmentKind = Literal["feedback", "review", "score", "expectation"]
 
 
 class Span(msgspec.Struct, gc=False):
@@ -53,7 +55,7 @@ class LogRecord(msgspec.Struct, gc=False):
 
 
 class Assessment(msgspec.Struct):
-    """A judgement of a trace: a person's feedback, the expected result, or an evaluator's score."""
+    """A judgement of a trace: a user's feedback, a team member's review, a judge's score or the expected result."""
 
     assessment_id: str
     trace_id: str
@@ -78,7 +80,7 @@ class Annotation(msgspec.Struct, omit_defaults=True):
     metadata: dict[str, str] = {}
     # Runs that evaluated the trace without having made it.
     linked_runs: list[str] = []
-    # By assessment id: what `Assessment` has no field for, or null to withdraw the assessment.
+    # By assessment id: what `Assessment` has no field for, or null to remove the assessment.
     assessments: dict[str, JsonObject | None] = {}
 
     def add(self, later: "Annotation") -> None:
@@ -86,6 +88,9 @@ class Annotation(msgspec.Struct, omit_defaults=True):
         self.metadata |= later.metadata
         self.linked_runs += later.linked_runs
         self.assessments |= later.assessments
+
+    def without_removed(self, assessments: Iterable[Assessment]) -> list[Assessment]:
+        return [each for each in assessments if self.assessments.get(each.assessment_id, {}) is not None]
 
 
 class Price(msgspec.Struct, frozen=True):
@@ -150,8 +155,12 @@ class Trace(msgspec.Struct, kw_only=True, gc=False):
         return "\n\n".join(document.content for document in self.documents)
 
     def values(self, kind: AssessmentKind) -> JsonObject:
-        """The newest value of each assessment of a kind, by name. `assessments` is oldest first."""
-        return {each.name: each.value for each in self.assessments if each.kind == kind}
+        """The value that counts for each name: the consensus of reviews, and the newest of any other kind."""
+        given: dict[str, list[Any]] = {}
+        for each in self.assessments:
+            if each.kind == kind:
+                given.setdefault(each.name, []).append(each.value)
+        return {name: consensus(values) if kind == "review" else values[-1] for name, values in given.items()}
 
 
 class RecordMapping(msgspec.Struct, forbid_unknown_fields=True):

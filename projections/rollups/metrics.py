@@ -48,7 +48,7 @@ _CELL = "metric, error, count, sum, min, max, buckets, bucket_counts"
 _DISTINCT = {"users": "user_id", "sessions": "session_id"}
 _ROLLED_UP_GROUPS = {"experiment": "experiment", "model": "model", "status": "if(error, 'error', 'ok')"}
 # A family is all the metrics whose names start with one of these prefixes. Users choose the rest of the name.
-FAMILIES = ("scores.", "feedback.", "runs.")
+FAMILIES = ("scores.", "feedback.", "reviews.", "runs.")
 BUILT_IN_METRICS = (*_COUNTS, *TRACE_METRICS, *_DISTINCT)
 
 
@@ -302,6 +302,8 @@ def full_name(database: Database, metric: str, visibility: Visibility) -> str:
         return metric
     known = metric_names(database, visibility)
     meant = [family + metric for family in FAMILIES if family + metric in known]
+    # A reviewer's first click must not make a name ambiguous that an alert or a panel is using.
+    meant = [name for name in meant if not name.startswith("reviews.")] or meant
     if len(meant) == 1:
         return meant[0]
     if meant:

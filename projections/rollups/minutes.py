@@ -41,8 +41,9 @@ TRACE_METRICS = {name: name for name in ("latency_ms", "input_tokens", "output_t
 _OWN_MEASUREMENTS = ", ".join(
     f"('{name}', toNullable(toFloat64({sql})))" for name, sql in TRACE_METRICS.items()
 )
+_ASSESSED = ", ".join(map(_assessed, ("feedback", "scores", "reviews")))
 # SQL for every (metric, value) of a row of `traces`. The value is null if the trace does not report it.
-TRACE_MEASUREMENTS = f"arrayConcat([{_OWN_MEASUREMENTS}], {_assessed('feedback')}, {_assessed('scores')})"
+TRACE_MEASUREMENTS = f"arrayConcat([{_OWN_MEASUREMENTS}], {_ASSESSED})"
 TRACE_MINUTE = f"intDiv(-recency, {MINUTE_NS})"
 
 

@@ -21,7 +21,7 @@ def field_names(database: Database, experiment: str, visibility: Visibility) -> 
     sql = Sql(experiment=experiment)
     recent = f"""FROM traces WHERE listed AND experiment = {{experiment:String}} AND {visibility.of_traces(sql)}
                  ORDER BY recency LIMIT {_RECENT_TRACES}"""
-    of_traces = ("feedback", "expectations", "scores", "inputs", "outputs")
+    of_traces = ("feedback", "expectations", "scores", "reviews", "inputs", "outputs")
     spans = f"trace_parts WHERE kind = 'span' AND trace_id IN (SELECT trace_id {recent})"
     for statement in (
         _keys(of_traces, f"(SELECT {', '.join(of_traces)} {recent})"),

@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 from evalog.projections.filters.sql import Compiler, FilterField, ScoreNames, Sql
 from evalog.projections.rollups.minutes import TOTAL_TOKENS, metric_names
 from evalog.projections.storage.clickhouse import Database
+from evalog.projections.traces.sorting import NEWEST_FIRST, rank_of
 from evalog.projections.visibility import EVERYTHING, Visibility
-from evalog.schemas.api.traces import TraceSummary
+from evalog.schemas.api.traces import TraceCount, TraceSummary
 from evalog.schemas.names import now_ms, to_datetime
 from evalog.schemas.values import loads
 
@@ -24,11 +25,12 @@ _TEXTS = (
     "user_id",
 )
 _NUMBERS = ("latency_ms", "input_tokens", "output_tokens", "cost", "span_count")
+_JUDGEMENTS = ("feedback", "reviews", "scores")
 # The SQL that fills each field of a TraceSummary, apart from the id and the start time.
 _SUMMARY_COLUMNS = {
     **{name: name for name in ("experiment", "name", "model", "error", "session_id", "user_id", "run_id")},
-    **{name: name for name in (*_NUMBERS, "feedback", "scores")},
-    **{name: f"leftUTF8({name}, 300)" for name in ("question", "answer")},
+    **{name: name for name in (*_NUMBERS, *_JUDGEMENTS)},
+    **{name: f"leftUTF8({name}, 300)" for name in ("question", "answer", "error_message")},
 }
 _MAX_NANOSECONDS = (1 << 63) - 1
 _PAGES_TRIED_FIRST = 10
@@ -39,8 +41,10 @@ REMOTE_ROOT_SECONDS = 30
 # client gives a call, so that a request which is only slow is not taken for one that crashed.
 MISSING_ROOT_SECONDS = 15 * 60
 
-# A trace's recency (see summaries.py) and its id. Listings are sorted by this, and a page continues after one.
+# A trace's recency (see summaries.py) and its id. Traces are stored in this order.
 TraceSortKey = tuple[int, str]
+# A trace's rank (see sorting.py), recency and id. Listings are sorted by this, and a page continues after one.
+ListingKey = tuple[int, int, str]
 # Periods as (start, end) in Unix milliseconds. The end is None for a period that is still going on.
 Periods = Sequence[tuple[int, int | None]]
 RootKind = Literal["local", "remote", "missing"]
@@ -53,7 +57,8 @@ def trace_fields() -> dict[str, FilterField]:
     return {
         **{name: FilterField(name, "text") for name in (*_TEXTS, "run_id")},
         **{name: FilterField(name, "number") for name in _NUMBERS},
-        **{name: FilterField(name, "keyed") for name in ("feedback", "expectations", "scores")},
+        **{name: FilterField(name, "keyed") for name in (*_JUDGEMENTS, "expectations")},
+        "reviews_disputed": FilterField("has(JSONExtractKeysAndValuesRaw(reviews).2, 'null')", "bool"),
         "tokens": FilterField(TOTAL_TOKENS, "number"),
         "error": FilterField("error", "bool"),
         "status": FilterField("if(error, 'error', 'ok')", "text", choices=("ok", "error")),
@@ -80,6 +85,8 @@ class TraceQuery(NamedTuple):
     until: int | None = None
     production: bool = False
     visibility: Visibility = EVERYTHING
+    # Only the traces to which something has been added since this time, in Unix milliseconds.
+    changed_since: int | None = None
 
 
 def _recency(milliseconds: int) -> int:
@@ -149,6 +156,8 @@ class TraceSearch:
             terms.append(f"recency <= {_recency(query.since)}")
         if query.until is not None:
             terms.append(f"recency > {_recency(query.until)}")
+        if query.changed_since is not None:
+            terms.append(_during([(query.changed_since, None)]))
         if query.production and "run_id" not in compiler.used:
             terms.append("run_id = ''")
         return " AND ".join(terms)
@@ -164,6 +173,17 @@ class TraceSearch:
         sql = Sql()
         statement = f"SELECT count() FROM traces FINAL WHERE {self.condition(query, sql)}"
         return int(self._database.query(statement, sql.parameters)[0][0])
+
+    def count_with_left_out(self, query: TraceQuery) -> TraceCount:
+        """Also counts the traces of evaluation runs that match, but that the query leaves out."""
+        sql = Sql()
+        compiler = self.compiler(sql)
+        condition = self._condition(query._replace(production=False), sql, compiler)
+        left_out = "run_id != ''" if query.production and "run_id" not in compiler.used else "0"
+        [(count, of_runs)] = self._database.query(
+            f"SELECT count(), countIf({left_out}) FROM traces FINAL WHERE {condition}", sql.parameters
+        )
+        return TraceCount(count=count - of_runs, run_traces_left_out=of_runs)
 
     def _page(
         self, columns: str, query: TraceQuery, after: TraceSortKey | None, limit: int, also: str = "1"
@@ -197,19 +217,40 @@ class TraceSearch:
             return rows
         return select(f"traces FINAL WHERE {self.condition(query, sql)}")
 
+    def _ranked_page(
+        self, columns: str, query: TraceQuery, rank: str, after: ListingKey | None, limit: int
+    ) -> Sequence[Any]:
+        sql = Sql()
+        condition, key = self.condition(query, sql), f"{rank}, recency, trace_id"
+        if after:
+            condition += f" AND ({key}) > ({after[0]}, {after[1]}, {sql.bind(after[2], 'String')})"
+        # Every matching trace has to be ranked, so the wide columns are read only for those on the page.
+        return self._database.query(
+            f"""SELECT recency, trace_id, {columns} FROM traces FINAL WHERE listed AND (recency, trace_id) IN (
+                    SELECT recency, trace_id FROM traces FINAL WHERE {condition} ORDER BY {key} LIMIT {limit})
+                ORDER BY {key}""",
+            sql.parameters,
+        )
+
     def page(
-        self, query: TraceQuery, after: TraceSortKey | None, limit: int
-    ) -> tuple[list[TraceSummary], TraceSortKey | None]:
-        """Returns a page of summaries, newest first, and the `after` of the next page if there is one."""
-        rows = self._page(", ".join(_SUMMARY_COLUMNS.values()), query, after, limit + 1)
-        summaries = []
-        for recency, trace_id, *values in rows[:limit]:
+        self, query: TraceQuery, sort: str, after: ListingKey | None, limit: int
+    ) -> tuple[list[TraceSummary], ListingKey | None]:
+        """Returns a page of summaries, and the `after` of the next page if there is one. Ties come newest first."""
+        rank = rank_of(sort)
+        columns = ", ".join([rank, *_SUMMARY_COLUMNS.values()])
+        if sort == NEWEST_FIRST:
+            rows = self._page(columns, query, after[1:] if after else None, limit + 1)
+        else:
+            rows = self._ranked_page(columns, query, rank, after, limit + 1)
+        summaries, last = [], None
+        for recency, trace_id, its_rank, *values in rows[:limit]:
+            last = (its_rank, recency, trace_id)
             fields = dict(zip(_SUMMARY_COLUMNS, values, strict=True))
-            fields.update(feedback=loads(fields["feedback"]), scores=loads(fields["scores"]))
+            fields.update({name: loads(fields[name]) for name in _JUDGEMENTS})
             summaries.append(
                 TraceSummary(trace_id=trace_id, start_time=to_datetime(-recency // 1_000_000), **fields)
             )
-        return summaries, tuple(rows[limit - 1][:2]) if len(rows) > limit else None
+        return summaries, last if len(rows) > limit else None
 
     def settled(self, query: TraceQuery, after: TraceSortKey | None, limit: int) -> list[TraceSortKey]:
         """Returns the sort keys of the matching traces that have settled, newest first.
@@ -243,7 +284,7 @@ class TraceSearch:
         ]
         rows = self._database.query(
             f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects,
-                       expects OR feedback != '{{}}' OR scores != '{{}}' AS assessed, {settled}
+                       expects OR feedback != '{{}}' OR scores != '{{}}' OR reviews != '{{}}' AS assessed, {settled}
                 FROM {compiler.traces(in_window)} AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
             sql.parameters,
         )

@@ -47,6 +47,7 @@ class SummaryRow(msgspec.Struct, gc=False):
     feedback: str = "{}"
     expectations: str = "{}"
     scores: str = "{}"
+    reviews: str = "{}"
     end_ms: int = 0
     assessed_ms: dict[str, int] = {}
 
@@ -104,6 +105,7 @@ def _fill_in(row: SummaryRow, trace: Trace) -> None:
         row.feedback = dumps(trace.values("feedback"))
         row.expectations = dumps(trace.values("expectation"))
         row.scores = dumps(trace.values("score"))
+        row.reviews = dumps(trace.values("review"))
         row.assessed_ms = {f"{each.kind}.{each.name}": to_ms(each.time) for each in trace.assessments}
 
 

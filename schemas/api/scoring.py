@@ -60,11 +60,16 @@ class ScoringSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class NewScoringRule(msgspec.Struct, forbid_unknown_fields=True):
-    """Only a flow of the gallery needs no `flow_files`. A client that makes `rule_id` can repeat the request."""
+    """The flow is in `flow_files`, or is the saved flow `flow_id`, or else is the gallery's `settings.flow`.
+
+    A client that makes `rule_id` can repeat the request.
+    """
 
     name: str
     settings: ScoringSettings
     flow_files: FlowFiles | None = None
+    flow_id: str | None = None
+    flow_version: int | None = None
     rule_id: Annotated[str, Meta(pattern=r"^s-[0-9a-f]{32}\Z")] | None = None
 
 

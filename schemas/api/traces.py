@@ -16,7 +16,7 @@ Cap = Annotated[int, Meta(ge=0, lt=1 << 62)]
 
 
 class TraceSummary(msgspec.Struct, gc=False):
-    """A row of a trace listing. The question and answer are cut short."""
+    """A row of a trace listing. The question, answer and error message are cut short."""
 
     trace_id: str
     experiment: str
@@ -36,6 +36,9 @@ class TraceSummary(msgspec.Struct, gc=False):
     span_count: int
     feedback: JsonObject
     scores: JsonObject
+    # The reviewers' consensus for each name, which is null where they have none.
+    reviews: JsonObject = {}
+    error_message: str = ""
 
 
 class TracePage(msgspec.Struct):
@@ -43,12 +46,19 @@ class TracePage(msgspec.Struct):
     next_page: str | None
 
 
+class TraceCount(msgspec.Struct):
+    """`run_traces_left_out` are the matching traces of evaluation runs that `count` does not include."""
+
+    count: int
+    run_traces_left_out: int = 0
+
+
 class TraceIds(msgspec.Struct, forbid_unknown_fields=True):
     trace_ids: Annotated[list[str], Meta(max_length=1000)]
 
 
 class NewAssessment(msgspec.Struct, forbid_unknown_fields=True):
-    """A client that makes the `assessment_id` can repeat the request safely."""
+    """A client that makes the `assessment_id` can repeat the request safely. A review gets its id from the server."""
 
     kind: AssessmentKind
     name: str
@@ -56,6 +66,10 @@ class NewAssessment(msgspec.Struct, forbid_unknown_fields=True):
     rationale: str | None = None
     span_id: str | None = None
     assessment_id: Annotated[str, Meta(min_length=1, max_length=255)] | None = None
+
+
+class AssessmentId(msgspec.Struct, forbid_unknown_fields=True):
+    assessment_id: str
 
 
 class ModelPrice(msgspec.Struct, forbid_unknown_fields=True):
@@ -130,6 +144,13 @@ class SaveRule(msgspec.Struct, forbid_unknown_fields=True):
     revision: Cap | None = None
 
 
+class RulePause(msgspec.Struct):
+    """A time in which a rule skipped traces. `until` is None while the rule is still paused."""
+
+    since: datetime
+    until: datetime | None
+
+
 class RuleInfo(msgspec.Struct):
     rule_id: str
     revision: int
@@ -139,8 +160,9 @@ class RuleInfo(msgspec.Struct):
     settings: RuleSettings
     create_time: datetime
     created_by: str
-    # Why its owner's rights do not let it act now.
+    # Why it cannot capture now: its dataset is deleted, or its owner lacks a right.
     blocked: str | None = None
+    last_pause: RulePause | None = None
 
 
 class RuleCounts(msgspec.Struct):
@@ -193,10 +215,12 @@ class PreviewItem(msgspec.Struct):
 
 
 class BackfillRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """Each bound is an ISO 8601 time or a duration ago."""
+    """Each bound is an ISO 8601 time or a duration ago. `since` and `until` bound the start of a trace."""
 
     since: str | None = None
     until: str | None = None
+    # Takes only the traces that arrived or got an assessment since then, however long ago they started.
+    changed_since: str | None = None
 
 
 class MetricPoint(msgspec.Struct, gc=False):

@@ -69,7 +69,7 @@ class LogsReceived(SentEvent):
 
 
 class AssessmentLogged(SentEvent):
-    """Feedback, an expectation or a score; `value` is JSON. It replaces an earlier one with its id."""
+    """Feedback, a review, a score or an expectation; `value` is JSON. It replaces an earlier one with its id."""
 
     trace_id: str
     assessment_id: str

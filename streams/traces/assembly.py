@@ -84,11 +84,7 @@ def assemble(parts: list[TracePart]) -> Trace | None:
     if annotated:
         annotation = annotation_of(parts)
         apply_metadata(trace, annotation.metadata)
-        trace.assessments = [
-            each
-            for each in trace.assessments
-            if annotation.assessments.get(each.assessment_id, {}) is not None
-        ]
+        trace.assessments = annotation.without_removed(trace.assessments)
     return trace
 
 
@@ -110,7 +106,8 @@ def load_traces(
                 each.assessment_id: each
                 for each in (*copy.assessments, *(later.assessments if later else ()))
             }
-            found[trace_id] = msgspec.structs.replace(copy, assessments=list(by_id.values()))
+            assessments = annotation_of(since).without_removed(by_id.values())
+            found[trace_id] = msgspec.structs.replace(copy, assessments=assessments)
     return {trace.trace_id: trace for trace in visibility.visible_traces(database, found.values())}
 
 

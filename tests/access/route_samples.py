@@ -99,6 +99,7 @@ def _bodies(it):
         "/v1/traces/get": {"trace_ids": [it.trace_id]},
         "/v1/traces/delete": {"trace_ids": [it.trace_id]},
         "/v1/traces/{trace_id}/assessments": {"kind": "feedback", "name": "x", "value": 1},
+        "/assessments/remove": {"assessment_id": "a"},
         "/v1/rules": {"name": new, "dataset": it.dataset.name, "settings": {"paused": True}},
         "/rules/preview": {"settings": {"experiment": name}},
         "/v1/runs": {"name": "x", "experiment": name},

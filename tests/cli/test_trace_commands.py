@@ -19,13 +19,21 @@ def test_from_a_trace_to_a_record(server, ds, name):
     server.cli("trace", "expect", bad, "expected_response", "The right answer")
     where = ("--experiment", name, "--filter", "feedback.thumbs_up = false")
     assert [trace["trace_id"] for trace in as_json("trace", "list", *where)] == [bad]
+    server.cli("trace", "review", bad, "thumbs_up", "true")
     shown = server.cli("trace", "show", bad).stdout
+    [review_id] = [word for word in shown.split() if word.startswith("evalog-review-")]
+    server.cli("trace", "remove-assessment", bad, review_id)
+    assert [each["kind"] for each in as_json("trace", "show", bad)["assessments"]] == [
+        "feedback",
+        "expectation",
+    ]
     assert ("  ChatCompletion" in shown, "wrong" in shown) == (True, True)
     assert [item["record"]["inputs"] for item in as_json("rule", "preview", *where)] == [{"question": "bad"}]
     server.cli("rule", "create", name, "--dataset", name, *where, "--max-total", 5)
     server.cli("rule", "pause", name)
     server.cli("rule", "edit", name, "--clear", "max-total", "--sample-rate", 1)
     assert as_json("rule", "backfill", name, "--since", "1h")["captured"] == 1
+    assert as_json("rule", "backfill", name, "--last-pause")["matched"] == 0
     rule = as_json("rule", "show", name)
     assert (rule["paused"], rule["max_total"], rule["redact"], rule["captured"]) == (True, None, True, 1)
     assert name in server.cli("rule", "list").stdout

@@ -33,7 +33,7 @@ def test_old_answers_survive_later_writes_merges_and_the_loss_of_clickhouse(
             ds.versions()[:4],
             [(each.records(), each.records("tags.round = '1'")) for each in old],
             list(ds.diff(1, 4)),
-            evalog.search_traces(),
+            evalog.search_traces(include_runs=True),
             evalog.query_metrics("latency_ms", "p95"),
         )
 

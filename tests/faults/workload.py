@@ -195,7 +195,7 @@ class Workload:
                 ]
                 for key, each in self._datasets.items()
             },
-            traces=[trace for trace in evalog.list_traces() if not trace.run_id],
+            traces=list(evalog.list_traces()),
             captured=[record.source["trace"]["trace_id"] for record in self._captured],
             ever_captured=sum(version.added for version in self._captured.versions()),
             runs=runs,

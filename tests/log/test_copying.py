@@ -21,7 +21,7 @@ def everything():
     datasets = {ds.name: (ds.versions(), list(ds)) for ds in evalog.search_datasets()}
     runs = {run.id: (run.metrics, list(run.lines())) for run in evalog.search_runs()}
     points = evalog.query_metrics("latency_ms", aggregate="sum", since="1h")
-    return datasets, runs, list(evalog.search_traces()), [point for point in points if point.value]
+    return datasets, runs, evalog.search_traces(include_runs=True), [point for point in points if point.value]
 
 
 def fill(server):
@@ -93,7 +93,7 @@ def test_a_backup_made_under_load_restores_to_a_whole_history(embedded, tmp_path
         versions = evalog.get_dataset("golden").versions()
         assert len(versions) >= len(acknowledged)
         assert versions == history[: len(versions)]
-        assert (evalog.count_traces(), len(evalog.search_runs())) == (5, 1)
+        assert (evalog.count_traces(include_runs=True), len(evalog.search_runs())) == (5, 1)
         evalog.update_connection("mine", configs={"needs": "the key"})
     finally:
         restored.kill()

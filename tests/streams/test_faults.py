@@ -105,7 +105,7 @@ def test_capture_keeps_its_promises_through_kill_9_and_rebuild(own_server):
             ds.records(),
             ds.log(),
             rule.counts(),
-            evalog.search_traces(),
+            evalog.search_traces(include_runs=True),
             evalog.query_metrics("latency_ms", "p95"),
         )
 

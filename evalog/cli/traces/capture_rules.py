@@ -28,7 +28,11 @@ _settings = together(
 _PAUSE_RESUME_DELETE = pause_resume_delete(
     "rule",
     evalog.get_capture_rule,
-    pause="Stop a rule for now.",
+    notes={
+        "pause": "It skips the traces that arrive until it is resumed.",
+        "resume": "To take the traces that it skipped, run `evalog rule backfill NAME --last-pause`.",
+    },
+    pause="Stop a rule for now. It skips the traces that arrive meanwhile.",
     resume="Let a paused rule take traces again, from now on.",
     delete="Delete a rule. Its records stay.",
 )
@@ -116,10 +120,14 @@ def preview(name: str | None, since: str | None, limit: int, as_json: bool, **se
 @rule.command()
 @click.argument("name")
 @since_until
+@option("--last-pause", is_flag=True, help="Take the traces that the rule's last pause skipped.")
 @as_json
-def backfill(name: str, since: str | None, until: str | None, as_json: bool) -> None:
+def backfill(name: str, since: str | None, until: str | None, last_pause: bool, as_json: bool) -> None:
     """Apply a rule to earlier traces."""
-    counts = evalog.get_capture_rule(name).backfill(since, until)
+    if last_pause and (since or until):
+        raise click.UsageError("--last-pause cannot be combined with --since or --until")
+    found = evalog.get_capture_rule(name)
+    counts = found.backfill_pause() if last_pause else found.backfill(since, until)
     if not as_json:
         say(
             f"Added {counts.added} of {counts.matched} matching traces; {counts.already_captured} were captured before"

@@ -26,7 +26,9 @@ from evalog.cli.common.output import (
     print_version,
     say,
 )
+from evalog.schemas.api.traces import TraceCount
 from evalog.schemas.traces import STATUS_ERROR, Span
+from evalog.sdk.traces.reading import count_with_left_out
 
 _TRACE_FACTS = (
     *("trace_id", "experiment", "name", "latency_ms", "question", "answer", "model", "input_tokens"),
@@ -40,21 +42,37 @@ def trace() -> None:
     """Search, read, judge and delete traces."""
 
 
+_include_runs = option("--include-runs", is_flag=True, help="Include the traces of evaluation runs.")
+
+
+def _say_left_out(counted: TraceCount) -> None:
+    if number := counted.run_traces_left_out:
+        say(f"Traces of evaluation runs left out: {number:,}. --include-runs includes them.", err=True)
+
+
 @trace.command("list")
 @trace_selection
+@_include_runs
+@option("--sort", metavar="FIELD", help="latency_ms, cost, tokens or start_time; -cost is descending.")
 @option("--limit", "-n", type=click.IntRange(1), default=50)
 @as_json
-def list_(as_json: bool, **query: Any) -> None:
-    """List traces, newest first."""
-    columns = fields("trace_id", "start_time", "experiment", "latency_ms", "error", "question", "answer")
-    print_list(evalog.list_traces(**query), as_json, columns, "No traces")
+def list_(sort: str | None, limit: int, as_json: bool, **query: Any) -> None:
+    """List traces, newest first unless they are sorted."""
+    columns = fields("trace_id", "start_time", "experiment", "user_id", "latency_ms", "cost", "error")
+    columns |= fields("question", "answer")
+    print_list(evalog.list_traces(sort=sort, limit=limit, **query), as_json, columns, "No traces")
+    if not query["include_runs"]:
+        _say_left_out(count_with_left_out(**query))
 
 
 @trace.command()
 @trace_selection
+@_include_runs
 def count(**query: Any) -> None:
     """Count traces."""
-    say(str(evalog.count_traces(**query)))
+    counted = count_with_left_out(**query)
+    say(str(counted.count))
+    _say_left_out(counted)
 
 
 def _span_rows(spans: list[Span]) -> list[tuple[str, float, str]]:
@@ -84,7 +102,7 @@ def show(trace_id: str, as_json: bool) -> None:
     print_table(("span", "ms", "status"), _span_rows(found.spans))
     if found.assessments:
         say("")
-        columns = ("kind", "name", "value", "author", "rationale")
+        columns = ("kind", "name", "value", "author", "rationale", "assessment_id")
         print_table(columns, map(attrgetter(*columns), found.assessments))
     return None
 
@@ -100,8 +118,24 @@ _assessment = together(
 @trace.command()
 @_assessment
 def feedback(**assessment: Any) -> None:
-    """Log feedback on a trace. VALUE is JSON, or else text."""
+    """Log a user's feedback on a trace. VALUE is JSON, or else text."""
     say(f"Logged {evalog.log_feedback(**assessment).name}")
+
+
+@trace.command()
+@_assessment
+def review(**assessment: Any) -> None:
+    """Log your own review of a trace. VALUE is JSON, or else text."""
+    say(f"Logged {evalog.log_review(**assessment).name}")
+
+
+@trace.command("remove-assessment")
+@click.argument("trace_id")
+@click.argument("assessment_id")
+def remove_assessment(trace_id: str, assessment_id: str) -> None:
+    """Remove a wrong assessment. `evalog trace show` lists their ids."""
+    evalog.remove_assessment(trace_id, assessment_id)
+    say("Removed")
 
 
 @trace.command()

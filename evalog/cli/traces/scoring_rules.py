@@ -27,6 +27,7 @@ _COLUMNS = (
 _PAUSE_RESUME_DELETE = pause_resume_delete(
     "scoring rule",
     evalog.get_scoring_rule,
+    notes={"pause": "The traces that arrive until it is resumed will not be scored."},
     pause="Stop scoring for now.",
     resume="Score traces again, from now on.",
     delete="Delete a rule. Its scores stay.",

@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack
 import msgspec
 
 from evalog.schemas.api.traces import BackfillCounts, PreviewItem, RuleCounts, RuleInfo, RuleSettings
+from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.values import JsonObject
 from evalog.sdk.client import Client, Moment, current_client, moment_text
 from evalog.sdk.datasets.reader import DatasetReader
@@ -103,12 +104,20 @@ class CaptureRule:
         self.info = self._client.post("/rules", RuleInfo, {**rule, "dataset": target, "settings": settings})
 
     def pause(self) -> None:
-        """Stops capturing until `resume` is called."""
+        """Stops capturing until `resume` is called. The traces that arrive meanwhile are skipped."""
         self.update(paused=True)
 
     def resume(self) -> None:
-        """Captures traces again from now on. Use `backfill` for those that arrived during the pause."""
+        """Captures traces again from now on. `backfill_pause` takes those that the pause skipped."""
         self.update(paused=False)
+
+    def backfill_pause(self) -> BackfillCounts:
+        """Applies the rule to the traces that arrived, or got an assessment, since its last pause began."""
+        self.info = self._client.get("/rules/find", RuleInfo, name=self.rule_id)
+        if self.info.last_pause is None:
+            raise InvalidInputError(f"the rule {self.name!r} has never been paused")
+        since = moment_text(self.info.last_pause.since)
+        return self._client.post(f"/rules/{self.rule_id}/backfill", BackfillCounts, {"changed_since": since})
 
     def delete(self) -> None:
         """Deletes the rule. The records that it made are kept."""

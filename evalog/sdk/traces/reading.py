@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from evalog.schemas.api.datasets import Count
-from evalog.schemas.api.traces import TracePage, TraceSummary
+from evalog.schemas.api.traces import TraceCount, TracePage, TraceSummary
 from evalog.schemas.sequences import batches
 from evalog.schemas.traces import Trace, parse_trace_id
 from evalog.sdk.client import Moment, current_client, moment_text, page_size
@@ -50,13 +49,20 @@ def list_traces(
     since: Moment | None = None,
     until: Moment | None = None,
     limit: int | None = None,
+    sort: str | None = None,
+    include_runs: bool = False,
 ) -> Iterator[TraceSummary]:
-    """Streams summaries of the matching traces, newest first. This is much quicker than `search_traces`."""
-    size = page_size(limit, 1000)
+    """Streams summaries of the matching traces. This is much quicker than `search_traces`.
+
+    They come newest first, unless `sort` is "latency_ms", "cost", "tokens" or "start_time", with "-" before it for
+    descending. The traces of evaluation runs are left out, unless `include_runs` is set or the filter mentions run_id.
+    """
     pages = current_client().pages(
         "/traces",
         TracePage,
-        limit=size,
+        limit=page_size(limit, 1000),
+        sort=sort,
+        include_runs=include_runs,
         **trace_query(filter=filter, experiment=experiment, since=since, until=until),
     )
     return islice(chain.from_iterable(page.traces for page in pages), limit)
@@ -69,10 +75,20 @@ def search_traces(
     since: Moment | None = None,
     until: Moment | None = None,
     limit: int | None = None,
+    sort: str | None = None,
+    include_runs: bool = False,
 ) -> list[Trace]:
-    """Returns the matching traces in full, newest first."""
-    found = list_traces(filter, experiment, since=since, until=until, limit=limit)
+    """Returns in full the traces that `list_traces` finds, which by default leaves out those of evaluation runs."""
+    found = list_traces(
+        filter, experiment, since=since, until=until, limit=limit, sort=sort, include_runs=include_runs
+    )
     return read_traces(summary.trace_id for summary in found)
+
+
+def count_with_left_out(*, include_runs: bool, **selection: Any) -> TraceCount:
+    """`selection` holds the arguments of `trace_query`."""
+    query = trace_query(**selection)
+    return current_client().get("/traces/count", TraceCount, include_runs=include_runs, **query)
 
 
 def count_traces(
@@ -81,14 +97,9 @@ def count_traces(
     *,
     since: Moment | None = None,
     until: Moment | None = None,
+    include_runs: bool = False,
 ) -> int:
-    """Counts the matching traces."""
-    return (
-        current_client()
-        .get(
-            "/traces/count",
-            Count,
-            **trace_query(filter=filter, experiment=experiment, since=since, until=until),
-        )
-        .count
-    )
+    """Counts the traces that `list_traces` finds, which by default leaves out those of evaluation runs."""
+    return count_with_left_out(
+        filter=filter, experiment=experiment, since=since, until=until, include_runs=include_runs
+    ).count

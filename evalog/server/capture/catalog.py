@@ -4,10 +4,10 @@ import msgspec
 from msgspec.structs import replace
 
 from evalog.projections.traces.search import Periods
-from evalog.schemas.api.traces import RuleSettings
+from evalog.schemas.api.traces import RulePause, RuleSettings
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, NotFoundError
 from evalog.schemas.events.catalog import CaptureRuleDeleted, CaptureRuleSaved
-from evalog.schemas.names import namespace_of
+from evalog.schemas.names import namespace_of, to_datetime
 from evalog.schemas.settings.capture import CaptureSettingsV1
 from evalog.server.access.catalog import principal_of
 from evalog.server.access.delegation import ReadScope, why_owner_is_blocked
@@ -32,6 +32,15 @@ class RuleEntry(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def scope(self) -> ReadScope:
         return ReadScope.of_rule(self.owner, self.settings)
+
+    @property
+    def last_pause(self) -> RulePause | None:
+        """A rule that was created paused has been so since its creation."""
+        since = max((end for _, end in self.active if end is not None), default=self.created)
+        if self.settings.paused:
+            return RulePause(to_datetime(since), None)
+        resumed = self.active[-1][0]
+        return RulePause(to_datetime(since), to_datetime(resumed)) if resumed > self.created else None
 
 
 class CaptureRuleCatalog(Section):

@@ -15,7 +15,7 @@ from evalog.schemas.api import traces as api
 from evalog.schemas.errors import NotFoundError, PermissionDeniedError
 from evalog.schemas.events.access import Level
 from evalog.schemas.events.catalog import CaptureRuleDeleted, CaptureRuleSaved
-from evalog.schemas.names import check_name, now_ms, to_datetime
+from evalog.schemas.names import check_name, now_ms, parse_moment, to_datetime
 from evalog.schemas.sequences import batches
 from evalog.server.access.caller import Caller
 from evalog.server.access.delegation import ReadScope, owners_visibility
@@ -48,16 +48,19 @@ class CaptureRules(Service):
 
     def _info(self, rule: RuleEntry) -> api.RuleInfo:
         catalog = self._catalog.state
+        dataset = catalog[DatasetCatalog].find(rule.dataset_id)
+        deleted = f"its dataset {dataset.name!r} is deleted" if dataset.deleted else None
         return api.RuleInfo(
             rule_id=rule.rule_id,
             revision=rule.revision,
             name=rule.name,
             dataset_id=rule.dataset_id,
-            dataset=catalog[DatasetCatalog].find(rule.dataset_id).name,
+            dataset=dataset.name,
             settings=rule.settings,
             create_time=to_datetime(rule.created),
             created_by=rule.created_by,
-            blocked=catalog[CaptureRuleCatalog].why_blocked(rule),
+            blocked=deleted or catalog[CaptureRuleCatalog].why_blocked(rule),
+            last_pause=rule.last_pause,
         )
 
     def _may_see(self, rule: RuleEntry) -> bool:
@@ -166,6 +169,8 @@ class CaptureRules(Service):
         bounds = trace_query(since=request.since, until=request.until)
         query, search = rule_query(rule.settings, bounds.since, bounds.until), self._traces.searcher()
         query = query._replace(visibility=owners_visibility(self._catalog.state, rule.owner))
+        if request.changed_since:
+            query = query._replace(changed_since=parse_moment(request.changed_since))
         found: list[TraceSortKey] = []
         while page := search.settled(query, found[-1] if found else None, _BACKFILL_PAGE):
             found += page

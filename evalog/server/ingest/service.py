@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evalog.formats.traces.summary import model_of
+from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.events.traces import (
     AssessmentLogged,
@@ -16,6 +17,7 @@ from evalog.schemas.events.traces import (
 )
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import DEFAULT_EXPERIMENT, now_ms
+from evalog.schemas.reviews import REVIEW_PREFIX
 from evalog.schemas.traces import Annotation, Assessment, LogRecord, Span
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.rights import Rights
@@ -138,6 +140,8 @@ class Ingest(Service):
         sender = self._sender_experiments()
 
         def logged(each: Assessment) -> AssessmentLogged:
+            if each.kind != "review" and each.assessment_id.startswith(REVIEW_PREFIX):
+                raise InvalidInputError("this id is that of a review, which only its reviewer can replace")
             return AssessmentLogged(
                 trace_id=each.trace_id,
                 assessment_id=each.assessment_id,

@@ -19,6 +19,7 @@ from evalog.server.access.delegation import ReadScope
 from evalog.server.access.rights import Rights
 from evalog.server.connections.vault import Vault
 from evalog.server.runs.pinned_flows import PinnedFlows
+from evalog.server.saved_flows.library import FlowLibrary
 from evalog.server.scoring.catalog import ScoringRuleCatalog
 from evalog.server.scoring.rule_scorer import RuleScorer, score_names
 from evalog.server.traces.service import Traces
@@ -28,12 +29,16 @@ from evalog.streams.logs.base import TRACES
 from evalog.streams.processors.running import Processors
 
 
-def _snapshot(new: api.NewScoringRule) -> FlowSnapshot:
+def _snapshot(new: api.NewScoringRule, library: FlowLibrary) -> FlowSnapshot:
+    if new.flow_id is not None:
+        if new.flow_files is not None:
+            raise InvalidInputError("give only one of flow_id and flow_files")
+        return FlowSnapshot(library.open(new.flow_id, new.flow_version).files)
     if new.flow_files is None:
         # Any other name would have the server read a path of the caller's choosing.
         if new.settings.flow not in gallery_names():
             raise InvalidInputError(
-                f"without flow_files, the flow must be one of the gallery, {GALLERY_PREFIX}NAME"
+                f"without flow_files or flow_id, the flow must be one of the gallery, {GALLERY_PREFIX}NAME"
             )
         return load_flow(new.settings.flow).snapshot()
     if omitted := next(iter(new.flow_files.omitted), None):
@@ -48,6 +53,7 @@ class ScoringRules(Service):
     _vault: Vault
     _traces: Traces
     _pinned_flows: PinnedFlows
+    _library: FlowLibrary
     _rights: Rights
 
     def all(self) -> list[api.ScoringRuleInfo]:
@@ -73,7 +79,7 @@ class ScoringRules(Service):
         ReadScope.of_rule(self._rights.principal, new.settings).require(
             self._catalog.current(), self._rights, "write"
         )
-        settings, snapshot = new.settings, _snapshot(new)
+        settings, snapshot = new.settings, _snapshot(new, self._library)
         self._traces.searcher().try_out(TraceQuery(settings.filter, settings.experiment))
         with RuleScorer(
             msgspec.structs.replace(settings, concurrency=1), snapshot, self._vault.connection

@@ -6,8 +6,8 @@ from litestar.di import Provide
 from litestar.params import Parameter
 
 from evalog.projections.traces.search import TraceQuery
+from evalog.projections.traces.sorting import NEWEST_FIRST
 from evalog.schemas.api import traces as api
-from evalog.schemas.api.datasets import Count
 from evalog.schemas.traces import Assessment, Trace
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
@@ -33,16 +33,26 @@ def allowed_query(
 routes = Routes(API, tags=["traces"], dependencies={"chosen": Provide(allowed_query, sync_to_thread=False)})
 
 
-@routes.get("/traces", access=Access.DATA, description="Newest first.")
+@routes.get(
+    "/traces",
+    access=Access.DATA,
+    description="""`sort` is start_time, latency_ms, cost or tokens, with "-" before it for descending. With
+    `include_runs=false`, the traces of evaluation runs are left out unless the filter mentions run_id.""",
+)
 def search_traces(
-    traces: Traces, chosen: TraceQuery, page: str | None = None, limit: Limit = 100
+    traces: Traces,
+    chosen: TraceQuery,
+    include_runs: bool = True,
+    sort: str = NEWEST_FIRST,
+    page: str | None = None,
+    limit: Limit = 100,
 ) -> api.TracePage:
-    return traces.page(chosen, page, limit)
+    return traces.page(chosen._replace(production=not include_runs), sort, page, limit)
 
 
 @routes.get("/traces/count", access=Access.DATA)
-def count_traces(traces: Traces, chosen: TraceQuery) -> Count:
-    return Count(traces.searcher().count(chosen))
+def count_traces(traces: Traces, chosen: TraceQuery, include_runs: bool = True) -> api.TraceCount:
+    return traces.searcher().count_with_left_out(chosen._replace(production=not include_runs))
 
 
 @routes.post("/traces/get", access=Access.DATA, description="Whole traces, without those that do not exist.")
@@ -71,6 +81,11 @@ def assess_trace(
     ] = VISIBLE_SECONDS,
 ) -> Assessment:
     return traces.assess(caller, trace_id, data, wait_seconds=wait_seconds)
+
+
+@routes.post("/traces/{trace_id:str}/assessments/remove", access=Access.DATA)
+def remove_assessment(traces: Traces, caller: Caller, trace_id: str, data: api.AssessmentId) -> None:
+    traces.remove_assessment(caller, trace_id, data.assessment_id)
 
 
 @routes.get("/metrics", access=Access.DATA)

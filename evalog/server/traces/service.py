@@ -17,12 +17,19 @@ from evalog.projections.traces.field_names import field_names
 from evalog.projections.traces.search import TraceQuery, TraceSearch, is_deleted
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api.traces import MetricPoint, NewAssessment, TracePage
-from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
+from evalog.schemas.errors import (
+    InvalidInputError,
+    NotFoundError,
+    PermissionDeniedError,
+    TooLargeError,
+    UnavailableError,
+)
 from evalog.schemas.events.traces import TracesDeleted
 from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
 from evalog.schemas.names import check_name, now_ms, parse_duration, parse_moment, to_datetime
 from evalog.schemas.records import check_expectation, check_not_blank
-from evalog.schemas.traces import Assessment, Trace, parse_trace_id
+from evalog.schemas.reviews import review_id
+from evalog.schemas.traces import Annotation, Assessment, Trace, parse_trace_id
 from evalog.schemas.values import encode_exactly
 from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
@@ -90,9 +97,9 @@ class Traces(Service):
             return found[0]
         raise NotFoundError(f"there is no trace {trace_id}")
 
-    def page(self, query: TraceQuery, page: str | None, limit: int) -> TracePage:
-        after = read_token(page, tuple[Annotated[int, msgspec.Meta(le=0)], str]) if page else None
-        summaries, last = self.searcher().page(query, after, limit)
+    def page(self, query: TraceQuery, sort: str, page: str | None, limit: int) -> TracePage:
+        after = read_token(page, tuple[int, Annotated[int, msgspec.Meta(le=0)], str]) if page else None
+        summaries, last = self.searcher().page(query, sort, after, limit)
         return TracePage(summaries, page_token(*last) if last else None)
 
     def assess(
@@ -123,7 +130,10 @@ class Traces(Service):
             span_id=new.span_id,
         )
         self.refuse_read_only([trace_id])
-        offsets = self._ingest.assessments([assessment])
+        if new.kind == "review":
+            offsets = self._append_review(caller, assessment)
+        else:
+            offsets = self._ingest.assessments([assessment])
         if not wait_seconds:
             return assessment
         with suppress(UnavailableError):
@@ -131,6 +141,29 @@ class Traces(Service):
             if is_deleted(self._table_sets.current, assessment.trace_id):
                 raise NotFoundError(f"the trace {assessment.trace_id} has been deleted")
         return assessment
+
+    def _append_review(self, caller: Caller, review: Assessment) -> dict[int, int]:
+        if self._rights.ingest:
+            raise PermissionDeniedError("an ingest token can send feedback, but a review is a person's")
+        if review.value is None:
+            raise InvalidInputError("a review needs a value; to take one back, remove it")
+        review.assessment_id = review_id(review.trace_id, review.name, caller.actor)
+        self._ingest.assessments([review])
+        # The reviewer's earlier review had the same id, and may have been removed.
+        restored = Annotation(assessments={review.assessment_id: {}})
+        return self._ingest.annotations({review.trace_id: restored}, caller.actor)
+
+    def remove_assessment(self, caller: Caller, trace_id: str, assessment_id: str) -> None:
+        """It needs write on the trace's experiment, or manage to remove someone else's review."""
+        trace = self.get(trace_id)
+        self._rights.require_experiment("write", trace.experiment)
+        found = next((each for each in trace.assessments if each.assessment_id == assessment_id), None)
+        if found is None:
+            raise NotFoundError(f"the trace {trace.trace_id} has no assessment {assessment_id[:255]!r}")
+        if found.kind == "review" and assessment_id != review_id(trace.trace_id, found.name, caller.actor):
+            self._rights.require_experiment("manage", trace.experiment)
+        removal = Annotation(assessments={assessment_id: None})
+        self.wait_until_visible(self._ingest.annotations({trace.trace_id: removal}, caller.actor))
 
     def delete(self, caller: Caller, trace_ids: Sequence[str]) -> None:
         if (managed := self._rights.experiments_with("manage")) is not None:

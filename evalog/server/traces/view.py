@@ -35,10 +35,11 @@ class SpanView(msgspec.Struct):
 
 
 class TraceView(msgspec.Struct):
-    """`trace` comes without its spans and log records."""
+    """`trace` comes without its spans and log records. `reviews` has the consensus for each name."""
 
     trace: Trace
     spans: list[SpanView]
+    reviews: JsonObject
 
 
 def _depth_first(tree: Tree) -> Iterator[tuple[Step, int]]:
@@ -81,4 +82,4 @@ def _span_view(step: Step, depth: int, origin_ns: int) -> SpanView:
 def view_of(trace: Trace) -> TraceView:
     steps = _depth_first(Tree(trace.spans, trace.logs))
     spans = [_span_view(step, depth, trace.start_ns) for step, depth in steps]
-    return TraceView(msgspec.structs.replace(trace, spans=[], logs=[]), spans)
+    return TraceView(msgspec.structs.replace(trace, spans=[], logs=[]), spans, trace.values("review"))

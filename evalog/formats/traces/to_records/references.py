@@ -27,7 +27,7 @@ _TRACE_FIELDS = (
     *("input_tokens", "output_tokens", "cost", "latency_ms", "error", "error_message"),
     *("session_id", "user_id", "run_id", "inputs", "outputs", "documents", "tool_calls"),
 )
-_ASSESSMENT_KINDS = ("feedback", "expectations", "scores")
+_ASSESSMENT_KINDS = ("feedback", "expectations", "scores", "reviews")
 _SPAN_FIELDS: dict[str, Callable[[Step], Any]] = {
     "span_id": lambda step: step.span.span_id,
     "name": lambda step: step.span.name,
@@ -100,6 +100,8 @@ def _trace_field(trace: Trace, field: str) -> Any:
             return trace.values("expectation")
         case "scores":
             return trace.values("score")
+        case "reviews":
+            return trace.values("review")
         case "context":
             return retrieved_text(trace)
         case "attributes" | "resource":

@@ -8,6 +8,7 @@ import msgspec
 
 from evalog.schemas.api.traces import NewAssessment
 from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.reviews import REVIEW_PREFIX
 from evalog.schemas.traces import Annotation, AssessmentKind, parse_trace_id
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.caller import Caller
@@ -94,6 +95,13 @@ class Annotator(Service):
     def annotate(self, caller: Caller, trace_ids: list[str], annotation: Annotation) -> None:
         self._traces.refuse_read_only(trace_ids)
         self._ingest.annotations(dict.fromkeys(map(parse_trace_id, trace_ids), annotation), caller.actor)
+
+    def remove_assessment(self, caller: Caller, trace_id: str, assessment_id: str) -> None:
+        """MLflow's client may remove an assessment that is not readable yet. A review needs a check of its author."""
+        if assessment_id.startswith(REVIEW_PREFIX):
+            self._traces.remove_assessment(caller, trace_id, assessment_id)
+        else:
+            self.annotate(caller, [trace_id], Annotation(assessments={assessment_id: None}))
 
     def save_assessment(self, caller: Caller, trace_id: str, new: NewMlflowAssessment) -> JsonObject:
         if (given := new.expectation or new.feedback) is None:

@@ -169,5 +169,5 @@ def update_assessment(
 
 @routes.delete(_ASSESSMENT, access=Access.DATA)
 def delete_assessment(annotator: Annotator, caller: Caller, trace_id: str, assessment_id: str) -> JsonObject:
-    annotator.annotate(caller, [trace_id], Annotation(assessments={assessment_id: None}))
+    annotator.remove_assessment(caller, trace_id, assessment_id)
     return {}
