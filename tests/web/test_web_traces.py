@@ -9,6 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from playwright.sync_api import expect
 
 import evalog
+from tests.authoring.flow_api import FlowApi, answering
 from tests.support.processes import eventually
 from tests.support.spans import chat_trace, post_body, send
 from tests.web.pages import button, field
@@ -74,17 +75,18 @@ def test_the_window_shows_spans_timings_messages_and_documents(app, server):
     expect(field(app.dialog, "Messages")).to_contain_text(trace.answer)
 
 
-def test_feedback_and_expectations_are_logged(app, server, name):
+def test_reviews_and_expectations_are_logged_and_leave_the_users_feedback(app, server, name):
     [trace_id] = send(server, name, chat_trace("How long?"))
+    evalog.log_feedback(trace_id, "thumbs_up", False)
     app.open("traces")
     app.click("How long?")
     logged = field(app.dialog, "Assessments").get_by_role("article")
     field(app.dialog, "Reason (optional)").fill("Too vague")
-    app.click("Bad")
+    app.click("Good")
     expect(logged).to_contain_text(["Too vague"])
     field(app.dialog, "Name").fill("order")
     field(app.dialog, "Value").fill("9007199254740993")
-    app.click("Add feedback")
+    app.click("Add review")
     expect(logged).to_contain_text(["9007199254740993", "thumbs_up"])
     expect(field(app.dialog, "Value")).to_have_value("")
     app.click("Expectation")
@@ -93,9 +95,82 @@ def test_feedback_and_expectations_are_logged(app, server, name):
     app.click("Add expectation")
     expect(field(app.dialog, "Value")).to_have_value("")
     trace = evalog.get_trace(trace_id)
-    assert trace.values("feedback") == {"thumbs_up": False, "order": 9007199254740993}
+    assert trace.values("feedback") == {"thumbs_up": False}
+    assert trace.values("review") == {"thumbs_up": True, "order": 9007199254740993}
     assert trace.values("expectation") == {"expected_facts": ["Five days", "Free"]}
+
+    button(logged.filter(has_text="9007199254740993"), "Remove this review").click()
+    app.submit("Remove")
+    expect(logged).to_have_count(3)
     app.submit("Close")
+    expect(app.rows.locator(".badge")).to_have_text(["thumbs_up: false", "thumbs_up: true"])
+
+
+def test_back_and_closing_keep_what_was_typed(app, server, name):
+    send(server, name, chat_trace("First"), chat_trace("Second"))
+    app.open("traces")
+    app.click("First")
+    app.click("Expectation")
+    field(app.dialog, "Value").fill("A long answer")
+    app.page.go_back()
+    app.click("Second")
+    expect(field(app.dialog, "Value")).to_have_value("")
+    app.submit("Close")
+    app.click("First")
+    expect(field(app.dialog, "Value")).to_have_value("A long answer")
+    app.submit("Close")
+
+    app.click("Create rule")
+    field(app.dialog, "Name").fill("half-made")
+    app.page.evaluate("history.back()")
+    app.click("Keep editing")
+    expect(field(app.dialog, "Name")).to_have_value("half-made")
+    app.submit("Cancel")
+
+
+def test_a_failed_child_span_is_named_and_opened_also_on_a_phone(app, server, name):
+    root, call = chat_trace("Where is it?", error=True)
+    call.status.code, call.status.message = 2, "Rate limit reached"
+    [trace_id] = send(server, name, [root, call])
+    app.page.set_viewport_size({"width": 390, "height": 800})
+    app.open(f"traces?trace={trace_id}")
+    failures, shown = field(app.dialog, "Failed spans"), field(app.dialog, "Span")
+    expect(failures).to_have_text("ChatCompletion failed: Rate limit reached")
+    expect(shown.get_by_role("heading", level=2)).to_have_text("ChatCompletion")
+    app.page.get_by_role("treeitem").first.click()
+    expect(shown.get_by_role("heading", level=2)).to_have_text("answer")
+    failures.get_by_role("button").click()
+    expect(shown.get_by_role("alert")).to_have_text("Rate limit reached")
+    for pane in (shown, field(app.dialog, "New assessment")):
+        assert 350 < pane.bounding_box()["width"] <= 390
+
+
+def test_the_list_shows_users_and_errors_sorts_and_leaves_out_runs(app, server, name):
+    failed = chat_trace("Slow", latency_ms=900, error=True, root={"user.id": "u-7"})
+    failed[0].status.message = "Timed out"
+    of_a_run = chat_trace("Evaluated", latency_ms=50, root={"evalog.run_id": "some-run"})
+    send(
+        server,
+        name,
+        failed,
+        chat_trace("Dear", latency_ms=500, model="gpt-4o"),
+        chat_trace("Quick"),
+        of_a_run,
+    )
+    app.open("traces")
+    app.expect_rows("Quick", "Dear", "Slow")
+    app.expect_text("3 traces, and 1 of evaluation runs left out")
+    for text in ("Timed out", "u-7", "$0.0000045"):
+        expect(app.row("Slow")).to_contain_text(text)
+    app.click("Cost")
+    app.expect_rows("Dear", "Quick", "Slow")
+    app.click("Latency")
+    app.expect_rows("Slow", "Dear", "Quick")
+    field(app.page, "Include runs").click()
+    app.page.reload()
+    app.expect_rows("Slow", "Dear", "Quick", "Evaluated")
+    app.click("Latency")
+    app.expect_rows("Evaluated", "Quick", "Dear", "Slow")
 
 
 def test_selected_traces_go_into_a_dataset_made_on_the_spot(app, server, name):
@@ -169,3 +244,50 @@ def test_a_rule_is_paused_edited_and_deleted(app, ds, name):
     expect(rule).to_have_count(0)
     with pytest.raises(evalog.NotFoundError):
         evalog.get_capture_rule(name)
+
+
+def test_a_pause_says_what_it_skips_and_resume_offers_it_back(app, server, name):
+    dataset = evalog.create_dataset(name, experiment=name)
+    send(server, name, chat_trace("Before the rule"))
+    evalog.create_capture_rule(name, dataset, experiment=name)
+    app.open("rules")
+    rule = app.page.get_by_role("row").filter(has_text=name)
+    button(rule, "Pause").click()
+    expect(rule).to_contain_text("Traces are skipped")
+    send(server, name, chat_trace("During the pause"))
+    button(rule, "Resume").click()
+    app.click("Backfill the pause")
+    expect(button(rule, "Backfill the pause")).to_have_count(0)
+    assert [record.inputs for record in dataset] == [{"question": "During the pause"}]
+
+    evalog.delete_dataset(name)
+    expect(rule).to_contain_text("is deleted, so it skips every trace")
+    expect(rule.locator(".badge")).to_have_text(["Blocked"])
+
+
+def test_scoring_rules_are_made_from_the_gallery_or_a_saved_flow_and_show_why_they_fail(app, server, name):
+    owner = FlowApi(server)
+    owner.create(name, content=answering("return len(question)"))
+    app.open(f"rules#token={owner.token}")
+    for rule_name, flow in ((f"{name}-f1", "f1_score"), (f"{name}-own", name)):
+        app.click("Create scoring rule")
+        field(app.dialog, "Name").fill(rule_name)
+        field(app.dialog, "Flow").select_option(label=flow)
+        field(app.dialog, "Sample (%)").fill("100")
+        app.submit("Create rule")
+    [trace_id] = send(server, name, chat_trace("Four"))
+    f1, own = (app.page.get_by_role("row").filter(has_text=f"{name}-{end}") for end in ("f1", "own"))
+    expect(own.locator(".numeric")).to_have_text(["1", "0", "0", "0"])
+    assert list(evalog.get_trace(trace_id).values("score").values()) == [4]
+    expect(f1.locator(".numeric")).to_have_text(["0", "0", "0", "1"])
+    expect(f1.get_by_role("listitem")).to_contain_text("expected_response")
+
+    button(own, "Pause").click()
+    expect(own).to_contain_text("are not scored later")
+    assert evalog.get_scoring_rule(f"{name}-own").paused
+    button(own, "Resume").click()
+    expect(own).to_contain_text("Active")
+    for rule in (f1, own):
+        button(rule, "Delete").click()
+        app.submit("Delete")
+        expect(rule).to_have_count(0)

@@ -1,45 +1,29 @@
 import { useQuery } from "@tanstack/react-query";
-import { Ellipsis, Magnet, Pause, Pencil, Play, Plus, Rewind, Trash2 } from "lucide-react";
-import { useState } from "react";
+import { Ellipsis, Magnet, Pencil, Plus, Rewind, Trash2 } from "lucide-react";
 import { Link } from "react-router";
 import { api, type Api } from "../api/client";
 import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
 import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl } from "../shell/links";
-import { sinceOf, TIME_RANGES } from "../traces/timeRanges";
-import { Badge, bind, Button, Field, IconButton, options } from "../ui/controls";
-import { DeleteDialog, FormDialog } from "../ui/Dialog";
-import { count, plural } from "../ui/format";
+import { Button, IconButton } from "../ui/controls";
+import { DeleteDialog } from "../ui/Dialog";
+import { moment } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Empty, Loaded } from "../ui/states";
+import { useStored } from "../ui/stored";
 import { Table } from "../ui/Table";
+import { backfill, BackfillDialog } from "./BackfillDialog";
+import { CountCells, PauseButton, RuleCell } from "./parts";
 import { RuleDialog } from "./RuleDialog";
 import { OUTCOMES } from "./RulePreview";
+import { ScoringRules } from "./ScoringRules";
 
 type Rule = Api["RuleInfo"];
 type RuleDialogProps = { rule: Rule; onClose: () => void };
 
-const COUNTS = Object.entries({ matched: "Matched", ...OUTCOMES }) as ["matched" | keyof typeof OUTCOMES, string][];
-const COUNT_TITLES = COUNTS.map(([, title]) => title);
-
-function BackfillDialog({ rule: { rule_id, name, dataset }, onClose }: RuleDialogProps) {
-  const [range, setRange] = useState("7d");
-  const backfill = async () => {
-    const found = await api.post("/rules/{rule_id}/backfill", { path: { rule_id }, body: { since: sinceOf(range) } });
-    return `Captured ${count(found.captured ?? 0)} of ${plural(found.matched ?? 0, "matching trace")}`;
-  };
-  return (
-    <FormDialog title={`Backfill ${name}`} submitLabel="Backfill" onSubmit={backfill} onClose={onClose}>
-      <p className="muted">Adds earlier traces that match to {dataset}. Repeating it adds nothing twice.</p>
-      <Field label="Traces from">
-        <select autoFocus {...bind(range, setRange)}>
-          {options(TIME_RANGES)}
-        </select>
-      </Field>
-    </FormDialog>
-  );
-}
+const COUNTS = { matched: "Matched", ...OUTCOMES };
+const COUNT_TITLES = Object.values(COUNTS);
 
 function DeleteRuleDialog({ rule: { rule_id, name, dataset }, onClose }: RuleDialogProps) {
   const remove = () => api.delete("/rules/{rule_id}", { path: { rule_id } });
@@ -56,54 +40,59 @@ const DIALOGS = new Map<string, (props: RuleDialogProps) => React.ReactNode>([
   ["delete", DeleteRuleDialog],
 ]);
 
+/** Offers the traces that were skipped since `since`. `onAnswered` is called once they are taken or declined. */
+function BackfillOffer({ ruleId, since, onAnswered }: { ruleId: string; since: string; onAnswered: () => void }) {
+  const take = useAction(async () => {
+    const result = await backfill(ruleId, { changed_since: since });
+    onAnswered();
+    return result;
+  });
+  return (
+    <div className="row wraps notice warning">
+      <span>It skipped the traces of its pause, which began {moment(since)}.</span>
+      <Button disabled={take.isPending} aria-busy={take.isPending} onClick={() => take.mutate(undefined, TOAST_ERRORS)}>
+        Backfill the pause
+      </Button>
+      <Button variant="quiet" onClick={onAnswered}>
+        Leave them out
+      </Button>
+    </div>
+  );
+}
+
 function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | undefined }) {
-  const { rule_id, revision, name, dataset_id, settings } = rule;
+  const { rule_id, revision, name, dataset_id, settings, last_pause } = rule;
+  const { paused } = settings;
   const experiment = useExperiment();
   const [, setParams] = useUrlState();
+  const [skippedSince, setSkippedSince] = useStored(`skipped.${rule_id}`, "");
   const opens = (dialog: string) => () => setParams({ dialog, rule: rule_id });
-  const toggle = useAction(async () => {
-    const body = { rule_id, revision, name, dataset: dataset_id, settings: { ...settings, paused: !settings.paused } };
+  const toggle = async () => {
+    const body = { rule_id, revision, name, dataset: dataset_id, settings: { ...settings, paused: !paused } };
     await api.post("/rules", { body });
-  });
-  const reasons = Object.entries(counts?.reasons ?? {}).map(([reason, number]) => `${number}: ${reason}`);
+    // An offer that has not been answered grows to cover this pause too.
+    if (paused && last_pause) setSkippedSince(skippedSince || last_pause.since);
+  };
   return (
     <tr>
-      <td>
-        <span className="row">
-          <strong className="clip">{name}</strong>
-          {rule.blocked ? (
-            <Badge tone="danger">Blocked</Badge>
-          ) : (
-            <Badge tone={settings.paused ? "warning" : "success"}>{settings.paused ? "Paused" : "Active"}</Badge>
-          )}
-          {!settings.experiment && <Badge>All experiments</Badge>}
-        </span>
-        <p className="mono muted prose">{settings.filter ?? "Every trace"}</p>
-        {rule.blocked && <p className="danger prose">{rule.blocked}</p>}
-      </td>
-      <td>
+      <RuleCell name={name} settings={settings} paused={paused} blocked={rule.blocked} reasons={counts?.reasons}>
+        {paused && last_pause && (
+          <p className="warning">
+            Traces are skipped since {moment(last_pause.since)}. Resume offers to backfill them.
+          </p>
+        )}
+        {!paused && !rule.blocked && skippedSince && (
+          <BackfillOffer ruleId={rule_id} since={skippedSince} onAnswered={() => setSkippedSince("")} />
+        )}
+      </RuleCell>
+      <td data-title="Dataset">
         <Link to={datasetUrl(experiment, dataset_id)}>{rule.dataset}</Link>
       </td>
-      {COUNTS.map(([outcome]) => (
-        <td
-          key={outcome}
-          className={counts?.[outcome] ? "numeric" : "numeric faint"}
-          title={outcome === "unmappable" ? reasons.join("\n") : undefined}
-        >
-          {counts && count(counts[outcome] ?? 0)}
-        </td>
-      ))}
+      <CountCells titles={COUNTS} counts={counts} />
       <td>
         <span className="row tight end">
-          <Button
-            variant="quiet"
-            icon={settings.paused ? Play : Pause}
-            disabled={toggle.isPending}
-            onClick={() => toggle.mutate(undefined, TOAST_ERRORS)}
-          >
-            {settings.paused ? "Resume" : "Pause"}
-          </Button>
-          <Button variant="quiet" icon={Rewind} onClick={opens("backfill")}>
+          <PauseButton paused={paused} toggle={toggle} />
+          <Button variant="quiet" icon={Rewind} disabled={Boolean(rule.blocked)} onClick={opens("backfill")}>
             Backfill
           </Button>
           <Menu trigger={<IconButton label="More actions" icon={Ellipsis} />}>
@@ -142,7 +131,7 @@ function RulesTable({ rules }: { rules: Rule[] }) {
   );
 }
 
-export function RulesTab() {
+function CaptureRules() {
   const { name } = useExperiment();
   const [params, setParams] = useUrlState();
   const rules = useQuery({ queryKey: ["rules"], queryFn: () => api.get("/rules", {}), refetchInterval: POLL_MS });
@@ -150,9 +139,10 @@ export function RulesTab() {
   const OpenDialog = DIALOGS.get(params.get("dialog") ?? "");
   const close = () => setParams({ dialog: null, rule: null });
   return (
-    <>
-      <div className="bar">
-        <span className="grow muted">A capture rule adds matching traces to a dataset as they arrive.</span>
+    <section aria-label="Capture rules">
+      <div className="bar wraps">
+        <h2>Capture rules</h2>
+        <span className="grow muted">They add matching traces to a dataset as they arrive.</span>
         <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "rule" })}>
           Create rule
         </Button>
@@ -162,6 +152,15 @@ export function RulesTab() {
       </Loaded>
       {params.get("dialog") === "rule" && <RuleDialog onClose={close} />}
       {OpenDialog && chosen && <OpenDialog rule={chosen} onClose={close} />}
-    </>
+    </section>
+  );
+}
+
+export function RulesTab() {
+  return (
+    <div className="rules grow scrolls">
+      <CaptureRules />
+      <ScoringRules />
+    </div>
   );
 }

@@ -1,116 +1,57 @@
-import { ThumbsDown, ThumbsUp } from "lucide-react";
-import { type SubmitEvent, useState } from "react";
+import { Trash2 } from "lucide-react";
+import { useState } from "react";
+import { useMay } from "../access/queries";
 import { api, type Api } from "../api/client";
-import { useAction } from "../api/queries";
-import { exact, verbatim } from "../json/exact";
+import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
-import { RESERVED } from "../records/PlainExpectations";
-import { Badge, bind, Button, Field, options, Section, Segmented, Time } from "../ui/controls";
-import { Problem } from "../ui/states";
+import { Badge, IconButton, Section, Time } from "../ui/controls";
+import { FormDialog } from "../ui/Dialog";
+import { AssessmentForm } from "./AssessmentForm";
+import { Judgements } from "./Judgements";
 
-const KINDS = { feedback: "Feedback", expectation: "Expectation" };
-const OTHER = "";
-const EXPECTATIONS = {
-  ...Object.fromEntries(Object.entries(RESERVED).map(([name, { label }]) => [name, label])),
-  [OTHER]: "Other…",
-};
+type Assessment = Api["Assessment"];
 
-/** A number, true, false, a list or an object if the text is one; otherwise the text. */
-function valueOf(text: string): unknown {
-  try {
-    JSON.parse(text);
-    return verbatim(text);
-  } catch {
-    return text;
-  }
-}
-
-function AssessmentForm({ traceId }: { traceId: string }) {
-  const [kind, setKind] = useState<keyof typeof KINDS>("feedback");
-  const [expectation, setExpectation] = useState("expected_response");
-  const [name, setName] = useState("");
-  const [value, setValue] = useState("");
-  const [rationale, setRationale] = useState("");
-  const reserved = kind === "expectation" ? RESERVED[expectation] : undefined;
-  const log = useAction(async (judgement: { name: string; value: unknown }) => {
-    const body = { kind, rationale: rationale || null, ...judgement };
-    await api.post("/traces/{trace_id}/assessments", { path: { trace_id: traceId }, body });
-    setRationale("");
-  });
-  const submit = (event: SubmitEvent<HTMLFormElement>) => {
-    event.preventDefault();
-    const form = event.currentTarget;
-    const judgement = reserved
-      ? { name: expectation, value: reserved.toValue(value) }
-      : { name, value: valueOf(value) };
-    log.mutate(judgement, { onSuccess: () => form.reset() });
+function RemoveDialog({ assessment, onClose }: { assessment: Assessment; onClose: () => void }) {
+  const { trace_id, assessment_id, kind, name, author } = assessment;
+  const remove = async () => {
+    await api.post("/traces/{trace_id}/assessments/remove", { path: { trace_id }, body: { assessment_id } });
+    return `Removed ${name}`;
   };
-  const clear = () => {
-    setName("");
-    setValue("");
-  };
-  const thumb = (label: string, icon: typeof ThumbsUp, up: boolean) => (
-    <Button
-      className="grow"
-      icon={icon}
-      disabled={log.isPending}
-      onClick={({ currentTarget: { form } }) =>
-        log.mutate({ name: "thumbs_up", value: up }, { onSuccess: () => name || value || form?.reset() })
-      }
-    >
-      {label}
-    </Button>
-  );
   return (
-    <form className="stack" aria-label="New assessment" onSubmit={submit} onReset={clear}>
-      <Segmented label="Kind" choices={KINDS} value={kind} onChange={setKind} />
-      {kind === "feedback" ? (
-        <div className="row">
-          {thumb("Good", ThumbsUp, true)}
-          {thumb("Bad", ThumbsDown, false)}
-        </div>
-      ) : (
-        <Field label="What is expected">
-          {/* It belongs to no form, so that resetting this one leaves the choice alone. */}
-          <select form="" {...bind(expectation, setExpectation)}>
-            {options(EXPECTATIONS)}
-          </select>
-        </Field>
-      )}
-      {!reserved && (
-        <Field label="Name">
-          <input required placeholder="tone" {...bind(name, setName)} />
-        </Field>
-      )}
-      <Field label="Value">
-        <textarea
-          required
-          placeholder={reserved ? reserved.hint : "Text, a number, true or false"}
-          {...bind(value, setValue)}
-        />
-      </Field>
-      <Field label="Reason (optional)">
-        <textarea {...bind(rationale, setRationale)} />
-      </Field>
-      <Problem error={log.error} />
-      <Button type="submit" disabled={log.isPending}>
-        Add {kind}
-      </Button>
-    </form>
+    <FormDialog title={`Remove ${name}?`} submitLabel="Remove" danger onSubmit={remove} onClose={onClose}>
+      <p className="muted">
+        This {kind}
+        {author && ` by ${author}`} stops counting in filters, rules and metrics.
+        {kind !== "review" && " If there is an earlier one of this name, that one counts again."}
+        {kind === "expectation" && " A record that has already taken it keeps it until you edit the record."}
+      </p>
+    </FormDialog>
   );
 }
 
-export function Assessments({ trace }: { trace: Api["Trace"] }) {
-  const { assessments = [] } = trace;
+export function Assessments({ view }: { view: Api["TraceView"] }) {
+  const { trace_id, experiment = "", assessments = [] } = view.trace;
+  const mayWrite = useMay({ experiment })("write");
+  const [removing, setRemoving] = useState<Assessment>();
+  const newestFirst = assessments.toReversed().sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
+  const reviews = assessments.filter((each) => each.kind === "review");
   return (
     <div>
       <Section title="Assessments">
         {assessments.length === 0 && <p className="hint">Nobody has judged this trace yet.</p>}
-        {assessments.toReversed().map((each) => (
+        {reviews.length > Object.keys(view.reviews).length && (
+          <p className="row wraps hint">
+            Consensus <Judgements of={view} kinds={["reviews"]} />
+          </p>
+        )}
+        {newestFirst.map((each) => (
           <article key={each.assessment_id} className="card stack">
             <span className="row">
               <strong className="clip grow">{each.name}</strong>
               <Badge tone={each.kind === "expectation" ? "accent" : undefined}>{each.kind}</Badge>
+              {mayWrite && (
+                <IconButton label={`Remove this ${each.kind}`} icon={Trash2} onClick={() => setRemoving(each)} />
+              )}
             </span>
             <JsonView json={exact(each, "value")} />
             {each.rationale && <p className="prose muted">{each.rationale}</p>}
@@ -121,7 +62,8 @@ export function Assessments({ trace }: { trace: Api["Trace"] }) {
           </article>
         ))}
       </Section>
-      <AssessmentForm traceId={trace.trace_id} />
+      {mayWrite && <AssessmentForm traceId={trace_id} />}
+      {removing && <RemoveDialog assessment={removing} onClose={() => setRemoving(undefined)} />}
     </div>
   );
 }

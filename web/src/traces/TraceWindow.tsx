@@ -1,14 +1,16 @@
 import { useQuery } from "@tanstack/react-query";
-import { Binary, Box, FileSearch, type LucideIcon, Sparkles, Wrench } from "lucide-react";
-import type { KeyboardEvent } from "react";
+import { Binary, Box, DatabaseZap, FileSearch, type LucideIcon, Sparkles, Wrench } from "lucide-react";
+import { type KeyboardEvent, useState } from "react";
 import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
-import { Badge, CopyButton, Facts } from "../ui/controls";
+import { Badge, Button, CopyButton, Facts } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { cost, duration, moment, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Loaded } from "../ui/states";
+import { AddTracesDialog } from "./AddTracesDialog";
 import { Assessments } from "./Assessments";
+import { causeOf, Failures } from "./failures";
 import { SpanDetails, tokensOf } from "./SpanDetails";
 
 type Span = Api["SpanView"];
@@ -31,6 +33,8 @@ function stepThrough({ key, target }: KeyboardEvent) {
   }
 }
 
+const reveal = (item: HTMLElement | null) => item?.scrollIntoView({ block: "nearest" });
+
 function SpanTree({ spans, chosen, onChoose }: { spans: Span[]; chosen?: Span; onChoose: (span: Span) => void }) {
   const length = spans.reduce((longest, span) => Math.max(longest, span.start_ms + span.duration_ms), 1e-6);
   const share = (milliseconds: number) => `${(100 * milliseconds) / length}%`;
@@ -45,6 +49,7 @@ function SpanTree({ spans, chosen, onChoose }: { spans: Span[]; chosen?: Span; o
             role="treeitem"
             aria-level={span.depth + 1}
             aria-selected={span === chosen}
+            ref={span === chosen ? reveal : undefined}
             tabIndex={span === chosen ? 0 : -1}
             className={span.error ? "failed" : span.kind}
             onClick={() => onChoose(span)}
@@ -52,6 +57,7 @@ function SpanTree({ spans, chosen, onChoose }: { spans: Span[]; chosen?: Span; o
             <span className="row" style={{ paddingLeft: 14 * Math.min(span.depth, DEEPEST_INDENT) }}>
               <Icon />
               <span className="clip grow">{span.name}</span>
+              {span.error && <Badge tone="danger">Failed</Badge>}
               <span className="hint">{duration(span.duration_ms)}</span>
             </span>
             <span className="timing">
@@ -64,9 +70,11 @@ function SpanTree({ spans, chosen, onChoose }: { spans: Span[]; chosen?: Span; o
   );
 }
 
-function TracePanes({ view: { trace, spans } }: { view: Api["TraceView"] }) {
+function TracePanes({ view }: { view: Api["TraceView"] }) {
+  const { trace, spans } = view;
   const [params, setParams] = useUrlState();
-  const chosen = spans.find((span) => span.span_id === params.get("span")) ?? spans[0];
+  const chosen = spans.find((span) => span.span_id === params.get("span")) ?? causeOf(view) ?? spans[0];
+  const choose = (span: Span) => setParams({ span: span.span_id }, { replace: true });
   const facts = {
     Started: moment((trace.start_ns ?? 0) / 1e6),
     Latency: duration(trace.latency_ms ?? 0),
@@ -78,18 +86,17 @@ function TracePanes({ view: { trace, spans } }: { view: Api["TraceView"] }) {
     "Left out": trace.refused_parts && `${plural(trace.refused_parts, "part")} from senders with no right to it`,
   };
   return (
-    <div className="trace-panes">
-      <div>
-        <SpanTree
-          spans={spans}
-          chosen={chosen}
-          onChoose={(span) => setParams({ span: span.span_id }, { replace: true })}
-        />
-        <Facts facts={facts} />
+    <>
+      <Failures view={view} onChoose={choose} />
+      <div className="trace-panes">
+        <div>
+          <SpanTree spans={spans} chosen={chosen} onChoose={choose} />
+          <Facts facts={facts} />
+        </div>
+        {chosen && <SpanDetails key={chosen.span_id} span={chosen} trace={chosen === spans[0] ? trace : undefined} />}
+        <Assessments view={view} />
       </div>
-      {chosen && <SpanDetails key={chosen.span_id} span={chosen} trace={chosen === spans[0] ? trace : undefined} />}
-      <Assessments trace={trace} />
-    </div>
+    </>
   );
 }
 
@@ -100,17 +107,23 @@ export function TraceWindow({ traceId, onClose }: { traceId: string; onClose: ()
     // Spans and scores may still be on their way.
     refetchInterval: ({ state }) => state.data && 2 * POLL_MS,
   });
+  const [adding, setAdding] = useState(false);
   const subtitle = (
     <>
       <span className="mono clip">{traceId}</span>
       <CopyButton label="Copy the trace ID" text={traceId} />
       {query.data?.trace.error && <Badge tone="danger">Error</Badge>}
       {query.data?.trace.redacted && <Badge tone="warning">Redacted copy: the original is gone</Badge>}
+      <span className="grow" />
+      <Button icon={DatabaseZap} disabled={!query.data} onClick={() => setAdding(true)}>
+        Add to dataset
+      </Button>
     </>
   );
   return (
     <Dialog title="Trace" subtitle={subtitle} size="full" onClose={onClose}>
       <Loaded query={query}>{(view) => <TracePanes view={view} />}</Loaded>
+      {adding && <AddTracesDialog traceIds={[traceId]} onClose={() => setAdding(false)} />}
     </Dialog>
   );
 }

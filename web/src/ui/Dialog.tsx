@@ -1,6 +1,7 @@
 import { X } from "lucide-react";
 import { Dialog as Primitive } from "radix-ui";
-import { type ReactNode, type SubmitEvent, useRef, useState } from "react";
+import { type ReactNode, type SubmitEvent, useEffect, useEffectEvent, useRef, useState } from "react";
+import { NavigationType, useBlocker } from "react-router";
 import { useAction } from "../api/queries";
 import { Button, IconButton } from "./controls";
 import { Problem } from "./states";
@@ -13,13 +14,25 @@ interface DialogProps {
   children: ReactNode;
 }
 
-/** Open for as long as it is mounted. Closing asks first while a form in it has been typed in and not reset. */
+/** Holds back the browser's Back and Forward, and calls `onHeld` in their place. */
+function HistoryGuard({ onHeld }: { onHeld: () => void }) {
+  const blocker = useBlocker(({ historyAction }) => historyAction === NavigationType.Pop);
+  const held = useEffectEvent(onHeld);
+  useEffect(() => {
+    if (blocker.state !== "blocked") return;
+    blocker.reset();
+    held();
+  }, [blocker]);
+  return null;
+}
+
+/** Open for as long as it is mounted. Closing or Back asks first while a form in it has been typed in and not reset. */
 export function Dialog({ title, subtitle, size, onClose, children }: DialogProps) {
-  const typed = useRef(false);
+  const [typed, setTyped] = useState(false);
   const content = useRef<HTMLDivElement>(null);
   const [opener] = useState(document.activeElement);
   const [asking, setAsking] = useState(false);
-  const dismiss = () => (typed.current ? setAsking(!asking) : onClose());
+  const dismiss = () => (typed ? setAsking(!asking) : onClose());
   return (
     <Primitive.Root open onOpenChange={dismiss}>
       <Primitive.Portal>
@@ -28,8 +41,12 @@ export function Dialog({ title, subtitle, size, onClose, children }: DialogProps
           ref={content}
           className={`dialog ${size ?? ""}`}
           aria-describedby={undefined}
-          onInput={() => (typed.current = true)}
-          onReset={() => (typed.current = false)}
+          onInput={(event) => {
+            // React passes events up through portals, to a dialog underneath.
+            event.stopPropagation();
+            setTyped(true);
+          }}
+          onReset={() => setTyped(false)}
           onOpenAutoFocus={(event) => {
             event.preventDefault();
             content.current?.focus();
@@ -43,6 +60,7 @@ export function Dialog({ title, subtitle, size, onClose, children }: DialogProps
             <div className="row grow muted">{subtitle}</div>
             <IconButton label="Close" icon={X} onClick={dismiss} />
           </header>
+          {typed && <HistoryGuard onHeld={() => setAsking(true)} />}
           {asking && (
             <div className="bar warning" role="alert">
               <span className="grow">Discard what you entered?</span>

@@ -10,7 +10,7 @@ export interface Column<Row> {
   /** Its share of any spare width. */
   grow?: number;
   numeric?: boolean;
-  sortable?: boolean;
+  sortable?: boolean | "descending first";
   cell: (row: Row) => ReactNode;
 }
 
@@ -60,7 +60,8 @@ function moveFocus(event: KeyboardEvent) {
 
 function Heading<Row>({ column, sort, onSort }: { column: Column<Row> } & Pick<GridProps<Row>, "sort" | "onSort">) {
   const order = sort === column.id ? "ascending" : sort === `-${column.id}` ? "descending" : undefined;
-  const next = order === "ascending" ? `-${column.id}` : order ? "" : column.id;
+  const turns = column.sortable === "descending first" ? [`-${column.id}`, column.id] : [column.id, `-${column.id}`];
+  const next = turns[turns.indexOf(sort ?? "") + 1] ?? "";
   return (
     <div role="columnheader" aria-sort={order} className={column.numeric ? "numeric" : undefined}>
       {column.sortable ? (

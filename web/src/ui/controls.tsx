@@ -45,8 +45,12 @@ export function CopyButton({ text, label, children }: { text: string; label: str
   );
 }
 
-export function Badge({ tone, children }: { tone?: Tone; children: ReactNode }) {
-  return <span className={`badge ${tone ?? ""}`}>{children}</span>;
+export function Badge({ tone, title, children }: { tone?: Tone; title?: string; children: ReactNode }) {
+  return (
+    <span className={`badge ${tone ?? ""}`} title={title}>
+      {children}
+    </span>
+  );
 }
 
 export function Time({ value }: { value: string }) {

@@ -1,4 +1,5 @@
 const NUMBER = new Intl.NumberFormat("en");
+const TWO_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
@@ -6,7 +7,10 @@ const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 export const count = (number: number) => NUMBER.format(number);
 export const plural = (number: number, noun: string) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const moment = (time: string | number) => MOMENT.format(new Date(time));
-export const cost = (dollars: number) => `$${dollars.toFixed(dollars < 1 ? 4 : 2)}`;
+
+/** However cheap a call is, two significant digits of its cost show. */
+export const cost = (dollars: number) =>
+  `$${dollars < 0.001 ? TWO_DIGITS.format(dollars) : dollars.toFixed(dollars < 1 ? 4 : 2)}`;
 
 export const duration = (milliseconds: number) =>
   milliseconds < 1000

@@ -13,7 +13,8 @@ interface FlowSettingsProps {
   onChange: (settings: Settings) => void;
 }
 
-function Mapping({ planned, onChange }: FlowSettingsProps) {
+/** `example` shows how a reference is written. */
+export function Mapping({ planned, example, onChange }: FlowSettingsProps & { example: string }) {
   const suggestions = useId();
   const { settings } = planned;
   return (
@@ -34,7 +35,7 @@ function Mapping({ planned, onChange }: FlowSettingsProps) {
               className="mono"
               list={suggestions}
               required={!fallback && input.name !== "line_number"}
-              placeholder={fallback || "${data.…} or a literal"}
+              placeholder={fallback || `${example} or a literal`}
               {...bind(value, (text) =>
                 onChange({ ...settings, mapping: { ...settings.mapping, [input.name]: text } }),
               )}
@@ -89,7 +90,7 @@ export function FlowSettings({ planned, evaluates, onChange }: FlowSettingsProps
         )}
       </div>
       <Problem error={problem ? { message: problem } : planned.problem} />
-      <Mapping planned={planned} onChange={onChange} />
+      <Mapping planned={planned} example="${data.…}" onChange={onChange} />
       {connections.length > 0 && (
         <div className="connection-fields">
           {connections.map((use) => (

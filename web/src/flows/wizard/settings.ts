@@ -54,11 +54,12 @@ function suggestion(name: string, references: string[]): string {
   const output = (key: string) => `\${run.outputs.${key}}`;
   const column = (key: string) => `\${data.${key}}`;
   const named = outputs.filter((each) => each !== "${run.outputs}");
+  const ofTrace = ANSWERS.includes(name) ? "answer" : TRUTHS.includes(name) ? "expectations.expected_response" : name;
   const candidates =
     outputs.length > 0 && ANSWERS.includes(name)
       ? [...[name, ...ANSWERS].map(output), ...(named.length > 1 ? [] : outputs)]
       : [column(name), output(name), ...(TRUTHS.includes(name) ? [...TRUTHS, "expected_response"].map(column) : [])];
-  return candidates.find((each) => references.includes(each)) ?? "";
+  return [...candidates, `\${trace.${ofTrace}}`].find((each) => references.includes(each)) ?? "";
 }
 
 export const mappingOf = ({ details, settings, references }: Planned) =>
