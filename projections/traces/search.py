@@ -284,7 +284,7 @@ class TraceSearch:
         ]
         rows = self._database.query(
             f"""SELECT trace_id, [{", ".join(tests)}] AS matches, expectations != '{{}}' AS expects,
-                       expects OR feedback != '{{}}' OR scores != '{{}}' OR reviews != '{{}}' AS assessed, {settled}
+                       expects OR feedback != '{{}}' OR scores != '{{}}' OR was_assessed AS assessed, {settled}
                 FROM {compiler.traces(in_window)} AND (has(matches, 1) OR assessed) ORDER BY recency DESC""",
             sql.parameters,
         )

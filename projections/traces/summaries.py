@@ -48,6 +48,7 @@ class SummaryRow(msgspec.Struct, gc=False):
     expectations: str = "{}"
     scores: str = "{}"
     reviews: str = "{}"
+    was_assessed: bool = False
     end_ms: int = 0
     assessed_ms: dict[str, int] = {}
 
@@ -75,6 +76,9 @@ def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) ->
     ]
     if trace is not None:
         _fill_in(rows[-1], trace)
+        rows[-1].was_assessed = len(parts) > len(trace.spans) and any(
+            part.kind == "assessment" for part in parts
+        )
     return rows
 
 

@@ -56,6 +56,7 @@ def test_reviews_replace_neither_feedback_nor_each_other(server, name, review):
     # A bare name goes on meaning the feedback.
     means = [evalog.query_metrics(metric, experiment=name)[0].value for metric in (name, f"reviews.{name}")]
     assert means == [0, 1]
+    assert f"reviews.{name}" in [panel.panel_id for panel in evalog.get_dashboard(name).panels]
     review("second", trace_id, name, False)
     assert finds(f"reviews.{name} IS NULL AND reviews_disputed = true")
     assert evalog.query_metrics(f"reviews.{name}", experiment=name) == []

@@ -122,6 +122,7 @@ def test_back_and_closing_keep_what_was_typed(app, server, name):
 
     app.click("Create rule")
     field(app.dialog, "Name").fill("half-made")
+    expect(app.dialog.get_by_role("article")).to_have_count(2)
     app.page.evaluate("history.back()")
     app.click("Keep editing")
     expect(field(app.dialog, "Name")).to_have_value("half-made")
@@ -187,6 +188,50 @@ def test_selected_traces_go_into_a_dataset_made_on_the_spot(app, server, name):
     assert sources == [ids[0], ids[2]]
 
 
+def test_adding_is_previewed_names_what_is_left_out_and_asks_about_typed_answers(app, server, name):
+    dataset = evalog.create_dataset(name, experiment=name)
+    [without_inputs, _] = chat_trace("unused")
+    without_inputs.name = "health_check"
+    del without_inputs.attributes[:]
+    logged, _, _, last = send(
+        server,
+        name,
+        chat_trace("Whom do I mail?"),
+        chat_trace("I am a@b.example"),
+        [without_inputs],
+        chat_trace("Last"),
+    )
+    evalog.log_expectation(logged, "expected_response", "Write to help@shop.example")
+    app.open("traces")
+    for text in ("Whom", "I am", "health_check"):
+        field(app.row(text), "Select row").check()
+    app.click("Add to dataset (3)")
+    field(app.dialog, "Dataset").select_option(label=name)
+    items = app.dialog.get_by_role("article")
+    expect(items.locator(".badge")).to_have_text(["Left out", "New record", "New record"])
+    expect(items.first).to_contain_text("health_check")
+    expect(items.nth(1).locator("dd").nth(1)).to_contain_text("Write to [EMAIL]")
+    field(app.dialog, "Redact the expectations that were logged on the traces").uncheck()
+    field(items.last, "Expected response (optional)").fill("Ask sales@shop.example")
+    expect(items.last.locator("dd").nth(1)).to_contain_text("Ask sales@shop.example")
+    assert len(dataset) == 0
+    app.submit("Add")
+    app.expect_text("2 added. 1 trace left out.")
+
+    app.open(f"traces?trace={last}")
+    button(app.dialog, "Add to dataset").click()
+    field(app.dialog, "Dataset").select_option(label=name)
+    field(app.dialog, "Expected response (optional)").fill("Ask c@d.example")
+    field(app.dialog, "Redact the expected responses that I typed here").check()
+    app.submit("Add")
+    assert {record.inputs["question"]: record.expectations["expected_response"] for record in dataset} == {
+        "Whom do I mail?": "Write to help@shop.example",
+        "I am [EMAIL]": "Ask sales@shop.example",
+        "Last": "Ask [EMAIL]",
+    }
+    app.submit("Close")
+
+
 @pytest.mark.parametrize("server", ["embedded", "kafka"], indirect=True)
 def test_a_filter_becomes_a_rule_whose_records_are_then_curated(app, server, name):
     dataset = evalog.create_dataset(name, experiment=name)
@@ -205,10 +250,14 @@ def test_a_filter_becomes_a_rule_whose_records_are_then_curated(app, server, nam
     rule = app.page.get_by_role("row").filter(has_text=name)
     button(rule, "Backfill").click()
     app.submit("Backfill")
-    expect(rule.locator(".numeric")).to_have_text(["1", "1", "0", "0", "0", "0"])
+    expect(rule.locator(".numeric")).to_have_text(["1", "1", "0", "0", "0", "0", "0"])
+    app.expect_text("Added 1 record from 1 matching trace")
+    button(rule, "Backfill").click()
+    app.submit("Backfill")
+    app.expect_text("Added 0 records from 1 matching trace: 1 captured before")
     send(server, name, chat_trace("Arrived later", latency_ms=800))
     eventually(lambda: len(dataset) == 2)
-    expect(rule.locator(".numeric")).to_have_text(["2", "2", "0", "0", "0", "0"])
+    expect(rule.locator(".numeric")).to_have_text(["2", "2", "0", "0", "0", "0", "0"])
 
     rule.get_by_role("link").click()
     app.expect_rows("Mail [EMAIL] on [REDACTED]", "Arrived later")

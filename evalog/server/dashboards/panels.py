@@ -64,6 +64,7 @@ STANDARD = (
     PanelPlan("tokens", "Tokens", "bar", Measure("tokens", "sum"), lines=_TOKENS),
     PanelPlan("cost", "Cost", "bar", Measure("cost", "sum")),
     PanelPlan("feedback", "Feedback", "line", Measure("feedback.")),
+    PanelPlan("reviews", "Reviews", "line", Measure("reviews.")),
     PanelPlan("scores", "Online scores", "line", Measure("scores.")),
     PanelPlan("captured", "Records captured", "bar", Measure(CAPTURED)),
     PanelPlan("growth", "Dataset growth", "line", Measure(RECORDS)),
@@ -96,6 +97,9 @@ def members(plan: PanelPlan, readings: ValuesByMeasure) -> list[PanelPlan]:
     family = plan.measure.metric
     if family not in FAMILIES:
         return [plan]
+    # Many teams never review, and need no empty panel for it.
+    if family == "reviews." and not any(each.metric.startswith(family) for each in readings):
+        return []
     return [
         plan._replace(
             panel_id=each.metric, title=f"{plan.title}: {each.metric.removeprefix(family)}", measure=each

@@ -63,7 +63,7 @@ export function MeasureFields({ value, onChange }: { value: Measure; onChange: (
 export function GroupSelect(props: { id?: string; none: string; value: string; onChange: (field: string) => void }) {
   const { name: experiment } = useExperiment();
   const { data: fields = {} } = useQuery(traceFieldsQuery(experiment));
-  const keyed = Object.keys(fields).filter((name) => /^(attributes|resource|feedback|scores)\../.test(name));
+  const keyed = Object.keys(fields).filter((name) => /^(attributes|resource|feedback|reviews|scores)\../.test(name));
   return (
     <select id={props.id} className="group-select" aria-label="Group by" {...bind(props.value, props.onChange)}>
       <option value="">{props.none}</option>

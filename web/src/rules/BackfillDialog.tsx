@@ -6,11 +6,25 @@ import { FormDialog } from "../ui/Dialog";
 import { count, moment, plural } from "../ui/format";
 
 const LAST_PAUSE = "pause";
+const NOT_ADDED = {
+  already_captured: "captured before",
+  duplicate: "already in the dataset",
+  clashed: "clashed",
+  sampled_out: "sampled out",
+  capped: "over the cap",
+  unmappable: "unmappable",
+};
 
 /** Returns a sentence on what became of the matching traces. */
 export async function backfill(rule_id: string, body: Api["BackfillRequest"]) {
   const found = await api.post("/rules/{rule_id}/backfill", { path: { rule_id }, body });
-  return `Captured ${count(found.captured ?? 0)} of ${plural(found.matched ?? 0, "matching trace")}`;
+  if (!found.matched) return "No trace matched, so nothing was added";
+  const rest = (Object.keys(NOT_ADDED) as (keyof typeof NOT_ADDED)[]).flatMap((key) =>
+    found[key] ? `${count(found[key])} ${NOT_ADDED[key]}` : [],
+  );
+  const added = `Added ${plural(found.added ?? 0, "record")} from ${plural(found.matched, "matching trace")}`;
+  const updated = found.updated ? `. Updated expectations ${plural(found.updated, "time")}.` : "";
+  return [added, rest.join(", ")].filter(Boolean).join(": ") + updated;
 }
 
 export function BackfillDialog({ rule, onClose }: { rule: Api["RuleInfo"]; onClose: () => void }) {

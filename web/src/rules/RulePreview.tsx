@@ -16,9 +16,22 @@ export const OUTCOMES: Record<Api["PreviewItem"]["result"], string> = {
   unmappable: "Unmappable",
 };
 
-function Item({ item: { record, result, reason, trace_id } }: { item: Api["PreviewItem"] }) {
+export function RecordFacts({ record }: { record: Api["RecordInput"] }) {
   const show = (field: "inputs" | "expectations" | "outputs" | "tags") =>
-    record && !["null", "{}"].includes(exact(record, field)) && <JsonView json={exact(record, field)} />;
+    !["null", "{}"].includes(exact(record, field)) && <JsonView json={exact(record, field)} />;
+  return (
+    <Facts
+      facts={{
+        Inputs: show("inputs"),
+        Expectations: show("expectations"),
+        Outputs: show("outputs"),
+        Tags: show("tags"),
+      }}
+    />
+  );
+}
+
+function Item({ item: { record, result, reason, trace_id } }: { item: Api["PreviewItem"] }) {
   return (
     <article className="card stack">
       <span className="row">
@@ -28,16 +41,7 @@ function Item({ item: { record, result, reason, trace_id } }: { item: Api["Previ
         <span className="hint grow">{reason}</span>
         <span className="hint">Trace {trace_id.slice(0, 8)}</span>
       </span>
-      {record && (
-        <Facts
-          facts={{
-            Inputs: show("inputs"),
-            Expectations: show("expectations"),
-            Outputs: show("outputs"),
-            Tags: show("tags"),
-          }}
-        />
-      )}
+      {record && <RecordFacts record={record} />}
     </article>
   );
 }

@@ -123,7 +123,7 @@ export function TraceWindow({ traceId, onClose }: { traceId: string; onClose: ()
   return (
     <Dialog title="Trace" subtitle={subtitle} size="full" onClose={onClose}>
       <Loaded query={query}>{(view) => <TracePanes view={view} />}</Loaded>
-      {adding && <AddTracesDialog traceIds={[traceId]} onClose={() => setAdding(false)} />}
+      {adding && query.data && <AddTracesDialog traces={[query.data.trace]} onClose={() => setAdding(false)} />}
     </Dialog>
   );
 }

@@ -116,7 +116,7 @@ export function TracesTab() {
       </footer>
       {adding && (
         <AddTracesDialog
-          traceIds={[...selection.rows.keys()]}
+          traces={[...selection.rows.values()]}
           onAdded={selection.clear}
           onClose={() => setAdding(false)}
         />
