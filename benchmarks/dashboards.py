@@ -99,7 +99,7 @@ def fill(data_dir, size):
                    ['small', 'medium', 'large'][1 + rand(1) % 3] AS model, rand(2) % 50 = 0 AS error,
                    randLogNormal(7, 0.8, 1) AS latency_ms, toUInt64(randLogNormal(6, 0.7, 2)) AS input_tokens,
                    toUInt64(randLogNormal(5, 0.7, 3)) AS output_tokens,
-                   (input_tokens + 4 * output_tokens) / 1e6 AS cost,
+                   (input_tokens + 4 * output_tokens) / 1e6 AS cost, 0 AS unpriced_calls, NULL AS cached_input_tokens,
                    if(rand(3) % 10 = 0, concat('{{"thumbs_up":', toString(rand(4) % 5 > 0), '}}'), '{{}}') AS feedback,
                    if(rand(5) % 10 = 0, concat('{{"grounded":', toString(1 + rand(6) % 5), '}}'), '{{}}') AS scores
             FROM numbers({size // DAYS})"""

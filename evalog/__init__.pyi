@@ -103,7 +103,13 @@ from .sdk.traces.capture_rules import (
     preview_capture_rule as preview_capture_rule,
 )
 from .sdk.traces.feedback import log_expectation as log_expectation, log_feedback as log_feedback
-from .sdk.traces.prices import delete_price as delete_price, get_prices as get_prices, set_price as set_price
+from .sdk.traces.prices import (
+    delete_price as delete_price,
+    get_price as get_price,
+    get_prices as get_prices,
+    reset_price as reset_price,
+    set_price as set_price,
+)
 from .sdk.traces.reading import (
     count_traces as count_traces,
     get_trace as get_trace,

@@ -93,13 +93,6 @@ class Annotation(msgspec.Struct, omit_defaults=True):
         return [each for each in assessments if self.assessments.get(each.assessment_id, {}) is not None]
 
 
-class Price(msgspec.Struct, frozen=True):
-    """What a model costs for a million tokens."""
-
-    input: float
-    output: float
-
-
 class Document(msgspec.Struct):
     content: str
     id: str | None = None
@@ -133,7 +126,12 @@ class Trace(msgspec.Struct, kw_only=True, gc=False):
     llm_calls: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
+    # The part of `input_tokens` that was read from the provider's cache.
+    cached_input_tokens: int | None = None
+    # In US dollars, for the calls that have a price. The others are counted, and up to ten of their models named.
     cost: float | None = None
+    unpriced_calls: int | None = None
+    unpriced_models: list[str] = []
     error: bool = False
     error_message: str | None = None
     session_id: str | None = None

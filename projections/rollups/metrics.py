@@ -14,9 +14,11 @@ from evalog.projections.rollups import tiers as rollup_tiers
 from evalog.projections.rollups.latecomers import is_latecomer
 from evalog.projections.rollups.minutes import (
     BUCKET,
+    OCCASIONAL_METRICS,
     TRACE_MEASUREMENTS,
     TRACE_METRICS,
     TRACE_MINUTE,
+    UNPRICED_CALLS,
     metric_names,
 )
 from evalog.projections.storage.clickhouse import Database
@@ -298,7 +300,7 @@ def _read_highest(
 def full_name(database: Database, metric: str, visibility: Visibility) -> str:
     if metric in FAMILIES:
         raise InvalidInputError(f"the metric {metric!r} lacks a name after the dot")
-    if metric in BUILT_IN_METRICS or metric.startswith(FAMILIES):
+    if metric in (*BUILT_IN_METRICS, *OCCASIONAL_METRICS) or metric.startswith(FAMILIES):
         return metric
     known = metric_names(database, visibility)
     meant = [family + metric for family in FAMILIES if family + metric in known]
@@ -308,13 +310,17 @@ def full_name(database: Database, metric: str, visibility: Visibility) -> str:
         return meant[0]
     if meant:
         raise InvalidInputError(f"{metric!r} could mean {' or '.join(meant)}; give the full name")
-    nearest = get_close_matches(metric, [*BUILT_IN_METRICS, *known], 1, 0)[0]
+    nearest = get_close_matches(metric, [*BUILT_IN_METRICS, *OCCASIONAL_METRICS, *known], 1, 0)[0]
     raise InvalidInputError(f"unknown metric {metric!r}; the nearest is {nearest!r}")
+
+
+def _aggregate(measure: Measure) -> str:
+    return measure.aggregate or ("sum" if measure.metric == UNPRICED_CALLS else "mean")
 
 
 def is_additive(measure: Measure) -> bool:
     """Whether the measure is a count or a sum, for which no data means zero."""
-    return measure.metric in ("traces", "errors", *_DISTINCT) or measure.aggregate in ("count", "sum")
+    return measure.metric in ("traces", "errors", *_DISTINCT) or _aggregate(measure) in ("count", "sum")
 
 
 def adds_up_over_groups(measure: Measure) -> bool:
@@ -342,7 +348,7 @@ def _aggregate_sql(measure: Measure) -> str:
         raise InvalidInputError(
             f"unknown aggregate {aggregate!r}; use {', '.join(_AGGREGATES)} or one like p95"
         )
-    return _AGGREGATES[aggregate or "mean"]
+    return _AGGREGATES[aggregate or _aggregate(measure)]
 
 
 def _rolled_up(

@@ -38,8 +38,12 @@ TOTAL_TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_toke
 TRACE_METRICS = {name: name for name in ("latency_ms", "input_tokens", "output_tokens", "cost")} | {
     "tokens": TOTAL_TOKENS
 }
+# These can always be read, but are listed only once a trace has had some. Every trace has a value for
+# `unpriced_calls`, even if it is 0, which tells it from those that were sealed before there was such a count.
+UNPRICED_CALLS = "unpriced_calls"
+OCCASIONAL_METRICS = {name: name for name in ("cached_input_tokens", UNPRICED_CALLS)}
 _OWN_MEASUREMENTS = ", ".join(
-    f"('{name}', toNullable(toFloat64({sql})))" for name, sql in TRACE_METRICS.items()
+    f"('{name}', toNullable(toFloat64({sql})))" for name, sql in (TRACE_METRICS | OCCASIONAL_METRICS).items()
 )
 _ASSESSED = ", ".join(map(_assessed, ("feedback", "scores", "reviews")))
 # SQL for every (metric, value) of a row of `traces`. The value is null if the trace does not report it.
@@ -105,12 +109,9 @@ def metric_names(database: Database, visibility: Visibility = EVERYTHING) -> lis
         step=rollup_tiers.DAY,
         condition=visibility.of_rollups(sql),
     )
-    return [
-        name
-        for (name,) in database.query(
-            f"SELECT DISTINCT metric FROM ({cells}) ORDER BY metric", sql.parameters
-        )
-    ]
+    listed = f"max > 0 OR metric NOT IN {tuple(OCCASIONAL_METRICS)}"
+    names = f"SELECT DISTINCT metric FROM ({cells}) WHERE {listed} ORDER BY metric"
+    return [name for (name,) in database.query(names, sql.parameters)]
 
 
 class _RollupRow(msgspec.Struct):

@@ -73,10 +73,17 @@ def parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
     return parts
 
 
+def _prices_by_position(event: SpansReceived) -> list[str]:
+    """The `prices` of a span: a list of its one price, or empty. Version 1 of the event gives an object by model."""
+    if event.span_prices is None:
+        return [dumps(event.prices)]
+    return ["", *(dumps([price]) for price in event.span_prices)]
+
+
 def _parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
     time = event.time
     if isinstance(event, SpansReceived):
-        prices, positions = dumps(event.prices), count()
+        prices, positions = _prices_by_position(event), count()
         return [
             # Positional, in the order of the fields: keywords here add about 5% to the trace processor's CPU time.
             TracePart(
@@ -99,7 +106,7 @@ def _parts_of(offset: int, event: TraceEvent) -> list[TracePart]:
                 group.experiment,
                 group.resource,
                 group.scope,
-                prices,
+                prices[span.price],
             )
             for group in event.groups
             for span in group.spans

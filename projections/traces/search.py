@@ -24,7 +24,10 @@ _TEXTS = (
     "session_id",
     "user_id",
 )
-_NUMBERS = ("latency_ms", "input_tokens", "output_tokens", "cost", "span_count")
+_NUMBERS = (
+    *("latency_ms", "input_tokens", "output_tokens", "cost", "span_count"),
+    *("cached_input_tokens", "unpriced_calls"),
+)
 _JUDGEMENTS = ("feedback", "reviews", "scores")
 # The SQL that fills each field of a TraceSummary, apart from the id and the start time.
 _SUMMARY_COLUMNS = {

@@ -112,6 +112,10 @@ class Panel(msgspec.Struct, kw_only=True):
     note: str | None = None
     error: str | None = None
     settings: PanelSettings | None = None
+    # On a panel of cost: how many calls it leaves out. That is null if the range has `unchecked_traces`, which were
+    # sealed before such calls were counted.
+    unpriced_calls: int | None = None
+    unchecked_traces: int = 0
 
 
 class Dashboard(msgspec.Struct):

@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Meta
 
 from evalog.schemas.events.traces import CaptureResult
+from evalog.schemas.prices import Price, PriceTier
 from evalog.schemas.records import RecordInput
 from evalog.schemas.settings.capture import CaptureSettingsV1, RecordMappingV1
-from evalog.schemas.traces import AssessmentKind, Price, RecordMapping
+from evalog.schemas.traces import AssessmentKind, RecordMapping
 from evalog.schemas.values import JsonObject
 
 Cap = Annotated[int, Meta(ge=0, lt=1 << 62)]
@@ -28,7 +29,9 @@ class TraceSummary(msgspec.Struct, gc=False):
     model: str
     input_tokens: int | None
     output_tokens: int | None
+    cached_input_tokens: int | None
     cost: float | None
+    unpriced_calls: int
     error: bool
     session_id: str
     user_id: str
@@ -72,11 +75,20 @@ class AssessmentId(msgspec.Struct, forbid_unknown_fields=True):
     assessment_id: str
 
 
+class NewPriceTier(PriceTier, frozen=True, forbid_unknown_fields=True):
+    """A tier in a request, where a misspelt rate must not pass for one that was left out."""
+
+
+class NewPrice(Price, frozen=True, forbid_unknown_fields=True):
+    tiers: Annotated[tuple[NewPriceTier, ...], Meta(max_length=10)] = ()
+
+
 class ModelPrice(msgspec.Struct, forbid_unknown_fields=True):
-    """A null price removes the model from the table."""
+    """A null price leaves the model with none, or with `use_list_price`, gives it its list price again."""
 
     model: str
-    price: Price | None
+    price: NewPrice | None
+    use_list_price: bool = False
 
 
 class Retention(msgspec.Struct, forbid_unknown_fields=True):
@@ -227,3 +239,5 @@ class MetricPoint(msgspec.Struct, gc=False):
     time: datetime
     group: str | None
     value: float
+    # On a point of `cost`: how many calls it leaves out. It is null if that was not counted for every trace.
+    unpriced_calls: int | None = None

@@ -1,7 +1,7 @@
 """Events of the `catalog` topic: what exists and what it is called."""
 
 from evalog.schemas.events.base import Actor, Event
-from evalog.schemas.traces import Price
+from evalog.schemas.prices import Price
 
 
 class CatalogEvent(Event, kw_only=True):
@@ -66,10 +66,11 @@ class CaptureRuleDeleted(CatalogEvent):
 
 
 class PriceSet(CatalogEvent):
-    """Sets what a model costs from now on. Null removes the price."""
+    """Sets what a model costs from now on. Null removes the price, unless the list price is to be used."""
 
     model: str
     price: Price | None
+    use_list_price: bool = False
 
 
 class RetentionSet(CatalogEvent):

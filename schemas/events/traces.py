@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 from evalog.schemas.events.base import Actor, Event
-from evalog.schemas.traces import AssessmentKind, Price
+from evalog.schemas.prices import Price
+from evalog.schemas.traces import AssessmentKind
 
 CaptureResult = Literal["captured", "duplicate", "clashed", "sampled_out", "capped", "unmappable"]
 # An unmappable trace has cost no call, so it is looked at again when more of it arrives.
@@ -37,6 +38,8 @@ class EncodedSpan(msgspec.Struct, gc=False):
     status_message: str = ""
     attributes: str = ""
     details: str = ""
+    # Which of the event's `span_prices` it has, counting from 1. It is 0 for a span with no price.
+    price: int = 0
 
 
 class SpanGroup(msgspec.Struct, gc=False):
@@ -49,10 +52,15 @@ class SpanGroup(msgspec.Struct, gc=False):
 
 
 class SpansReceived(SentEvent):
-    """The spans of one request that belong to one partition, with the prices of their models."""
+    """The spans of one request that belong to one partition, with their prices.
+
+    Version 1 has `prices`, by model. Later ones have `span_prices` instead, since a model's price also depends on
+    the call's provider and time.
+    """
 
     prices: dict[str, Price]
     groups: list[SpanGroup]
+    span_prices: list[Price] | None = None
 
 
 class EncodedLog(msgspec.Struct, gc=False):

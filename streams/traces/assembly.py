@@ -1,20 +1,22 @@
 """Putting traces together from their parts, the rows of `trace_parts`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
 from evalog.formats.traces.conventions.mlflow import apply_metadata
+from evalog.formats.traces.costs.totals import SpanPrices
 from evalog.formats.traces.summary import summarize
 from evalog.projections.datasets.copies import copy_sizes, trace_copies
 from evalog.projections.filters.sql import IDS_PER_QUERY
 from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.parts import BYTES_AT_ONCE, TracePart, stored_parts, stored_sizes
 from evalog.projections.visibility import EVERYTHING, Visibility
+from evalog.schemas.prices import Price
 from evalog.schemas.sequences import batches, sized_batches
-from evalog.schemas.traces import Annotation, Assessment, LogRecord, Price, Span, Trace
+from evalog.schemas.traces import Annotation, Assessment, LogRecord, Span, Trace
 from evalog.schemas.values import loads
 from evalog.streams.traces.senders import admitted
 
@@ -22,7 +24,7 @@ _TRACES_AT_ONCE = 500
 
 # The same few resources, scopes and price lists come with nearly every span.
 _shared_object = lru_cache(maxsize=256)(loads)
-_prices = lru_cache(maxsize=256)(msgspec.json.Decoder(dict[str, Price]).decode)
+_prices = lru_cache(maxsize=256)(msgspec.json.Decoder(list[Price] | dict[str, Price]).decode)
 
 
 def _span(part: TracePart) -> Span:
@@ -42,6 +44,21 @@ def _span(part: TracePart) -> Span:
         scope=_shared_object(part.scope),
     )
     return msgspec.structs.replace(span, **loads(part.details)) if part.details else span
+
+
+def _span_prices(spans: Iterable[TracePart]) -> SpanPrices:
+    found: dict[str, Price | dict[str, Price]] = {}
+    # The spans that came with prices by model share them, and a model keeps the first price that it came with.
+    by_model: dict[str, Price] = {}
+    for part in spans:
+        if not part.prices:
+            continue
+        if isinstance(prices := _prices(part.prices), list):
+            found[part.span_id] = prices[0]
+        else:
+            by_model.update(prices | by_model)
+            found[part.span_id] = by_model
+    return found
 
 
 def annotation_of(parts: list[TracePart]) -> Annotation:
@@ -71,10 +88,7 @@ def assemble(parts: list[TracePart]) -> Trace | None:
             annotated = True
         else:
             return None
-    prices: dict[str, Price] = {}
-    for part in spans.values():
-        if part.prices != "{}":
-            prices = _prices(part.prices) | prices
+    prices = _span_prices(spans.values())
     trace = summarize(parts[0].trace_id, [_span(part) for part in spans.values()], logs, prices)
     trace.refused_parts = len(parts) - len(kept)
     if spans:

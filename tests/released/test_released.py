@@ -26,7 +26,18 @@ def assert_same_answers(server):
     server.wait_for_processors()
     faults = wrong_answers(server, FORMAT_1)
     assert not faults, "\n".join(faults)
+    assert_sealed_costs_claim_no_count_of_unpriced_calls(server)
     assert "Traceback" not in server.output.read_text(), server.output.read_text()
+
+
+def assert_sealed_costs_claim_no_count_of_unpriced_calls(server):
+    owner = Client(server, token=read_answers(FORMAT_1)["tokens"]["owner"])
+    days = "since=2025-03-03T00:00:00Z&until=2025-03-07T00:00:00Z"
+    points = owner.get(f"metrics?metric=cost&every=1d&{days}")
+    assert [point["unpriced_calls"] for point in points] == [None, 0, 0]
+    panels = owner.get(f"dashboard?experiment=support-bot&{days}")["panels"]
+    [cost] = [panel for panel in panels if panel["panel_id"] == "cost"]
+    assert (cost["unpriced_calls"], cost["unchecked_traces"]) == (None, 3)
 
 
 def assert_takes_new_work(server):

@@ -21,6 +21,10 @@ def metric(name: str | None, since: str | None, as_json: bool, **query: Any) -> 
     if name is None:
         return print_list(evalog.list_metrics(), as_json, {"metric": str}, "")
     columns = fields("time", "group", "value")
+    if name == "cost":
+        columns["unpriced_calls"] = lambda point: (
+            "unknown" if point.unpriced_calls is None else point.unpriced_calls
+        )
     return print_list(
         evalog.query_metrics(name, since=since or "1h", **query), as_json, columns, "No data in that time"
     )

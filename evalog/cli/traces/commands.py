@@ -32,7 +32,8 @@ from evalog.sdk.traces.reading import count_with_left_out
 
 _TRACE_FACTS = (
     *("trace_id", "experiment", "name", "latency_ms", "question", "answer", "model", "input_tokens"),
-    *("output_tokens", "cost", "error_message", "session_id", "user_id", "run_id", "context", "tool_calls"),
+    *("cached_input_tokens", "output_tokens", "cost", "unpriced_calls", "unpriced_models", "error_message"),
+    *("session_id", "user_id", "run_id", "context", "tool_calls"),
 )
 _MAX_INDENT = 20
 

@@ -111,6 +111,7 @@ class _Redaction:
             "answer",
             "model",
             "request_model",
+            "unpriced_models",
             "error_message",
             "session_id",
             "user_id",

@@ -1,22 +1,20 @@
 """Reads the spans and log records of one trace, whichever library sent them, into a `Trace`."""
 
-from collections.abc import Mapping
-
 from evalog.formats.traces.content.messages import ChatMessage, name_or_id
-from evalog.formats.traces.content.payloads import finite_number
 from evalog.formats.traces.conventions import SESSION_KEYS, USER_KEYS, read_step
 from evalog.formats.traces.conventions.mlflow import RUN_KEY
-from evalog.formats.traces.conventions.step import MAX_TOKENS, NO_USAGE, Step, Usage
+from evalog.formats.traces.conventions.step import Step
+from evalog.formats.traces.costs.totals import SpanPrices, add_up_usage
 from evalog.formats.traces.exchange import read_request, read_response
 from evalog.formats.traces.scores.in_spans import SCORE_KEYS, read_scores
 from evalog.formats.traces.tool_calls import join_tool_calls
 from evalog.formats.traces.tree import Tree, span_order, unique_logs
-from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Document, LogRecord, Price, Span, Trace
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Document, LogRecord, Span, Trace
 
 _RUN_KEYS = (RUN_ID_ATTRIBUTE, RUN_KEY)
 
 
-def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: Mapping[str, Price]) -> Trace:
+def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: SpanPrices) -> Trace:
     """Builds a trace from its spans, which must be unique by id.
 
     The result does not depend on the order of the spans, and nothing that they hold makes this raise.
@@ -39,12 +37,10 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
 
     keys: set[str] = set()
     has_events = False
-    metered, retrievers, tools, failed = [], [], [], []
+    retrievers, tools, failed = [], [], []
     for step in tree.steps:
         keys.update(step.attributes)
         has_events = has_events or bool(step.span.events)
-        if step.usage() != NO_USAGE:
-            metered.append(step)
         if step.kind == "retriever":
             retrievers.append(step)
         elif step.kind == "tool":
@@ -52,11 +48,10 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
         if step.failed():
             failed.append(step)
 
-    # A span around a model call often repeats its token counts, so only the innermost ones are added up.
     calls = tree.innermost(tree.models)
     trace.llm_calls = len(calls)
     _name_model(trace, tree, calls)
-    _add_up_usage(trace, tree, calls=calls, metered=tree.innermost(metered), prices=prices)
+    add_up_usage(trace, tree, prices)
     if len(calls) < len(tree.models):
         calls = [call if call.reply() else tree.wrapper(call) or call for call in calls]
         calls = list({id(call): call for call in calls}.values())
@@ -79,7 +74,7 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: M
 
 
 def model_of(span: Span) -> str | None:
-    """The name under which `summarize` looks up the span's price."""
+    """The name under which the span's price is looked up."""
     return read_step(span).model()
 
 
@@ -95,33 +90,6 @@ def _name_model(trace: Trace, tree: Tree, calls: list[Step]) -> None:
         if model := step.model():
             trace.model, trace.request_model = model, step.request_model()
             return
-
-
-def _add_up_usage(
-    trace: Trace, tree: Tree, calls: list[Step], metered: list[Step], prices: Mapping[str, Price]
-) -> None:
-    costs = []
-    for step in metered:
-        usage = prompt, completion = step.usage()
-        if prompt is not None:
-            trace.input_tokens = min((trace.input_tokens or 0) + prompt, MAX_TOKENS)
-        if completion is not None:
-            trace.output_tokens = min((trace.output_tokens or 0) + completion, MAX_TOKENS)
-        if (cost := _cost(tree, step, usage, prices)) is not None:
-            costs.append(cost)
-    if calls != metered:
-        # A call may report a cost and no tokens.
-        costs += [cost for call in calls if call.usage() == NO_USAGE and (cost := call.cost()) is not None]
-    trace.cost = finite_number(sum(costs)) if costs else None
-
-
-def _cost(tree: Tree, step: Step, usage: Usage, prices: Mapping[str, Price]) -> float | None:
-    reported = step.cost()
-    if reported is None and (wrapper := tree.wrapper(step)) and wrapper.usage() == usage:
-        reported = wrapper.cost()
-    if reported is None and prices and (price := prices.get(step.model() or "")):
-        return ((usage[0] or 0) * price.input + (usage[1] or 0) * price.output) / 1e6
-    return reported
 
 
 def _documents(tree: Tree, retrievers: list[Step]) -> list[Document]:

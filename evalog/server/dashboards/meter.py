@@ -8,7 +8,7 @@ from evalog.projections.datasets.reading.growth import Growth, growth
 from evalog.projections.filters.sql import Sql
 from evalog.projections.rollups import metrics
 from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
-from evalog.projections.rollups.minutes import metric_names
+from evalog.projections.rollups.minutes import OCCASIONAL_METRICS, metric_names
 from evalog.projections.rollups.tiers import DAY
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
@@ -62,6 +62,7 @@ class Meter:
             dict.fromkeys(
                 [
                     *metrics.BUILT_IN_METRICS,
+                    *OCCASIONAL_METRICS,
                     *DATASET_METRICS,
                     *metric_names(self.tables, self.visibility),
                     *expected,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
 from evalog.projections.rollups.tiers import DAY, END_OF_TIME, HOUR
+from evalog.projections.rollups.unpriced import companions, unpriced_in, unpriced_models
 from evalog.projections.traces.search import TraceQuery
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import monitoring as api
@@ -21,6 +22,7 @@ from evalog.server.dashboards import panels
 from evalog.server.dashboards.catalog import PanelCatalog
 from evalog.server.dashboards.meter import Meter, is_of_traces
 from evalog.server.dashboards.run_panels import run_panels
+from evalog.server.dashboards.unpriced import note_unpriced
 from evalog.server.datasets.catalog import visibility_of
 from evalog.server.experiments.catalog import ExperimentCatalog
 from evalog.server.wiring import Service
@@ -198,7 +200,7 @@ def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: Trace
     """Panels with the same filter and groups are read together."""
     wanted: dict[tuple[str | None, str | None], list[Measure]] = defaultdict(list)
     for plan in plans:
-        wanted[plan.filter, plan.group_by] += [plan.measure, *plan.drawn.values()]
+        wanted[plan.filter, plan.group_by] += [plan.measure, *plan.drawn.values(), *companions(plan.measure)]
     readings: dict[tuple[str | None, str | None], ValuesByMeasure] = {
         (filter, group_by): meter.read(measures, every, group_by, traces._replace(filter=filter))
         for (filter, group_by), measures in wanted.items()
@@ -208,6 +210,11 @@ def _draw(meter: Meter, plans: list[panels.PanelPlan], every: int, traces: Trace
         own = readings[plan.filter, plan.group_by]
         drawing.panels.extend(panels.draw(meter, member, own) for member in panels.members(plan, own))
         drawing.notes.extend(panels.notes_on(plan, own))
+        if companions(plan.measure):
+            models = unpriced_models(
+                meter.tables, meter.search, traces._replace(filter=plan.filter), own, every
+            )
+            note_unpriced(drawing.panels[-1], unpriced_in(own), models)
     return drawing
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evalog.formats.traces.summary import model_of
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.events.base import Actor, Event
 from evalog.schemas.events.traces import (
@@ -24,6 +23,7 @@ from evalog.server.access.rights import Rights
 from evalog.server.experiments.catalog import ensure_experiments
 from evalog.server.operations.metrics import ACCEPTED_SPANS
 from evalog.server.prices.catalog import PriceCatalog
+from evalog.server.prices.stamping import stamp_prices
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
@@ -43,7 +43,7 @@ def _experiment_of(resource: JsonObject, implied: str | None) -> str:
     return name.strip()[:MAX_NAME_LENGTH]
 
 
-def _encoded(span: Span) -> EncodedSpan:
+def _encoded(span: Span, price: int) -> EncodedSpan:
     rare = span.events or span.links or span.trace_state
     return EncodedSpan(
         trace_id=span.trace_id,
@@ -60,6 +60,7 @@ def _encoded(span: Span) -> EncodedSpan:
         details=dumps({"events": span.events, "links": span.links, "trace_state": span.trace_state})
         if rare
         else "",
+        price=price,
     )
 
 
@@ -100,7 +101,9 @@ class Ingest(Service):
         partitions = {
             trace_id: self._topic.partition_of(trace_id) for trace_id in {span.trace_id for span in spans}
         }
-        for span in spans:
+        time = now_ms()
+        prices, positions = stamp_prices(spans, self._catalog.state[PriceCatalog], time)
+        for span, price in zip(spans, positions, strict=True):
             # Spans that came together share these objects, so each is encoded once.
             shared = (id(span.resource), id(span.scope))
             if shared not in origins:
@@ -109,14 +112,13 @@ class Ingest(Service):
                 origins[shared] = SpanGroup(
                     experiment=name, resource=dumps(span.resource), scope=dumps(span.scope), spans=[]
                 )
-            by_partition[partitions[span.trace_id]].append((origins[shared], _encoded(span)))
+            by_partition[partitions[span.trace_id]].append((origins[shared], _encoded(span, price)))
         ensure_experiments(self._catalog, {origin.experiment for origin in origins.values()}, actor)
-        table, time = self._catalog.state[PriceCatalog], now_ms()
-        prices = {
-            model: price for model in set(map(model_of, spans)) if model and (price := table.price_of(model))
-        }
         offsets = self.append(
-            (partition, SpansReceived(prices, _grouped(some), sender_experiments=sender, time=time))
+            (
+                partition,
+                SpansReceived({}, _grouped(some), span_prices=prices, sender_experiments=sender, time=time),
+            )
             for partition, placed in by_partition.items()
             for some in in_messages(placed, _size)
         )

@@ -1,7 +1,7 @@
 """Routes for prices."""
 
 from evalog.schemas.api.traces import ModelPrice
-from evalog.schemas.traces import Price
+from evalog.schemas.prices import Price
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.http.routes import API, Routes
@@ -11,10 +11,10 @@ routes = Routes(f"{API}/prices", tags=["settings"])
 
 
 @routes.get(access=Access.DATA)
-def list_prices(prices: Prices) -> dict[str, Price]:
-    return prices.all()
+def list_prices(prices: Prices, model: str | None = None, provider: str = "") -> dict[str, Price]:
+    return prices.current(model, provider)
 
 
 @routes.post(access=Access.CONFIGURE)
 def set_price(prices: Prices, caller: Caller, data: ModelPrice) -> dict[str, Price]:
-    return prices.set(caller, data.model, data.price)
+    return prices.set(caller, data.model, data.price, data.use_list_price)

@@ -12,6 +12,7 @@ import msgspec
 
 from evalog.projections.rollups.metrics import BUILT_IN_METRICS, MetricQuery, query_metric
 from evalog.projections.rollups.minutes import metric_names
+from evalog.projections.rollups.unpriced import query_cost
 from evalog.projections.storage.tables import TableSets
 from evalog.projections.traces.field_names import field_names
 from evalog.projections.traces.search import TraceQuery, TraceSearch, is_deleted
@@ -199,7 +200,8 @@ class Traces(Service):
             group_by=group_by or None,
             traces=traces,
         )
-        return query_metric(self._processors.readable(TRACES), self.searcher(), query)
+        read = query_cost if metric == "cost" else query_metric
+        return read(self._processors.readable(TRACES), self.searcher(), query)
 
     def field_names(self, experiment: str) -> dict[str, str]:
         self._rights.require_experiment("read", experiment)

@@ -8,6 +8,7 @@ import msgspec
 
 from evalog.formats.traces.content.messages import ChatMessage
 from evalog.formats.traces.conventions.step import Step, StepKind
+from evalog.formats.traces.costs.tokens import Tokens, tokens_of
 from evalog.formats.traces.tree import Tree
 from evalog.schemas.traces import Document, Trace
 from evalog.schemas.values import JsonObject
@@ -58,7 +59,7 @@ def _depth_first(tree: Tree) -> Iterator[tuple[Step, int]]:
 
 
 def _span_view(step: Step, depth: int, origin_ns: int) -> SpanView:
-    span, (input_tokens, output_tokens) = step.span, step.usage()
+    span, tokens = step.span, tokens_of(step) or Tokens()
     return SpanView(
         span_id=span.span_id,
         name=span.name,
@@ -68,8 +69,8 @@ def _span_view(step: Step, depth: int, origin_ns: int) -> SpanView:
         duration_ms=max(span.end_ns - span.start_ns, 0) / 1e6,
         error=(step.error_message() or "The span failed.") if step.failed() else None,
         model=step.model(),
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
         inputs=step.inputs(),
         outputs=step.outputs(),
         messages=[*step.prompt(), *step.reply()] if step.kind == "model" else [],

@@ -1,6 +1,6 @@
 """Short ways to make spans, log records and traces."""
 
-from evalog.formats.traces.summary import summarize
+from evalog.formats.traces.summary import model_of, summarize
 from evalog.schemas.traces import LogRecord, Span
 
 TRACE_ID = "ab" * 16
@@ -25,7 +25,9 @@ def log(number, name, body=None, attributes=None, time_ns=0):
 
 
 def trace_of(*spans, logs=(), prices=None):
-    return summarize(TRACE_ID, list(spans), list(logs), prices or {})
+    """`prices` are by model."""
+    stamped = {each.span_id: prices[model_of(each)] for each in spans if model_of(each) in (prices or {})}
+    return summarize(TRACE_ID, list(spans), list(logs), stamped)
 
 
 def chat(question=None, answer=None, tokens=None, model="m"):

@@ -11,7 +11,8 @@ from evalog import formats
 from evalog.formats.redaction.redactor import Redactor
 from evalog.formats.traces.summary import messages_of, model_of
 from evalog.formats.traces.to_records.mapping import UnmappableTrace, map_trace
-from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Price, RecordMapping, ToolCall, Trace
+from evalog.schemas.prices import Price
+from evalog.schemas.traces import RUN_ID_ATTRIBUTE, RecordMapping, ToolCall, Trace
 from evalog.schemas.values import check_value
 from tests.formats.traces.span_builders import chat, event, log, span, span_id, trace_of
 
@@ -19,7 +20,7 @@ CHAT = {"gen_ai.operation.name": "chat"}
 
 
 def test_no_spans():
-    assert trace_of() == Trace(trace_id="ab" * 16)
+    assert trace_of() == Trace(trace_id="ab" * 16, unpriced_calls=0)
 
 
 def test_a_root_that_repeats_its_childrens_tokens_is_not_counted():

@@ -25,6 +25,7 @@ class UnmappableTrace(InvalidInputError):
 _TRACE_FIELDS = (
     *("trace_id", "experiment", "name", "question", "answer", "model", "request_model", "llm_calls"),
     *("input_tokens", "output_tokens", "cost", "latency_ms", "error", "error_message"),
+    *("cached_input_tokens", "unpriced_calls"),
     *("session_id", "user_id", "run_id", "inputs", "outputs", "documents", "tool_calls"),
 )
 _ASSESSMENT_KINDS = ("feedback", "expectations", "scores", "reviews")

@@ -1,0 +1,1 @@
+"""How many tokens of each kind a trace used, and what they cost."""
