@@ -235,11 +235,12 @@ class AlertInfo(msgspec.Struct, frozen=True):
 class AlertReading(msgspec.Struct):
     """The metric over the alert's window now. With no data, a count or a sum is 0 and anything else is null.
 
-    `note` is set only if there is no data, and says what that means for the alert.
+    `note` says what it means for the alert that there is no data, or that a cost leaves out `unpriced_calls`.
     """
 
     value: float | None
     note: str | None = None
+    unpriced_calls: int | None = None
 
 
 class AlertChange(msgspec.Struct, frozen=True):
@@ -258,5 +259,6 @@ class AlertChange(msgspec.Struct, frozen=True):
     attempt_time: datetime | None = None
     error: str | None = None
     unit: Unit = "number"
-    # Set if the window had no data, so that the value was taken as 0.
+    # Set if the window had no data, so that the value was taken as 0, or if a cost left out `unpriced_calls`.
     note: str | None = None
+    unpriced_calls: int | None = None

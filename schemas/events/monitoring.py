@@ -55,6 +55,8 @@ class AlertChanged(AlertEvent):
     value: float
     # The window had no data, so the value of a count or a sum was taken as 0.
     no_data: bool = False
+    # For an alert on cost: how many calls the value leaves out, if that is known.
+    unpriced_calls: int | None = None
 
 
 class AlertDeliveryTried(AlertEvent):

@@ -166,7 +166,7 @@ def test_a_window_holds_what_ended_or_was_assessed_in_it_once(log, tables):
             settings = AlertSettings(
                 metric=metric, aggregate=aggregate, filter=filter, threshold=0, window=f"{minutes}m"
             )
-            assert value_at(meter, settings, now) == (expected, not expected), settings
+            assert value_at(meter, settings, now)[:2] == (expected, not expected), settings
 
 
 def test_stored_alerts_keep_their_outcome(log):

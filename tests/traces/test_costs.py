@@ -15,6 +15,7 @@ from evalog.formats.traces.costs.pricing import cost_of
 from evalog.formats.traces.costs.tokens import Tokens
 from evalog.schemas.prices import Price
 from evalog.server.prices.list_prices import ListedModel, find_listed, providers
+from tests.support.processes import eventually
 from tests.support.spans import attributes_of, chat_trace, send
 
 JANUARY = datetime(2026, 1, 15, 12, tzinfo=UTC)
@@ -182,6 +183,18 @@ def test_every_total_says_how_many_calls_had_no_price(server, name):
     assert (panel["note"], panel["unpriced_calls"]) == ("2 calls have no price: mine, o3", 2)
     panel = cost_panel(server, name, "&filter=cost>0")
     assert (panel["note"], panel["unpriced_calls"]) == (None, 0)
+
+
+@pytest.mark.slow
+def test_an_alert_on_cost_says_how_many_calls_had_no_price(server, name):
+    send(server, name, call("gpt-4o"), call("mine"))
+    alert = evalog.create_alert(name, metric="cost", aggregate="sum", threshold=0.001, experiment=name)
+    try:
+        for found in (alert.reading(), *eventually(alert.history)):
+            assert (found.value, found.unpriced_calls) == (pytest.approx(0.0035), 1)
+            assert found.note.startswith("1 call has no price")
+    finally:
+        alert.delete()
 
 
 @pytest.mark.slow

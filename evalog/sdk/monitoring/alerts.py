@@ -46,7 +46,7 @@ class Alert:
         return self
 
     def reading(self) -> AlertReading:
-        """Returns the current `value` and, if the window has no data, a `note` on what that means for the alert."""
+        """Returns the current `value` and, if the window has no data or has `unpriced_calls`, a `note` on that."""
         return current_client().get(f"/alerts/{self.alert_id}/reading", AlertReading)
 
     def value(self) -> float | None:

@@ -19,7 +19,7 @@ from evalog.schemas.names import to_datetime
 from evalog.schemas.settings.monitoring import AlertSettingsV1
 from evalog.server.access.catalog import principal_of
 from evalog.server.access.delegation import why_owner_is_blocked
-from evalog.server.alerts.conditions import no_data_note, why_never_crossed
+from evalog.server.alerts.conditions import note_on, why_never_crossed
 from evalog.streams.catalog.state import CatalogState, Effect, Section
 
 # This many changes of an alert are kept in memory, plus older ones that are undelivered. The log keeps them all.
@@ -158,7 +158,8 @@ def _changed(old: AlertEntry, event: AlertChanged) -> AlertEntry:
         condition=info.condition,
         delivery="pending" if old.webhook else "none",
         unit=info.unit,
-        note=no_data_note(info.settings, event.firing) if event.no_data else None,
+        note=note_on(info.settings, event.firing, event.no_data, event.unpriced_calls),
+        unpriced_calls=event.unpriced_calls,
     )
     kept = [
         each

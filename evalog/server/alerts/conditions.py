@@ -2,13 +2,16 @@
 
 import operator
 from datetime import timedelta
+from typing import NamedTuple
 
-from evalog.projections.rollups.metrics import BUILT_IN_METRICS, Measure
+from evalog.projections.rollups.metrics import BUILT_IN_METRICS, Measure, MeasureValues
+from evalog.projections.rollups.unpriced import unpriced_in
 from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api.monitoring import AlertSettings, value_text
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.names import parse_duration
 from evalog.server.dashboards.meter import DATASET_METRICS, Meter, is_additive
+from evalog.server.dashboards.unpriced import have_no_price
 
 _OPERATORS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
@@ -17,15 +20,34 @@ def is_met(settings: AlertSettings, value: float) -> bool:
     return bool(_OPERATORS[settings.operator](value, settings.threshold))
 
 
-def value_at(meter: Meter, settings: AlertSettings, time: int) -> tuple[float | None, bool]:
-    """Returns the metric over the window that ends at `time`, and whether the window has no data."""
+class WindowValue(NamedTuple):
+    value: float | None
+    no_data: bool
+    # For an alert on cost: how many calls the value leaves out, if that is known.
+    unpriced_calls: int | None = None
+
+
+def value_at(meter: Meter, settings: AlertSettings, time: int) -> WindowValue:
+    """The metric over the window that ends at `time`."""
     since = time - parse_duration(settings.window) // timedelta(milliseconds=1)
     measure = Measure(settings.metric, settings.aggregate)
-    total = meter.total_of_window(measure, TraceQuery(settings.filter, settings.experiment, since, time + 1))
-    return 0.0 if total is None and is_additive(measure) else total, total is None
+    readings = meter.read_window(measure, TraceQuery(settings.filter, settings.experiment, since, time + 1))
+    total = readings.get(measure, MeasureValues()).total
+    return WindowValue(
+        value=0.0 if total is None and is_additive(measure) else total,
+        no_data=total is None,
+        unpriced_calls=unpriced_in(readings).if_known if settings.metric == "cost" else None,
+    )
 
 
-def no_data_note(settings: AlertSettings, firing: bool) -> str:
+def note_on(settings: AlertSettings, firing: bool, no_data: bool, unpriced_calls: int | None) -> str | None:
+    """Says what a value leaves out."""
+    if unpriced_calls:
+        return f"{have_no_price(unpriced_calls)}, and the value leaves that out."
+    return _no_data_note(settings, firing) if no_data else None
+
+
+def _no_data_note(settings: AlertSettings, firing: bool) -> str:
     """Says what a window with no data means for the alert."""
     matching = " matched the filter" if settings.filter else ""
     nothing = f"No data{matching} in the last {settings.window}"

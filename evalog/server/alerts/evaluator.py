@@ -11,7 +11,7 @@ from evalog.schemas.events.monitoring import AlertChanged
 from evalog.schemas.names import now_ms, parse_duration, to_ms
 from evalog.server.access.delegation import owners_visibility
 from evalog.server.alerts.catalog import AlertCatalog, AlertEntry
-from evalog.server.alerts.conditions import is_met, value_at
+from evalog.server.alerts.conditions import WindowValue, is_met, value_at
 from evalog.server.dashboards.meter import Meter, topic_of
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import Log
@@ -65,13 +65,12 @@ class Evaluator(Reactor):
                 # If this one fails, the next step goes on to the others.
                 self._due[key] = started + _AFTER_FAILURE_SECONDS
                 meter = Meter(self._log, catalog, tables, owners_visibility(catalog, entry.owner))
-                value, no_data = value_at(meter, info.settings, as_of)
-                self._decide(entry, value, no_data=no_data, as_of=as_of)
+                self._decide(entry, value_at(meter, info.settings, as_of), as_of)
                 self._due[key] = started + _REST_FACTOR * min(time.monotonic() - started, 1)
 
-    def _decide(self, entry: AlertEntry, value: float | None, *, no_data: bool, as_of: int) -> None:
+    def _decide(self, entry: AlertEntry, window: WindowValue, as_of: int) -> None:
         """Fires the alert or lets it recover. A window with no value changes nothing."""
-        info, settings = entry.info, entry.info.settings
+        info, settings, value = entry.info, entry.info.settings, window.value
         key = (info.alert_id, info.revision)
         if value is None or (firing := is_met(settings, value)) == info.firing:
             self._clear_since.pop(key, None)
@@ -89,7 +88,8 @@ class Evaluator(Reactor):
                     revision=info.revision,
                     firing=firing,
                     value=float(value),
-                    no_data=no_data,
+                    no_data=window.no_data,
+                    unpriced_calls=window.unpriced_calls,
                     alert_id=info.alert_id,
                     time=now_ms(),
                     actor=ALERTS_ACTOR,

@@ -19,7 +19,7 @@ from evalog.server.access.delegation import ReadScope, owners_visibility
 from evalog.server.access.rights import Rights
 from evalog.server.alerts import webhooks
 from evalog.server.alerts.catalog import AlertCatalog, AlertEntry
-from evalog.server.alerts.conditions import check_threshold, no_data_note, value_at
+from evalog.server.alerts.conditions import check_threshold, note_on, value_at
 from evalog.server.connections.vault import Vault
 from evalog.server.dashboards.meter import Meter, is_of_traces
 from evalog.server.dashboards.service import tidy
@@ -83,10 +83,9 @@ class Alerts(Service):
     def reading(self, alert_id: str) -> api.AlertReading:
         entry = self.find(alert_id)
         meter = self._meter(owners_visibility(self._catalog.state, entry.owner))
-        value, no_data = value_at(meter, entry.info.settings, now_ms())
-        return api.AlertReading(
-            value, no_data_note(entry.info.settings, entry.info.firing) if no_data else None
-        )
+        value, no_data, unpriced_calls = value_at(meter, entry.info.settings, now_ms())
+        note = note_on(entry.info.settings, entry.info.firing, no_data, unpriced_calls)
+        return api.AlertReading(value=value, note=note, unpriced_calls=unpriced_calls)
 
     def save(self, caller: Caller, request: api.SaveAlert) -> api.AlertInfo:
         alert_id = request.alert_id or f"al-{uuid.uuid4().hex}"

@@ -76,6 +76,7 @@ def payload(change: AlertChange) -> JsonObject:
         "unfurl_links": False,
         "id": change.change_id,
         "time": change.time.isoformat(),
+        **({} if change.unpriced_calls is None else {"unpriced_calls": change.unpriced_calls}),
         **{
             name: getattr(change, name)
             for name in ("state", "alert", "experiment", "condition", "value", "note")

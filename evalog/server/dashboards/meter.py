@@ -10,6 +10,7 @@ from evalog.projections.rollups import metrics
 from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
 from evalog.projections.rollups.minutes import OCCASIONAL_METRICS, metric_names
 from evalog.projections.rollups.tiers import DAY
+from evalog.projections.rollups.unpriced import companions
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.projections.visibility import Visibility
@@ -77,10 +78,10 @@ class Meter:
         self.read([measure], 1, group_by, TraceQuery(filter, since=0, until=0))
         return measure.metric
 
-    def total_of_window(self, measure: Measure, traces: TraceQuery) -> float | None:
-        """The measure over what ended or was assessed in the range, whenever it started. None means no data."""
-        readings = self.read([measure], DAY, None, traces, latecomers=is_of_traces(measure.metric))
-        return readings.get(measure, MeasureValues()).total
+    def read_window(self, measure: Measure, traces: TraceQuery) -> ValuesByMeasure:
+        """Reads the measure over what ended or was assessed in the range, whenever it started."""
+        measures = [measure, *companions(measure)]
+        return self.read(measures, DAY, None, traces, latecomers=is_of_traces(measure.metric))
 
     def is_true_or_false(self, metric: str, experiment: str | None) -> bool:
         """Whether the metric is feedback or a score whose newest values are all true or false."""

@@ -8,11 +8,15 @@ from evalog.schemas.api import monitoring as api
 _MOST_MODELS_NAMED = 3
 
 
+def have_no_price(calls: int) -> str:
+    return f"{calls:,} {'call has' if calls == 1 else 'calls have'} no price"
+
+
 def note_unpriced(panel: api.Panel, unpriced: Unpriced, models: Sequence[str]) -> None:
     panel.unpriced_calls, panel.unchecked_traces = unpriced.if_known, unpriced.unchecked_traces
     if not unpriced.calls:
         return
-    note = f"{unpriced.calls:,} {'call has' if unpriced.calls == 1 else 'calls have'} no price"
+    note = have_no_price(unpriced.calls)
     if unpriced.unchecked_traces:
         note = f"At least {note}"
     if models:

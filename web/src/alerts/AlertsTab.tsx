@@ -75,7 +75,9 @@ function AlertRow({ alert }: { alert: Alert }) {
         <p className="mono muted prose">{alert.condition}</p>
         {alert.warning && <p className="danger prose">{alert.warning}.</p>}
         {reading.error && <p className="danger prose">{sentence(reading.error.message)}</p>}
-        {alert.firing && !reading.error && reading.data?.note && <p className="prose">{reading.data.note}</p>}
+        {(alert.firing || !!reading.data?.unpriced_calls) && !reading.error && reading.data?.note && (
+          <p className="prose">{reading.data.note}</p>
+        )}
       </td>
       <td className="numeric">
         {value === null ? (

@@ -6,6 +6,7 @@ import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl, experimentUrl } from "../shell/links";
 import { IconButton } from "../ui/controls";
 import { useUrlState } from "../ui/hooks";
+import { plural } from "../ui/format";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Problem } from "../ui/states";
 import { Chart, Swatch } from "./Chart";
@@ -80,6 +81,11 @@ export const PanelCard = memo(function PanelCard(props: { panel: Api["Panel"]; d
         {typeof value === "number" && <span className="faint">{panel.summary}</span>}
       </p>
       {panel.note && <p className="muted panel-note">{panel.note}</p>}
+      {!!panel.unchecked_traces && (
+        <p className="muted panel-note">
+          Calls with no price were not counted in {plural(panel.unchecked_traces, "older trace")}
+        </p>
+      )}
       <Problem error={panel.error ? { message: panel.error } : null} />
       {series.length > 0 && <Chart panel={panel} frame={frame} onOpen={open} />}
       {series.length === 0 && !panel.error && (

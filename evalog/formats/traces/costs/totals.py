@@ -103,8 +103,9 @@ def _cost(tree: Tree, step: Step, tokens: Tokens, prices: SpanPrices, calls: int
     if reported is not None:
         return reported
     if isinstance(price, dict):
-        flat = price.get(step.model() or "")
-        return flat and ((tokens.input or 0) * flat.input + (tokens.output or 0) * flat.output) / 1e6
+        if (flat := price.get(step.model() or "")) is None:
+            return None
+        return ((tokens.input or 0) * flat.input + (tokens.output or 0) * flat.output) / 1e6
     if price is None and wrapper and not step.model():
         price = prices.get(wrapper.span.span_id)
     if step.kind == "embedding":
