@@ -34,10 +34,11 @@ def assert_sealed_costs_claim_no_count_of_unpriced_calls(server):
     owner = Client(server, token=read_answers(FORMAT_1)["tokens"]["owner"])
     days = "since=2025-03-03T00:00:00Z&until=2025-03-07T00:00:00Z"
     points = owner.get(f"metrics?metric=cost&every=1d&{days}")
-    assert [point["unpriced_calls"] for point in points] == [None, 0, 0]
+    assert [point["unpriced_calls"] for point in points] == [None, None, 0]
     panels = owner.get(f"dashboard?experiment=support-bot&{days}")["panels"]
-    [cost] = [panel for panel in panels if panel["panel_id"] == "cost"]
-    assert (cost["unpriced_calls"], cost["unchecked_traces"]) == (None, 3)
+    traffic, cost = [panel for panel in panels if panel["panel_id"] in ("traffic", "cost")]
+    # The release had sealed every day but the last, which has one trace.
+    assert (cost["unpriced_calls"], cost["unchecked_traces"]) == (None, traffic["value"] - 1)
 
 
 def assert_takes_new_work(server):

@@ -81,6 +81,9 @@ function TracePanes({ view }: { view: Api["TraceView"] }) {
     Model: trace.model,
     Tokens: tokensOf(trace),
     Cost: typeof trace.cost === "number" && cost(trace.cost),
+    "No price":
+      trace.unpriced_calls &&
+      [plural(trace.unpriced_calls, "call"), trace.unpriced_models?.join(", ")].filter(Boolean).join(": "),
     Session: trace.session_id,
     User: trace.user_id,
     "Left out": trace.refused_parts && `${plural(trace.refused_parts, "part")} from senders with no right to it`,

@@ -1,10 +1,19 @@
 import type { Api } from "../api/client";
 import { Badge, Time } from "../ui/controls";
-import { cost, count, duration } from "../ui/format";
+import { cost, count, duration, plural } from "../ui/format";
 import type { Column } from "../ui/Grid";
 import { Judgements } from "./Judgements";
 
 export type Summary = Api["TraceSummary"];
+
+function costOf({ cost: dollars, unpriced_calls: unpriced }: Summary) {
+  if (!unpriced) return dollars !== null && cost(dollars);
+  return (
+    <span className="muted" title={`${plural(unpriced, "call")} with no price`}>
+      {dollars === null ? "No price" : `≥ ${cost(dollars)}`}
+    </span>
+  );
+}
 
 const clipped = (text: string | undefined, tone = "muted") => (
   <span className={`clip ${tone}`} title={text}>
@@ -78,6 +87,6 @@ export const columnsOf = (open: (trace: Summary) => void): Column<Summary>[] => 
     width: 104,
     numeric: true,
     sortable: "descending first",
-    cell: (trace) => trace.cost !== null && cost(trace.cost),
+    cell: costOf,
   },
 ];
