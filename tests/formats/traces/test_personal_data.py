@@ -22,10 +22,12 @@ MARKED = {
             'password = "«two words»"',
         ),
         *("the password for the portal is «Winter2024!»", "pwd=«s3cret»;Database=shop", "my PIN is «4821»"),
+        *("**Password:** «Tiger99!»", "my password's «Tiger99»", "password: «Summer_Pass»"),
         *("?password=«abc123»&next=1", "I changed my password to «Blue$ky99».", "my password is «swordfish»"),
     ],
     "[CARD]": [
         *("cvv «123»", "CVC: «4321»", "the security code is «987».", "my card «676212345679» was declined"),
+        "«4111 1111 1111 1111 12/29 123»",
         *("«213112345678904»", "card number: «4111 1111 1111 1112»"),
     ],
     "[PHONE]": [
@@ -51,6 +53,7 @@ MARKED = {
     "[NAME]": [
         *("My name is «Xiadani Tecuanhuey».", "my name is «john smith» and i need help", "Hi, I'm «Priya»."),
         *("Dear Mr. «Okonkwo»,", "Regards,\n«Tomasz»", "my wife «Helen» ordered it", "«Sarah» said so"),
+        *("Cardholder name: «J. Smith»", "transfer $50 to «Kevin»"),
         *("Customer(first_name='«Bo»')", "I am «Mark». Mark it as paid, and mark the date."),
         "«Ingrid Halvorsen» left. Has «Halvorsen» paid?",
     ],
@@ -100,6 +103,7 @@ def test_removed_whole(text, placeholder):
             "db://{user}:{password}@host",
         ),
         *("api_key=settings.OPENAI_KEY", "token = tokenizer.encode(x)", "allow 172.16.40.0/24"),
+        *("out = weights@inputs.values", "A@B.sum", "Chapter 3 The Way Home"),
         *("first_name: str", "first_name=value", 'print("Hello, Alice")', "if password == other:"),
         *(
             "my password is wrong",

@@ -53,7 +53,7 @@ _MILITARY = (
 
 _STREET = re.compile(
     rf"{_STARTS}(?:(?:{_UNIT},? )?(?:"
-    rf"{_NUMBERS}{_TITLES} (?={UPPER})(?i:{_STREET_AFTER})(?!{LETTER}|[0-9_])(?: [NS]?[EW]?\b(?<! ))?"
+    rf"{_NUMBERS}(?!The |A ){_TITLES} (?={UPPER})(?i:{_STREET_AFTER})(?!{LETTER}|[0-9_])(?: [NS]?[EW]?\b(?<! ))?"
     rf"|{_NUMBERS}(?:(?:{_PLAIN}|{_ORDINAL}) ){{1,3}}(?i:{_SURELY_STREET})\b"
     rf"|{_NUMBERS}(?i:{_STREET_BEFORE})\.? {_TITLES}(?:,? {_NUMBER})?"
     rf"|{_NUMBERS}(?i:rue|chemin|calle|rua|avenida)(?: {_PLAIN}){{1,4}}(?: {_NUMBER})?"

@@ -22,7 +22,8 @@ _EMAIL = re.compile(
 )
 
 _AT = re.compile("@|%40|\uff20")
-_MAIL_ENDINGS = ("com", "org", "net", "edu", "gov")
+_MAIL_ENDINGS = ("com", "org", "net", "edu", "gov", "info", "biz")
+_OPERATOR = re.compile(r"(?: [-+*]?= |\breturn | [+*] )$")
 _REMOTE_PATH = re.compile(r":(?:~|[\w.-]{0,100}(?:/|\.git\b))")
 _REMOTE_LOGIN = re.compile(r"(?:\b(?:ssh|git|sftp)://|\b(?:ssh|sftp) (?:-\w \S+ )*)$")
 _MODULES = ("self", "np", "torch", "tf", "jnp")
@@ -60,8 +61,9 @@ def _is_email(text: str, start: int, end: int) -> bool:
     is_called = text[end : end + 1] in ("(", "_") or (
         text[end : end + 1] == "[" and not PLACEHOLDER.match(text, end)
     )
-    has_short_names = len(local) <= 2 and len(first) <= 2 and (len(ending) > 3 or ending == "mT")
-    return not (is_called or has_short_names or first in _MODULES)
+    is_operand = (len(local) <= 2 and len(first) <= 2) or precedes(_OPERATOR, text, start, 10)
+    is_country = len(ending) == 2 and ending != "mT"
+    return not (is_called or (is_operand and not is_country) or first in _MODULES)
 
 
 def _ipv4_addresses(text: str) -> Ranges:

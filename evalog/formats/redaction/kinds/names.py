@@ -44,7 +44,7 @@ _VALUE = r"""["']? ?[:=][ \t]{0,8}["']?"""
 _ASKED = r"\?\s{1,3}(?:\w{1,10}: )?"
 # Whatever follows one of these is a name, unless it is an ordinary word.
 _STATED = (
-    rf"(?:(?:my|his|her|their|your|(?:{_RELATIONS}|{_ROLES})['’]s) name|{_PARTS}|(?:{_ROLES})[ _]name)"
+    rf"(?:(?:my|his|her|their|your|cardholder|(?:{_RELATIONS}|{_ROLES})['’]s) name|{_PARTS}|(?:{_ROLES})[ _]name)"
     rf"(?: is:? | was |['’]s |{_VALUE}|{_ASKED})|(?:under the|in the|['’]s) name (?:of )?"
     r"|(?:ich hei(?:ß|ss)e|mein name ist|je m['’]appelle|me llamo|mi nombre es|mi chiamo|meu nome é|mijn naam is) "
     r"|(?-i:(?:Mr|Mrs|Ms|Mx|Dr|Prof|Mme|Herr|Frau|Sra)\.? |Miss )|(?:mr|mrs)\.? "
@@ -58,10 +58,12 @@ _PERSONAL = (
 _POSSIBLE = (
     r"(?:hi|hello|hey|thanks|thank you|sorry|welcome|bye|morning|afternoon|evening|best)[,!]?\s{1,2}|this is |it['’]s "
     r"|(?:named|ask|asked|tell|told|met|meet|call|email|contact) |(?:sp(?:eak|oke)|talk(?:ed)?) (?:to|with) "
+    r"|(?:transfer|pay|give|gave|forward|belongs|money|payment)(?: \S{1,20}){0,2} to "
     rf"|(?:name|{_ROLES}|from|to|cc){_VALUE}|(?:{_ROLES}) "
 )
 # RE2 tries so many alternatives ten times as fast as `re` does.
 _INTRODUCTION = re2.compile(rf"(?i)(?:\b|_)(?:(?P<stated>{_STATED})|(?P<personal>{_PERSONAL})|{_POSSIBLE})")
+_INITIALS = re.compile(rf"(?:{UPPER}\. ?){{1,3}}(?={UPPER})")
 _ONLY_OF_PEOPLE = (
     r" (?:said|told|asked|wrote|replied|lives|lived|wanted|thinks|likes|loves|gave|spoke|paid|bought|ordered|died"
     r"|was born|is from|and I)\b|, (?:can|could|would|will|please|I|you|your|thank|what|how)\b"
@@ -142,14 +144,15 @@ def _end_of_name(text: str, first: re.Match[str], is_stated: bool) -> int:
 def _introduced_names(text: str) -> Ranges:
     for match in _INTRODUCTION.finditer(text.encode(errors="replace").decode()):
         is_printed = text.endswith(('print("', "print('"), 0, match.start())
-        if is_printed or not (word := WORD.match(text, match.end())):
+        initials = _INITIALS.match(text, match.end()) if match.lastgroup else None
+        if is_printed or not (word := WORD.match(text, initials.end() if initials else match.end())):
             continue
         # In `first_name=value` and `first_name: str`, the word is code.
         is_code = re.search(r"=\s*$", match[0]) or (
             "_" in match[0] and match[0][-1] == " " and not _is_given(word[0].lower())
         )
-        if not is_code and _starts_name(word[0], match.lastgroup):
-            yield word.start(), _end_of_name(text, word, match.lastgroup == "stated")
+        if not is_code and _starts_name(word[0], "stated" if initials else match.lastgroup):
+            yield match.end(), _end_of_name(text, word, match.lastgroup == "stated")
 
 
 def _subjects(text: str) -> Ranges:

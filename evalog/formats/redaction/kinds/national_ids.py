@@ -51,6 +51,7 @@ _SHAPED = re.compile(
 _LABELS = (
     r"ssn|social[ _]?(?:security|insurance)|national[ _]?(?:id|identity|identification|insurance)|nino|passport"
     r"|driv(?:er|ing)(?:.?s)?[ _]?licen[cs]e|tax(?:payer)?[ _]?(?:id|identification|file|number)|itin|aadhaa?r|cpf|dni"
+    r"|licen[cs]e[ _]n(?:umber|o)"
     r"|pesel|bsn|personnummer|codice[ _]fiscale|steuer-?id|nhs[ _]?(?:number|no)|medicare|(?:id|identity)[ _]card"
     r"|(?:government|personal|state|citizen)[ _]id|ni[ _]n(?:umber|o)|(?-i:SIN|TIN|NIE|NIF)"
 )

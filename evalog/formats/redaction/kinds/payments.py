@@ -40,6 +40,7 @@ _CARD_WORD = re.compile(r"card(?![a-z]{2})|\b(?:cc|credit|debit|visa|amex|maestr
 _CARD_LABEL = re.compile(
     rf"(?:card[ _]?(?:number|num|no)|(?:credit|debit)[ _]?card)(?: is)?{AFTER_LABEL}$", re.I
 )
+_EXPIRY_AND_CODE = re.compile(rf"[ ,|]{{1,3}}[01]\d[/|](?:20)?\d\d[ ,|]{{1,3}}\d{{3,4}}{END}")
 _CODE_NAMES = r"cv[vc]2?|ccv|csc|security[ _]?code|card[ _]?(?:verification[ _]?)?(?:code|value)"
 _SECURITY_CODE = re.compile(
     rf"(?<![a-z])(?:{_CODE_NAMES})(?:[ _]?(?:code|number|no))?\)?(?: on the back)?(?: (?:is|was|of|-))?"
@@ -68,7 +69,8 @@ def _cards(text: str) -> Ranges:
         if not match[2] and is_reference(text, start):
             continue
         if _is_card(digits, text, start):
-            yield start, end
+            rest = _EXPIRY_AND_CODE.match(text, end)
+            yield start, rest.end() if rest else end
         elif match[3] and _is_card(digits + match[3][1:], text, start):
             yield start, match.end(3)
         elif precedes(_CARD_LABEL, text, start, 30):

@@ -41,14 +41,16 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@\"]{0,64}:([^\s/@\"\[]{1,128})@")
 _WORDS = re.compile(r"[A-Z]?[a-z]+(?:[-_.][a-z]+)*[.!]*|[A-Z_]+|[\d.-]{1,9}|\$\w+|\*+")
 
 _PASSWORD_LABEL = re.compile(
-    rf"(?:{_PASSWORD_NAMES}|(?<![a-z])(?:pwd?|(?<=_)pass|pass(?=: )))[\"']?"
+    rf"(?:{_PASSWORD_NAMES}|(?<![a-z])(?:pwd?|(?<=_)pass|pass(?=: )))(?:[\"']|\*\*)??"
     r"(?P<separator>(?: (?:for|on|to|of)(?: [\w.@-]{1,30}){1,3}?)?(?: (?:is|was)(?: now)?:? | ?: ?)"
-    r"| ?=(?![=>]) ?| to | - | )"
-    r"[ \t]{0,8}",
+    r"| ?=(?![=>]) ?| to | - |['’]s | [-=]> | )"
+    r"(?:\*\* )?[ \t]{0,8}",
     re.I,
 )
 # The first half of `hidden ? "password" : "text"`.
 _CHOICE = re.compile(r""" \? ["'][\w-]*$""")
+# These also come between "password" and the rest of a sentence.
+_WEAK_SEPARATORS = (" ", " to ", " - ", "'s ", "’s ", " -> ", " => ")
 _QUOTED = re.compile(r"""(["'`“‘])([^\n]{1,200}?)(?:\1|[”’])(?!\w)""")
 # An unquoted password ends at a space, or at the next parameter of a URL or a connection string.
 _UNQUOTED = re.compile(r"""["']?((?:[^\s"&;\u3000-\u9fff\uff00-\uffef]|[&;](?![\w ]{1,30}=|\s|$))++)""")
@@ -58,7 +60,7 @@ _STAND_IN = re.compile(
 )
 _EXPRESSION = re.compile(
     r"[A-Za-z_][\w.]*[(\[](?:.*[)\]'(\[,])?[,:]?|[A-Za-z_][\w.]*[(\[][A-Za-z_.=']*"
-    r"|[A-Za-z_]+(?:\.[A-Za-z_]+)+[),:]*|[A-Za-z_]*(?:_(?i:pass|pw|secret)|[a-z]Pass)[A-Za-z_]*[),:]*|[A-Za-z_]+\)[),:]*"
+    r"|[A-Za-z_]+(?:\.[A-Za-z_]+)+[),:]*|(?![A-Z][a-z])[A-Za-z_]*(?:_(?i:pass|pw|secret)|[a-z]Pass)[A-Za-z_]*[),:]*|[A-Za-z_]+\)[),:]*"
 )
 # What is said of a password, and the types and values that code gives one.
 _NOT_PASSWORDS = FUNCTION_WORDS | word_set(
@@ -124,7 +126,7 @@ def _password_at(text: str, start: int, separator: str) -> tuple[int, int] | Non
     is_assigned = separator.strip() in (":", "=")
     if not re.fullmatch(r"[(`*]*[^\W\d]+(?:['’/-][^\W\d]+)?[?:)`*]*", value.rstrip("!")):
         # It is no word. With only a space before it, as in "password 2FA", it must also be long.
-        is_stated = is_assigned or separator not in (" ", " to ", " - ")
+        is_stated = is_assigned or separator not in _WEAK_SEPARATORS
         is_mixed = len(value) >= 6 and re.search(r"\d", value) and "://" not in value
         return whole if (is_stated and len(value) >= 3) or is_mixed else None
     return _password_of_words(text, whole, separator)
@@ -134,7 +136,7 @@ def _password_of_words(text: str, whole: tuple[int, int], separator: str) -> tup
     start, end = whole
     value = text[start:end]
     word = value.strip("!?:()`*").lower()
-    if separator in (" ", " to ", " - ", " = ") or value[-1] in "?:":
+    if separator in (*_WEAK_SEPARATORS, " = ") or value[-1] in "?:":
         return None
     phrase = _PHRASE.match(text, start) if ":" in separator else None
     if phrase and _NOT_PASSWORDS.intersection(phrase[0].lower().split()) <= {"correct"}:

@@ -152,7 +152,7 @@ def _plan(
         return _Plan(
             TraceAddition(trace_id=trace_id, result="missing", reason=f"there is no trace {trace_id}")
         )
-    kept = records.redactor.value(typed) if request.redact_typed else typed
+    kept = records.redactor.knowing(trace).value(typed) if typed and request.redact_typed else typed
     try:
         made = records.record(trace, request.mapping, kept, request.redact_logged)
     except InvalidInputError as error:

@@ -1,12 +1,12 @@
 """Making a change to a dataset from a trace. Everything that does so goes through here, so all of it is redacted."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from evalog.formats.redaction.findings import PLACEHOLDER
 from evalog.formats.redaction.redactor import Redactor
 from evalog.formats.traces.to_records.mapping import map_expectations, map_trace
 from evalog.projections.datasets.copies import TraceLink
@@ -24,9 +24,6 @@ from evalog.server.capture.catalog import CaptureRuleCatalog
 from evalog.streams.catalog.state import CatalogState
 
 redactor_for = lru_cache(maxsize=256)(Redactor)
-
-# What redaction leaves in the place of a value, such as [EMAIL].
-_PLACEHOLDER = re.compile(r"\[[A-Z_]+\]")
 
 
 class Question(NamedTuple):
@@ -156,7 +153,7 @@ def _inputs(trace: Trace, mapping: RecordMapping) -> JsonObject | None:
 def _asked(trace: Trace, mapping: RecordMapping) -> bytes:
     """The hash of the trace's own inputs. It is empty if only a copy is left, from which something was removed."""
     inputs = _inputs(trace, mapping)
-    if inputs is None or (trace.redacted and _PLACEHOLDER.search(dumps(inputs))):
+    if inputs is None or (trace.redacted and PLACEHOLDER.search(dumps(inputs))):
         return b""
     return hash_of("inputs", inputs)
 
