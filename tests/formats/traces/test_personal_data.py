@@ -54,6 +54,7 @@ MARKED = {
         *("My name is «Xiadani Tecuanhuey».", "my name is «john smith» and i need help", "Hi, I'm «Priya»."),
         *("Dear Mr. «Okonkwo»,", "Regards,\n«Tomasz»", "my wife «Helen» ordered it", "«Sarah» said so"),
         *("Cardholder name: «J. Smith»", "transfer $50 to «Kevin»"),
+        *("refund «john smith» today", "for «Laura Rothschild»", "add «Radoslava Kuznetsova» too"),
         *("Customer(first_name='«Bo»')", "I am «Mark». Mark it as paid, and mark the date."),
         "«Ingrid Halvorsen» left. Has «Halvorsen» paid?",
     ],
@@ -104,6 +105,7 @@ def test_removed_whole(text, placeholder):
         ),
         *("api_key=settings.OPENAI_KEY", "token = tokenizer.encode(x)", "allow 172.16.40.0/24"),
         *("out = weights@inputs.values", "A@B.sum", "Chapter 3 The Way Home"),
+        *("the grace period and max tokens", "Open Crystal Reports"),
         *("first_name: str", "first_name=value", 'print("Hello, Alice")', "if password == other:"),
         *(
             "my password is wrong",

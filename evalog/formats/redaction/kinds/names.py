@@ -1,7 +1,7 @@
 """People's names: those that a text or a key presents as names, and full names that the word lists know."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import re2
 
@@ -30,6 +30,13 @@ _NAMED_AFTER = word_set(
     "inc llc ltd corp corporation company co group bank university college school institute foundation hospital "
     "airport station stadium museum library center centre bridge tower award prize street road avenue county city"
 )
+_SURNAME_ENDING = re.compile(
+    r"(?:[oe]v|[oe]v[aá]|[sc]k[iyaýá]|[ie]vich|i[cć]h?|ič|enko|[cy]huk|escu|nen|s[oe]n|dóttir|poulos|[iy]an|oğlu|ez)$"
+)
+_WORD_ENDING = re.compile(r"(?:s|ing|ed|ion|ment|ity|ware|ance|ence|ure|al|ic)$")
+_LOWER_CASE_PAIR = re.compile(
+    rf"{_NOT_IN_CODE}(?<!{LETTER})([a-z]{{3,20}}+)(?= (?:[a-z]\.? )?({LETTER}{{3,30}}+){_ENDS_WORD})"
+)
 
 _ROLES = (
     r"user|customer|client|patient|member|guest|passenger|employee|student|applicant|contact|person|recipient|sender"
@@ -52,7 +59,7 @@ _STATED = (
 # After these, a capitalised word is a name if it is a given name or no English word.
 _PERSONAL = (
     rf"i['’]?m |i am |calls? me |name['’]s |(?:my|our|his|her) (?:{_RELATIONS})(?:,| is)? (?:named |called )?|dear "
-    r"|(?:regards|sincerely|cheers|signed),?\s{1,3}|name (?:\w{1,10} ){0,2}(?:to|is) |on behalf of |att(?:n|ention):? "
+    r"|(?:regards|sincerely|cheers|signed),?\s{1,3}|name (?:\w{1,10} ){0,4}(?:to|is) |on behalf of |att(?:n|ention):? "
 )
 # After these, it must be a given name.
 _POSSIBLE = (
@@ -97,6 +104,12 @@ def _is_given(word: str) -> bool:
     known, first = words(), word.partition("-")[0]
     is_rare_word = first not in known.common and len(first) > 2
     return first in known.given and word not in known.not_people and (is_rare_word or first in known.frequent)
+
+
+@cache
+def _everyday_given_names() -> frozenset[str]:
+    known = words()
+    return (known.frequent & known.given) - known.common - known.not_people
 
 
 def _starts_name(word: str, certainty: str | None) -> bool:
@@ -182,10 +195,12 @@ def _is_full_name(first: str, last: str, has_initial: bool) -> bool:
     if last in known.common:
         return _is_given(first) and is_family and last in known.frequent
     if _is_given(first):
-        return _could_be_name(last)
+        # The dictionary has well-known surnames too, which are told from its other words by their endings.
+        return _could_be_name(last) or (first in _everyday_given_names() and not _WORD_ENDING.search(last))
     if first in known.not_people:
         return first in known.frequent and is_family and last not in known.not_people
-    return first not in known.english and _could_be_name(last) and (has_initial or is_family)
+    is_surname = has_initial or is_family or bool(_SURNAME_ENDING.search(last))
+    return first not in known.english and _could_be_name(last) and is_surname
 
 
 def _full_names(text: str) -> Ranges:
@@ -202,6 +217,18 @@ def _full_names(text: str) -> Ranges:
                         run.start() + first.start(),
                         run.start() + (after if after and goes_on else last).end(),
                     )
+
+
+def _lower_case_names(text: str) -> Ranges:
+    """Without capitals to go by, both names must be beyond doubt."""
+    given, known = _everyday_given_names(), words()
+    if given.isdisjoint(text.split()):
+        return
+    for match in _LOWER_CASE_PAIR.finditer(text):
+        first, last = match.groups()
+        is_family = last in known.family and last not in known.common
+        if first in given and is_family and (last in known.frequent or last not in known.english):
+            yield match.start(), match.end(2)
 
 
 @lru_cache(maxsize=4096)
@@ -234,4 +261,5 @@ DETECTORS = [
     ),
     Detector(NAME, rf"\p{{Lu}}\p{{Ll}}+(?:{_ONLY_OF_PEOPLE}|{_ALSO_OF_THINGS})", _subjects),
     Detector(NAME, rf"\p{{Lu}}\pL+ (?:(?:{'|'.join(sorted(PARTICLES))}) )*\p{{Lu}}", _full_names),
+    Detector(NAME, r"[a-z]{3} [a-z]", _lower_case_names),
 ]
