@@ -76,29 +76,23 @@ class Capturer:
         for some, _ in trace_batches(tables, trace_ids):
             yield from planner.captures(rule_id, some, load_traces(tables, some), trace_links(tables, some))
 
-    def capture(self, matches: Sequence[Match]) -> Captured:
-        """Returns once the records are readable. Repeating it changes nothing and gives the same outcomes."""
-        captured = Captured([], [])
+    def capture(self, matches: Sequence[Match]) -> Iterator[Captured]:
+        """Yields after each batch, once its records are readable. A repeat changes nothing, outcomes included."""
         sampled: list[Match] = []
+        left_out = []
         for rule, trace_ids in matches:
-            sampled.append((rule, taken := []))
-            for each in trace_ids:
-                if is_sampled(each, rule.settings.sample_rate):
-                    taken.append(each)
-                else:
-                    captured.outcomes.append(RuleOutcome(rule.rule_id, each, "sampled_out"))
+            taken = {each: is_sampled(each, rule.settings.sample_rate) for each in trace_ids}
+            sampled.append((rule, [each for each in taken if taken[each]]))
+            left_out += [RuleOutcome(rule.rule_id, each, "sampled_out") for each in taken if not taken[each]]
+        yield Captured(left_out, commits=[])
         every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in sampled)))
         for batch in trace_batches(self._table_sets.current, every):
             some = set(batch.trace_ids)
             narrowed = [(rule, [each for each in trace_ids if each in some]) for rule, trace_ids in sampled]
-            captured.outcomes.extend(
-                self._capture_batch(batch, [each for each in narrowed if each[1]], captured.commits)
-            )
-        return captured
+            yield self._capture_batch(batch, [match for match in narrowed if match[1]])
 
-    def _capture_batch(
-        self, batch: TraceBatch, matches: list[Match], commits: list[CommitRow]
-    ) -> list[RuleOutcome]:
+    def _capture_batch(self, batch: TraceBatch, matches: list[Match]) -> Captured:
+        commits: list[CommitRow] = []
         tables = self._table_sets.current
         by_dataset: dict[str, list[Match]] = {}
         for match in matches:
@@ -122,7 +116,7 @@ class Capturer:
                 outcome.result, outcome.reason = "captured", ""
             elif outcome.result == "captured":
                 outcome.result = "duplicate"
-        return outcomes
+        return Captured(outcomes, commits)
 
     def _apply_in_turn(
         self,
@@ -152,16 +146,25 @@ class Capturer:
             outcomes += _outcomes(rule, plans)
         return outcomes
 
-    def follow_up(self, trace_ids: Sequence[str]) -> list[RuleOutcome]:
-        """Brings what has since been logged on traces to the records that they are part of. Returns the clashes."""
+    def follow_up(
+        self, trace_ids: Sequence[str], done: Collection[tuple[str, str, str]]
+    ) -> list[RuleOutcome]:
+        """Brings what has since been logged on traces to the records that they are part of. Returns the clashes.
+
+        `done` has the ids of the dataset, the rule and the trace of each link that is known to be up to date.
+        """
         tables, rules = self._table_sets.current, self._catalog.state[CaptureRuleCatalog]
+
+        def is_due(link: TraceLink) -> bool:
+            return (link.dataset_id, link.rule_id, link.trace_id) not in done
+
         clashes = []
-        linked = list(dict.fromkeys(link.trace_id for link in trace_links(tables, trace_ids)))
+        linked = list(dict.fromkeys(link.trace_id for link in trace_links(tables, trace_ids) if is_due(link)))
         for some, _ in trace_batches(tables, linked):
             links, traces = trace_links(tables, some), load_traces(tables, some)
             usable = traces.keys() - self._with_reused_ids(traces)
             groups: dict[tuple[str, str], dict[str, Trace]] = {}
-            for link in links:
+            for link in filter(is_due, links):
                 head = self._dataset_log.head(link.dataset_id)
                 if link.trace_id in links_at(head, [link]) and link.trace_id in usable:
                     group = groups.setdefault((link.dataset_id, link.rule_id), {})

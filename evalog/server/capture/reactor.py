@@ -16,7 +16,7 @@ from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import TRACES
 from evalog.streams.logs.topic import Topic
 from evalog.streams.processors.running import Processors
-from evalog.streams.reactors.reactor import Reactor
+from evalog.streams.reactors.reactor import Reactor, Stopping
 from evalog.streams.reactors.settled_traces import SettledWindows
 
 
@@ -45,12 +45,18 @@ class CaptureReactor(Reactor):
     pause_seconds = 0.3
 
     def __init__(
-        self, catalog: Catalog, capturer: Capturer, table_sets: TableSets, processors: Processors
+        self,
+        catalog: Catalog,
+        capturer: Capturer,
+        table_sets: TableSets,
+        processors: Processors,
+        stopping: Stopping,
     ) -> None:
         self._catalog = catalog
         self._capturer = capturer
         self._table_sets = table_sets
         self._processors = processors
+        self._stopping = stopping
         self._topic = processors.topic(TRACES)
         self._windows = SettledWindows(CAPTURE_REACTOR, self._topic)
 
@@ -75,8 +81,17 @@ class CaptureReactor(Reactor):
             (rule, [trace.trace_id for trace in changed if trace.matches[at]])
             for at, rule in enumerate(rules)
         ]
-        report(self._topic, self._capturer.capture(matches).outcomes)
-        clashes = self._capturer.follow_up([trace.trace_id for trace in changed if trace.is_assessed])
+        dataset_ids, done = {rule.rule_id: rule.dataset_id for rule in rules}, set()
+        for outcomes, _ in self._capturer.capture(matches):
+            report(self._topic, outcomes)
+            done |= {
+                (dataset_ids[each.rule_id], each.rule_id, each.trace_id)
+                for each in outcomes
+                if each.result == "captured"
+            }
+            if self._stopping.is_set():
+                return False
+        clashes = self._capturer.follow_up([trace.trace_id for trace in changed if trace.is_assessed], done)
         clashes += self._capturer.offer_expectations(
             [rule for rule in rules if not rule.settings.paused],
             [trace.trace_id for trace in changed if trace.has_expectations],

@@ -178,11 +178,11 @@ class CaptureRules(Service):
         offsets: dict[int, int] = {}
         added = updated = 0
         for some in batches([trace_id for _, trace_id in reversed(found)], IDS_PER_QUERY):
-            outcomes, commits = self._capturer.capture([(rule, some)])
-            added += sum(row.added for row in commits)
-            updated += sum(row.updated for row in commits)
-            offsets |= report(self._processors.topic(TRACES), outcomes)
-            results.update((outcome.result, outcome.reason) for outcome in outcomes)
+            for outcomes, commits in self._capturer.capture([(rule, some)]):
+                added += sum(row.added for row in commits)
+                updated += sum(row.updated for row in commits)
+                offsets |= report(self._processors.topic(TRACES), outcomes)
+                results.update((outcome.result, outcome.reason) for outcome in outcomes)
         self._traces.wait_until_visible(offsets)
         counts = tally((result, reason, number) for (result, reason), number in results.items())
         return api.BackfillCounts(
