@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import msgspec
 
@@ -125,15 +124,11 @@ def load_traces(
     return {trace.trace_id: trace for trace in visibility.visible_traces(database, found.values())}
 
 
-class TraceBatch(NamedTuple):
-    """Traces that are few and small enough to be loaded together. `size` is in bytes."""
-
-    trace_ids: list[str]
-    size: int
-
-
-def trace_batches(database: Database, trace_ids: Sequence[str]) -> Iterator[TraceBatch]:
+def trace_batches(database: Database, trace_ids: Sequence[str]) -> Iterator[list[str]]:
     """Splits the ids, in their order, so that the memory that `load_traces` needs does not grow with their number."""
+    if len(trace_ids) == 1:
+        yield list(trace_ids)
+        return
     for some in batches(trace_ids, _TRACES_AT_ONCE):
         sizes, copied = dict.fromkeys(some, 0), set(some)
         for trace_id, size, is_readable in stored_sizes(database, some):
@@ -142,5 +137,4 @@ def trace_batches(database: Database, trace_ids: Sequence[str]) -> Iterator[Trac
                 copied.remove(trace_id)
         for trace_id, size in copy_sizes(database, copied, EVERYTHING).items():
             sizes[trace_id] += size
-        for batch in sized_batches(some, sizes.__getitem__, BYTES_AT_ONCE, _TRACES_AT_ONCE):
-            yield TraceBatch(batch, sum(sizes[trace_id] for trace_id in batch))
+        yield from sized_batches(some, sizes.__getitem__, BYTES_AT_ONCE, _TRACES_AT_ONCE)

@@ -133,3 +133,26 @@ def test_the_command_previews_and_reports_what_it_left_out(server, ds, name):
     said = server.cli("trace", "add", name, ann, bob, "--expected", TYPED).stdout
     assert "1 added" in said and f"{bob}  clashed" in said
     assert ds.records()[0].expectations["expected_response"] == TYPED
+
+
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_merge_from_mlflows_client_is_refused_if_a_trace_clashes(server, ds, name, earlier):
+    def merge(*rows):
+        path = f"/api/3.0/mlflow/datasets/{ds.dataset_id}/records"
+        return server.request("POST", path, json={"records": json.dumps(rows)})
+
+    ann, bob, again = (
+        {
+            "inputs": {"question": trace.question},
+            "outputs": "Yes.",
+            "expectations": trace.values("expectation"),
+            "source": {"source_type": "TRACE", "source_data": {"trace_id": f"tr-{trace.trace_id}"}},
+        }
+        for trace in map(evalog.get_trace, members(server, name))
+    )
+    assert merge(*[ann][:earlier]).status == 200
+    refusal = merge(*[ann, bob, again][earlier:])
+    assert (refusal.status, ds.version) == (400, earlier)
+    assert refusal.json()["message"].endswith(f"leave out {bob['source']['source_data']['trace_id']}")
+    assert merge(*[ann, again][earlier:]).status == 200
+    assert_only_anns(ds)

@@ -20,6 +20,7 @@ from evalog.schemas.events.datasets import RecordsEdited, RuleStamp
 from evalog.schemas.events.traces import RuleOutcome
 from evalog.schemas.names import namespace_of, now_ms
 from evalog.schemas.traces import Trace
+from evalog.schemas.values import dumps
 from evalog.server.access.catalog import AccessCatalog
 from evalog.server.access.delegation import owners_visibility
 from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
@@ -29,7 +30,7 @@ from evalog.server.datasets.dataset_log import DatasetLog, accepted
 from evalog.server.datasets.writing.trace_matching import TraceMatcher
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.reactors.settled_traces import is_sampled
-from evalog.streams.traces.assembly import TraceBatch, load_traces, trace_batches
+from evalog.streams.traces.assembly import load_traces, trace_batches
 
 # A rule, and the traces that it matched.
 Match = tuple[RuleEntry, Sequence[str]]
@@ -73,7 +74,7 @@ class Capturer:
     ) -> Iterator[PlannedCapture]:
         """Works out what the rule would do with the traces, and stores nothing."""
         tables, planner = self._table_sets.current, self._planner(head, settings, visibility)
-        for some, _ in trace_batches(tables, trace_ids):
+        for some in trace_batches(tables, trace_ids):
             yield from planner.captures(rule_id, some, load_traces(tables, some), trace_links(tables, some))
 
     def capture(self, matches: Sequence[Match]) -> Iterator[Captured]:
@@ -87,24 +88,25 @@ class Capturer:
         yield Captured(left_out, commits=[])
         every = list(dict.fromkeys(chain.from_iterable(trace_ids for _, trace_ids in sampled)))
         for batch in trace_batches(self._table_sets.current, every):
-            some = set(batch.trace_ids)
+            some = set(batch)
             narrowed = [(rule, [each for each in trace_ids if each in some]) for rule, trace_ids in sampled]
             yield self._capture_batch(batch, [match for match in narrowed if match[1]])
 
-    def _capture_batch(self, batch: TraceBatch, matches: list[Match]) -> Captured:
+    def _capture_batch(self, batch: list[str], matches: list[Match]) -> Captured:
         commits: list[CommitRow] = []
         tables = self._table_sets.current
         by_dataset: dict[str, list[Match]] = {}
         for match in matches:
             by_dataset.setdefault(match[0].dataset_id, []).append(match)
-        traces, links = load_traces(tables, batch.trace_ids), trace_links(tables, batch.trace_ids)
+        traces, links = load_traces(tables, batch), trace_links(tables, batch)
         # Each dataset redacts the traces for itself, so large traces go to fewer datasets at a time.
-        threads = max(1, min(_DATASETS_AT_ONCE, 2 * BYTES_AT_ONCE // (batch.size + 1)))
+        size = len(dumps(traces)) if len(by_dataset) > 1 else BYTES_AT_ONCE
+        threads = max(1, min(_DATASETS_AT_ONCE, 2 * BYTES_AT_ONCE // size))
         with ThreadPoolExecutor(threads, "capture") as pool:
             apply = partial(self._apply_in_turn, traces, links, commits)
             outcomes = list(chain.from_iterable(pool.map(apply, by_dataset.values())))
         # The fold decides what is captured, and may have done so before a crash. So its rows settle the outcomes.
-        links = [link for link in trace_links(tables, batch.trace_ids) if link.added]
+        links = [link for link in trace_links(tables, batch) if link.added]
         visible = (links_at(self._dataset_log.head(dataset_id), links).values() for dataset_id in by_dataset)
         added = {
             (link.rule_id, link.trace_id)
@@ -160,7 +162,7 @@ class Capturer:
 
         clashes = []
         linked = list(dict.fromkeys(link.trace_id for link in trace_links(tables, trace_ids) if is_due(link)))
-        for some, _ in trace_batches(tables, linked):
+        for some in trace_batches(tables, linked):
             links, traces = trace_links(tables, some), load_traces(tables, some)
             usable = traces.keys() - self._with_reused_ids(traces)
             groups: dict[tuple[str, str], dict[str, Trace]] = {}
@@ -194,7 +196,7 @@ class Capturer:
         Of the traces that still have their spans, only the `settled` ones are offered. Returns the clashes.
         """
         tables, clashes = self._table_sets.current, []
-        for some, _ in trace_batches(tables, trace_ids if rules else ()):
+        for some in trace_batches(tables, trace_ids if rules else ()):
             traces = [
                 trace
                 for trace in load_traces(tables, some).values()

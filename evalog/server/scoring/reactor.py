@@ -152,7 +152,7 @@ class ScoringReactor(Reactor):
         for batch in trace_batches(tables, waiting):
             if self._stopping.is_set():
                 return
-            self._score_batch(rule, scorer, load_traces(tables, batch.trace_ids).values())
+            self._score_batch(rule, scorer, load_traces(tables, batch).values())
 
     def _score_batch(
         self, rule: ScoringRuleInfo, scorer: RuleScorer | EvalogError, traces: Iterable[Trace]

@@ -96,7 +96,7 @@ class TraceAdder(Service):
         `redacted` has the traces whose inputs were changed by redaction.
         """
         dataset = self._datasets.open(dataset_id)
-        row = dataset.commits.with_id(commit_id)
+        row = dataset.head if dataset.head.commit_id == commit_id else dataset.commits.with_id(commit_id)
         linked = links_at(dataset.head, trace_links(dataset.tables, {each.trace_id for each in outcomes}))
         own = {
             trace_id: link
@@ -128,8 +128,8 @@ class TraceAdder(Service):
         matcher = TraceMatcher(tables, self._dataset_log, dataset.head, visibility)
         typed = (chosen.expectations for chosen in request.traces)
         for batch in trace_batches(tables, trace_ids):
-            traces = load_traces(tables, batch.trace_ids, visibility)
-            plans = [_plan(records, request, each, traces.get(each), next(typed)) for each in batch.trace_ids]
+            traces = load_traces(tables, batch, visibility)
+            plans = [_plan(records, request, each, traces.get(each), next(typed)) for each in batch]
             matcher.look_up([plan.made for plan in plans if plan.made])
             for plan in plans:
                 if plan.made:

@@ -79,8 +79,8 @@ class EditChecker:
         matcher = TraceMatcher(tables, self._dataset_log, dataset.head, visibility)
         places, done = iter(trace_ids), 0
         for batch in trace_batches(tables, list(trace_ids.values())):
-            traces, made = load_traces(tables, batch.trace_ids, visibility), {}
-            for at in islice(places, len(batch.trace_ids)):
+            traces, made = load_traces(tables, batch, visibility), {}
+            for at in islice(places, len(batch)):
                 with _naming_record(first_index + at):
                     made[at] = self._from_trace(dataset, edits[at], trace_ids[at], traces)
             matcher.look_up(list(made.values()))

@@ -5,6 +5,7 @@ two asked the same before redaction, which is seen by reading that other trace a
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -18,7 +19,7 @@ from evalog.projections.visibility import Visibility
 from evalog.schemas.records import source_trace_id
 from evalog.schemas.values import loads
 from evalog.server.datasets.dataset_log import DatasetLog
-from evalog.server.datasets.writing.json_schemas import check_against
+from evalog.server.datasets.writing.json_schemas import SchemaViolation, check_against
 from evalog.server.datasets.writing.trace_records import Question, TraceRecord
 from evalog.streams.traces.assembly import load_traces, trace_batches
 
@@ -74,11 +75,21 @@ class TraceMatcher:
                 by_source.setdefault(source_id, []).append(made)
         self._source_questions = {}
         for sources in trace_batches(self._database, list(by_source)):
-            for source in load_traces(self._database, sources.trace_ids, self._visibility).values():
+            for source in load_traces(self._database, sources, self._visibility).values():
                 # Traces that share a record were mapped alike, so the first one's way of reading serves them all.
                 joining = by_source[source.trace_id]
                 question = joining[0].question_of(source)
                 self._source_questions.update((made.trace_id, question) for made in joining)
+
+    def clashes(self, batch: Sequence[TraceRecord]) -> list[str]:
+        """Looks up and matches a batch, and returns only the ids of the traces that clash."""
+        self.look_up(batch)
+        clashed = []
+        for made in batch:
+            with suppress(SchemaViolation):
+                if self.match(made).result == "clashed":
+                    clashed.append(made.trace_id)
+        return clashed
 
     def was_held(self, made: TraceRecord) -> bool:
         """Whether a record has or once had these inputs."""

@@ -124,6 +124,27 @@ class TraceRecords:
             question_of=partial(self._question, mapping),
         )
 
+    def made_by_client(
+        self, trace_id: str, trace: Trace | None, sent: JsonObject, record: RecordInput
+    ) -> TraceRecord:
+        """Describes a record that a client made from a trace, in order to look for clashes. Its change has no copy.
+
+        `sent` has its inputs before redaction, which stand for the question if the trace is not here.
+        """
+        mapping, change = RecordMapping(), to_change(record, "capture")
+        change.evidence = TraceEvidence(
+            trace_id=trace_id, copy="", copy_hash=b"", expectation_times={}, redact=True, redact_patterns=[]
+        )
+        return TraceRecord(
+            trace_id=trace_id,
+            record=record,
+            change=change,
+            question=Question(
+                (trace and _asked(trace, mapping)) or hash_of("inputs", sent), change.inputs_hash
+            ),
+            question_of=partial(self._question, mapping),
+        )
+
     def _question(self, mapping: RecordMapping, trace: Trace) -> Question:
         # The record of this trace may have been redacted even if this one's is not.
         return _Redacted(trace, self._patterns, redact=True).question(mapping)

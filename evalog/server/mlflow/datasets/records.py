@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
@@ -25,7 +26,6 @@ from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import in_record, shape_error
-from evalog.schemas.sequences import batches
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
@@ -34,6 +34,7 @@ from evalog.server.datasets.history.pages import record_page
 from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.service import Datasets
 from evalog.server.datasets.writing.service import DatasetWrites
+from evalog.server.datasets.writing.trace_matching import CLASH_REASON, TraceMatcher
 from evalog.server.datasets.writing.trace_records import TraceRecords
 from evalog.server.http.routes import Limit
 from evalog.server.mlflow.datasets.routes import PATH, Handle, open_handle, writable
@@ -44,8 +45,9 @@ from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import DATASET_EDITS
 from evalog.streams.processors.running import Processors
+from evalog.streams.traces.assembly import trace_batches
 
-_TRACES_AT_ONCE = 50
+_CLASHES_NAMED = 20
 _NO_OUTPUTS, _EMPTY = msgspec.Raw(b"null"), msgspec.Raw(b"{}")
 
 
@@ -122,8 +124,7 @@ class RecordWriter(Service):
 
     def merge(self, caller: Caller, dataset_id: str, data: Merge) -> JsonObject:
         dataset = self._caught_up(dataset_id)
-        redactor = TraceRecords(self._catalog.state, dataset.entry.dataset_id, ()).redactor
-        edits = list(self._edits(_rows(data.records), redactor))
+        edits = list(self._edits(dataset, _rows(data.records)))
         self._keep_first_sources(dataset, edits)
         user = (edits[0].tags or {}).get(USER_TAG) if edits else None
         version = self._commit(claiming(caller, user), dataset, edits)
@@ -136,14 +137,31 @@ class RecordWriter(Service):
         edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
         return {"deleted_count": self._commit(claiming(caller), dataset, edits).removed}
 
-    def _edits(self, rows: list[Any], redactor: Redactor) -> Iterator[Edit]:
-        """A record's trace is read too, since its user attributes and other spans tell which words are names."""
-        for some in batches(enumerate(rows), _TRACES_AT_ONCE):
-            sources = [source_trace_id(row) for _, row in some]
-            wanted = list(filter(None, sources))
+    def _edits(self, dataset: OpenDataset, rows: list[Any]) -> Iterator[Edit]:
+        """A record's trace is read too, since its user attributes and other spans tell which words are names.
+
+        MLflow's client has no way to show that a record was left out, so a clash refuses the whole merge.
+        """
+        records = TraceRecords(self._catalog.state, dataset.entry.dataset_id, ())
+        matcher = TraceMatcher(dataset.tables, self._dataset_log, dataset.head, self._traces.visibility())
+        redactor, sources, clashes = records.redactor, [source_trace_id(row) or "" for row in rows], []
+        places = iter(range(len(rows)))
+        for batch in trace_batches(dataset.tables, sources) if any(sources) else [sources]:
+            wanted, redacted = list(filter(None, batch)), []
             traces = {each.trace_id: each for each in self._traces.get_many(wanted)} if wanted else {}
-            for (index, row), source in zip(some, sources, strict=True):
-                yield _edit(index, row, redactor.knowing(traces.get(source)) if source else redactor)
+            for source, index in zip(batch, places, strict=False):
+                row, trace = rows[index], traces.get(source)
+                yield (edit := _edit(index, row, redactor.knowing(trace) if source else redactor))
+                if source and edit.inputs != row.get("inputs"):
+                    # What is wrong with the record itself is reported when it is committed.
+                    with suppress(InvalidInputError):
+                        redacted.append(records.made_by_client(source, trace, row["inputs"], edit))
+            clashes += matcher.clashes(redacted)
+        if clashes:
+            named = ", ".join(f"tr-{trace_id}" for trace_id in clashes[:_CLASHES_NAMED])
+            raise InvalidInputError(
+                f"nothing was merged, since for {len(clashes)} of the traces {CLASH_REASON}; leave out {named}"
+            )
 
     def _caught_up(self, dataset_id: str) -> OpenDataset:
         """The client has no commit id, so a write that it repeats while we lag must not be appended again."""
