@@ -15,6 +15,7 @@ from tests.support.processes import eventually, free_port, http, is_listening
 
 HERE = Path(__file__).parent
 REQUIREMENTS = {
+    "langfuse": ["langfuse"],
     "mlflow": ["mlflow==3.18.*"],
     # This environment has only the client, in whatever release is the newest when it is made.
     "mlflow-newest": ["mlflow-skinny", "pandas", "openai"],
