@@ -11,14 +11,18 @@ from evalog.schemas.values import JsonObject
 from evalog.tracing.values import Pieces, call_attributes, value_attributes
 
 _tracer = otel.get_tracer("evalog")
+# The context is switched twice for each piece of a stream, so its variable is used directly where there is one.
+_variable = getattr(otel_context.attach(otel_context.get_current()), "var", None)
+_get_context = _variable.get if _variable else otel_context.get_current
+_set_context = _variable.set if _variable else otel_context.attach
 
 logger = logging.getLogger("evalog.tracing")
 
 
 class Call:
-    """Starts a span. The app's samplers and span processors may raise, but no method of this class does.
+    """Starts a span. The app's samplers and span processors may raise, but that never reaches the app.
 
-    Use it as a context around each stretch of the function's own code. The span is current only in there, so a
+    Each stretch of the function's own code runs between `enter` and `leave`. The span is current only then, so a
     suspended generator leaves its consumer's span alone. The rest of OpenTelemetry's context, such as baggage,
     passes in and out as it would without tracing.
     """
@@ -38,25 +42,25 @@ class Call:
         self.is_traced = self._span.get_span_context().is_valid
         # The span that is current inside the function. A generator may be suspended in a span of its own.
         self._inner = self._span
+        # The caller's context at the last step, and the function's own that was made from it.
+        self._outer: Any = None
+        self._entered: Any = None
+        self.yielded: Callable[[Any], object] = self._pieces.add if self.is_recording else lambda piece: None
 
-    def __enter__(self) -> None:
+    def enter(self) -> None:
         if self.is_traced:
-            self._outer = otel_context.get_current()
-            self._entered = otel.set_span_in_context(self._inner, self._outer)
-            otel_context.attach(self._entered)
+            if (outer := _get_context()) is not self._outer:
+                self._outer, self._entered = outer, otel.set_span_in_context(self._inner, outer)
+            _set_context(self._entered)
 
-    def __exit__(self, *exception: object) -> None:
+    def leave(self) -> None:
         if not self.is_traced:
             return
-        if (left := otel_context.get_current()) is self._entered:
-            otel_context.attach(self._outer)
+        if (left := _get_context()) is self._entered:
+            _set_context(self._outer)
         else:
-            self._inner = otel.get_current_span(left)
-            otel_context.attach(otel.set_span_in_context(otel.get_current_span(self._outer), left))
-
-    def yielded(self, piece: Any) -> None:
-        if self.is_recording:
-            self._pieces.add(piece)
+            _set_context(otel.set_span_in_context(otel.get_current_span(self._outer), left))
+            self._inner, self._outer = otel.get_current_span(left), None
 
     def returned(self, value: Any) -> None:
         """Ends the span. Its output is what the call yielded or, if it yielded nothing, this value."""

@@ -48,9 +48,12 @@ def _traced(function: Callable[..., Any], *, name: str, kind: str) -> Callable[.
 
     def traced(*args: Any, **kwargs: Any) -> Any:
         call = start(args, kwargs)
+        call.enter()
         try:
-            with call:
+            try:
                 outcome = [function(*args, **kwargs)]
+            finally:
+                call.leave()
         except BaseException as error:
             call.raised(error)
             raise

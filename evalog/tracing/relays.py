@@ -56,9 +56,12 @@ class _Relay:
         self._call = call
         self._source = source
         self._has_begun = False
-        # Whether the next step throws, and what it sends or throws. Values are held only until they are passed on.
-        self._next: list[tuple[bool, Any]] = [(False, None)]
+        # What the next step sends or else throws, and what the last step yielded or returned. Each list holds its
+        # value only until that is passed on, and the stand-in calls the lists' own methods because those are quick.
+        self._sent: list[Any] = [None]
+        self._thrown: list[BaseException] = []
         self._produced: list[Any] = []
+        self.send, self.throw, self.take = self._sent.append, self._thrown.append, self._produced.pop
 
     def __del__(self) -> None:
         # Nothing else ends the span of a stand-in that is dropped before its first step.
@@ -67,25 +70,19 @@ class _Relay:
             if isinstance(self._source, types.CoroutineType):
                 self._source.close()  # Python warns that the stand-in was never awaited, and once is enough.
 
-    def send(self, value: Any) -> None:
-        self._next.append((False, value))
-
-    def throw(self, error: BaseException) -> None:
-        self._next.append((True, error))
-
-    def take(self) -> Any:
-        """Returns what the last step yielded or returned."""
-        return self._produced.pop()
-
-    def _resume(self, send: Callable[[Any], Any], throw: Callable[[Any], Any]) -> Any:
-        self._has_begun = True
-        return (throw if self._next[-1][0] else send)(self._next.pop()[1])
-
     def step(self) -> bool:
         """Runs a generator up to its next `yield`. Returns False if it returned instead."""
+        self._has_begun = True
+        self._call.enter()
         try:
-            with self._call:
-                self._produced.append(self._resume(self._source.send, self._source.throw))
+            try:
+                piece = (
+                    self._source.send(self._sent.pop())
+                    if self._sent
+                    else self._source.throw(self._thrown.pop())
+                )
+            finally:
+                self._call.leave()
         except StopIteration as stop:
             self._produced.append(stop.value)
             self._call.returned(stop.value)
@@ -93,28 +90,32 @@ class _Relay:
         except BaseException as error:
             self._call.raised(error)
             raise
-        self._call.yielded(self._produced[-1])
+        self._produced.append(piece)
+        self._call.yielded(piece)
         return True
 
     @types.coroutine
     def async_step(self) -> Generator[Any, Any, bool]:
         """Runs an async generator up to its next `yield`. Returns False if it returned instead."""
+        self._has_begun = True
         # The event loop must know of the stand-in alone, or it would close both generators at once at shutdown.
         hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda generator: None)
         try:
-            pending = _Relay(self._call, self._resume(self._source.asend, self._source.athrow))
+            resume = self._source.asend if self._sent else self._source.athrow
+            pending = _Relay(self._call, resume((self._sent or self._thrown).pop()))
         finally:
             sys.set_asyncgen_hooks(*hooks)
         try:
-            self._produced.append((yield from pending._awaited()))
+            piece = yield from pending._awaited()
         except StopAsyncIteration:
             self._call.end()
             return False
         except BaseException as error:
             self._call.raised(error)
             raise
-        self._call.yielded(self._produced[-1])
+        self._produced.append(piece)
+        self._call.yielded(piece)
         return True
 
     @types.coroutine
@@ -129,12 +130,16 @@ class _Relay:
 
     def _awaited(self) -> Generator[Any, Any, Any]:
         """Does what `await` would, but leaves the span whenever the source is suspended."""
+        self._has_begun = True
         while True:
+            self._call.enter()
             try:
-                with self._call:
-                    self._produced.append(self._resume(self._source.send, self._source.throw))
+                resume = self._source.send if self._sent else self._source.throw
+                self._produced.append(resume((self._sent or self._thrown).pop()))
             except StopIteration as stop:
                 return stop.value
+            finally:
+                self._call.leave()
             try:
                 self.send((yield self.take()))
             except BaseException as error:

@@ -29,29 +29,35 @@ class Pieces:
     """What a generator has yielded. Each piece is written down at once, since the app may change it later."""
 
     def __init__(self) -> None:
-        self._kept: list[tuple[str, bool]] = []
-        self._length = 0
+        self._kept: list[str] = []
+        # The places of the pieces that were not text, and so are kept as JSON.
+        self._as_json: set[int] = set()
+        self._room = _MOST_STREAM_LENGTH
         self._left_out = 0
 
     def __bool__(self) -> bool:
         return bool(self._kept)
 
     def add(self, piece: Any) -> None:
-        if self._length > _MOST_STREAM_LENGTH:
+        if self._room < 0:
             self._left_out += 1
-        else:
-            self._kept.append(written := _written(piece))
-            self._length += len(written[0]) + _PIECE_OVERHEAD
+            return
+        if type(piece) is not str:
+            piece, is_text = _written(piece)
+            if not is_text:
+                self._as_json.add(len(self._kept))
+        self._kept.append(piece)
+        self._room -= len(piece) + _PIECE_OVERHEAD
 
     def attributes(self) -> JsonObject:
         """Records the pieces as a span's output: as one string if all are text, and otherwise as a list."""
         pieces = self._kept
         if self._left_out:
-            pieces = [*pieces, (f"[{self._left_out} more pieces were not recorded]", True)]
-        if all(is_text for _, is_text in pieces):
-            return _attributes("output", "".join(text for text, _ in pieces), True)
-        items = ",".join(dumps(text) if is_text else text for text, is_text in pieces)
-        return _attributes("output", f"[{items}]", False)
+            pieces = [*pieces, f"[{self._left_out} more pieces were not recorded]"]
+        if not self._as_json:
+            return value_attributes("output", "".join(pieces))
+        items = (each if at in self._as_json else dumps(to_plain(each)) for at, each in enumerate(pieces))
+        return _attributes("output", f"[{','.join(items)}]", False)
 
 
 def _attributes(side: str, text: str, is_text: bool) -> JsonObject:

@@ -129,7 +129,7 @@ def history(source, decorate, seed):
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::RuntimeWarning")
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
 def test_a_traced_function_behaves_as_an_untraced_one(kind, spans):
-    for seed in range(400):
+    for seed in range(600):
         source = random_source(random.Random(seed), kind)
         expected = history(source, lambda function: function, seed)
         assert history(source, evalog.trace, seed) == expected, f"seed {seed}:\n{source}"
