@@ -116,6 +116,7 @@ def _bodies(it):
         "/batches": {"flow": {"flow_id": it.flow_id, "dataset": it.dataset.name}},
         "/v1/traces": body_of(chat_trace("x")),
         "/v1/logs": _log_body(it.trace_id),
+        "/v1/metrics": b"",
         "/public/scores": score,
         "/public/ingestion": {"batch": [{"id": "e", "type": "score-create", "body": score}]},
         "/experiments/create": {"name": unique(name)},

@@ -44,6 +44,8 @@ SENDING = {
         "GET /api/v1/access/identity",
         "GET /version",
         "POST /v1/logs",
+        "POST /v1/metrics",
+        "POST /api/public/otel/v1/metrics",
         "POST /api/v1/traces/{trace_id}/assessments",
     ),
     *(

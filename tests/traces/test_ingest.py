@@ -9,18 +9,23 @@ from pathlib import Path
 import grpc
 import pytest
 from google.rpc.status_pb2 import Status
+from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter as GrpcMetricExporter
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
 from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter as HttpMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter as HttpExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricExportResult
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 import evalog
+from evalog.server.http.bodies import zstd
 from tests.support.spans import PROTOBUF, attributes_of, body_of, chat_trace, id_of, post_body, send
 
 BODIES = Path(__file__).parents[1] / "data" / "otlp"
@@ -155,8 +160,11 @@ def test_extreme_values_are_stored(server, name):
         (b"plain", {"Content-Encoding": "gzip"}, 400, "not valid gzip"),
         (gzip.compress(bytes(65 << 20), 1), {"Content-Encoding": "gzip"}, 413, "64 MiB once decompressed"),
         (b"", {"Content-Encoding": "br"}, 400, "not supported"),
+        (b"plain", {"Content-Encoding": "zstd"}, 400, "not valid zstd"),
+        (zstd.compress(bytes(1000))[:-1], {"Content-Encoding": "zstd"}, 400, "cut short"),
+        (zstd.compress(bytes(65 << 20)), {"Content-Encoding": "zstd"}, 413, "64 MiB once decompressed"),
     ],
-    ids=range(4),
+    ids=range(7),
 )
 def test_a_bad_body_gets_a_status_that_names_the_cause(server, body, headers, status, cause):
     response = server.request("POST", "/v1/traces", body=body, headers=PROTOBUF | headers)
@@ -207,3 +215,43 @@ def test_langfuse_paths_take_spans_and_scores(server, name):
     assert [(each.name, each.value, each.rationale) for each in found.assessments] == [
         ("helpful", 0.25, "meh")
     ]
+
+
+def test_a_thumb_from_langfuse_is_feedback(server, name):
+    sent = [
+        ({"name": "thumbs_up", "value": 0}, {"thumbs_up": False}),
+        ({"name": "thumbs_up", "value": 1, "dataType": "BOOLEAN"}, {"thumbs_up": True}),
+        ({"name": "user-thumbs", "value": "down"}, {"user-thumbs": "down", "thumbs_up": False}),
+        ({"name": "thumbs_down", "value": 1}, {"thumbs_down": 1, "thumbs_up": False}),
+        (
+            {"name": "user-feedback", "value": 0, "dataType": "BOOLEAN"},
+            {"user-feedback": False, "thumbs_up": False},
+        ),
+        ({"name": "user_rating", "value": 1}, {"user_rating": 1}),
+        ({"name": "user_frustration", "value": 0, "dataType": "BOOLEAN"}, {}),
+    ]
+    ids = send(server, name, *(chat_trace("q") for _ in sent))
+    scores = [score | {"traceId": trace_id} for (score, _), trace_id in zip(sent, ids, strict=True)]
+    assert server.request("POST", "/api/public/scores", json=scores).status == 200
+    server.wait_for_processors()
+    assert [evalog.get_trace(each).values("feedback") for each in ids] == [feedback for _, feedback in sent]
+    assert evalog.count_traces("feedback.thumbs_up = false", name) == 4
+
+
+def test_a_zstd_body_may_have_several_frames(server, name):
+    body = body_of(trace := chat_trace("packed"), name)
+    post_body(server, zstd.compress(body[:50]) + zstd.compress(body[50:]), **{"Content-Encoding": "zstd"})
+    server.wait_for_processors()
+    assert evalog.get_trace(id_of(trace)).question == "packed"
+
+
+@pytest.mark.parametrize("transport", ["http", "grpc"])
+def test_an_exporter_of_metrics_gets_a_success(server, transport, caplog):
+    reader = InMemoryMetricReader()
+    MeterProvider([reader], shutdown_on_exit=False).get_meter("app").create_counter("requests").add(1)
+    if transport == "http":
+        exporter = HttpMetricExporter(f"{server.url}/v1/metrics")
+    else:
+        exporter = GrpcMetricExporter(f"127.0.0.1:{server.grpc_port}", insecure=True)
+    assert (exporter.export(reader.get_metrics_data()), caplog.text) == (MetricExportResult.SUCCESS, "")
+    exporter.shutdown()

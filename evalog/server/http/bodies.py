@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -13,8 +15,17 @@ from evalog.schemas.limits import MAX_DEPTH, MAX_REQUEST_BYTES, MIB
 from evalog.schemas.records import in_record, shape_error
 from evalog.schemas.values import check_value
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 TOO_LARGE = f"the request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB"
-_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "gzip": lambda: zlib.decompressobj(16 + zlib.MAX_WBITS),
+    "deflate": zlib.decompressobj,
+    "zstd": zstd.ZstdDecompressor,
+}
 
 
 def decompressed(body: bytes, encoding: str | None) -> bytes:
@@ -22,15 +33,15 @@ def decompressed(body: bytes, encoding: str | None) -> bytes:
     encoding = (encoding or "identity").lower()
     if encoding == "identity":
         return body
-    if encoding not in _WINDOW_BITS:
-        raise InvalidInputError(f"Content-Encoding {encoding!r} is not supported; use gzip or none")
+    if encoding not in _DECOMPRESSORS:
+        raise InvalidInputError(f"Content-Encoding {encoding!r} is not supported; use gzip, zstd or none")
     plain = bytearray()
-    # A gzip file may be several members, one after another.
+    # A body may be several gzip members or zstd frames, one after another.
     while body:
-        stream = zlib.decompressobj(_WINDOW_BITS[encoding])
+        stream = _DECOMPRESSORS[encoding]()
         try:
             plain += stream.decompress(body, MAX_REQUEST_BYTES + 1 - len(plain))
-        except zlib.error as error:
+        except (zlib.error, zstd.ZstdError) as error:
             raise InvalidInputError(f"the body is not valid {encoding}: {error}") from None
         if len(plain) > MAX_REQUEST_BYTES:
             raise TooLargeError(f"{TOO_LARGE} once decompressed")

@@ -20,7 +20,7 @@ from evalog.server.operations.metrics import count_refusal, named
 
 PROTOBUF = "application/x-protobuf"
 RETRY_SECONDS = 1
-_OTLP_PATHS = ("/v1/traces", "/v1/logs")
+_OTLP_PATHS = ("/v1/traces", "/v1/logs", "/v1/metrics")
 _RPC_CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from evalog.formats.traces.otlp.requests import decode_logs, decode_spans
@@ -20,7 +21,7 @@ from evalog.server.wiring import Service
 EXPERIMENT_HEADER = "x-evalog-experiment"
 _MLFLOW_EXPERIMENT_HEADER = "x-mlflow-experiment-id"
 
-# One of the receiver's two methods. It takes the body, the headers, and whether the body is JSON.
+# One of the receiver's methods. It takes the body, the headers, and whether the body is JSON.
 Export = Callable[["OtlpReceiver", bytes, Mapping[str, str], bool], Message]
 
 
@@ -54,6 +55,12 @@ class OtlpReceiver(Service):
             response.partial_success.rejected_log_records = decoded.rejected
             response.partial_success.error_message = decoded.problem
         return response
+
+    def export_metrics(self, body: bytes, headers: Mapping[str, str], is_json: bool) -> Message:
+        """Discards the metrics unread. An exporter would log any reply but a plain success, every minute."""
+        if self._rights.sends_to() == []:
+            raise self._rights.refusal("write on an experiment")
+        return ExportMetricsServiceResponse()
 
     def _named_experiment(self, headers: Mapping[str, str]) -> str | None:
         if name := unquote(headers.get(EXPERIMENT_HEADER, "")).strip():

@@ -18,6 +18,7 @@ from evalog.server.wiring import Wiring
 _SERVICES: dict[str, Export] = {
     "trace.v1.TraceService": OtlpReceiver.export_spans,
     "logs.v1.LogsService": OtlpReceiver.export_logs,
+    "metrics.v1.MetricsService": OtlpReceiver.export_metrics,
 }
 _OPTIONS = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
 _THREADS = 4

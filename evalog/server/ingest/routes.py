@@ -54,6 +54,13 @@ async def receive_logs(receiver: OtlpReceiver, request: AnyRequest, body: bytes)
     )
 
 
+@routes.post(["/v1/metrics", "/api/public/otel/v1/metrics"], access=Access.INGEST)
+async def receive_metrics(receiver: OtlpReceiver, request: AnyRequest, body: bytes) -> Response[bytes]:
+    return await asyncio.wrap_future(
+        _THREADS.submit(_export, OtlpReceiver.export_metrics, receiver, request, body)
+    )
+
+
 def _export_scores(ingest: Ingest, caller: Caller, request: AnyRequest, body: bytes) -> dict[str, Any]:
     """The reply has the fields that the clients of either path read."""
     decoded = decode_scores(
