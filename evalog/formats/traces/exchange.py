@@ -8,7 +8,7 @@ in turn.
 from collections.abc import Iterator
 from typing import Any
 
-from evalog.formats.traces.content.messages import last_text
+from evalog.formats.traces.content.messages import last_question
 from evalog.formats.traces.content.payloads import answer_in, final_text, only_text, question_in
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.tree import Tree
@@ -40,7 +40,7 @@ def read_response(tree: Tree) -> tuple[Any, str | None]:
 
 
 def question_of(step: Step, inputs: Any) -> str | None:
-    return last_text(step.prompt(), "user") if step.kind == "model" else question_in(inputs)
+    return last_question(step.prompt()) if step.kind == "model" else question_in(inputs)
 
 
 def answer_of(step: Step, outputs: Any) -> str | None:
@@ -62,8 +62,11 @@ def _exit_steps(tree: Tree) -> Iterator[Step]:
         yield tree.root
     if tree.models:
         # An earlier call's reply is not the answer, even when the last call failed.
-        last = max(reversed(tree.innermost(tree.models)), key=lambda step: step.span.end_ns)
+        last = max(reversed(tree.leaves(tree.models)), key=lambda step: step.span.end_ns)
         steps = tree.path_to(last)
+        # Nor is the reply of a call that only handed the work to a tool or to another agent.
+        handover = max((at for at, step in enumerate(steps) if step.does_own_calls()), default=0)
+        steps = [step for at, step in enumerate(steps) if at >= handover or step.kind != "model"]
     else:
         steps = sorted(
             (step for step in tree.steps if step.kind == "app"), key=lambda step: -step.span.end_ns

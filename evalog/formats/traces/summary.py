@@ -6,6 +6,7 @@ from evalog.formats.traces.conventions.mlflow import RUN_KEY
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.costs.totals import SpanPrices, add_up_usage
 from evalog.formats.traces.exchange import read_request, read_response
+from evalog.formats.traces.retries import standing_failures
 from evalog.formats.traces.scores.in_spans import SCORE_KEYS, read_scores
 from evalog.formats.traces.tool_calls import join_tool_calls
 from evalog.formats.traces.tree import Tree, span_order, unique_logs
@@ -58,7 +59,7 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: S
     trace.tool_calls = join_tool_calls(calls, tools)
     if retrievers:
         trace.documents = _documents(tree, retrievers)
-    if failed:
+    if failed and (failed := standing_failures(tree, failed)):
         trace.error = True
         failed.sort(key=lambda step: step is not tree.root)
         trace.error_message = next(filter(None, (step.error_message() for step in failed)), None)

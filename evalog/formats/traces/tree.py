@@ -56,21 +56,45 @@ class Tree:
         return list(reversed(path.values()))
 
     def innermost(self, steps: list[Step]) -> list[Step]:
+        """Those of the steps that do not merely wrap others of them.
+
+        Google ADK runs tools and other agents inside a model call's span. Such a call is one of its own.
+        """
+        if len(steps) < 2:
+            return steps
+        above = self._ids_above(steps)
+        if not any(step.kind == "model" and id(step) in above for step in steps):
+            return [step for step in steps if id(step) not in above]
+        around = self._ids_above(steps, within_one_call=True)
+        return [step for step in steps if id(step) not in (around if step.kind == "model" else above)]
+
+    def leaves(self, steps: list[Step]) -> list[Step]:
         """Those of the steps that have none of the others below them."""
         if len(steps) < 2:
             return steps
-        wrappers: set[int] = set()
+        above = self._ids_above(steps)
+        return [step for step in steps if id(step) not in above]
+
+    def _ids_above(self, steps: list[Step], *, within_one_call: bool = False) -> set[int]:
+        found: set[int] = set()
         for step in steps:
-            above = None if id(step) in wrappers else self.parent(step)
-            while above and above is not step and id(above) not in wrappers:
-                wrappers.add(id(above))
+            above = None if id(step) in found else self.parent(step)
+            while above and above is not step and id(above) not in found:
+                if within_one_call and above.does_own_calls():
+                    break
+                found.add(id(above))
                 above = self.parent(above)
-        return [step for step in steps if id(step) not in wrappers]
+        return found
 
     def outermost(self, steps: list[Step]) -> list[Step]:
         """Those of the steps that have none of the others above them."""
         if len(steps) < 2:
             return steps
+        wrapped = self.ids_below(steps)
+        return [step for step in steps if id(step) not in wrapped]
+
+    def ids_below(self, steps: list[Step]) -> set[int]:
+        """The `id` of each step that is below one of these."""
         children = defaultdict(list)
         for step in self.steps:
             children[id(self.parent(step))].append(step)
@@ -81,7 +105,7 @@ class Tree:
                 below = [each for each in children.pop(id(pending.pop()), ()) if each is not step]
                 wrapped.update(map(id, below))
                 pending += below
-        return [step for step in steps if id(step) not in wrapped]
+        return wrapped
 
     def wrapper(self, call: Step) -> Step | None:
         """Returns another library's span around the same model call, if any.

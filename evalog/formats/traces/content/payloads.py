@@ -8,7 +8,7 @@ from evalog.formats.traces.content.messages import (
     ChatMessage,
     first_of,
     is_message,
-    last_text,
+    last_question,
     name_or_id,
     read_messages,
     read_reply,
@@ -19,6 +19,7 @@ from evalog.schemas.values import JsonObject, dumps
 _QUESTION_KEYS = (
     *("question", "query", "user_message", "user_input", "user_query", "user_prompt", "user_msg"),
     *("message", "messages", "input", "inputs", "prompt", "query_str", "str_or_query_bundle", "request"),
+    *("contents", "new_message"),
 )
 _ANSWER_KEYS = (
     *("answer", "response", "reply", "final_output", "output", "outputs", "result", "output_text"),
@@ -51,7 +52,7 @@ def question_in(inputs: Any) -> str | None:
         # Text that starts like JSON was cut short by a length limit, and is not a question.
         return None if inputs.startswith(('{"', '[{"')) else inputs or None
     if is_conversation(inputs):
-        return last_text(read_messages(inputs, "user"), "user")
+        return last_question(read_messages(inputs, "user"))
     if arguments := split_arguments(inputs):
         positional, named = arguments
         candidates = [text for argument in positional if (text := question_in(argument))]
@@ -91,7 +92,10 @@ def only_text(value: Any) -> str | None:
     """If exactly one of the named values is text, returns it, whatever its name."""
     if arguments := split_arguments(value):
         value = arguments[1]
-    texts = [item for item in value.values() if type(item) is str] if type(value) is dict else []
+    # Beside a conversation, a text is a setting such as the model's name.
+    if type(value) is not dict or any(map(is_conversation, value.values())):
+        return None
+    texts = [item for item in value.values() if type(item) is str]
     return texts[0] or None if len(texts) == 1 else None
 
 

@@ -6,6 +6,7 @@ on.
 
 from collections.abc import Sequence
 
+from evalog.formats.traces.conventions.adk import AdkStep
 from evalog.formats.traces.conventions.genai import GenAiStep, with_logs
 from evalog.formats.traces.conventions.langfuse import LangfuseStep
 from evalog.formats.traces.conventions.mlflow import MlflowStep
@@ -15,7 +16,7 @@ from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.conventions.vercel import VercelStep
 from evalog.schemas.traces import LogRecord, Span
 
-_READERS = (OpenInferenceStep, MlflowStep, LangfuseStep, VercelStep, OpenLlmetryStep)
+_READERS = (OpenInferenceStep, MlflowStep, LangfuseStep, VercelStep, OpenLlmetryStep, AdkStep)
 _MARKERS = [(marker, reader) for reader in _READERS for marker in reader.markers]
 # Some libraries have no attribute for the kind of a span. The weak markers, tried last, identify those.
 _MARKERS += [(marker, reader) for reader in _READERS for marker in reader.weak_markers]

@@ -206,6 +206,9 @@ def _content(value: Any) -> Any:
     """Decodes content that is JSON for message parts. Other JSON stays text, since a user may have typed it."""
     decoded = decode_structure(value)
     match decoded:
+        # Google's libraries write this when they are told to record no content.
+        case "<elided>":
+            return None
         case [{"text": _} | {"type": _} | {"toolUse": _} | {"toolResult": _} | {"reasoningContent": _}, *_]:
             return decoded
         case [{"image": _} | {"document": _} | {"json": _}, *_] | {"role": _} | {"content": _}:

@@ -70,9 +70,6 @@ class LangfuseStep(GenAiStep):
             return super().cost()
         return reported_cost(costs.get("total"), costs.values())
 
-    def failed(self) -> bool:
-        return super().failed() or self.attributes.get("langfuse.observation.level") == "ERROR"
-
     def error_message(self) -> str | None:
         return super().error_message() or name_or_id(
             self.attributes.get("langfuse.observation.status_message")

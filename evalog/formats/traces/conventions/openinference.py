@@ -7,6 +7,7 @@ from evalog.formats.traces.content.messages import (
     ChatMessage,
     first_of,
     name_or_id,
+    read_conversation,
     read_message,
     read_messages,
 )
@@ -30,6 +31,7 @@ _KINDS: dict[str, StepKind] = {
     "RETRIEVER": "retriever",
 }
 _COSTS = ("llm.cost.total", "llm.cost.prompt", "llm.cost.completion")
+_WHOLE_PROMPTS = ("input.value", "gen_ai.input.messages")
 
 
 class OpenInferenceStep(GenAiStep):
@@ -57,10 +59,14 @@ class OpenInferenceStep(GenAiStep):
         return self._messages("llm.output_messages.") or super().outputs()
 
     def prompt(self) -> list[ChatMessage]:
+        # A limit on attributes, 128 by default, drops some of the flattened messages of a long conversation.
+        # So the request itself is read, unless they go on past its end.
+        whole = read_conversation(decode_structure(first_of(self.attributes, _WHOLE_PROMPTS)))
+        if whole and f"llm.input_messages.{len(whole)}.message.role" not in self.attributes:
+            return whole
         messages = [
             each for fields in self._messages("llm.input_messages.") for each in read_message(fields, "user")
         ]
-        # The SDK's limit of 128 attributes drops the flattened messages of a long conversation.
         if any(message.role == "user" for message in messages):
             return messages
         prompts = first_of(self.attributes, ("llm.prompts", "llm.prompts.0.prompt.text"))
@@ -70,7 +76,10 @@ class OpenInferenceStep(GenAiStep):
         listed = self._messages("llm.output_messages.")
         messages = [each for fields in listed for each in read_message(fields, "assistant")]
         if len(messages) > 1 and field_of(self.outputs(), "choices"):
-            return messages[:1]
+            messages = messages[:1]
+        # The limit may have dropped some of many tool calls too.
+        if any(message.tool_calls for message in messages) and "output.value" in self.attributes:
+            return max(messages, super().reply(), key=_whole_calls)
         return messages or super().reply()
 
     def requested_tools(self) -> list[ToolCall]:
@@ -133,6 +142,12 @@ class OpenInferenceStep(GenAiStep):
         return [_unflatten(fields) for fields in flattened_list(self.attributes, prefix)]
 
 
+def _whole_calls(messages: list[ChatMessage]) -> int:
+    return sum(
+        bool(call.name) and call.arguments is not None for each in messages for call in each.tool_calls
+    )
+
+
 def _by_mime_type(value: Any, mime_type: Any) -> Any:
     if mime_type == "text/plain":
         return value
@@ -167,6 +182,8 @@ def _unflatten(fields: JsonObject) -> JsonObject:
 def _part(fields: JsonObject) -> JsonObject | None:
     if url := fields.get("message_content.image.image.url"):
         return {"type": "image_url", "image_url": {"url": url}}
+    if url := fields.get("message_content.audio.audio.url"):
+        return {"type": "audio", "url": url, "mime_type": fields.get("message_content.audio.audio.mime_type")}
     if text := fields.get("message_content.text"):
         return {"type": fields.get("message_content.type", "text"), "text": text}
     return None

@@ -43,6 +43,9 @@ class OpenLlmetryStep(GenAiStep):
     def inputs(self) -> Any:
         match decode(self.attributes.get("traceloop.entity.input")):
             case None:
+                # A limit on attributes may have cut the flattened messages short, so they come last.
+                if "gen_ai.input.messages" in self.attributes:
+                    return super().inputs()
                 return self._messages("gen_ai.prompt.", "user") or super().inputs()
             # With LangChain, the inputs are wrapped in the arguments of its callback.
             case {"input_str": text, "kwargs": _} as call:

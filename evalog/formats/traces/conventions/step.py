@@ -14,7 +14,8 @@ from evalog.formats.traces.content.messages import (
     unwrap_result,
 )
 from evalog.formats.traces.content.payloads import documents_in, finite_number
-from evalog.schemas.traces import STATUS_ERROR, Document, Span, ToolCall
+from evalog.formats.traces.conventions.status import status_of
+from evalog.schemas.traces import Document, Span, ToolCall
 from evalog.schemas.values import JsonObject
 
 # "app" is everything else: chains, agents, the app's functions, and spans that are not about LLMs.
@@ -94,8 +95,17 @@ class Step(msgspec.Struct, gc=False):
             id=self.tool_call_id(),
         )
 
+    def does_own_calls(self) -> bool:
+        """Whether this is a tool or an agent, so that a model call below it is not the same as one above it."""
+        return (
+            self.kind == "tool"
+            or self.attributes.get("gen_ai.operation.name") == "invoke_agent"
+            or self.attributes.get("openinference.span.kind") == "AGENT"
+            or self.span.name.startswith("agent_run [")
+        )
+
     def failed(self) -> bool:
-        return self.span.status_code == STATUS_ERROR
+        return status_of(self.span) == "error"
 
     def error_message(self) -> str | None:
         if self.span.status_message:

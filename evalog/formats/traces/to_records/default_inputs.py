@@ -7,21 +7,23 @@ is asked.
 import re
 from typing import Any
 
-from evalog.formats.traces.content.json_text import as_text
 from evalog.formats.traces.content.messages import ChatMessage, is_message, read_messages
+from evalog.formats.traces.content.openai_shape import openai_messages
 from evalog.formats.traces.content.payloads import is_conversation, split_arguments
 from evalog.formats.traces.conventions.step import Step
 from evalog.formats.traces.exchange import entry_steps, question_of
+from evalog.formats.traces.to_records.history import earlier_turns
 from evalog.formats.traces.to_records.references import UnmappableTrace, find_step
 from evalog.formats.traces.tree import Tree
 from evalog.schemas.traces import Trace
-from evalog.schemas.values import JsonObject
+from evalog.schemas.values import JsonObject, dumps
 
 # Names are compared in lower case, without separators.
 _VOLATILE = re.compile(
     r"x?(session|request|trace|span|run|conversation|thread|chat|correlation|message|invocation)id"
     r"|self|cls|timestamp|traceparent|idempotencykey|callbacks|runmanager|langfuse.*"
 )
+_SESSION = re.compile(r"x?(session|conversation|thread|chat)id")
 _MODEL_PARAMETERS = re.compile(
     r"topp|max(output|completion|new)?tokens|(frequency|presence)penalty|stream(options)?|reasoningeffort"
 )
@@ -31,17 +33,21 @@ def default_inputs(trace: Trace, span: str | None) -> JsonObject:
     tree = Tree(trace.spans, trace.logs)
     for step in entry_steps(tree) if span is None else [find_step(trace, span)]:
         inputs = step.inputs()
-        if step.kind == "model" or _is_request_to_model(step):
+        is_call = step.kind == "model" or _is_request_to_model(step)
+        if is_call:
             # In a span below the root, the system prompt is the app's own and not an input, so it is left out.
             found = _from_messages(step.prompt(), with_system=step is tree.root or span is not None)
         elif is_conversation(inputs):
             found = _from_messages(read_messages(inputs, "user"), with_system=True)
+        elif type(inputs) is dict and inputs.keys() >= {"resume", "goto"}:
+            # LangGraph's command to go on after a pause means nothing alone, so the turn that paused is taken.
+            found = {"messages": [{"role": "user", "content": trace.question}]} if trace.question else {}
         elif type(inputs) is dict and step.kind != "embedding":
             found = _from_arguments(inputs, trace)
         else:
             found = _from_question(question_of(step, inputs))
         if found:
-            return found
+            return found if is_call or span is not None else _with_history(found, tree, step, trace)
     raise UnmappableTrace(f"the {'trace' if span is None else 'span'} has no inputs and no question")
 
 
@@ -61,37 +67,42 @@ def _from_messages(messages: list[ChatMessage], *, with_system: bool) -> JsonObj
             return {}
         case [ChatMessage(role="user", attachments=[], text=question)]:
             return _from_question(question)
-    return {"messages": [_chat_message(message) for message in (messages if with_system else turns)]}
+    return {"messages": openai_messages(messages if with_system else turns)}
 
 
-def _chat_message(message: ChatMessage) -> JsonObject:
-    """Converts a message to the shape of OpenAI's chat API, which most clients and frameworks accept."""
-    content: Any = message.text
-    if message.role == "tool" and not content:
-        content = as_text(message.result)
-    elif message.attachments:
-        content = [{"type": "text", "text": content}] if content else []
-        content += map(_chat_part, message.attachments)
-    fields = {"role": message.role, "content": content}
-    if message.tool_calls:
-        fields["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": as_text(call.arguments)},
-            }
-            for call in message.tool_calls
-        ]
-    if message.tool_call_id:
-        fields["tool_call_id"] = message.tool_call_id
-    return fields
+def _with_history(found: JsonObject, tree: Tree, app: Step, trace: Trace) -> JsonObject:
+    """Adds the earlier turns that the app remembered by itself."""
+    listed = [name for name, value in found.items() if name == "messages" or is_conversation(value)]
+    if listed:
+        turn = read_messages(found[listed[0]], "user")
+        if len(listed) > 1 or not (earlier := earlier_turns(tree, app, turn)):
+            return found
+        system = [message for message in turn if message.role == "system"]
+        messages = openai_messages(system + earlier + [each for each in turn if each.role != "system"])
+        # An argument that is one message cannot take the others.
+        return found | {"messages" if is_message(found[listed[0]]) else listed[0]: messages}
+    # Outside a session, what precedes the question in a prompt is examples, which are the app's own.
+    if not trace.question or not (trace.session_id or _names_session(app.inputs())):
+        return found
+    turn = [ChatMessage("user", trace.question)]
+    earlier = earlier_turns(tree, app, turn)
+    last_answer = next(
+        (each.text for each in reversed(earlier) if each.role == "assistant" and each.text), ""
+    )
+    # The app may take the history in a shape of its own, such as pairs of texts.
+    others = dumps([value for value in found.values() if value != trace.question])
+    if dumps(last_answer)[1:-1] in others:
+        return found
+    return found | {"messages": openai_messages(earlier + turn)}
 
 
-def _chat_part(attachment: JsonObject) -> JsonObject:
-    match attachment:
-        case {"type": "uri", "modality": "image", "uri": url} | {"type": "input_image", "image_url": url}:
-            return {"type": "image_url", "image_url": {"url": url}}
-    return attachment
+def _names_session(inputs: Any) -> bool:
+    named = arguments[1] if (arguments := split_arguments(inputs)) else inputs
+    return type(named) is dict and any(_SESSION.fullmatch(_plain(name)) for name in named)
+
+
+def _plain(name: str) -> str:
+    return re.sub("[-_.]", "", name.lower())
 
 
 def _from_arguments(inputs: JsonObject, trace: Trace) -> JsonObject:
@@ -122,7 +133,7 @@ def _varies(name: str, value: Any, trace: Trace) -> bool:
 
     If its name could also be the app's own (a car's model, a city's temperature), its value decides.
     """
-    name = re.sub("[-_.]", "", name.lower())
+    name = _plain(name)
     match name:
         case "model" | "modelname":
             return type(value) is str and bool(value) and (trace.model or "").startswith(value)
@@ -135,8 +146,16 @@ def _varies(name: str, value: Any, trace: Trace) -> bool:
 
 def _without_message_ids(value: Any) -> Any:
     """Frameworks give each message a fresh id, which would make a new record of every request."""
-    if type(value) is not list or not all(map(is_message, value)):
+    if type(value) is not list or not all(is_message(item) or _is_pair(item) for item in value):
         return value
-    if all("role" in message for message in value):
+    if all(type(message) is dict and not message.keys().isdisjoint(("role", "parts")) for message in value):
         return [{key: field for key, field in message.items() if key != "id"} for message in value]
-    return [_chat_message(message) for message in read_messages(value, "user")]
+    return openai_messages([message for item in value for message in read_messages(item, "user")])
+
+
+def _is_pair(item: Any) -> bool:
+    """Whether this is LangChain's short form of a message, such as ("user", "Hello")."""
+    match item:
+        case ["user" | "human" | "assistant" | "ai" | "system", str()]:
+            return True
+    return False
