@@ -371,7 +371,7 @@ def _matching(search: TraceSearch, condition: str, group_by: str | None, sql: Sq
     label, joined = "''", ""
     if group_by:
         operand = search.compiler(sql).operand(split_path(group_by))
-        label = operand.as_text()
+        label = operand.as_label()
         if operand.field.within != "$condition":
             # A trace is grouped by the first of its spans that has the value.
             values = f"SELECT trace_id, argMin({label}, start_ns) AS found FROM trace_parts "

@@ -54,7 +54,10 @@ def _fields() -> dict[str, FilterField]:
         "feedback": FilterField(f"if(scores = '{{}}', feedback, {judgements})", "keyed"),
         "expectation": ours["expectations"],
         "span.name": ours["span.name"],
-        "span.type": ours["span.name"]._replace(sql="JSONExtractString(attributes, 'mlflow.spanType')"),
+        "span.type": FilterField(
+            "JSONExtractString(attributes, 'mlflow.spanType')", "text", ours["attributes"].within
+        ),
+        "span.status": ours["span.status"],
     }
 
 
@@ -88,7 +91,7 @@ def find_trace_ids(
     keys = []
     for name, descending in order:
         operand = compiler.operand(split_path(name))
-        if operand.is_json or operand.field.within != "$condition":
+        if operand.is_json or operand.field.items or operand.field.within != "$condition":
             raise InvalidInputError(f"traces cannot be ordered by {name}")
         # Sorting by nanoseconds also orders the traces that began in the same millisecond.
         key = "-recency" if operand.field == _FIELDS["timestamp"] else operand.sql

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
+from evalog.formats.traces.conventions.status import SpanStatus
 from evalog.projections.filters.sql import Compiler, FilterField, ScoreNames, Sql
 from evalog.projections.rollups.minutes import TOTAL_TOKENS, metric_names
 from evalog.projections.storage.clickhouse import Database
@@ -14,7 +15,6 @@ from evalog.schemas.names import now_ms, to_datetime
 from evalog.schemas.values import loads
 
 _TEXTS = (
-    "trace_id",
     "experiment",
     "name",
     "question",
@@ -54,6 +54,8 @@ RootKind = Literal["local", "remote", "missing"]
 
 _ROOT_CONDITIONS = {"local": "NOT root_is_remote", "remote": "root_is_remote", "missing": "NOT has_root"}
 _ANY_SPAN = "trace_id IN (SELECT trace_id FROM trace_parts WHERE kind = 'span' AND $condition)"
+_SPANS = "(span_name, span_status) -> $value, span_names, span_statuses"
+_TOOL_CALLS = "call -> $value, JSONExtractArrayRaw(tool_calls)"
 
 
 def trace_fields() -> dict[str, FilterField]:
@@ -62,16 +64,26 @@ def trace_fields() -> dict[str, FilterField]:
         **{name: FilterField(name, "number") for name in _NUMBERS},
         **{name: FilterField(name, "keyed") for name in (*_JUDGEMENTS, "expectations")},
         "reviews_disputed": FilterField("has(JSONExtractKeysAndValuesRaw(reviews).2, 'null')", "bool"),
+        "trace_id": FilterField("trace_id", "text", as_stored=lambda text: text.lower().removeprefix("tr-")),
         "tokens": FilterField(TOTAL_TOKENS, "number"),
         "error": FilterField("error", "bool"),
         "status": FilterField("if(error, 'error', 'ok')", "text", choices=("ok", "error")),
-        "text": FilterField("concat(question, '\\n', answer, '\\n', inputs, '\\n', outputs)", "text"),
+        "text": FilterField(
+            "concat(question, '\\n', answer, '\\n', inputs, '\\n', outputs)", "text", has_json_text=True
+        ),
         "start_time": FilterField("intDiv(-recency, 1000000)", "time"),
-        "inputs": FilterField("inputs", "json"),
-        "outputs": FilterField("outputs", "json"),
-        "attributes": FilterField("attributes", "keyed", _ANY_SPAN),
-        "resource": FilterField("resource", "keyed", _ANY_SPAN),
-        "span.name": FilterField("name", "text", _ANY_SPAN),
+        "inputs": FilterField("inputs", "json", has_json_text=True),
+        "outputs": FilterField("outputs", "json", has_json_text=True),
+        "attributes": FilterField("attributes", "keyed", _ANY_SPAN, has_json_text=True),
+        "resource": FilterField("resource", "keyed", _ANY_SPAN, has_json_text=True),
+        "span.name": FilterField("span_name", "text", items=_SPANS),
+        "span.status": FilterField("span_status", "text", choices=get_args(SpanStatus), items=_SPANS),
+        "tool_count": FilterField("JSONLength(tool_calls)", "number"),
+        "tool.name": FilterField("JSONExtractString(call, 'name')", "text", items=_TOOL_CALLS),
+        **{
+            f"tool.{name}": FilterField(f"call, '{name}'", "json", has_json_text=True, items=_TOOL_CALLS)
+            for name in ("arguments", "result")
+        },
     }
 
 

@@ -10,6 +10,7 @@ rows out.
 
 import msgspec
 
+from evalog.formats.traces.conventions.status import status_of
 from evalog.projections.traces.parts import TracePart
 from evalog.schemas.names import DAY_MS, to_ms
 from evalog.schemas.traces import Trace
@@ -54,6 +55,9 @@ class SummaryRow(msgspec.Struct, gc=False):
     was_assessed: bool = False
     end_ms: int = 0
     assessed_ms: dict[str, int] = {}
+    span_names: list[str] = []
+    span_statuses: list[str] = []
+    tool_calls: str = "[]"
 
 
 def summary_rows(partition: int, parts: list[TracePart], trace: Trace | None) -> list[SummaryRow]:
@@ -111,6 +115,10 @@ def _fill_in(row: SummaryRow, trace: Trace) -> None:
     row.user_id = trace.user_id or ""
     row.run_id = trace.run_id or ""
     row.span_count = len(trace.spans)
+    row.span_names = [span.name for span in trace.spans]
+    row.span_statuses = [status_of(span) for span in trace.spans]
+    if trace.tool_calls:
+        row.tool_calls = dumps(trace.tool_calls)
     if trace.assessments:
         row.feedback = dumps(trace.values("feedback"))
         row.expectations = dumps(trace.values("expectation"))

@@ -1,11 +1,13 @@
 """Filters, assessments, paging and deletion."""
 
+import json
+import random
 import time
 
 import pytest
 
 import evalog
-from tests.support.spans import chat_trace, id_of, send
+from tests.support.spans import attributes_of, chat_trace, id_of, send
 
 
 def test_filters(server, name):
@@ -105,3 +107,98 @@ def test_a_filter_on_spans_finds_traces_among_the_newest_and_far_behind_them(ser
     for wanted, limit in (("common", 10), ("common", None), ("rare", 2), ("absent", 2)):
         found = evalog.list_traces(f"attributes.tier = '{wanted}'", name, limit=limit)
         assert [int(each.question) for each in found] == [n for n in range(300) if tier(n) == wanted][:limit]
+
+
+def numbers_found(filters, ids, experiment):
+    return {
+        text: sorted(ids.index(each.trace_id) for each in evalog.list_traces(text, experiment))
+        for text in filters
+    }
+
+
+def test_filters_reach_into_json_text_and_through_its_escapes(server, name):
+    metadata = {"release": "1.4", "limits": {"tries": [3]}, "a.b": True, "city": "Zürich 東京 🙂"}
+    nested = json.dumps({"arguments": json.dumps({"say": 'the "Größe"\nhere'})})
+    ids = send(
+        server,
+        name,
+        chat_trace("q", root={"metadata": json.dumps(metadata), "app.kind": json.dumps("Zürich")}),
+        chat_trace(nested, root={"metadata": "plain", "metadata.release": "2.0", "app.call": nested}),
+    )
+    expected = {
+        "attributes.metadata.release = '1.4'": [0],
+        "attributes.metadata.release IN ('1.4', '2.0')": [0, 1],
+        "attributes.metadata.release != '1.4'": [1],
+        "attributes.metadata.limits.tries.0 > 2 AND attributes.metadata.a.b = true": [0],
+        "attributes.metadata.limits IS NULL": [1],
+        "attributes.metadata.city LIKE 'Zü%'": [0],
+        "attributes.app.kind = 'Zürich'": [0],
+        "attributes.metadata CONTAINS 'ZÜRICH 東京 🙂'": [0],
+        "attributes.metadata CONTAINS '京東'": [],
+        "attributes.metadata LIKE '%Zürich _京%'": [0],
+        "attributes.metadata LIKE '%ZÜrich%'": [],
+        "attributes.metadata ILIKE '%ZÜrich%'": [0],
+        "attributes.app.call CONTAINS '\"größe\"\nhere'": [1],
+        "text CONTAINS 'größe' AND inputs CONTAINS 'größe'": [1],
+        f"trace_id = 'tr-{ids[0].upper()}'": [0],
+        f"trace_id IN ('tr-{ids[0]}', '{ids[1]}')": [0, 1],
+        f"trace_id != 'tr-{ids[0]}' AND trace_id LIKE 'tr-{ids[1][:8]}%'": [1],
+    }
+    assert numbers_found(expected, ids, name) == expected
+    points = evalog.query_metrics("traces", experiment=name, group_by="attributes.metadata.release")
+    assert {point.group for point in points} == {"1.4", "2.0"}
+
+
+def test_any_text_is_found_however_its_json_was_escaped(server, name):
+    chance = random.Random(3)
+    texts = [f"{n}:" + "".join(chance.choices('aZ "\\/\n\t<&%_.*(éÜß東🙂', k=6)) + ";" for n in range(10, 30)]
+    written = [json.dumps([json.dumps(text) if n % 2 else text]) for n, text in enumerate(texts)]
+    ids = send(server, name, *(chat_trace("q", root={"said": each}) for each in written))
+    expected = {f"attributes.said CONTAINS '{text}'": [n] for n, text in enumerate(texts)}
+    assert numbers_found(expected, ids, name) == expected
+
+
+def test_filters_on_tool_calls_and_on_the_status_of_spans(server, name):
+    def with_tools(*calls):
+        root, _ = chat_trace("q")
+        spans = [root]
+        for number, (tool, amount, problem) in enumerate(calls, 1):
+            said = {"openinference.span.kind": "TOOL", "input.value": json.dumps({"amount": amount})}
+            spans.append(
+                type(root)(
+                    trace_id=root.trace_id,
+                    span_id=bytes([number] * 8),
+                    parent_span_id=root.span_id,
+                    name=tool,
+                    start_time_unix_nano=root.start_time_unix_nano + number,
+                    attributes=attributes_of(said | {"output.value": f"{tool} done"}),
+                    status={"code": 2, "message": problem} if problem else {},
+                )
+            )
+        return spans
+
+    ids = send(
+        server,
+        name,
+        with_tools(("refund", 500, "Timeout"), ("find", 1, "")),
+        with_tools(("refund", 5, ""), ("find", 900, "Timeout")),
+        with_tools(("refund", 5, "GraphInterrupt: approve?")),
+        with_tools(),
+    )
+    expected = {
+        "tool.name = 'refund'": [0, 1, 2],
+        "tool.name = 'refund' AND tool.name = 'find'": [0, 1],
+        "tool.name = 'refund' AND tool.arguments.amount > 100": [0],
+        "tool.arguments.amount > 100": [0, 1],
+        "tool.result CONTAINS 'find done' AND tool_count = 2": [0, 1],
+        "tool.name IS NULL": [3],
+        "NOT tool.name = 'find'": [2, 3],
+        "span.status = 'error'": [0, 1],
+        "span.name = 'find' AND status = 'error' AND span.status = 'ERROR'": [1],
+        "span.status = 'paused' AND status = 'ok' AND attributes.input.value.amount = 5": [2],
+    }
+    assert numbers_found(expected, ids, name) == expected
+    for field, groups in {"tool.name": {"refund", None}, "span.name": {"answer"}}.items():
+        assert {
+            each.group for each in evalog.query_metrics("traces", experiment=name, group_by=field)
+        } == groups
