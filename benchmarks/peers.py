@@ -16,6 +16,12 @@ from tests.support.processes import eventually, free_port, http, is_listening
 HERE = Path(__file__).parent
 REQUIREMENTS = {
     "langfuse": ["langfuse"],
+    "instrumented": [
+        *("openai==3.77.*", "langgraph==1.3.*", "langchain==1.7.*", "langchain-openai==1.8.*"),
+        *("opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"),
+        *("openinference-instrumentation-openai==0.1.81", "openinference-instrumentation-langchain==0.1.90"),
+        *("opentelemetry-instrumentation-openai==0.62.*", "opentelemetry-instrumentation-langchain==0.62.*"),
+    ],
     "mlflow": ["mlflow==3.18.*"],
     # This environment has only the client, in whatever release is the newest when it is made.
     "mlflow-newest": ["mlflow-skinny", "pandas", "openai"],
@@ -24,6 +30,9 @@ REQUIREMENTS = {
 }
 _QUIET = {
     "DO_NOT_TRACK": "true",
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "TRACELOOP_TELEMETRY": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "PHOENIX_TELEMETRY_ENABLED": "false",
     # Phoenix would download a sandbox and connect to its documentation server as it starts.
