@@ -7,29 +7,22 @@ import { randomId } from "../api/ids";
 import { IMMUTABLE } from "../api/queries";
 import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
-import { bind, Field, options, Section } from "../ui/controls";
+import { Section } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { plural } from "../ui/format";
 import { Loading, Problem } from "../ui/states";
+import { choiceQuery, ColumnMapping, type ColumnChoice } from "./ColumnMapping";
 import type { DatasetDialogProps } from "./DetailsDialog";
 
 const LARGEST_FILE = 64 * 1024 * 1024;
-const TARGETS = { inputs: "Inputs", expectations: "Expectations", tags: "Tags", ignored: "Leave out" };
 const PREVIEWED = { inputs: "Inputs", expectations: "Expectations", outputs: "Outputs", tags: "Tags" };
-
-/** The field that each column goes to. Empty until the person changes the server's choice. */
-type Choice = Record<string, string>;
 
 /** A chosen file, its column mapping and the server's reading of it. */
 export function useUpload() {
   const [chosen, setChosen] = useState<{ file: File; id: string }>();
-  const [choice, setChoice] = useState<Choice>({});
+  const [choice, setChoice] = useState<ColumnChoice>({});
   const file = chosen?.file;
-  const columnsFor = (target: string) => Object.keys(choice).filter((column) => choice[column] === target);
-  const query = {
-    name: file?.name ?? "",
-    ...Object.fromEntries(Object.keys(TARGETS).map((target) => [target, columnsFor(target)])),
-  };
+  const query = { name: file?.name ?? "", ...choiceQuery(choice) };
   const read = async (body: File, signal: AbortSignal) => {
     if (body.size > LARGEST_FILE) throw new Error("This file is over 64 MiB. Import it with: evalog dataset import");
     return api.post("/files/preview", { query, body, signal });
@@ -56,24 +49,6 @@ export function useUpload() {
 }
 
 type Upload = ReturnType<typeof useUpload>;
-
-function ColumnMapping({ upload, mapping }: { upload: Upload; mapping: Record<string, string> }) {
-  const guessed = Object.entries(mapping).map(([column, target]) => [column, target.split(".")[0]!] as const);
-  const targets = { ...Object.fromEntries(guessed), ...upload.choice };
-  return (
-    <Section title="Columns">
-      <div className="fields many">
-        {Object.entries(targets).map(([column, target]) => (
-          <Field key={column} label={column}>
-            <select {...bind(target, (next) => upload.setChoice({ ...targets, [column]: next }))}>
-              {options(target in TARGETS ? TARGETS : { [target]: target, ...TARGETS })}
-            </select>
-          </Field>
-        ))}
-      </div>
-    </Section>
-  );
-}
 
 function RecordsPreview({ preview: { records = [], total = 0 } }: { preview: Api["FilePreview"] }) {
   const fields = Object.entries(PREVIEWED).filter(([field]) => records.some((record) => field in record));
@@ -120,9 +95,7 @@ export function FileUpload({ upload, prompt }: { upload: Upload; prompt: string 
         />
       </label>
       {isLoading && <Loading />}
-      {data?.mapping && Object.keys(data.mapping).length > 0 && (
-        <ColumnMapping upload={upload} mapping={data.mapping} />
-      )}
+      {data && <ColumnMapping preview={data} choice={upload.choice} onChange={upload.setChoice} />}
       <Problem error={data?.problem ? { message: data.problem } : error} />
       {data && !data.problem && <RecordsPreview preview={data} />}
     </>
