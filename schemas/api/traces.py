@@ -106,6 +106,7 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     max_total: Cap | None = None
     redact: bool = True
     redact_patterns: list[str] = []
+    splits: dict[str, float] | None = None
     paused: bool = False
 
     def to_stored(self) -> CaptureSettingsV1:
@@ -123,6 +124,7 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             max_total=self.max_total,
             redact=self.redact,
             redact_patterns=self.redact_patterns,
+            splits=self.splits,
             paused=self.paused,
         )
 
@@ -142,6 +144,7 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             max_total=stored.max_total,
             redact=stored.redact,
             redact_patterns=stored.redact_patterns,
+            splits=stored.splits,
             paused=stored.paused,
         )
 

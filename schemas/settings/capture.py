@@ -23,4 +23,5 @@ class CaptureSettingsV1(StoredSettings, kw_only=True):
     max_total: int | None = None
     redact: bool = True
     redact_patterns: list[str] = []
+    splits: dict[str, float] | None = None
     paused: bool = False

@@ -92,6 +92,7 @@ def _bodies(it):
         "/{dataset_id}/traces": {"traces": [{"trace_id": it.trace_id}]},
         "/traces/preview": {"traces": [{"trace_id": it.trace_id}]},
         "/restore": {"version": 1},
+        "/splits": {"shares": {"test": 1}},
         "/labels": {"label": "x", "version": 1},
         "/json-schemas": {"json_schemas": {"inputs": {"type": "object"}}},
         "/import": b'{"inputs": {"q": "y"}}',

@@ -48,6 +48,15 @@ def key_value(text: str) -> tuple[str, str]:
     return key, value
 
 
+def split_share(text: str) -> tuple[str, float]:
+    """Reads `test=0.2` or `test=20%`."""
+    name, share = key_value(text)
+    try:
+        return name, float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+    except ValueError:
+        raise ValueError(f"expected a share such as {name}=0.2 or {name}=20%, got {text!r}") from None
+
+
 def given(**values: Any) -> dict[str, Any]:
     """Returns only the options that the user gave."""
     return {name: value for name, value in values.items() if value is not None and value != ()}

@@ -9,11 +9,12 @@ from evalog.cli.common.options import as_json, json_text, key_value, option
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
 from evalog.cli.datasets import files as dataset_files
 from evalog.cli.datasets import history
+from evalog.cli.datasets.splits import split
 
 _tags = option("--tag", "tags", multiple=True, type=key_value, metavar="KEY=VALUE")
 
 
-@click.group(commands=[*dataset_files.COMMANDS, *history.COMMANDS])
+@click.group(commands=[*dataset_files.COMMANDS, *history.COMMANDS, split])
 def dataset() -> None:
     """Create, import, export and audit datasets.
 

@@ -7,7 +7,16 @@ import click
 import msgspec
 
 import evalog
-from evalog.cli.common.options import as_json, given, mapping, option, redact_patterns, since_until, together
+from evalog.cli.common.options import (
+    as_json,
+    given,
+    mapping,
+    option,
+    redact_patterns,
+    since_until,
+    split_share,
+    together,
+)
 from evalog.cli.common.output import facts_of, fields, print_facts, print_list, say
 from evalog.cli.common.rule_commands import pause_resume_delete
 from evalog.schemas.api.traces import PreviewItem, RuleCounts
@@ -22,6 +31,15 @@ _settings = together(
     option("--max-total", type=int),
     option("--redact/--no-redact", default=None, help="[default: redact]"),
     redact_patterns,
+    option(
+        "--split",
+        "splits",
+        multiple=True,
+        type=split_share,
+        callback=lambda context, parameter, shares: dict(shares) or None,
+        metavar="SPLIT=SHARE",
+        help="Give each new record a split, as with --split train=0.8 --split test=0.2.",
+    ),
 )
 
 
@@ -58,7 +76,11 @@ def create(name: str, dataset: str, **settings: Any) -> None:
 @option("--dataset")
 @option("--new-name")
 @_settings
-@option("--clear", multiple=True, type=click.Choice(["filter", "experiment", "max-per-day", "max-total"]))
+@option(
+    "--clear",
+    multiple=True,
+    type=click.Choice(["filter", "experiment", "max-per-day", "max-total", "splits"]),
+)
 def edit(name: str, new_name: str | None, clear: tuple[str, ...], **settings: Any) -> None:
     """Change the settings given."""
     cleared: dict[str, Any] = {setting.replace("-", "_"): None for setting in clear}

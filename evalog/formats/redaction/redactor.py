@@ -72,6 +72,10 @@ class Redactor:
         """The copy of a trace that a dataset may keep. Ids, times and counts stay as they are."""
         return self._redact(_Redaction.trace, trace)
 
+    def session_id(self, text: str) -> str:
+        """The id of a conversation, as the copy of a trace would have it."""
+        return _Redaction(self._patterns, self._names.copy()).session_id(text)
+
     def knowing(self, trace: Trace | None) -> "Redactor":
         """A redactor for text that was made from this trace. It also removes the names that the trace gives."""
         informed = Redactor()
@@ -113,9 +117,9 @@ class _Redaction:
             "request_model",
             "unpriced_models",
             "error_message",
-            "session_id",
             "user_id",
         )
+        copy.session_id = trace.session_id and self.session_id(trace.session_id)
         copy.documents = [self.fields(each, "content", "id", "metadata") for each in trace.documents]
         copy.tool_calls = [
             self.fields(each, "name", "arguments", "result", "id") for each in trace.tool_calls
@@ -125,6 +129,10 @@ class _Redaction:
         copy.assessments = [self.assessment(each) for each in trace.assessments]
         copy.redacted = True
         return copy
+
+    def session_id(self, text: str) -> str:
+        """Conversations must stay distinct, so a sensitive id is hashed. The hash is too short to give the id away."""
+        return text if self.value(text) == text else f"s-{sha256(text.encode()).hexdigest()[:6]}"
 
     def fields(self, struct: S, *names: str) -> S:
         return msgspec.structs.replace(struct, **{name: self.value(getattr(struct, name)) for name in names})

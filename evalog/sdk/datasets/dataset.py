@@ -11,6 +11,7 @@ from msgspec import UNSET
 
 from evalog.schemas.api.adding_traces import TraceAddition
 from evalog.schemas.api.datasets import DatasetInfo, Version
+from evalog.schemas.api.splits import BY_CONVERSATION
 from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
 from evalog.schemas.sequences import listed
 from evalog.schemas.values import JsonObject
@@ -18,6 +19,7 @@ from evalog.sdk.client import current_client, moment_text
 from evalog.sdk.datasets.adding_traces import ChosenTraces, TraceOptions, VersionFromTraces, traces_request
 from evalog.sdk.datasets.commits import Committer, merge_edits
 from evalog.sdk.datasets.reader import DatasetReader, Progress
+from evalog.sdk.datasets.splits import VersionWithSplits, with_splits
 
 if TYPE_CHECKING:
     from evalog.formats.files import RecordFile
@@ -156,6 +158,24 @@ class Dataset(DatasetReader):
             return self._committer.edit(with_progress(), **options)
         except EvalogError as error:
             raise edits.located(error) from None
+
+    def assign_splits(
+        self,
+        shares: Mapping[str, float],
+        *,
+        group_by: str = BY_CONVERSATION,
+        message: str | None = None,
+        expected_version: int | None = None,
+        commit_id: str | None = None,
+    ) -> VersionWithSplits:
+        """Sets `tags.split` on each record that has none, with shares such as {"train": 0.8, "test": 0.2}.
+
+        The records of one conversation, or with one value of `group_by`, get one split. Each is drawn on its own, so
+        the shares hold only roughly. The result's `splits` has the real counts.
+        """
+        options = {"message": message, "expected_version": expected_version, "commit_id": commit_id}
+        version = self._committer.send("POST", "splits", shares=dict(shares), group_by=group_by, **options)
+        return with_splits(version, self.at(version.number).splits(group_by=group_by), shares)
 
     def restore(self, version: int | str, **options: Unpack[WriteOptions]) -> Version:
         """Makes a new version with the records of an earlier one."""

@@ -14,6 +14,7 @@ import msgspec
 
 from evalog.dependencies import require_libraries
 from evalog.schemas.api import datasets as api
+from evalog.schemas.api.splits import BY_CONVERSATION, SplitCounts
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.records import CONTENT_FIELDS, Record
 from evalog.schemas.values import dumps
@@ -81,6 +82,10 @@ class DatasetReader:
             self._path, api.DatasetInfo, version=self._pin if version is None else version
         )
         return type(self)(self._client, info, pinned=True)
+
+    def splits(self, *, group_by: str = BY_CONVERSATION) -> SplitCounts:
+        """Counts the records of each split, and the conversations or other groups that lie in several."""
+        return self._client.get(f"{self._path}/splits", SplitCounts, version=self._pin, group_by=group_by)
 
     def __len__(self) -> int:
         return self.info().records

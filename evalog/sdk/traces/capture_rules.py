@@ -28,6 +28,8 @@ class RuleOptions(TypedDict, total=False):
     redact: bool
     # Regular expressions to redact, on top of the built-in ones.
     redact_patterns: Sequence[str]
+    # Gives each new record a split, as `Dataset.assign_splits` does with these shares.
+    splits: dict[str, float] | None
     paused: bool
 
 

@@ -22,6 +22,7 @@ from evalog.schemas.events.traces import CaptureResult
 from evalog.schemas.names import DAY_MS, now_ms
 from evalog.schemas.traces import Trace
 from evalog.server.capture.renewing import only_new
+from evalog.server.capture.splitting import give_splits
 from evalog.server.datasets.writing.json_schemas import SchemaViolation
 from evalog.server.datasets.writing.trace_matching import TraceMatcher
 from evalog.server.datasets.writing.trace_records import TraceRecord, TraceRecords
@@ -96,7 +97,11 @@ class CapturePlanner:
             else:
                 plans.append(PlannedCapture(trace_id, "unmappable", "the trace is gone"))
         tally = self._head.read_state().captured.get(rule_id, CaptureTally()).on(now_ms() // DAY_MS)
-        return self._predicted(plans, linked, tally.room(settings.max_per_day, settings.max_total))
+        self._predicted(plans, linked, tally.room(settings.max_per_day, settings.max_total))
+        if settings.splits:
+            added = [plan.made for plan in plans if plan.made and plan.result == "captured"]
+            give_splits(self._database, self._head, settings.splits, added)
+        return plans
 
     def follow_ups(self, traces: Iterable[Trace], links: Iterable[TraceLink]) -> list[PlannedCapture]:
         """Plans what each trace adds to the record that it is linked to, or else to the one with its inputs."""

@@ -23,6 +23,7 @@ from evalog.server.access.rights import Rights
 from evalog.server.capture.capturer import Capturer
 from evalog.server.capture.catalog import CaptureRuleCatalog, RuleEntry
 from evalog.server.capture.reactor import report, rule_query
+from evalog.server.capture.splitting import check_rule_splits
 from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.service import Datasets
 from evalog.server.datasets.writing.previews import PreviewRoom
@@ -93,6 +94,8 @@ class CaptureRules(Service):
         """Returns the settings as JSON. The filter is also run, since one that failed would hold up every rule."""
         text = settings.to_stored().to_json()
         check_mapping(settings.mapping)
+        if settings.splits is not None:
+            check_rule_splits(settings.splits, settings.mapping)
         redactor_for(tuple(settings.redact_patterns))
         self._traces.searcher().try_out(rule_query(settings))
         return text

@@ -80,7 +80,7 @@ def undelete_dataset(
     return datasets.undelete(caller, dataset_id, data.name)
 
 
-def _replied(reply: Reply) -> Response[Reply]:
+def replied(reply: Reply) -> Response[Reply]:
     return Response(reply, status_code=200 if reply.version else 202)
 
 
@@ -93,7 +93,7 @@ def upload_parts(writes: DatasetWrites, dataset_id: str, data: api.PartsUpload) 
 def commit_edits(
     writes: DatasetWrites, caller: Caller, dataset_id: str, data: api.CommitRequest
 ) -> Response[api.CommitReply]:
-    return _replied(writes.edit(caller, dataset_id, data))
+    return replied(writes.edit(caller, dataset_id, data))
 
 
 @routes.get(
@@ -107,7 +107,7 @@ def get_commit(writes: DatasetWrites, dataset_id: str, commit_id: str) -> api.Co
 
 @routes.post("/{dataset_id:str}/traces", access=Access.DATA)
 def add_traces(adder: TraceAdder, caller: Caller, dataset_id: str, data: AddTraces) -> Response[AddedTraces]:
-    return _replied(adder.add(caller, dataset_id, data))
+    return replied(adder.add(caller, dataset_id, data))
 
 
 @routes.post("/{dataset_id:str}/traces/preview", access=Access.DATA)
@@ -119,21 +119,21 @@ def preview_traces(adder: TraceAdder, dataset_id: str, data: AddTraces) -> list[
 def restore_version(
     writes: DatasetWrites, caller: Caller, dataset_id: str, data: api.RestoreRequest
 ) -> Response[api.CommitReply]:
-    return _replied(writes.restore(caller, dataset_id, data))
+    return replied(writes.restore(caller, dataset_id, data))
 
 
 @routes.post("/{dataset_id:str}/labels", access=Access.DATA)
 def move_label(
     writes: DatasetWrites, caller: Caller, dataset_id: str, data: api.LabelRequest
 ) -> Response[api.CommitReply]:
-    return _replied(writes.move_label(caller, dataset_id, data))
+    return replied(writes.move_label(caller, dataset_id, data))
 
 
 @routes.put("/{dataset_id:str}/json-schemas", access=Access.DATA)
 def set_json_schemas(
     writes: DatasetWrites, caller: Caller, dataset_id: str, data: api.SchemaRequest
 ) -> Response[api.CommitReply]:
-    return _replied(writes.set_schemas(caller, dataset_id, data))
+    return replied(writes.set_schemas(caller, dataset_id, data))
 
 
 @namespace_routes.get(

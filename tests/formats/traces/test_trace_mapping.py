@@ -73,7 +73,8 @@ def test_a_record_from_a_mapping(trace):
     check_mapping(mapping)
     record = map_trace(trace, mapping)
     assert record.inputs == {"q": "search words", "nested": [["a", "b"], 5], "text": "false: $x"}
-    assert (record.expectations, record.tags) == ({"expected_facts": ["doc"]}, {"index": "faq"})
+    assert record.expectations == {"expected_facts": ["doc"]}
+    assert record.tags == {"session_id": "s-1", "index": "faq"}
     assert (record.outputs, record.source) == (UNSET, {"trace": {"trace_id": TRACE_ID}})
 
 

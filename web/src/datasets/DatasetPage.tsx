@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { Info, Play, Trash2 } from "lucide-react";
+import { Info, Play, Split, Trash2 } from "lucide-react";
 import { NavLink, Outlet, useOutletContext, useParams } from "react-router";
 import { useMay } from "../access/queries";
 import { api, type Api } from "../api/client";
@@ -13,6 +13,7 @@ import { DatasetName } from "./DatasetList";
 import { DeleteDatasetDialog, DetailsDialog } from "./DetailsDialog";
 import { EvaluateDialog } from "./EvaluateDialog";
 import { ImportDialog } from "./FileUpload";
+import { SplitsDialog } from "./SplitsDialog";
 
 /** The open dataset, at its newest version. */
 export const useDataset = () => useOutletContext<Api["DatasetInfo"]>();
@@ -48,6 +49,9 @@ function Opened({ dataset }: { dataset: Api["DatasetInfo"] }) {
           <NavLink to="history">History</NavLink>
         </nav>
         <span className="grow" />
+        <Button variant="quiet" icon={Split} onClick={() => setParams({ dialog: "splits" })}>
+          Splits
+        </Button>
         <Button variant="quiet" icon={Info} onClick={() => setParams({ dialog: "details" })}>
           Show details
         </Button>
@@ -66,6 +70,7 @@ const DIALOGS = new Map([
   ["delete", DeleteDatasetDialog],
   ["evaluate", EvaluateDialog],
   ["import", ImportDialog],
+  ["splits", SplitsDialog],
 ]);
 
 export function DatasetPage() {

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { api, type Api } from "../api/client";
 import { DatasetPicker } from "../datasets/DatasetPicker";
+import { fractionsOf, SharesEditor, sharesOf, sharesProblem, USUAL_SHARES } from "../datasets/Shares";
 import { stringify, verbatim } from "../json/exact";
 import { JsonEditor } from "../json/JsonEditor";
 import { objectProblem, pretty } from "../json/text";
@@ -28,6 +29,8 @@ export function RuleDialog(props: { rule?: Api["RuleInfo"]; filter?: string; onC
   const [redact, setRedact] = useState(saved.redact ?? true);
   const [patterns, setPatterns] = useState(saved.redact_patterns?.join("\n") ?? "");
   const [mapping, setMapping] = useState(pretty(saved.mapping ? stringify(saved.mapping) : DEFAULT_MAPPING));
+  const [shares, setShares] = useState(saved.splits ? sharesOf(saved.splits) : null);
+  const sharesBroken = shares !== null && sharesProblem(shares) !== null;
   const mappingBroken = objectProblem(mapping) !== null;
   const settings: Api["RuleSettings"] = {
     ...saved,
@@ -37,6 +40,7 @@ export function RuleDialog(props: { rule?: Api["RuleInfo"]; filter?: string; onC
     max_total: capOf(inAll),
     redact,
     redact_patterns: patterns.split("\n").filter(Boolean),
+    splits: shares && !sharesBroken ? fractionsOf(shares) : null,
     mapping: mappingBroken ? undefined : verbatim(mapping),
   };
   const save = async () => {
@@ -50,7 +54,7 @@ export function RuleDialog(props: { rule?: Api["RuleInfo"]; filter?: string; onC
       title={rule ? "Edit capture rule" : "Create capture rule"}
       size="full"
       submitLabel={rule ? "Save rule" : "Create rule"}
-      disabled={mappingBroken}
+      disabled={mappingBroken || sharesBroken}
       onSubmit={save}
       onClose={props.onClose}
     >
@@ -82,6 +86,11 @@ export function RuleDialog(props: { rule?: Api["RuleInfo"]; filter?: string; onC
           <Field label="Also redact" hint="Regular expressions, one on each line.">
             <textarea className="mono" placeholder="ORD-\d+" {...bind(patterns, setPatterns)} />
           </Field>
+          <label className="row">
+            <input type="checkbox" checked={shares !== null} onChange={() => setShares(shares ? null : USUAL_SHARES)} />
+            Give each new record a split
+          </label>
+          {shares && <SharesEditor shares={shares} onChange={setShares} />}
           <details>
             <summary>Mapping</summary>
             <p className="hint">

@@ -16,6 +16,7 @@ from evalog.formats.traces.to_records.references import (
 )
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import RecordInput, check_expectation, check_record
+from evalog.schemas.splits import SESSION_TAG
 from evalog.schemas.traces import RecordMapping, Trace
 from evalog.schemas.values import JsonObject, check_value, dumps
 
@@ -46,7 +47,7 @@ def map_trace(trace: Trace, mapping: RecordMapping) -> RecordInput:
         if mapping.inputs is None
         else _fill(mapping.inputs, look_up),
         expectations=map_expectations(trace, mapping),
-        tags=_fill_present(mapping.tags, look_up),
+        tags=session_tag(trace) | _fill_present(mapping.tags, look_up),
         source={"trace": {"trace_id": trace.trace_id}},
     )
     if (outputs := _outputs(trace, mapping.span)) is not None:
@@ -58,6 +59,11 @@ def map_trace(trace: Trace, mapping: RecordMapping) -> RecordInput:
     except InvalidInputError as error:
         raise UnmappableTrace(str(error)) from None
     return record
+
+
+def session_tag(trace: Trace) -> JsonObject:
+    """The tag by which a record remembers its conversation, so that all its turns get one split."""
+    return {SESSION_TAG: trace.session_id} if trace.session_id else {}
 
 
 def map_expectations(trace: Trace, mapping: RecordMapping) -> JsonObject:

@@ -26,6 +26,7 @@ from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_ms
 from evalog.schemas.records import in_record, shape_error
+from evalog.schemas.splits import SESSION_TAG
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
@@ -151,7 +152,10 @@ class RecordWriter(Service):
             traces = {each.trace_id: each for each in self._traces.get_many(wanted)} if wanted else {}
             for source, index in zip(batch, places, strict=False):
                 row, trace = rows[index], traces.get(source)
-                yield (edit := _edit(index, row, redactor.knowing(trace) if source else redactor))
+                edit = _edit(index, row, redactor.knowing(trace) if source else redactor)
+                if trace and trace.session_id:
+                    edit.tags = {SESSION_TAG: redactor.session_id(trace.session_id)} | (edit.tags or {})
+                yield edit
                 if source and edit.inputs != row.get("inputs"):
                     # What is wrong with the record itself is reported when it is committed.
                     with suppress(InvalidInputError):

@@ -1,0 +1,1 @@
+"""Splitting a dataset, as into train and test."""
