@@ -143,7 +143,7 @@ def test_a_paused_rule_takes_nothing_and_run_traces_are_left_out(server, ds, nam
     send(server, name, chat_trace("of a run", root={"evalog.run_id": "run-1"}), chat_trace("after"))
     looked_at(rule, 2)
     assert questions(ds) == ["before", "after"]
-    assert (rule.backfill().matched, evalog.count_traces(experiment=name)) == (3, 4)
+    assert (rule.backfill().matched, evalog.count_traces(experiment=name, include_runs=True)) == (3, 4)
 
 
 PERSONAL = (
