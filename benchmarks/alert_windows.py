@@ -12,7 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import print_table
-from evalog.projections.rollups.metrics import Measure, MeasureValues, read_measures
+from evalog.projections.rollups.measures import Measure, MeasureValues
+from evalog.projections.rollups.metrics import read_measures
 from evalog.projections.rollups.minutes import recompute_traces
 from evalog.projections.rollups.tiers import DAY
 from evalog.projections.storage.clickhouse import ClickHouse

@@ -3,14 +3,8 @@
 from typing import NamedTuple
 
 from evalog.projections.filters.sql import Sql
-from evalog.projections.rollups.metrics import (
-    Measure,
-    MeasureValues,
-    MetricQuery,
-    ValuesByMeasure,
-    is_additive,
-    read_measures,
-)
+from evalog.projections.rollups.measures import Measure, MeasureValues, ValuesByMeasure, is_additive
+from evalog.projections.rollups.metrics import MetricQuery, read_measures
 from evalog.projections.rollups.minutes import UNPRICED_CALLS
 from evalog.projections.storage.clickhouse import Database
 from evalog.projections.traces.search import TraceQuery, TraceSearch

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from evalog.projections.rollups import tiers as rollup_tiers
-from evalog.projections.rollups.metrics import Measure, read_measures
+from evalog.projections.rollups.measures import Measure
+from evalog.projections.rollups.metrics import read_measures
 from evalog.projections.rollups.minutes import metric_names
 from evalog.projections.traces.search import TraceQuery, TraceSearch
 from evalog.projections.visibility import EVERYTHING

@@ -4,7 +4,7 @@ import operator
 from datetime import timedelta
 from typing import NamedTuple
 
-from evalog.projections.rollups.metrics import BUILT_IN_METRICS, Measure, MeasureValues
+from evalog.projections.rollups.measures import BUILT_IN_METRICS, Measure, MeasureValues
 from evalog.projections.rollups.unpriced import unpriced_in
 from evalog.projections.traces.search import TraceQuery
 from evalog.schemas.api.monitoring import AlertSettings, value_text

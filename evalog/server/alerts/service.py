@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from evalog.projections.rollups.metrics import Measure
+from evalog.projections.rollups.measures import Measure
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.errors import ConflictError, InvalidInputError

@@ -6,8 +6,9 @@ from functools import cache
 
 from evalog.projections.datasets.reading.growth import Growth, growth
 from evalog.projections.filters.sql import Sql
-from evalog.projections.rollups import metrics
-from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
+from evalog.projections.rollups import measures as rollup_measures
+from evalog.projections.rollups.measures import Measure, MeasureValues, ValuesByMeasure
+from evalog.projections.rollups.metrics import read_measures
 from evalog.projections.rollups.minutes import OCCASIONAL_METRICS, metric_names
 from evalog.projections.rollups.tiers import DAY
 from evalog.projections.rollups.unpriced import companions
@@ -35,11 +36,11 @@ def is_of_traces(metric: str) -> bool:
 
 
 def is_additive(measure: Measure) -> bool:
-    return measure.metric in DATASET_METRICS or metrics.is_additive(measure)
+    return measure.metric in DATASET_METRICS or rollup_measures.is_additive(measure)
 
 
 def adds_up_over_groups(measure: Measure) -> bool:
-    return measure.metric in DATASET_METRICS or metrics.adds_up_over_groups(measure)
+    return measure.metric in DATASET_METRICS or rollup_measures.adds_up_over_groups(measure)
 
 
 class Meter:
@@ -62,7 +63,7 @@ class Meter:
         return list(
             dict.fromkeys(
                 [
-                    *metrics.BUILT_IN_METRICS,
+                    *rollup_measures.BUILT_IN_METRICS,
                     *OCCASIONAL_METRICS,
                     *DATASET_METRICS,
                     *metric_names(self.tables, self.visibility),
@@ -74,7 +75,9 @@ class Meter:
     def check(self, measure: Measure, filter: str | None, group_by: str | None = None) -> str:
         """Returns the metric's full name. Raises if the measure could never be read."""
         if measure.metric not in DATASET_METRICS:
-            measure = measure._replace(metric=metrics.full_name(self.tables, measure.metric, self.visibility))
+            measure = measure._replace(
+                metric=rollup_measures.full_name(self.tables, measure.metric, self.visibility)
+            )
         self.read([measure], 1, group_by, TraceQuery(filter, since=0, until=0))
         return measure.metric
 
@@ -110,7 +113,7 @@ class Meter:
     ) -> ValuesByMeasure:
         """Each measure keeps the MOST_GROUPS groups in which it is highest, and the rest become the group None."""
         others = [each for each in measures if each.metric not in DATASET_METRICS]
-        readings = metrics.read_measures(
+        readings = read_measures(
             self.tables,
             self.search,
             others,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalog.projections.filters.sql import Sql
 from evalog.projections.filters.syntax import split_path
-from evalog.projections.rollups.metrics import FAMILIES, Measure, MeasureValues, ValuesByMeasure
+from evalog.projections.rollups.measures import FAMILIES, Measure, MeasureValues, ValuesByMeasure
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.names import to_datetime
 from evalog.server.dashboards.meter import (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evalog.projections.rollups.metrics import Measure, MeasureValues, ValuesByMeasure
+from evalog.projections.rollups.measures import Measure, MeasureValues, ValuesByMeasure
 from evalog.projections.rollups.tiers import DAY, END_OF_TIME, HOUR
 from evalog.projections.rollups.unpriced import companions, unpriced_in, unpriced_models
 from evalog.projections.traces.search import TraceQuery

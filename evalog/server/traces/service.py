@@ -10,7 +10,8 @@ from typing import Annotated
 
 import msgspec
 
-from evalog.projections.rollups.metrics import BUILT_IN_METRICS, MetricQuery, query_metric
+from evalog.projections.rollups.measures import BUILT_IN_METRICS
+from evalog.projections.rollups.metrics import MetricQuery, query_metric
 from evalog.projections.rollups.minutes import metric_names
 from evalog.projections.rollups.unpriced import query_cost
 from evalog.projections.storage.tables import TableSets
