@@ -114,6 +114,19 @@ def test_a_rule_counts_nan_as_a_failure_and_no_score_as_a_skip(server, name, tmp
     rule.delete()
 
 
+def test_a_score_that_is_lost_beside_a_good_one_is_counted(server, name, tmp_path):
+    flow = one_node_flow(tmp_path, "return {'good': 1, 'lost': float(x)}", kind="string")
+    rule = evalog.create_scoring_rule(
+        name, flow.folder, experiment=name, sample_rate=1, column_mapping={"x": "${trace.answer}"}
+    )
+    partly, _ = send(server, name, chat_trace("How good?", "nan"), chat_trace("How good?", "2"))
+    eventually(lambda: (rule.counts().scored, rule.counts().failed) == (1, 1))
+    [reason] = rule.counts().reasons
+    assert "lost is NaN or infinite" in reason
+    assert list(evalog.get_trace(partly).values("score").values()) == [1]
+    rule.delete()
+
+
 def test_a_trace_that_has_its_score_but_no_outcome_is_not_paid_for_again(server, name):
     """A crash between the two events leaves a trace like this."""
     with ModelServer(verdict) as model:

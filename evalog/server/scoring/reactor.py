@@ -62,7 +62,9 @@ def _events_of(rule: ScoringRuleInfo, trace_id: str, line: LineResult, result: S
     ]
     return [
         *scores,
-        _outcome(rule, trace_id, result, "" if scores else line.error or "the flow gave no score"),
+        _outcome(
+            rule, trace_id, result, "" if result == "scored" else line.error or "the flow gave no score"
+        ),
     ]
 
 

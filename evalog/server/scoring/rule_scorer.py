@@ -154,7 +154,7 @@ class RuleRun(RunLoop[Trace]):
         """Returns the count that a line belongs in. An unmappable trace is tried again when more of it arrives."""
         if line.trace_id in self._unmappable:
             return "unmappable"
-        return "scored" if line.scores else "failed" if line.status == "failed" else "skipped"
+        return "failed" if line.status == "failed" else "scored" if line.scores else "skipped"
 
     def _run_line(self, item: Trace) -> LineResult | None:
         if not self._is_wanted(item):
