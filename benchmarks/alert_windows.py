@@ -24,6 +24,7 @@ from evalog.schemas.names import DAY_MS, now_ms
 ALERTS = [
     (Measure("errors"), None),
     (Measure("errors"), "model = 'small'"),
+    (Measure("error_rate"), None),
     (Measure("feedback.thumbs_up", "count"), None),
 ]
 
@@ -34,10 +35,10 @@ def fill(tables, size, now):
         assessed = f"map('feedback.thumbs_up', {now - 1000})" if rated else "map()"
         tables.command(
             f"""INSERT INTO traces (recency, trace_id, log_offset, day, listed, model, latency_ms, end_ms, error,
-                                    feedback, scores, assessed_ms)
+                                    feedback, scores, assessed_ms, has_root)
                 WITH toInt64({start}) AS start
                 SELECT -start * 1000000, hex(MD5(toString(number))), {int(rated)}, toDate(intDiv(start, {DAY_MS})),
-                       true, 'small', {latency}, start + {latency}, {error}, {feedback}, '{{}}', {assessed}
+                       true, 'small', {latency}, start + {latency}, {error}, {feedback}, '{{}}', {assessed}, true
                 FROM {rows}"""
         )
 

@@ -96,6 +96,11 @@ def adds_up_over_groups(measure: Measure) -> bool:
     return is_additive(measure) and measure.metric not in DISTINCT
 
 
+def matters_at_both_ends(measure: Measure) -> bool:
+    """Whether low may be as bad as high. A metric's name does not tell helpfulness from toxicity."""
+    return measure.metric.startswith(FAMILIES) and not is_additive(measure)
+
+
 def _stored_as(metric: str) -> str:
     return "latency_ms" if metric in _COUNTS else metric
 

@@ -10,7 +10,7 @@ from evalog.projections.rollups.cells import (
     recounted_cells,
     rolled_up_cells,
 )
-from evalog.projections.rollups.latecomers import is_latecomer
+from evalog.projections.rollups.latecomers import RUNNING_MS, has_ended, is_latecomer, waits_for_roots
 from evalog.projections.rollups.measures import (
     DISTINCT,
     Measure,
@@ -60,9 +60,9 @@ def read_measures(
 ) -> ValuesByMeasure:
     """Reads all the measures in one query, plus one for each count of distinct users or sessions.
 
-    A measure with no data is left out of the result. With `most_groups`, each measure keeps the groups in which
-    it is highest, and the rest become one. With `latecomers`, the traces that started before the range also count
-    if they ended or were assessed in it.
+    A measure with no data is left out of the result. With `most_groups`, each measure keeps that many groups, and
+    the rest become one. With `latecomers`, the traces that started before the range also count if they ended or
+    were assessed in it, and requests that are still running have no error rate or latency.
     """
     traces = traces._replace(
         since=traces.since and traces.since // 60_000 * 60_000,
@@ -73,9 +73,21 @@ def read_measures(
     if not rolled_up and any(each.metric.startswith("runs.") for each in measures):
         raise InvalidInputError("run scores take no filter, and group only by experiment")
 
-    def late(some: Sequence[Measure], sql: Sql) -> str | None:
-        names = [each.metric for each in some]
-        return is_latecomer(traces, names, search.compiler(Sql()), sql) if latecomers else None
+    waits = latecomers and waits_for_roots(database, search, traces, [each.metric for each in measures])
+
+    def matching(some: Sequence[Measure], since: int | None, sql: Sql) -> tuple[str, str]:
+        """Selects the traces that started from `since` to the end of the range, and the range's latecomers."""
+        if not latecomers:
+            return matching_traces(search, search.condition(traces, sql), group_by, sql)
+        counted = is_latecomer(
+            traces, [each.metric for each in some], search.compiler(Sql()), sql, waits=waits
+        )
+        if since != traces.until:
+            counted = f"({search.condition(TraceQuery(since=since), sql)} OR {counted})"
+        terms = [search.condition(traces._replace(since=None), sql), counted]
+        return matching_traces(
+            search, " AND ".join([*terms, has_ended(traces)] if waits else terms), group_by, sql
+        )
 
     def read(some: Sequence[Measure], source: str, sql: Sql) -> ValuesByMeasure:
         if group_by and most_groups:
@@ -85,33 +97,24 @@ def read_measures(
     readings: ValuesByMeasure = {}
     if summed := [each for each in dict.fromkeys(measures) if each.metric not in DISTINCT]:
         sql = Sql()
-        wanted, also = is_one_of((each.metric for each in summed), sql), late(summed, sql)
-        if rolled_up:
+        wanted, sources = is_one_of((each.metric for each in summed), sql), []
+        # The rollups answer up to this time. They cannot tell which requests are still running.
+        recount_from = traces.until if rolled_up else traces.since
+        if rolled_up and waits:
+            recount_from = max(traces.since or 0, (traces.until or 0) - RUNNING_MS)
+        if rolled_up and not (waits and recount_from == traces.since):
             visible = f"{wanted} AND {search.visibility.of_rollups(sql)}"
-            source = rolled_up_cells(
-                database, traces, every=every, group_by=group_by, wanted=visible, sql=sql
+            earlier = traces._replace(until=recount_from)
+            sources.append(
+                rolled_up_cells(database, earlier, every=every, group_by=group_by, wanted=visible, sql=sql)
             )
-            if also:
-                condition = f"{search.condition(traces._replace(since=None), sql)} AND {also}"
-                source += f" UNION ALL {recounted_cells(*matching_traces(search, condition, group_by, sql), wanted)}"
-        else:
-            condition = _condition(search, traces, also, sql)
-            source = recounted_cells(*matching_traces(search, condition, group_by, sql), wanted)
-        readings |= read(summed, source, sql)
+        if latecomers or not rolled_up:
+            sources.append(recounted_cells(*matching(summed, recount_from, sql), wanted))
+        readings |= read(summed, " UNION ALL ".join(sources), sql)
     for each in {each for each in measures if each.metric in DISTINCT}:
         sql = Sql()
-        keys, rows = matching_traces(
-            search, _condition(search, traces, late([each], sql), sql), group_by, sql
-        )
+        keys, rows = matching([each], traces.since, sql)
         source = f"""SELECT {keys}, '{each.metric}' AS metric, 1 AS count, {DISTINCT[each.metric]} AS member
                      FROM {rows} WHERE member != ''"""
         readings |= read([each], source, sql)
     return readings
-
-
-def _condition(search: TraceSearch, traces: TraceQuery, late: str | None, sql: Sql) -> str:
-    """A condition for the matching traces that started in the range, or else meet the condition `late`."""
-    if late is None:
-        return search.condition(traces, sql)
-    started = search.condition(TraceQuery(since=traces.since), sql)
-    return f"{search.condition(traces._replace(since=None), sql)} AND ({started} OR {late})"

@@ -7,7 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from evalog.projections.filters.sql import Sql
-from evalog.projections.rollups.measures import Measure, MeasureValues, ValuesByMeasure, served_by, values_sql
+from evalog.projections.rollups.measures import (
+    Measure,
+    MeasureValues,
+    ValuesByMeasure,
+    matters_at_both_ends,
+    served_by,
+    values_sql,
+)
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.errors import TooLargeError
 
@@ -38,6 +45,7 @@ def read_ranked_series(
 ) -> ValuesByMeasure:
     """Like `read_series`, but each measure keeps only the `most` groups in which it is highest over the whole range.
 
+    Where either end may be the bad one, it keeps the highest half and the lowest half of that number.
     The cells of the other groups are aggregated together, so their mean, rate or percentile is a true one.
     """
     with suppress(TooLargeError):
@@ -45,13 +53,9 @@ def read_ranked_series(
         if all(len(each.sizes) <= most for each in readings.values()):
             return readings
     values = values_sql(measures, sql)
-    # Of groups with the same value, the one with more data ranks higher.
-    highest = ", ".join(
-        f"arrayMap(top -> cityHash64(top.3), groupArraySorted({most})((-value_{at}, -size, label)))"
-        for at in range(len(measures))
-    )
+    kept_groups = ", ".join(_kept_hashes(each, f"value_{at}", most) for at, each in enumerate(measures))
     ranked = database.query(
-        f"""SELECT metric, count(), [{highest}]
+        f"""SELECT metric, count(), [{kept_groups}]
             FROM (SELECT metric, label, {values} FROM ({source}) GROUP BY metric, label) GROUP BY metric""",
         sql.parameters,
     )
@@ -74,6 +78,19 @@ def read_ranked_series(
         measure: replace(_reading(found[copy], at), other_groups=others)
         for copy, (at, measure, others) in enumerate(copies, 1)
     }
+
+
+def _kept_hashes(measure: Measure, value: str, most: int) -> str:
+    """SQL for the hashes of the groups to keep. Of groups with the same value, one with more data comes first."""
+
+    def first(number: int, rank: str) -> str:
+        return f"arrayMap(top -> cityHash64(top.3), groupArraySorted({number})(({rank}, -size, label)))"
+
+    if not matters_at_both_ends(measure):
+        return first(most, f"-{value}")
+    ends = f"arrayConcat({first(most // 2, f'-{value}')}, {first(most, value)})"
+    distinct = f"arrayFilter((_, occurrence) -> occurrence = 1, {ends}, arrayEnumerateUniq({ends}))"
+    return f"arraySlice({distinct}, 1, {most})"
 
 
 def _by_step(

@@ -74,6 +74,18 @@ def test_each_point_names_exactly_the_traces_that_it_counts(name, trace_ids, gro
             assert evalog.count_traces(series.trace_filter, name, **step) == point.value
 
 
+def test_a_score_shows_its_lowest_groups_as_well_as_its_highest(server, name):
+    trace_ids = send(server, name, *(chat_trace("q", root={"user.id": f"u{at:02}"}) for at in range(11)))
+    for at, trace_id in enumerate(trace_ids):
+        evalog.log_feedback(trace_id, "stars", at)
+        evalog.log_feedback(trace_id, "thumbs_up", at != 10)
+    panels = panels_of(name, group_by="user_id")
+    stars, thumbs = panels["Feedback: stars"], totals(panels["Feedback: thumbs_up"])
+    assert totals(stars) == {f"u{at:02}": at for at in (0, 1, 2, 3, 7, 8, 9, 10)} | {"Other": 5}
+    assert stars.note == "The 4 highest and 4 lowest of 11 groups, and the rest as Other"
+    assert (len(thumbs), thumbs["u10"], thumbs["Other"]) == (9, 0, 1)
+
+
 def test_groups_are_ranked_by_each_panels_metric_and_the_rest_are_other(server, name):
     busy = [chat_trace("q", root={"user.id": f"user {at % 10}"}) for at in range(70)]
     unlucky = [chat_trace("q", latency_ms=5000, error=True, root={"user.id": "Other"}) for _ in range(6)]

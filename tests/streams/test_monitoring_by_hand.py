@@ -170,6 +170,39 @@ def test_a_window_holds_what_ended_or_was_assessed_in_it_once(log, tables):
             assert value_at(meter, settings, now)[:2] == (expected, not expected), settings
 
 
+@pytest.mark.parametrize("filter", [None, "span_count > 0"])
+def test_running_requests_dilute_no_error_rate_or_latency(log, tables, filter):
+    now = now_ms() // 60_000 * 60_000
+
+    def add(number, minutes_ago, spans, **more):
+        for _ in range(number):
+            for span in chat_trace("q", start=now / 1000 - 60 * minutes_ago, **more)[spans]:
+                append_span(log, span)
+        process(log, tables)
+
+    def value(metric, window, aggregate=None):
+        settings = AlertSettings(
+            metric=metric, aggregate=aggregate, filter=filter, threshold=0, window=window
+        )
+        return value_at(Meter(log, catalog_of(log).state, tables, EVERYTHING), settings, now).value
+
+    whole, without_root = slice(2), slice(1, 2)
+    add(6, 2, without_root)
+    assert value("error_rate", "5m") == 0, "an app whose roots never come is not waited for"
+    add(2, 11, whole, latency_ms=600_000, error=True)
+    assert [value("error_rate", "5m"), value("latency_ms", "5m", "p50"), value("traces", "5m")] == [
+        1,
+        600_000,
+        8,
+    ]
+
+    # These two crashed, and settled two minutes ago.
+    add(2, 17, without_root)
+    add(4, 100, whole)
+    rates = [value("error_rate", window) for window in ("1m", "5m", "30m", "2h")]
+    assert rates == [1, 2 / 4, 2 / 4, 2 / 8]
+
+
 def test_stored_alerts_keep_their_outcome(log):
     """The first release refused a name that any experiment used, and took any threshold."""
 

@@ -111,7 +111,7 @@ class Meter:
         *,
         latecomers: bool = False,
     ) -> ValuesByMeasure:
-        """Each measure keeps the MOST_GROUPS groups in which it is highest, and the rest become the group None."""
+        """Each measure keeps the MOST_GROUPS groups that stand out in it, and the rest become the group None."""
         others = [each for each in measures if each.metric not in DATASET_METRICS]
         readings = read_measures(
             self.tables,

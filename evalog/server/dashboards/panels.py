@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from evalog.projections.filters.sql import Sql
 from evalog.projections.filters.syntax import split_path
-from evalog.projections.rollups.measures import FAMILIES, Measure, MeasureValues, ValuesByMeasure
+from evalog.projections.rollups.measures import (
+    FAMILIES,
+    Measure,
+    MeasureValues,
+    ValuesByMeasure,
+    matters_at_both_ends,
+)
 from evalog.schemas.api import monitoring as api
 from evalog.schemas.names import to_datetime
 from evalog.server.dashboards.meter import (
@@ -145,7 +151,13 @@ def draw(meter: Meter, plan: PanelPlan, readings: ValuesByMeasure) -> api.Panel:
         settings=plan.settings,
     )
     if others := headline.other_groups:
-        panel.note = f"The {MOST_GROUPS} highest of {MOST_GROUPS + others:,} groups, and the rest as {_OTHER}"
+        half = MOST_GROUPS // 2
+        kept = (
+            f"{half} highest and {half} lowest"
+            if matters_at_both_ends(plan.measure)
+            else f"{MOST_GROUPS} highest"
+        )
+        panel.note = f"The {kept} of {MOST_GROUPS + others:,} groups, and the rest as {_OTHER}"
     for name, measure in plan.drawn.items():
         panel.series += _series(meter, plan, name, readings.get(measure, MeasureValues()))
     panel.stacked = (
