@@ -146,6 +146,10 @@ def test_the_list_shows_a_failing_webhook_and_why_an_alert_fires_with_no_data(ap
         row = app.page.get_by_role("row").filter(has_text="quiet")
         expect(row).to_contain_text("No data in the last 5m, which counts as 0.")
         expect(row).to_contain_text("Not deliveredThe webhook answered 500. It will be tried again.")
+        app.page.set_viewport_size({"width": 390, "height": 800})
+        app.page.reload()
+        for part in (button(row, "More actions"), app.page.get_by_role("link", name="Alerts", exact=True)):
+            expect(part).to_be_in_viewport(ratio=0.9)
         receiver.status = 200
         alert.update(window="10m")
         expect(row).to_contain_text("Webhook: Delivered")

@@ -79,15 +79,17 @@ function AlertRow({ alert }: { alert: Alert }) {
           <p className="prose">{reading.data.note}</p>
         )}
       </td>
-      <td className="numeric">
+      <td className="numeric" data-title="Value now">
         {value === null ? (
           <span className="faint">No data</span>
         ) : (
           value !== undefined && formatValue(value, alert.unit)
         )}
       </td>
-      <td className="muted">{alert.change_time ? <Time value={alert.change_time} /> : "Never fired"}</td>
-      <td className="muted">
+      <td className="muted" data-title="Last change">
+        {alert.change_time ? <Time value={alert.change_time} /> : "Never fired"}
+      </td>
+      <td className="muted" data-title="Notifies">
         <Notifies alert={alert} />
       </td>
       <td>
@@ -150,7 +152,9 @@ export function AlertsTab() {
       {alerts.data && alerts.error && (
         <Problem error={{ message: `These states are not live. ${alerts.error.message}` }} />
       )}
-      <Loaded query={alerts}>{(all) => <AlertsTable alerts={all} />}</Loaded>
+      <div className="alerts grow scrolls">
+        <Loaded query={alerts}>{(all) => <AlertsTable alerts={all} />}</Loaded>
+      </div>
       {dialog === "alert" && <AlertDialog onClose={close} />}
       {AboutChosen && chosen && <AboutChosen alert={chosen} onClose={close} />}
     </>

@@ -7,7 +7,7 @@ import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl } from "../shell/links";
 import { Button, IconButton } from "../ui/controls";
 import { DeleteDialog } from "../ui/Dialog";
-import { moment } from "../ui/format";
+import { count, moment } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Empty, Loaded } from "../ui/states";
@@ -76,6 +76,11 @@ function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | und
   return (
     <tr>
       <RuleCell name={name} settings={settings} paused={paused} blocked={rule.blocked} reasons={counts?.reasons}>
+        {!!counts?.clashed && (
+          <p className="hint prose">
+            {count(counts.clashed)} clashed: left out, since only redaction made the question that of another record.
+          </p>
+        )}
         {paused && last_pause && (
           <p className="warning">
             Traces are skipped since {moment(last_pause.since)}. Resume offers to backfill them.

@@ -1,6 +1,6 @@
 import type { LucideIcon } from "lucide-react";
 import { createContext, use, useEffect } from "react";
-import { NavLink, type NonIndexRouteObject, Outlet, useParams } from "react-router";
+import { NavLink, type NonIndexRouteObject, Outlet, useMatch, useParams } from "react-router";
 import { useMay } from "../access/queries";
 import type { Api } from "../api/client";
 import { useExperiments } from "../api/queries";
@@ -21,6 +21,17 @@ export const useExperiment = () => use(Current)!;
 function LimitBadge({ experiment }: { experiment: string }) {
   const may = useMay({ experiment });
   return !may("write") && <Badge>{may("read") ? "Read-only" : "Datasets only"}</Badge>;
+}
+
+/** On a phone the tabs and the experiments scroll sideways, and the open ones must not be out of sight. */
+function RevealOpenLinks() {
+  const place = useMatch("/experiments/:experimentId/:tab/*")?.pathnameBase;
+  useEffect(() => {
+    for (const link of document.querySelectorAll("nav [aria-current=page]")) {
+      link.scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
+  }, [place]);
+  return null;
 }
 
 /** Any tab opens a trace by putting `trace=ID` in the query string. */
@@ -47,6 +58,7 @@ export function ExperimentPage({ tabs }: { tabs: Tab[] }) {
                   </NavLink>
                 ))}
               </nav>
+              <RevealOpenLinks />
               <LimitBadge experiment={experiment.name} />
             </header>
             <Outlet />
