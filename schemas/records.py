@@ -1,5 +1,6 @@
 """Dataset records: as users give them, and as they read back."""
 
+import unicodedata
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -91,10 +92,19 @@ def check_expectation(name: str, value: Any) -> None:
 
 def check_not_blank(name: str, value: Any) -> None:
     """Refuses an expectation that a person left blank, since every answer would be judged against it."""
-    if isinstance(value, str) and (value.isspace() or (name == "expected_response" and not value)):
+    if _is_blank(value) and (value or (name, value) == ("expected_response", "")):
         raise InvalidInputError(
             f"expectations.{name} is blank; write it, or leave it out", field=f"expectations.{name}"
         )
+
+
+def _is_blank(value: Any) -> bool:
+    """Whether the value is text with nothing to see in it, or a list of only such texts."""
+    if isinstance(value, list):
+        return all(isinstance(item, str) and _is_blank(item) for item in value)
+    return isinstance(value, str) and all(
+        each.isspace() or unicodedata.category(each) == "Cf" for each in value
+    )
 
 
 def _is_texts(value: Any) -> bool:

@@ -126,6 +126,13 @@ def test_bad_input_names_the_cause(server, name):
     alert.delete()
 
 
+def test_the_command_reads_and_shows_percentages_only_for_rates(server, name):
+    send(server, name, chat_trace("q", error=True))
+    assert server.cli("metric", "error_rate", "--experiment", name).stdout.split()[-1] == "100%"
+    refused = server.cli("alert", "create", name, "--metric", "latency_ms", "--above", "5%", status=2)
+    assert "latency_ms is not a rate" in refused.stderr
+
+
 def test_requests_that_time_out_fire_the_default_alert(server, name):
     evalog.create_experiment(name)
     alert = evalog.create_alert(name, "error_rate", ">", 0.05, experiment=name)

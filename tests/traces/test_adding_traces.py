@@ -49,6 +49,7 @@ def test_a_preview_says_what_adding_does_and_a_bad_trace_stops_no_other(server, 
         version = ds.add_traces(chosen, commit_id="once")
         assert [each.result for each in version.traces] == results
         assert (version.number, version.added, version.clashed, len(version.left_out)) == (1, 2, 1, 3)
+        assert version.traces[2].dataset_record_id == version.traces[0].dataset_record_id
     ds.delete_records(version.traces[5].dataset_record_id)
     assert_only_anns(ds)
     with pytest.raises(evalog.InvalidInputError, match="no inputs"):
@@ -117,13 +118,15 @@ def test_what_a_person_typed_is_kept_unless_they_ask_for_redaction(server, ds, n
     assert ds.records()[0].expectations["expected_response"] == "typed again"
 
 
-@pytest.mark.parametrize("blank", ["", " \t\n", "\u00a0"])
+@pytest.mark.parametrize("blank", ["", " \t\n", "\u00a0", "\u200b"])
 def test_a_blank_expected_answer_is_refused(server, ds, name, blank):
     [trace_id] = send(server, name, chat_trace("q"))
     with pytest.raises(evalog.InvalidInputError, match="blank"):
         ds.add_traces(trace_id, expectations={trace_id: {"expected_response": blank}})
     with pytest.raises(evalog.InvalidInputError, match="blank"):
         evalog.log_expectation(trace_id, "expected_response", blank)
+    with pytest.raises(evalog.InvalidInputError, match="blank"):
+        evalog.log_expectation(trace_id, "expected_facts", [blank])
 
 
 def test_the_command_previews_and_reports_what_it_left_out(server, ds, name):

@@ -16,7 +16,14 @@ _OPERATORS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
 _ONE_THRESHOLD = "give one of --above, --at-least, --below and --at-most"
 
 
-def _threshold(text: str) -> float:
+def _is_an_amount(metric: str) -> bool:
+    """Whether the metric is built in and is no rate. Feedback and scores may be rates, and are listed with a dot."""
+    return metric != "error_rate" and "." not in metric and metric in evalog.list_metrics()
+
+
+def _threshold(text: str, metric: str) -> float:
+    if text.endswith("%") and _is_an_amount(metric):
+        raise click.BadParameter(f"{metric} is not a rate, so its threshold cannot be a percentage")
     try:
         return float(Decimal(text[:-1]) / 100 if text.endswith("%") else text)
     except (ArithmeticError, ValueError):
@@ -25,7 +32,7 @@ def _threshold(text: str) -> float:
 
 _alert_options = together(
     option("--aggregate", help="mean, sum, count, min, max, or a percentile such as p95."),
-    *(option(f"--{name.replace('_', '-')}", type=_threshold, metavar="THRESHOLD") for name in _OPERATORS),
+    *(option(f"--{name.replace('_', '-')}", metavar="THRESHOLD") for name in _OPERATORS),
     option("--window", help="Whole minutes.  [default: 5m]"),
     option("--filter", help="Which traces.  [default: all]"),
     option("--experiment", help="[default: all]"),
@@ -36,12 +43,12 @@ _alert_options = together(
 )
 
 
-def _settings(options: dict[str, Any]) -> dict[str, Any]:
+def _settings(options: dict[str, Any], metric: str) -> dict[str, Any]:
     settings = given(**options)
     for name in _OPERATORS.keys() & settings.keys():
         if "operator" in settings:
             raise click.UsageError(_ONE_THRESHOLD)
-        settings |= {"operator": _OPERATORS[name], "threshold": settings.pop(name)}
+        settings |= {"operator": _OPERATORS[name], "threshold": _threshold(settings.pop(name), metric)}
     return settings
 
 
@@ -68,7 +75,7 @@ def alert() -> None:
 @_alert_options
 def create(name: str, **options: Any) -> None:
     """Create an alert."""
-    if "operator" not in (settings := _settings(options)):
+    if "operator" not in (settings := _settings(options, options["metric"])):
         raise click.UsageError(_ONE_THRESHOLD)
     say(f"Created the alert {name}: {evalog.create_alert(name, **settings).info.condition}")
 
@@ -80,7 +87,7 @@ def create(name: str, **options: Any) -> None:
 def edit(name: str, **options: Any) -> None:
     """Change an alert. --webhook '' removes its webhook."""
     found = evalog.get_alert(name)
-    found.update(**_settings(options))
+    found.update(**_settings(options, options["metric"] or found.settings.metric))
     say(f"Saved the alert {name}: {found.info.condition}")
 
 

@@ -7,6 +7,7 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, option, trace_selection
 from evalog.cli.common.output import fields, print_list
+from evalog.schemas.api.monitoring import unit_of, value_text
 
 
 @click.command()
@@ -21,6 +22,8 @@ def metric(name: str | None, since: str | None, as_json: bool, **query: Any) -> 
     if name is None:
         return print_list(evalog.list_metrics(), as_json, {"metric": str}, "")
     columns = fields("time", "group", "value")
+    if unit_of(name, query["aggregate"]) == "share":
+        columns["value"] = lambda point: value_text(point.value, "share")
     if name == "cost":
         columns["unpriced_calls"] = lambda point: (
             "unknown" if point.unpriced_calls is None else point.unpriced_calls

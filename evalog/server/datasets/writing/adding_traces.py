@@ -104,7 +104,12 @@ class TraceAdder(Service):
             for link in reversed(links)
             if row and link.log_offset == row.log_offset
         }
+        record_ids = {trace_id: link.record_id for trace_id, link in own.items()}
         for outcome in outcomes:
+            # A record that this commit made had no id when the trace was matched with it.
+            outcome.dataset_record_id = outcome.dataset_record_id or record_ids.get(
+                outcome.other_trace_id or ""
+            )
             if link := own.pop(outcome.trace_id, None):
                 outcome.result, outcome.reason = "added" if link.added else "updated", ""
                 outcome.dataset_record_id = link.record_id
