@@ -31,7 +31,10 @@ class Detector(NamedTuple):
 START = r"(?<![A-Za-z0-9_])(?<!\d\.)"
 END = r"(?![A-Za-z0-9_]|\.\d)"
 GAP = "[ \u00a0\u202f\u2010-\u2013.-]"
-AFTER_LABEL = r"[\s\"':=#.]{0,6}"
+# In a chat, a value may be the answer to a question.
+ANSWER = r"\?\s{1,3}(?:\w{1,10}: )?"
+# What comes between a label and its value in prose, a form, Markdown or XML.
+AFTER_LABEL = rf"(?:{ANSWER}| ?\.{{3,20}} |>| \| |(?:[\s\"':=#.]|\*\*){{0,6}})"
 SIX_DIGITS = r"\d(?:\W{0,3}\d){5}"
 # `re` has no classes for these. They cover the Latin, Greek and Cyrillic scripts.
 _LETTERS = [each for each in map(chr, (*range(0x530), *range(0x1E00, 0x1F00))) if each.isalpha()]

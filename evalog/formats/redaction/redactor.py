@@ -40,10 +40,12 @@ _JSON_TOKEN = re.compile(rf"({STRING_TOKEN})(\s*+:)?|-?\d[\d.eE+-]*+|[\[\]{{}}]"
 _ESCAPE = re.compile(r"\\++(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf\"'/])?")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " "}
 _SECRET_KEY = re.compile(
-    rf"(?:{SECRET_NAMES}|authorization|(?:^|header.|set-)cookie|(?:github|gh|hf|slack|bot)_token)$",
+    rf"(?:{SECRET_NAMES}|authorization|(?:^|header.|set-)cookie|(?:github|gh|hf|slack|bot)_token"
+    r"|password(?:[12]|[ _-]?confirm(?:ation)?))$",
     re.I,
 )
 _PARTS_OF_PARENT = frozenset(("name", "first", "last", "email", "line1", "line2"))
+_DESCRIBING_KEYS = frozenset(("type", "title", "description", "format", "pattern", "$ref"))
 _USER_EMAIL_KEY = re.compile(r"(?:user|customer)[._]?e-?mail$", re.I)
 _STACK_KEY = re.compile(r"(?:stack[_ .-]?trace|traceback|(?:error|exception|err)\.stack)$", re.I)
 # JSON inside JSON strings is parsed to this depth. Deeper text is searched with its escapes decoded.
@@ -328,11 +330,12 @@ def _classify_key(key: str) -> tuple[str | None, bool]:
 def _context_name(parent: str, key: str, label: Any) -> str:
     """Chooses the name under which a member of an object is redacted.
 
-    It is the parent's name if that is sensitive, and both names for a part such as a customer's "name".
+    It is the parent's name if that is sensitive, unless the member only describes a value, as in a tool's schema.
+    It is both names for a part such as a customer's "name".
     For the "value" of a pair like {"name": …, "value": …} it is the pair's name, given as `label`.
     Otherwise it is the member's own key.
     """
-    if parent and _is_sensitive_key(parent[-200:]):
+    if parent and key not in _DESCRIBING_KEYS and _is_sensitive_key(parent[-200:]):
         return parent
     if parent and key in _PARTS_OF_PARENT:
         return f"{parent[-40:]}.{key}"

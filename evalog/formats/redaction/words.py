@@ -32,7 +32,7 @@ _NOT_PEOPLE = word_set(
     "january february march april may june july august september october november december monday tuesday wednesday "
     "thursday friday saturday sunday claude gemini gemma alexa siri cortana copilot llama mistral nova java ruby "
     "django jenkins cassandra kafka aurora athena tesla mercedes visa santa san los las saint fort port lake mount "
-    "god sir madam miss christian"
+    "god sir madam miss christian monte"
 )
 
 

@@ -24,11 +24,22 @@ MARKED = {
         *("the password for the portal is «Winter2024!»", "pwd=«s3cret»;Database=shop", "my PIN is «4821»"),
         *("**Password:** «Tiger99!»", "my password's «Tiger99»", "password: «Summer_Pass»"),
         *("?password=«abc123»&next=1", "I changed my password to «Blue$ky99».", "my password is «swordfish»"),
+        *("<password>«two words»</password>", "Password:\n«hunter2!»", "Your password?\nUser: «hunter2!»"),
+        *(
+            "«hunter2!» is my password",
+            "| password | «hunter22» |",
+            "senha: «abc12345»",
+            "password: «ab;cd=ef»",
+        ),
+        *("password: «john.smith»", "password: «Summer(2024)»", "my password is «dragon» and it fails"),
+        *("postgres://app:«s3cr3t»@db.example.com/shop", "secret: «mySecret2»"),
     ],
     "[CARD]": [
         *("cvv «123»", "CVC: «4321»", "the security code is «987».", "my card «676212345679» was declined"),
         "«4111 1111 1111 1111 12/29 123»",
         *("«213112345678904»", "card number: «4111 1111 1111 1112»"),
+        *("<cvv>«123»</cvv>", "**CVV:** «123»", "«123» is the cvv", "CVV?\nUser: «123»"),
+        "the 3 digits on the back are «123»",
     ],
     "[PHONE]": [
         *(
@@ -38,17 +49,27 @@ MARKED = {
             "«(11) 5555-0132»",
         ),
         *("«555-0132» (mobile)", "«+1-415-555-0132x12»", "send the text to «07700900123»"),
+        *("Try «51 516 33 75» later", "«699 956 915» keeps calling", "**Contact:** «14 9975-8132»"),
+        *("get back to me on «374 780 163»", "Ph: «358 0594»", "Shop\nM: «5403926876»"),
+        *("whatsapp «020 7946 0958 x377»", "| Phone | «4155550132» |"),
     ],
     "[NATIONAL_ID]": [
         *("my SSN is «078051120»", "passport number: «X1234567»", "my driver's license is «D123-4567-8901»."),
-        "PESEL «44051401359»",
+        *("PESEL «44051401359»", "**SSN:** «078051120»", "My ID number is «497238019»"),
     ],
-    "[IP_ADDRESS]": ["my IP is «8.8.4.4»", "blocked «198.51.100.23»:443", "from «fe80::1ff:fe23:4567:890a»."],
+    "[IP_ADDRESS]": [
+        "my IP is «8.8.4.4»",
+        "blocked «198.51.100.23»:443",
+        "from «fe80::1ff:fe23:4567:890a».",
+        "from «27b:97bd:2bfb:6d10:37d:84a7:1248:1808»",
+    ],
     "[ADDRESS]": [
         "Ship it to «1600 Maple Ave, Apt 4B, Springfield, IL 62704». Thanks",
         "«10 Downing Street\nLondon SW1A 2AA»\n\nThanks for your help",
         *("I live at «42 wallaby road» now", "Ich wohne in der «Lindenallee 7, 10115 Berlin»"),
         *("my address is «Keizershof 18»", "postcode «EC1A 1BB»", "at «5 Oak Lane», I think"),
+        *("come to «4939 Kowalski Ridge» on Friday", "outside «Flat 7, Low Weald, Conorport, B45 0FU» again"),
+        *("Adresse : «Zielona 57, Rybnik»", "«Via Roma 5, 86040 Rotello (CB)»\n\nVAT included"),
     ],
     "[NAME]": [
         *("My name is «Xiadani Tecuanhuey».", "my name is «john smith» and i need help", "Hi, I'm «Priya»."),
@@ -57,6 +78,7 @@ MARKED = {
         *("refund «john smith» today", "for «Laura Rothschild»", "add «Radoslava Kuznetsova» too"),
         *("Customer(first_name='«Bo»')", "I am «Mark». Mark it as paid, and mark the date."),
         "«Ingrid Halvorsen» left. Has «Halvorsen» paid?",
+        *("Name: «Toshimi Arata»", "Cardholder: «ARNE LARSSON»", "Write a card for «Vincent», who turns 40"),
     ],
 }
 
@@ -105,6 +127,17 @@ def test_removed_whole(text, placeholder):
         ),
         *("api_key=settings.OPENAI_KEY", "token = tokenizer.encode(x)", "allow 172.16.40.0/24"),
         *("out = weights@inputs.values", "A@B.sum", "Chapter 3 The Way Home"),
+        *(
+            "$password = $_POST['password'];",
+            "password: &str,",
+            "password = password2",
+            'password: []byte("")',
+        ),
+        *("token: TSESTree.Token", "secret_key = s3_connection", "Token: '#dcdccc'", "if cvv > 100:"),
+        *("<label for=password>Password</label>", "password: form.field,", "the linker's name lookup"),
+        *("Emit MachineInstrs here", "the Monte Carlo method", "a week in Florence", "[12 45 67 89]"),
+        *("the population is 374 780 163", "Top 10 Python Paths", "Address: see the form on page 2"),
+        *("seeds = [9408946347443669104, 3278256261030523334]", "Part 2: Basic DataFrame use"),
         *("the grace period and max tokens", "Open Crystal Reports"),
         *("first_name: str", "first_name=value", 'print("Hello, Alice")', "if password == other:"),
         *(
@@ -133,6 +166,10 @@ def test_left_alone(text):
     ("value", "redacted"),
     [
         ({"cvv": 123, "pin": "0042", "count": 123}, {"cvv": "[CARD]", "pin": "[API_KEY]", "count": 123}),
+        (
+            {"password2": "x", "password": {"type": "string"}},
+            {"password2": "[API_KEY]", "password": {"type": "string"}},
+        ),
         ({"ssn": 178051120, "password": 1234}, {"ssn": "[NATIONAL_ID]", "password": "[API_KEY]"}),
         (
             {"lastName": "quillfeather", "model_name": "Sonnet"},

@@ -114,7 +114,7 @@ def test_left_alone(text):
         ("call me at 4155550132.", "call me at [PHONE]."),
         ("+1 415 555 0132 24 hours a day", "[PHONE] 24 hours a day"),
         ("2024 4111 1111 1111 1111 123", "2024 [CARD] 123"),
-        ("BE68 5390 0754 7034 from Ann", "[BANK_ACCOUNT] from Ann"),
+        ("BE68 5390 0754 7034 from May", "[BANK_ACCOUNT] from May"),
         (
             "account number: 12345678, routing 021000021",
             "account number: [BANK_ACCOUNT], routing [BANK_ACCOUNT]",

@@ -25,7 +25,7 @@ _AT = re.compile("@|%40|\uff20")
 _MAIL_ENDINGS = ("com", "org", "net", "edu", "gov", "info", "biz")
 _OPERATOR = re.compile(r"(?: [-+*]?= |\breturn | [+*] )$")
 _REMOTE_PATH = re.compile(r":(?:~|[\w.-]{0,100}(?:/|\.git\b))")
-_REMOTE_LOGIN = re.compile(r"(?:\b(?:ssh|git|sftp)://|\b(?:ssh|sftp) (?:-\w \S+ )*)$")
+_REMOTE_LOGIN = re.compile(r"(?:\b(?:ssh|git|sftp)://|\b(?:ssh|sftp) (?:-\w \S+ )*|://[^\s/@:]*:)$")
 _MODULES = ("self", "np", "torch", "tf", "jnp")
 
 _IPV4 = re.compile(
@@ -53,7 +53,7 @@ def _is_email(text: str, start: int, end: int) -> bool:
     first, ending = domain.partition(".")[0], domain.rpartition(".")[2]
     if local == "git" or local.endswith(".git") or not local.strip("+-._"):
         return False
-    if _REMOTE_PATH.match(text, end) or precedes(_REMOTE_LOGIN, text, start, 60):
+    if _REMOTE_PATH.match(text, end) or precedes(_REMOTE_LOGIN, text, start, 80):
         return False
     if ending.lower() in _MAIL_ENDINGS:
         return True
@@ -84,8 +84,8 @@ def _ipv6_addresses(text: str) -> Ranges:
         groups = [group for group in address.split(":") if group]
         # A slice such as x[10::2], a name such as Face::add and a fingerprint are valid addresses too.
         is_slice = text[match.start() - 1 : match.start()] == "[" and len(groups) < 3
-        is_shaped = len(groups) > 1 and len(groups[0]) == 4 and re.search(r"\d", address)
-        if is_shaped and not is_slice and _is_someones(address):
+        is_shaped = len(groups) > 1 and 4 in map(len, groups if len(groups) == 8 else groups[:1])
+        if is_shaped and re.search(r"\d", address) and not is_slice and _is_someones(address):
             yield match.start(), match.start() + len(address)
 
 

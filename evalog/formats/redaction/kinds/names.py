@@ -6,11 +6,13 @@ from functools import cache, lru_cache
 import re2
 
 from evalog.formats.redaction.findings import (
+    ANSWER,
     LETTER,
     NAME,
     UPPER,
     Detector,
     Ranges,
+    precedes,
 )
 from evalog.formats.redaction.words import ACCOUNT_NAMES, FUNCTION_WORDS, word_set, words
 
@@ -30,6 +32,14 @@ _NAMED_AFTER = word_set(
     "inc llc ltd corp corporation company co group bank university college school institute foundation hospital "
     "airport station stadium museum library center centre bridge tower award prize street road avenue county city"
 )
+# Frequent given names that are also places, products or words.
+_ALSO_THINGS = word_set(
+    "ada alexandria amber angel austin autumn bill bob brandy candy carolina charlotte chase chelsea christian clay "
+    "cliff crystal dakota dale dallas dawn dean destiny devon diamond don drew duane earl faith frank gene glen "
+    "grace grant guy hazel heath holly hope hunter iris ivy jack jasmine jay jesus joy julia kent kerry lance leon "
+    "lily madison mark mason max miles misty olive pam pat pearl penny perry ray rich robin rose ruby sandy savannah "
+    "sierra sue summer sydney tanner victoria violet wade warren"
+)
 _SURNAME_ENDING = re.compile(
     r"(?:[oe]v|[oe]v[aá]|[sc]k[iyaýá]|[ie]vich|i[cć]h?|ič|enko|[cy]huk|escu|nen|s[oe]n|dóttir|poulos|[iy]an|oğlu|ez)$"
 )
@@ -47,19 +57,21 @@ _RELATIONS = (
     r"wife|husband|partner|spouse|son|daughter|child|kid|mother|father|mom|mum|dad|brother|sister|friend|colleague"
     r"|boss|manager|neighbou?r|aunt|uncle|cousin|grand(?:mother|father|ma|pa|son|daughter)|[gb](?:irl|oy)friend|doctor"
 )
-_VALUE = r"""["']? ?[:=][ \t]{0,8}["']?"""
-_ASKED = r"\?\s{1,3}(?:\w{1,10}: )?"
+_VALUE = r"""(?:["'*]{0,2} ?[:=]\*{0,2}[ \t]{0,8}["']?| ?\.{3,20} |>)"""
 # Whatever follows one of these is a name, unless it is an ordinary word.
 _STATED = (
     rf"(?:(?:my|his|her|their|your|cardholder|(?:{_RELATIONS}|{_ROLES})['’]s) name|{_PARTS}|(?:{_ROLES})[ _]name)"
-    rf"(?: is:? | was |['’]s |{_VALUE}|{_ASKED})|(?:under the|in the|['’]s) name (?:of )?"
+    rf"(?: is:? | was |['’]s |{_VALUE}|{ANSWER})"
+    rf"|(?:under the|in the|(?:{_RELATIONS}|{_ROLES})['’]s) name (?:of )?|card ?holder{_VALUE}"
     r"|(?:ich hei(?:ß|ss)e|mein name ist|je m['’]appelle|me llamo|mi nombre es|mi chiamo|meu nome é|mijn naam is) "
     r"|(?-i:(?:Mr|Mrs|Ms|Mx|Dr|Prof|Mme|Herr|Frau|Sra)\.? |Miss )|(?:mr|mrs)\.? "
 )
 # After these, a capitalised word is a name if it is a given name or no English word.
 _PERSONAL = (
     rf"i['’]?m |i am |calls? me |name['’]s |(?:my|our|his|her) (?:{_RELATIONS})(?:,| is)? (?:named |called )?|dear "
-    r"|(?:regards|sincerely|cheers|signed),?\s{1,3}|name (?:\w{1,10} ){0,4}(?:to|is) |on behalf of |att(?:n|ention):? "
+    rf"|(?:{_ROLES}|(?m:^)\W{{0,3}}(?-i:Name))(?:\*\*)?:\*{{0,2}} "
+    r"|(?:regards|sincerely|cheers|signed|cordialement|grüßen|saludos|saluti|groet),?\s{1,3}"
+    r"|name (?:\w{1,10} ){0,4}(?:to|is) |on behalf of |att(?:n|ention):? "
 )
 # After these, it must be a given name.
 _POSSIBLE = (
@@ -83,6 +95,15 @@ _SUBJECT = re.compile(
     rf"(?={UPPER}){_NOT_IN_CODE}(?<!{LETTER}){_CAPITALISED}(?=({_ONLY_OF_PEOPLE})|{_ALSO_OF_THINGS})"
 )
 
+# A given name alone, in a place where it is capitalised for being a name, or as the speaker of a line.
+_ALONE = re.compile(
+    rf"(?<=[a-z,] ){_CAPITALISED}{_ENDS_WORD}(?! {UPPER}| \d)|(?<![^\n]){_CAPITALISED}(?=: |, )"
+)
+
+# As in "San Francisco", "in Florence", `print("Hello, Alice")` and `import Jacob`.
+_PLACE_OR_CODE = re.compile(
+    rf"""(?:(?<![^\W_]){UPPER}\w* |\b(?:in|the|import|class|new|type|struct) |\w\([^)\n]*)$"""
+)
 _STATING_KEY = re.compile(
     rf"(?:{_PARTS}|(?:{_ROLES})s?[ _.-]?(?:display[ _]?)?name|name\.(?:first|last)|cardholder)$", re.I
 )
@@ -91,6 +112,11 @@ _POSSIBLE_KEY = re.compile(rf"(?:name|{_ROLES})s?$", re.I)
 
 def _is_initial(word: str) -> bool:
     return len(word) == 1 and word.isupper()
+
+
+def _is_identifier(word: str) -> bool:
+    """Whether a word has capitals inside, as "HttpClient" has. In "McKee" and "DiCaprio" they follow a particle."""
+    return bool(re.search(r"[a-z]{3}[A-Z]|[A-Z]{2}[a-z]", word))
 
 
 def _could_be_name(word: str) -> bool:
@@ -114,7 +140,7 @@ def _everyday_given_names() -> frozenset[str]:
 
 def _starts_name(word: str, certainty: str | None) -> bool:
     known, lower = words(), word.lower()
-    if lower in FUNCTION_WORDS or len(word) < 2:
+    if lower in FUNCTION_WORDS or len(word) < 2 or _is_identifier(word):
         return False
     if word.islower():
         if certainty == "stated":
@@ -177,9 +203,25 @@ def _subjects(text: str) -> Ranges:
             yield match.span()
 
 
+def _given_names_alone(text: str) -> Ranges:
+    """With nothing else to go by, it must be a frequent name that means nothing else."""
+    for match in _ALONE.finditer(text):
+        word = match[0].lower()
+        is_name = (
+            match[0].istitle()
+            and len(word) > 2
+            and word in _everyday_given_names()
+            and word not in _ALSO_THINGS
+        )
+        if is_name and not precedes(_PLACE_OR_CODE, text, match.start(), 40):
+            yield match.span()
+
+
 @lru_cache(maxsize=4096)
 def _is_full_name(first: str, last: str, has_initial: bool) -> bool:
     known = words()
+    if _is_identifier(first) or _is_identifier(last):
+        return False
     if first.isupper() != last.isupper() or not (first.isupper() or first[1].islower() or first[1] in "'’"):
         return False
     is_shouted, first, last = first.isupper(), first.lower(), last.lower()
@@ -261,5 +303,6 @@ DETECTORS = [
     ),
     Detector(NAME, rf"\p{{Lu}}\p{{Ll}}+(?:{_ONLY_OF_PEOPLE}|{_ALSO_OF_THINGS})", _subjects),
     Detector(NAME, rf"\p{{Lu}}\pL+ (?:(?:{'|'.join(sorted(PARTICLES))}) )*\p{{Lu}}", _full_names),
+    Detector(NAME, r"[a-z,] \p{Lu}\p{Ll}|\p{Ll}[:,] ", _given_names_alone),
     Detector(NAME, r"[a-z]{3} [a-z]", _lower_case_names),
 ]

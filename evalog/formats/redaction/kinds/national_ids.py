@@ -16,6 +16,7 @@ from stdnum.mx import curp
 from stdnum.se import personnummer
 
 from evalog.formats.redaction.findings import (
+    AFTER_LABEL,
     DATE_OR_PRICE,
     END,
     NATIONAL_ID,
@@ -53,12 +54,13 @@ _LABELS = (
     r"|driv(?:er|ing)(?:.?s)?[ _]?licen[cs]e|tax(?:payer)?[ _]?(?:id|identification|file|number)|itin|aadhaa?r|cpf|dni"
     r"|licen[cs]e[ _]n(?:umber|o)"
     r"|pesel|bsn|personnummer|codice[ _]fiscale|steuer-?id|nhs[ _]?(?:number|no)|medicare|(?:id|identity)[ _]card"
-    r"|(?:government|personal|state|citizen)[ _]id|ni[ _]n(?:umber|o)|(?-i:SIN|TIN|NIE|NIF)"
+    r"|(?:government|personal|state|citizen)[ _]id|(?:my|his|her|your) (?:id|identity|identification)(?: number| no)"
+    r"|(?:my|your) social|ni[ _]n(?:umber|o)|(?-i:SIN|TIN|NIE|NIF)"
 )
 _LABELLED = re.compile(
     rf"(?<![a-z])(?:{_LABELS})(?:[ _]?(?:card|number|num|no|id|#)){{0,2}}(?![a-z])\)?"
-    r"(?: on file)?(?:[?,.]? (?:is|was|it'?s|it is|-))?[\s\"':=#.?(]{0,6}"
-    r"((?-i:[A-Z]{1,2} )?[a-z]{0,6}-?\d[a-z\d]{0,19}+(?:[-./][a-z\d]{1,12}+| \d{2,6}+\b){0,6}+(?-i: [A-D]\b)?)",
+    rf"(?: on file)?(?:[?,.]? (?:is|was|it'?s|it is|-))?{AFTER_LABEL}\(?"
+    r"((?-i:[A-Z]{1,2} )?[a-z]{0,6}-?\d[a-z\d]{0,19}+(?:[-./][a-z\d]{1,12}+| \d{2,6}+\b){0,6}+(?-i: [A-HJ-Z]\b)?)",
     re.I | re.A,
 )
 

@@ -36,17 +36,24 @@ _ISSUED = {
     16: r"2[2-9]|[3-6]",
     19: r"2[2-9]|[3-6]",
 }
+_NUMBER_BEFORE = re.compile(r"(\d{17,}),\s*-?$", re.A)
+_NUMBER_AFTER = re.compile(r",\s{0,10}-?(\d{17,20})", re.A)
 _CARD_WORD = re.compile(r"card(?![a-z]{2})|\b(?:cc|credit|debit|visa|amex|maestro)\b", re.I)
 _CARD_LABEL = re.compile(
     rf"(?:card[ _]?(?:number|num|no)|(?:credit|debit)[ _]?card)(?: is)?{AFTER_LABEL}$", re.I
 )
 _EXPIRY_AND_CODE = re.compile(rf"[ ,|]{{1,3}}[01]\d[/|](?:20)?\d\d[ ,|]{{1,3}}\d{{3,4}}{END}")
-_CODE_NAMES = r"cv[vc]2?|ccv|csc|security[ _]?code|card[ _]?(?:verification[ _]?)?(?:code|value)"
+_CODE_NAMES = (
+    r"cv[vc]2?|ccv|csc|security[ _]?code|card[ _]?(?:verification[ _]?)?(?:code|value)"
+    r"|(?:digits|numbers?|code) on the back"
+)
 _SECURITY_CODE = re.compile(
-    rf"(?<![a-z])(?:{_CODE_NAMES})(?:[ _]?(?:code|number|no))?\)?(?: on the back)?(?: (?:is|was|of|-))?"
+    rf"(?<![a-z])(?:{_CODE_NAMES})(?:[ _]?(?:code|number|no))?\)?(?: on the back)?"
+    r"(?: (?:of|on|for) (?:my|the|this|that) card)?(?: (?:is|are|was|of|-))?"
     rf"{AFTER_LABEL}(\d{{3,4}}){END}",
     re.I | re.A,
 )
+_CODE_BEFORE_LABEL = re.compile(rf"{START}\d{{3,4}}(?= is (?:my|the) (?:{_CODE_NAMES}))", re.I | re.A)
 _IBAN = re.compile(rf"{START}(?=([A-Za-z]{{2}}\d\d(?:[ \u00a0-]?[A-Za-z0-9]){{11,30}}){END})", re.A)
 _ACCOUNT = re.compile(
     r"(?:bank[ _]?account|(?:account|acct|a/c)[ _.]{0,2}(?:number|num|no|#)|\bacct"
@@ -66,16 +73,24 @@ def _cards(text: str) -> Ranges:
         digits = re.sub(r"\D", "", match[1])
         # One number in ten passes the Luhn check by chance, so bare digits after a word like "order" are left
         # alone.
-        if not match[2] and is_reference(text, start):
+        if not match[2] and (is_reference(text, start) or _is_among_64_bit_numbers(text, start, end)):
             continue
-        if _is_card(digits, text, start):
+        if match[3] and _is_card(digits + match[3][1:], text, start):
+            yield start, match.end(3)
+        elif _is_card(digits, text, start):
             rest = _EXPIRY_AND_CODE.match(text, end)
             yield start, rest.end() if rest else end
-        elif match[3] and _is_card(digits + match[3][1:], text, start):
-            yield start, match.end(3)
         elif precedes(_CARD_LABEL, text, start, 30):
             # A mistyped number gives most of the real one away.
             yield start, end
+
+
+def _is_among_64_bit_numbers(text: str, start: int, end: int) -> bool:
+    """The longest card numbers are as long as the hashes and seeds that code lists."""
+    if end - start < 19:
+        return False
+    neighbours = (_NUMBER_BEFORE.search(text, max(0, start - 32), start), _NUMBER_AFTER.match(text, end))
+    return any(each and not luhn.is_valid(each[1]) for each in neighbours)
 
 
 def _is_card(digits: str, text: str, start: int) -> bool:
@@ -105,6 +120,7 @@ def _accounts(text: str) -> Ranges:
 DETECTORS = [
     Detector(CARD, r"\b\d{4}(?:\W?\d){8}", _cards),
     Detector(CARD, rf"(?i)(?:{_CODE_NAMES})\D*\d{{3}}", every_match(_SECURITY_CODE, 1)),
+    Detector(CARD, r"(?i)\d is (?:my|the) ", every_match(_CODE_BEFORE_LABEL)),
     Detector(BANK_ACCOUNT, r"\b[A-Za-z]{2}\d\d(?:\W?[A-Za-z0-9]){11}", _ibans),
     Detector(BANK_ACCOUNT, r"(?i)iban", every_match(_LABELLED_IBAN, 1)),
     Detector(
