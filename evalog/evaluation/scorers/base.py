@@ -22,6 +22,8 @@ class Row(msgspec.Struct, gc=False):
     record_id: str | None = None
     # True when `outputs` came from the app just now, so that None is an answer rather than a gap.
     predicted: bool = False
+    # The trace that a row without a record says it was made from, even if `trace` has not been read.
+    source_trace_id: str | None = None
 
 
 class Feedback(msgspec.Struct):

@@ -189,7 +189,7 @@ def _new_line(number: int, row: Row) -> LineResult:
     # The inputs are copied before user code runs, since it may change what it is given.
     inputs = to_plain(row.inputs)
     data = {"inputs": inputs, "expectations": to_plain(row.expectations)}
-    if row.trace:
+    if source := row.trace.trace_id if row.trace else row.source_trace_id:
         # `line.trace_id` may become the app's own trace. An erasure of the source trace must still find the line.
-        data["source"] = {"trace": {"trace_id": row.trace.trace_id}}
+        data["source"] = {"trace": {"trace_id": source}}
     return LineResult(number, "completed", record_id=row.record_id, inputs=inputs, data=data)

@@ -113,13 +113,15 @@ def _row(number: int, given: Any) -> Sourced:
     except InvalidInputError as error:
         raise in_record(number, error) from None
     outputs = record.outputs if isinstance(given, Record) else given.get("outputs")
+    source = (record.source or {}).get("trace", {}).get("trace_id")
     row = Row(
         inputs=record.inputs or {},
         expectations=record.expectations or {},
         outputs=outputs,
         record_id=record.dataset_record_id,
+        source_trace_id=None if record.dataset_record_id else _trace_id(source),
     )
-    return row, (record.source or {}).get("trace", {}).get("trace_id")
+    return row, source
 
 
 def _chosen(

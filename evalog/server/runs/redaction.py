@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from evalog.formats.redaction.redactor import Redactor
+from evalog.projections.runs.lines import LineQuery
+from evalog.projections.runs.states import RunState
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult
 from evalog.schemas.sequences import batches
@@ -13,6 +15,7 @@ from evalog.schemas.traces import Trace, parse_trace_id
 from evalog.server.access.delegation import why_owner_is_blocked
 from evalog.server.capture.catalog import CaptureRuleCatalog
 from evalog.server.datasets.writing.trace_records import redactor_for
+from evalog.server.runs.service import Runs
 from evalog.server.traces.service import Traces
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
@@ -22,8 +25,9 @@ _CONTENT = ("inputs", "outputs", "data", "carried")
 
 
 def _source_trace_id(line: LineResult) -> str | None:
+    """A row names its trace as a record does, or in a column, as a table of traces does."""
     match line.data:
-        case {"source": {"trace": {"trace_id": str(trace_id)}}}:
+        case {"source": {"trace": {"trace_id": str(trace_id)}}} | {"trace_id": str(trace_id)}:
             with suppress(InvalidInputError):
                 return parse_trace_id(trace_id)
     return None
@@ -38,6 +42,7 @@ class LineRedaction(Service):
     """It is done on the server, so scorers see the trace as it is, and the light client needs no more libraries."""
 
     _catalog: Catalog
+    _runs: Runs
     _traces: Traces
 
     def of_reported(self, lines: list[LineResult], experiment: str) -> list[LineResult]:
@@ -66,6 +71,16 @@ class LineRedaction(Service):
         redactor = self._redactor(trace.experiment).knowing(trace)
         return _redacted(line, redactor, ("outputs",) if line.record_id else _CONTENT)
 
+    def of_run_error(self, error: str, run: RunState, arriving: list[LineResult], experiment: str) -> str:
+        """Redacts a run's error if its lines were made from traces, since it quotes the first line that failed."""
+        stored = self._runs.lines(LineQuery(run, [], None, None), None, 0, _TRACES_AT_ONCE).lines
+        lines = [*stored, *arriving][:_TRACES_AT_ONCE]
+        if not (trace_ids := list(filter(None, map(_source_trace_id, lines)))):
+            return error
+        for trace in self._traces.get_many(trace_ids):
+            error = self._redactor(trace.experiment).knowing(trace).value(error)
+        return str(self._redactor(experiment).value(error))
+
     def _redactor(self, experiment: str) -> Redactor:
         """It has the patterns of every capture rule that takes traces from the experiment."""
         state = self._catalog.state
@@ -83,14 +98,13 @@ class LineRedaction(Service):
 def _redacted(line: LineResult, redactor: Redactor, fields: tuple[str, ...]) -> LineResult:
     """Redacts the error, the notes and these fields as one value, so that a name in one is removed from all."""
     content = {name: getattr(line, name) for name in fields}
-    if "data" in content:
-        # An erasure finds the line by its source, so that stays as it is.
-        content["data"] = {key: value for key, value in line.data.items() if key != "source"}
     remarks = [[note.rationale, note.error] for note in line.notes.values()]
     values, error, remarks = redactor.value([list(content.values()), line.error, remarks])
     content = dict(zip(fields, values, strict=True))
-    if "data" in content and "source" in line.data:
-        content["data"]["source"] = line.data["source"]
+    match line.data:
+        case {"source": {"trace": {"trace_id": trace_id}}} if "data" in content:
+            # An erasure finds the line by its source, so no pattern may change that.
+            content["data"]["source"] = {"trace": {"trace_id": trace_id}}
     notes = {
         name: replace(note, rationale=rationale, error=failure)
         for (name, note), (rationale, failure) in zip(line.notes.items(), remarks, strict=True)

@@ -83,10 +83,12 @@ class RunWrites(Service):
         return info
 
     def update(self, caller: Caller, run_id: str, update: api.RunUpdate) -> api.RunInfo:
-        info, time = self._runs.state(run_id, "write").info, now_ms()
+        run = self._runs.state(run_id, "write")
+        info, time = run.info, now_ms()
         if update.lines or update.spans:
             self._refuse_after_erasure(info)
-        lines = self._redaction.of_reported(update.lines, info.experiment or DEFAULT_EXPERIMENT)
+        experiment = info.experiment or DEFAULT_EXPERIMENT
+        lines = self._redaction.of_reported(update.lines, experiment)
         happened: list[Event] = [
             events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(lines)
         ]
@@ -98,7 +100,8 @@ class RunWrites(Service):
             text = report.to_stored().to_json("report")
             happened.append(events.RunReported(caller.actor, text, run_id=run_id, time=time))
         if end := update.end:
-            happened.append(events.RunEnded(caller.actor, end.status, end.error, run_id=run_id, time=time))
+            error = end.error and self._redaction.of_run_error(end.error, run, lines, experiment)
+            happened.append(events.RunEnded(caller.actor, end.status, error, run_id=run_id, time=time))
         # The spans are appended first, so that no line names a trace that was lost.
         offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
         if end:
