@@ -90,7 +90,7 @@ def _is_among_64_bit_numbers(text: str, start: int, end: int) -> bool:
     if end - start < 19:
         return False
     neighbours = (_NUMBER_BEFORE.search(text, max(0, start - 32), start), _NUMBER_AFTER.match(text, end))
-    return any(each and not luhn.is_valid(each[1]) for each in neighbours)
+    return any(each and not _is_card(each[1], "", 0) for each in neighbours)
 
 
 def _is_card(digits: str, text: str, start: int) -> bool:
