@@ -63,4 +63,8 @@ class Migrations:
             sql = _FOLDER.joinpath(name).read_text("utf-8").replace("{durability}", settings)
             for statement in filter(str.strip, sql.split(";\n")):
                 self._database.command(statement)
-            self._database.command("INSERT INTO migrations SELECT {name:String}", {"name": name})
+        # They are recorded together. Otherwise new tables that are half made would look like an earlier release's.
+        if self._pending:
+            self._database.command(
+                "INSERT INTO migrations SELECT arrayJoin({names:Array(String)})", {"names": self._pending}
+            )

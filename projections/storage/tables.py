@@ -7,6 +7,7 @@ the current one and then switches to it. The home database, usually `evalog`, re
 import re
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,9 @@ from evalog.projections.storage.migrating import Migrations, migrations_fingerpr
 from evalog.projections.storage.views import point_views_at
 from evalog.schemas.encoding.generations import FIRST_GENERATION, GENERATION_PATTERN, is_obsolete
 from evalog.schemas.errors import UnavailableError
+
+# Everything in a process waits for outdated tables. Looking them up for each caller would slow their rebuild.
+_OUTDATED_SECONDS = 1
 
 
 class Tables(Database):
@@ -65,6 +69,8 @@ class TableSets:
         self._base_name = f"{clickhouse.database}_{generation}"
         self._upgrade_name = f"{self._base_name}_{migrations_fingerprint()}"
         self._tables: Tables | None = None
+        self._outdated_name = ""
+        self._outdated_until = 0.0
         self._lock = threading.Lock()
 
     @property
@@ -75,8 +81,10 @@ class TableSets:
         """Looks up the current tables again, since a rebuild in another process may have replaced them."""
         with self._lock:
             if self._tables is None:
+                if time.monotonic() < self._outdated_until:
+                    raise OutdatedTablesError(self._outdated_name, self.upgrade_progress)
                 self._create_home()
-                self._drop_other_generations()
+                self._drop_obsolete()
             elif self.clickhouse.embedded:
                 return self._tables
             name = self._current_name()
@@ -85,7 +93,13 @@ class TableSets:
             return self._tables
 
     def _opened(self, name: str) -> Tables:
-        if (migrations := Migrations(Database(self.clickhouse, name))).need_rebuild:
+        migrations = Migrations(Database(self.clickhouse, name))
+        if (newer := self._current_name()) != name:
+            # Another process has just switched. If it had dropped these tables, the line above made them again.
+            self._drop_obsolete()
+            return self._opened(newer)
+        if migrations.need_rebuild:
+            self._outdated_name, self._outdated_until = name, time.monotonic() + _OUTDATED_SECONDS
             raise OutdatedTablesError(name, self.upgrade_progress)
         migrations.apply()
         point_views_at(self._home, name)
@@ -98,20 +112,25 @@ class TableSets:
             "ENGINE = MergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsync_part_directory = 1"
         )
 
-    def _drop_other_generations(self) -> None:
-        """The tables of earlier generations still hold the text that was erased."""
+    def _drop_obsolete(self) -> None:
+        """Drops the sets that were replaced and those of earlier generations, which may hold erased or expired text."""
+        current, *replaced = self._names()
         for (name,) in self._home.query("SHOW DATABASES"):
             ours = re.fullmatch(rf"{self._home.name}_({GENERATION_PATTERN})(?:_[0-9a-f]{{8}})?", name)
-            if ours and is_obsolete(ours[1], self._generation):
+            if ours and name != current and (name in replaced or is_obsolete(ours[1], self._generation)):
                 _drop_database(self.clickhouse, name)
 
-    def _current_name(self) -> str:
-        newest = self._home.query(
+    def _names(self) -> list[str]:
+        """Every set of this generation that has been the current one, newest first."""
+        rebuilt = self._home.query(
             "SELECT database FROM rebuilds WHERE startsWith(database, {base:String}) "
-            "ORDER BY number DESC, database LIMIT 1",
+            "ORDER BY number DESC, database",
             {"base": self._base_name},
         )
-        return str(newest[0][0]) if newest else self._base_name
+        return [*(str(name) for (name,) in rebuilt), self._base_name]
+
+    def _current_name(self) -> str:
+        return self._names()[0]
 
     def _new_tables(self) -> Tables:
         return Tables(self.clickhouse, f"{self._base_name}_{secrets.token_hex(4)}")

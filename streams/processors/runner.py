@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from prometheus_client import Counter
 
-from evalog.projections.storage.tables import Tables
+from evalog.projections.storage.tables import OutdatedTablesError, Tables
 from evalog.schemas.api.status import SetAsideEvent
 from evalog.schemas.errors import EvalogError, IntegrityError, UnavailableError, cause_of
 from evalog.schemas.limits import MIB
@@ -88,6 +88,11 @@ class Runner:
             except IntegrityError as error:
                 for partition in range(self.topic.log.partitions(self.topic.name)):
                     self._halt(partition, str(error))
+            except OutdatedTablesError:
+                # The upgrade reports its own progress, and waiting for it is no failure.
+                self._outage, self._processor = None, None
+                self.stopping.wait(_RETRY_SECONDS)
+                continue
             except Exception as error:
                 if self._outage is None:
                     logger.warning(

@@ -7,10 +7,11 @@ import pytest
 
 import evalog
 from evalog.projections.storage.clickhouse import ClickHouse, Database
+from evalog.projections.storage.tables import Tables, TableSets
 from tests.released.installation import unpack
 from tests.released.test_released import assert_same_answers, assert_takes_new_work
-from tests.support.next_release import next_release
-from tests.support.processes import Server, Worker, as_admin, eventually, is_listening
+from tests.support.next_release import next_release, waiting_for
+from tests.support.processes import Server, Worker, as_admin, eventually, is_listening, unique
 from tests.support.spans import body_of, chat_trace, id_of
 
 NEW_COLUMN = "ALTER TABLE runs ADD COLUMN IF NOT EXISTS added_later String;\n"
@@ -47,7 +48,8 @@ def test_a_migration_is_applied_to_the_tables_where_they_are(released, add_migra
 def test_a_migration_can_have_the_tables_rebuilt_once(released, add_migration, started):
     add_migration("9999_later.rebuild.sql", NEW_TABLES)
     assert_same_answers(started(released))
-    assert released.has_printed("this release rebuilds the tables from the log: 0 of ")
+    # Several of the migrations that these tables lack ask for a rebuild, and one serves them all.
+    assert released.printed().count("this release rebuilds the tables from the log: 0 of ") == 1
     assert released.has_printed("messages (100%)")
     released.stop()
     assert_same_answers(released.start())
@@ -60,12 +62,15 @@ def status_of(server):
 
 
 def test_spans_are_taken_until_the_rebuild_is_done_and_a_crash_loses_none(released, add_migration, started):
-    # The rebuild cannot get past this migration until the file exists.
     go_on = released.data_dir / "go-on"
-    add_migration("9999_later.rebuild.sql", f"{NEW_TABLES}SELECT * FROM file('{go_on}', LineAsString);\n")
+    add_migration("9999_later.rebuild.sql", NEW_TABLES + waiting_for(go_on))
     released.launch()
     assert "the tables are being rebuilt" in eventually(lambda: status_of(released))["unready"]
     assert released.request("GET", "/api/v1/traces").status == 503
+    # Processors that wait for the upgrade are not stuck, so they must set off no alarm.
+    eventually(lambda: "upgrade" in status_of(released)["problems"])
+    assert [each["problem"] for each in status_of(released)["topics"]] == [None] * 4
+    assert not released.has_printed("is waiting")
     spans = chat_trace("sent meanwhile")
     headers = {"Content-Type": "application/x-protobuf"}
     assert released.request("POST", "/v1/traces", body=body_of(spans), headers=headers).status == 200
@@ -75,6 +80,42 @@ def test_spans_are_taken_until_the_rebuild_is_done_and_a_crash_loses_none(releas
     started(released)
     assert evalog.get_trace(id_of(spans)).question == "sent meanwhile"
     assert all(each.verify() for each in evalog.search_datasets())
+
+
+def test_new_tables_that_were_left_half_made_are_not_taken_for_old_ones(tmp_path, add_migration, started):
+    """A process that starts while another is still making the tables finds them in the same state."""
+    server = Server(tmp_path)
+    go_on = server.data_dir / "go-on"
+    add_migration("9999_later.rebuild.sql", waiting_for(go_on))
+    try:
+        server.launch()
+        assert "rebuilt" not in eventually(lambda: status_of(server))["unready"]
+    finally:
+        server.kill()
+    go_on.touch()
+    assert not started(server).has_printed("rebuil")
+
+
+def test_tables_that_were_replaced_are_dropped_and_stay_so(clickhouse, monkeypatch):
+    url = f"{clickhouse}/{unique('evalog')}"
+    first = TableSets(ClickHouse(url))
+    old = first.current
+    with first.replacement() as new:
+        pass
+
+    def sets_of_tables():
+        return {name for (name,) in new.query("SHOW DATABASES") if name.startswith(old.name)}
+
+    # A crash between the switch and the drop leaves the old tables, where no retention would reach them.
+    Tables(first.clickhouse, old.name)
+    assert sets_of_tables() == {old.name, new.name}
+    assert (TableSets(ClickHouse(url)).current.name, sets_of_tables()) == (new.name, {new.name})
+
+    # This process learns which tables are current just before another switches, and opens them just after.
+    late = TableSets(ClickHouse(url))
+    stale = [old.name]
+    monkeypatch.setattr(late, "_current_name", lambda: stale.pop() if stale else new.name)
+    assert (late.current.name, sets_of_tables()) == (new.name, {new.name})
 
 
 def test_tables_of_another_log_are_not_thrown_away(released, add_migration):

@@ -11,3 +11,8 @@ def next_release(directory, monkeypatch):
     copy = shutil.copytree(Path(evalog.__file__).parent, directory / "evalog")
     monkeypatch.setenv("PYTHONPATH", str(directory))
     return copy
+
+
+def waiting_for(path):
+    """A statement that fails until the file exists, which holds up a migration. It must be in the data directory."""
+    return f"SELECT * FROM file('{path}', LineAsString);\n"
