@@ -14,6 +14,7 @@ import { Menu, MenuChoices, MenuItem } from "../ui/Menu";
 import { useStored } from "../ui/stored";
 import { Toasts } from "../ui/Toasts";
 import { experimentUrl } from "./links";
+import { WaitingNotice } from "./WaitingNotice";
 
 const THEMES = { system: "Match the system", light: "Light", dark: "Dark" };
 
@@ -135,10 +136,12 @@ function Frame() {
         </div>
       </aside>
       <main className="column">
-        {experiments.isRefetchError && (
+        {experiments.isRefetchError ? (
           <p role="alert" className="bar warning">
             The server is not answering, so this page may be out of date. Trying again…
           </p>
+        ) : (
+          <WaitingNotice />
         )}
         <Outlet />
       </main>
