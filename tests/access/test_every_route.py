@@ -106,7 +106,11 @@ def test_every_route_refuses_those_who_lack_the_right(owner, user):
         return {name for name, (status, _) in replies.items() if status not in refusals}, leaks
 
     assert answered(User(owner.server, None, None), {401}) == (set(), set())
-    assert answered(stranger, {403, 404}) == (HARMLESS, set())
+    not_refused, leaks = answered(stranger, {403, 404})
+    assert not_refused == HARMLESS, (
+        "give a new route a valid request in route_samples.py, or add it to HARMLESS"
+    )
+    assert leaks == set()
     assert call(stranger, "GET", "/api/v1/rules/counts", it) == (200, "{}")
     assert answered(exporter, {403, 404}) == (SENDING, set())
     # Connections are shared by all who may run code.
