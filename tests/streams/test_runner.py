@@ -13,6 +13,7 @@ from evalog.projections.datasets.comparison import first_difference
 from evalog.projections.rollups.metrics import MetricQuery, query_metric
 from evalog.projections.storage.tables import Tables
 from evalog.projections.traces.search import TraceQuery, TraceSearch
+from evalog.projections.traces.sorting import NEWEST_FIRST
 from evalog.schemas.encoding import codec
 from evalog.schemas.encoding.changes import to_change
 from evalog.schemas.errors import IntegrityError, UnavailableError
@@ -270,7 +271,7 @@ def test_summaries_and_rollups_do_not_depend_on_batches_or_replays(seed, log, st
         TraceProcessor(tables, topic).process(messages[:2])
     with store.scratch() as clean:
         caught_up(TraceProcessor, log, clean)
-        pages = [TraceSearch(each).page(TraceQuery(), None, 100)[0] for each in (tables, clean)]
+        pages = [TraceSearch(each).page(TraceQuery(), NEWEST_FIRST, None, 100)[0] for each in (tables, clean)]
         assert pages[0] == pages[1]
         assert sorted(summary.trace_id for summary in pages[0]) == sorted(
             trace[0].trace_id.hex() for trace in traces
@@ -297,9 +298,9 @@ def test_rollups_outlive_their_traces_also_across_a_rebuild(log, store, tables, 
         for processor in (SealedRollupProcessor, TraceProcessor):
             caught_up(processor, log, rebuilt)
         for each in (tables, rebuilt):
-            assert [summary.question for summary in TraceSearch(each).page(TraceQuery(), None, 9)[0]] == [
-                "1 days old"
-            ]
+            assert [
+                summary.question for summary in TraceSearch(each).page(TraceQuery(), NEWEST_FIRST, None, 9)[0]
+            ] == ["1 days old"]
             assert (series(each, "traces"), each.query("SELECT count() FROM trace_parts")) == (before, [(2,)])
 
 
