@@ -1,5 +1,6 @@
 """The span of one call of a traced function."""
 
+import contextvars
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace as otel
 
 from evalog.schemas.values import JsonObject
+from evalog.tracing.garbage import collector
 from evalog.tracing.values import Pieces, call_attributes, value_attributes
 
 _tracer = otel.get_tracer("evalog")
@@ -45,16 +47,18 @@ class Call:
         # The caller's context at the last step, and the function's own that was made from it.
         self._outer: Any = None
         self._entered: Any = None
+        self._is_current = False
         self.yielded: Callable[[Any], object] = self._pieces.add if self.is_recording else lambda piece: None
 
     def enter(self) -> None:
-        if self.is_traced:
+        self._is_current = self.is_traced and not collector.is_running
+        if self._is_current:
             if (outer := _get_context()) is not self._outer:
                 self._outer, self._entered = outer, otel.set_span_in_context(self._inner, outer)
             _set_context(self._entered)
 
     def leave(self) -> None:
-        if not self.is_traced:
+        if not self._is_current:
             return
         if (left := _get_context()) is self._entered:
             _set_context(self._outer)
@@ -93,6 +97,9 @@ class Call:
                     self._span.set_attributes(self._pieces.attributes())
                 record_outcome()
             finally:
-                self._span.end()
+                if collector.is_running:  # The app's span processors may set variables.
+                    contextvars.copy_context().run(self._span.end)
+                else:
+                    self._span.end()
         except Exception:
             logger.warning("The outcome of a traced call could not be recorded", exc_info=True)
