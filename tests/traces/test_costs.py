@@ -114,6 +114,20 @@ def test_a_users_price_wins_and_a_removed_one_stays_removed(server, name):
     assert cost() == 13_000
 
 
+def test_a_users_price_for_a_deployment_wins_whichever_model_answers(server, name):
+    def asked_for(requested):
+        trace = call("gpt-4o")
+        trace[1].attributes.extend(attributes_of({"llm.request.model_name": requested}))
+        return trace
+
+    evalog.set_price(name, 1, 1)
+    # This one has a list price, so it is a model that a gateway replaced and not a name for the other.
+    evalog.set_price("o1-mini", 1, 1)
+    costs = costs_of(server, name, asked_for(name), asked_for("o1-mini"), asked_for("unknown"))
+    evalog.reset_price("o1-mini")
+    assert costs == pytest.approx([0.0011, 0.0035, 0.0035])
+
+
 def test_each_call_of_a_trace_has_the_price_that_it_arrived_under(server, name):
     early, late = call(name), call(name)[1]
     late.trace_id, late.parent_span_id = early[0].trace_id, early[0].span_id
@@ -211,3 +225,5 @@ def test_the_commands_set_every_rate_and_show_unpriced_calls(server, name):
     )
     table = server.cli("metric", "cost", "--aggregate", "sum", "--experiment", name).stdout.splitlines()
     assert [line.split()[-1] for line in table] == ["unpriced_calls", "1"]
+    heading, row = server.cli("trace", "list", "--experiment", name).stdout.splitlines()
+    assert row[heading.index("unpriced_calls")] == "1"

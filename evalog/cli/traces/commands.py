@@ -59,9 +59,12 @@ def _say_left_out(counted: TraceCount) -> None:
 @as_json
 def list_(sort: str | None, limit: int, as_json: bool, **query: Any) -> None:
     """List traces, newest first unless they are sorted."""
-    columns = fields("trace_id", "start_time", "experiment", "user_id", "latency_ms", "cost", "error")
-    columns |= fields("question", "answer")
-    print_list(evalog.list_traces(sort=sort, limit=limit, **query), as_json, columns, "No traces")
+    columns = fields("trace_id", "start_time", "experiment", "user_id", "latency_ms", "cost")
+    listed = list(evalog.list_traces(sort=sort, limit=limit, **query))
+    if any(each.unpriced_calls for each in listed):
+        columns |= fields("unpriced_calls")
+    columns |= fields("error", "question", "answer")
+    print_list(listed, as_json, columns, "No traces")
     if not query["include_runs"]:
         _say_left_out(count_with_left_out(**query))
 

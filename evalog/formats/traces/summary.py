@@ -74,11 +74,6 @@ def summarize(trace_id: str, spans: list[Span], logs: list[LogRecord], prices: S
     return trace
 
 
-def model_of(span: Span) -> str | None:
-    """The name under which the span's price is looked up."""
-    return read_step(span).model()
-
-
 def messages_of(span: Span, logs: list[LogRecord]) -> tuple[list[ChatMessage], list[ChatMessage]]:
     """The prompt and the reply of a model call; both are empty for other spans. `logs` are the trace's."""
     step = read_step(span, unique_logs([log for log in logs if log.span_id == span.span_id]))

@@ -23,6 +23,11 @@ class PriceCatalog(Section):
             del prices[event.model]
         return lambda: setattr(self, "by_model", prices)
 
+    def price_of_alias(self, name: str | None, provider: str) -> Price | None:
+        """The user's price for a name of their own, such as a deployment's, whichever model answers under it."""
+        price = self.by_model.get(name or "")
+        return price if name and price and find_listed(name, provider) is None else None
+
     def price_of(self, model: str, provider: str, time: datetime) -> Price | None:
         """What a call cost at that time.
 

@@ -1,6 +1,7 @@
 """Short ways to make spans, log records and traces."""
 
-from evalog.formats.traces.summary import model_of, summarize
+from evalog.formats.traces.conventions import read_step
+from evalog.formats.traces.summary import summarize
 from evalog.schemas.traces import LogRecord, Span
 
 TRACE_ID = "ab" * 16
@@ -22,6 +23,10 @@ def event(name, attributes):
 
 def log(number, name, body=None, attributes=None, time_ns=0):
     return LogRecord(TRACE_ID, span_id(number), name, time_ns, body, attributes or {})
+
+
+def model_of(span):
+    return read_step(span).model()
 
 
 def trace_of(*spans, logs=(), prices=None):

@@ -9,9 +9,10 @@ import pytest
 
 from evalog.formats.redaction.redactor import Redactor
 from evalog.formats.traces.otlp.requests import decode_logs, decode_spans
-from evalog.formats.traces.summary import model_of, summarize
+from evalog.formats.traces.summary import summarize
 from evalog.formats.traces.to_records.mapping import map_trace
 from evalog.schemas.traces import RecordMapping, Trace
+from tests.formats.traces.span_builders import model_of
 
 BODIES = Path(__file__).parents[2] / "data" / "otlp"
 FILES = json.loads((BODIES / "expected.json").read_text(encoding="utf-8"))["files"]

@@ -307,3 +307,9 @@ def test_a_turn_gets_the_history_that_the_app_remembered(inputs, more, expected)
     assert (
         inputs_of(trace_of(span(1, 0, root), span(2, 1, chat("Route: Q2")), span(3, 1, prompt))) == expected
     )
+
+
+def test_geminis_parts_may_be_one_object_and_may_cut_a_word():
+    reply = {"role": "model", "parts": [{"text": "Hel"}, {"text": "lo", "thoughtSignature": "x"}]}
+    trace = call({"contents": {"parts": {"text": "Hi"}}}, {"candidates": [{"content": reply}]})
+    assert (trace.question, trace.answer) == ("Hi", "Hello")

@@ -316,3 +316,33 @@ def test_no_counts_make_a_cost_negative_or_an_error():
         trace = trace_of(*spans, prices={"m": PRICE})
         assert trace.cost is None or trace.cost > 0
         assert 0 <= trace.unpriced_calls <= 3
+
+
+def test_the_parts_that_gemini_and_bedrock_list():
+    def parts(audio):
+        return [{"modality": "TEXT", "tokenCount": 5}, {"modality": "AUDIO", "tokenCount": audio}]
+
+    gemini = {"promptTokenCount": 95, "promptTokensDetails": parts(90), "candidatesTokenCount": 25}
+    gemini |= {"cachedContentTokenCount": 35, "cacheTokensDetails": parts(30)}
+    gemini |= {"candidatesTokensDetails": parts(20)}
+    assert tokens_in(mlflow("gemini", {"usageMetadata": gemini})) == Tokens(
+        input=95, output=25, cache_read=35, audio_input=60, audio_output=20
+    )
+    written = [{"ttl": "1h", "inputTokens": 150}, {"ttl": "5m", "inputTokens": 50}]
+    bedrock = {"inputTokens": 10, "outputTokens": 1, "cacheWriteInputTokens": 200, "cacheDetails": written}
+    assert tokens_in(mlflow("claude", {"usage": bedrock})) == Tokens(
+        input=210, output=1, cache_write=200, cache_write_1h=150
+    )
+
+
+@pytest.mark.parametrize(
+    ("taken", "returned"), [({}, {"model": "m"}), ({}, {"modelVersion": "m"}), ({"modelId": "m"}, {})]
+)
+def test_a_traced_function_names_its_model_in_what_it_takes_or_returns(taken, returned):
+    reply = returned | {"usage": {"input_tokens": 10, "output_tokens": 1}}
+    call = {
+        "openinference.span.kind": "LLM",
+        "input.value": json.dumps(taken),
+        "output.value": json.dumps(reply),
+    }
+    assert priced(span(1, 0, call)) == (30, 0)

@@ -9,12 +9,12 @@ import pytest
 
 from evalog import formats
 from evalog.formats.redaction.redactor import Redactor
-from evalog.formats.traces.summary import messages_of, model_of
+from evalog.formats.traces.summary import messages_of
 from evalog.formats.traces.to_records.mapping import UnmappableTrace, map_trace
 from evalog.schemas.prices import Price
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, RecordMapping, ToolCall, Trace
 from evalog.schemas.values import check_value
-from tests.formats.traces.span_builders import chat, event, log, span, span_id, trace_of
+from tests.formats.traces.span_builders import chat, event, log, model_of, span, span_id, trace_of
 
 CHAT = {"gen_ai.operation.name": "chat"}
 

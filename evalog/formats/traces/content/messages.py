@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from evalog.formats.traces.content.json_text import decode_structure
+from evalog.formats.traces.content.streams import joined
 from evalog.schemas.traces import ToolCall
 from evalog.schemas.values import JsonObject
 
@@ -125,7 +126,7 @@ def read_conversation(request: Any) -> list[ChatMessage]:
 
 def read_reply(response: Any) -> list[ChatMessage]:
     """The messages in what a model returned. Of several choices, the first is the reply."""
-    match response:
+    match response := joined(response):
         case {"choices": [first, *_]} | {"candidates": [first, *_]} | {"generations": [first, *_]}:
             return read_reply(first[0] if type(first) is list and first else first)
         case {"results": [{"outputText": text}, *_]}:
@@ -144,7 +145,8 @@ def is_message(value: Any) -> bool:
         return not value.keys().isdisjoint(_MESSAGE_KEYS)
     if "parts" in value:
         # Gemini's role is optional. An app's own "parts" do not look like these.
-        parts = value["parts"] if len(value) == 1 and type(value["parts"]) is list else []
+        parts = value["parts"] if type(value["parts"]) is list else [value["parts"]]
+        parts = parts if len(value) == 1 else []
         return any(type(part) is dict and not part.keys().isdisjoint(_GEMINI_PART_KEYS) for part in parts)
     if value.get("type") == "message":
         return "content" in value
@@ -200,7 +202,9 @@ def read_message(fields: JsonObject, role: str) -> list[ChatMessage]:
     if type(content) is str:
         message.text = content
         return [message]
-    return _read_content(content if type(content) is list else [content], message)
+    # Gemini cuts a reply into parts anywhere, even inside a word.
+    separator = "" if named == "model" else "\n"
+    return _read_content(content if type(content) is list else [content], message, separator)
 
 
 def read_tool_call(call: JsonObject) -> ToolCall:
@@ -225,8 +229,8 @@ def _is_turn(item: Any) -> bool:
     return is_message(item) or (type(item) is dict and item.get("type") == "function_call_output")
 
 
-def _read_content(parts: list[Any], message: ChatMessage) -> list[ChatMessage]:
-    texts, results, separator = [], [], "\n"
+def _read_content(parts: list[Any], message: ChatMessage, separator: str = "\n") -> list[ChatMessage]:
+    texts, results = [], []
     for part in parts:
         if type(part) is str:
             texts.append(part)

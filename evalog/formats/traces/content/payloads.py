@@ -13,6 +13,7 @@ from evalog.formats.traces.content.messages import (
     read_messages,
     read_reply,
 )
+from evalog.formats.traces.content.streams import joined
 from evalog.schemas.traces import Document
 from evalog.schemas.values import JsonObject, dumps
 
@@ -67,7 +68,7 @@ def question_in(inputs: Any) -> str | None:
 def answer_in(outputs: Any) -> str | None:
     if type(outputs) is str:
         return outputs or None
-    if is_conversation(outputs):
+    if is_conversation(outputs := joined(outputs)):
         return final_text(read_messages(outputs, "assistant"))
     if type(outputs) is dict:
         if not outputs.keys().isdisjoint(("choices", "candidates", "generations")):

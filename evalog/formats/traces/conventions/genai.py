@@ -122,7 +122,13 @@ class GenAiStep(Step):
                 return read_reply(messages)
 
     def model(self) -> str | None:
-        return name_or_id(self.attributes.get("gen_ai.response.model")) or self.request_model()
+        name = name_or_id(self.attributes.get("gen_ai.response.model")) or self.request_model()
+        if name or (self.kind != "model" and self.kind != "embedding"):
+            return name
+        # A function that is traced as a model call names its model only in what it takes or returns.
+        replied = self.reply_field("model", "modelVersion", "model_version")
+        name = replied or field_of(self.inputs(), "modelId", "model_id")
+        return name if type(name) is str and name else None
 
     def request_model(self) -> str | None:
         return name_or_id(self.attributes.get("gen_ai.request.model"))

@@ -14,6 +14,7 @@ from evalog.formats.traces.content.messages import (
     unwrap_result,
 )
 from evalog.formats.traces.content.payloads import documents_in, finite_number
+from evalog.formats.traces.content.streams import joined
 from evalog.formats.traces.conventions.status import status_of
 from evalog.schemas.traces import Document, Span, ToolCall
 from evalog.schemas.values import JsonObject
@@ -63,6 +64,10 @@ class Step(msgspec.Struct, gc=False):
     def model(self) -> str | None:
         """The model that answered, or else the one that was asked for."""
         return None
+
+    def reply_field(self, *keys: str) -> Any:
+        """A field of the provider's whole reply, if the span holds that."""
+        return field_of(joined(self.outputs()), *keys)
 
     def request_model(self) -> str | None:
         return None

@@ -51,7 +51,7 @@ _ATTRIBUTES = _by_name(
         *_gen_ai(
             "cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached", "cached_tokens"
         ),
-        *_gen_ai("details.cache_read_tokens", "details.cache_read_input_tokens"),
+        *_gen_ai("cached_input_tokens", "details.cache_read_tokens", "details.cache_read_input_tokens"),
         "llm.token_count.prompt_details.cache_read",
         *("ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens"),
     ],
@@ -64,6 +64,7 @@ _ATTRIBUTES = _by_name(
     ],
     reasoning=[
         *_gen_ai("reasoning.output_tokens", "reasoning_tokens", "output_tokens.reasoning"),
+        *_gen_ai("reasoning_output_tokens", "thinking_tokens"),
         *_gen_ai("details.reasoning_tokens", "details.thoughts_tokens"),
         *("llm.usage.reasoning_tokens", "llm.token_count.completion_details.reasoning"),
         *("ai.usage.reasoningTokens", "ai.usage.outputTokenDetails.reasoningTokens"),
@@ -114,6 +115,12 @@ _DETAILS = {
     ),
     "cache_creation": "",
 }
+# Gemini and Bedrock list parts of a count. For each such list, the count that it gives and the label of its entry.
+_BREAKDOWNS = {
+    **dict.fromkeys(("promptTokensDetails", "prompt_tokens_details"), ("audio_input", "AUDIO")),
+    **dict.fromkeys(("candidatesTokensDetails", "candidates_tokens_details"), ("audio_output", "AUDIO")),
+    "cacheDetails": ("cache_write_1h", "1h"),
+}
 _BESIDE_THE_INPUT = frozenset(
     (
         "cache_read_input_tokens",
@@ -152,7 +159,7 @@ def counts_on(step: Step) -> Counts:
 
 def counts_in_reply(step: Step) -> Counts | None:
     """The provider's own counts, if the span holds its whole reply."""
-    usage = field_of(step.outputs(), "usage", "usage_metadata", "usageMetadata")
+    usage = step.reply_field("usage", "usage_metadata", "usageMetadata")
     if type(usage) is dict and (counts := _read_usage(usage)).input is not None:
         return counts
     return None
@@ -161,6 +168,13 @@ def counts_in_reply(step: Step) -> Counts | None:
 def _note(counts: Counts, field: str, value: Any) -> None:
     if not getattr(counts, field) and (count := token_count(value)) is not None:
         setattr(counts, field, count)
+
+
+def _part_of(breakdown: Any, label: str) -> int | None:
+    for entry in breakdown if type(breakdown) is list else ():
+        if field_of(entry, "modality", "ttl") == label:
+            return token_count(field_of(entry, "tokenCount", "token_count", "inputTokens"))
+    return None
 
 
 def _read_usage(usage: JsonObject) -> Counts:
@@ -172,6 +186,13 @@ def _read_usage(usage: JsonObject) -> Counts:
             for detail, count in value.items():
                 if field := _KEYS.get(_DETAILS[key] + detail):
                     _note(counts, field, count)
+        elif key in _BREAKDOWNS:
+            field, label = _BREAKDOWNS[key]
+            _note(counts, field, _part_of(value, label))
+    if counts.audio_input:
+        # Audio from the cache is charged as a read of the cache.
+        cached = _part_of(field_of(usage, "cacheTokensDetails", "cache_tokens_details"), "AUDIO")
+        counts.audio_input = max(counts.audio_input - (cached or 0), 0)
     # Gateways that answer in OpenAI's shape add Anthropic's names to it, and count as OpenAI does.
     counts.input_lacks_cache = "prompt_tokens" not in usage and not _BESIDE_THE_INPUT.isdisjoint(usage)
     counts.output_lacks_reasoning = not _BESIDE_THE_OUTPUT.isdisjoint(usage)

@@ -72,7 +72,7 @@ def _is_cache(step: Step, rest: int, counts: Counts) -> bool:
 
 
 def _is_gemini(step: Step) -> bool:
-    return "gemini" in (step.model() or "")
+    return "gemini" in (step.model() or "").lower()
 
 
 def _reconciled(step: Step, counts: Counts) -> Tokens:
