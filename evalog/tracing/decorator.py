@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
@@ -10,6 +11,7 @@ from opentelemetry import trace as otel
 from evalog.schemas.values import JsonObject
 from evalog.tracing.calls import Call
 from evalog.tracing.relays import handed_over, stand_in_function
+from evalog.tracing.traced_objects import TracedObject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,9 +26,8 @@ def _arguments(signature: inspect.Signature, args: Any, kwargs: JsonObject) -> J
     """Returns a call's arguments by name, so that a record made from the trace can be passed back to the function."""
     try:
         bound = signature.bind_partial(*args, **kwargs).arguments
-    except (
-        TypeError
-    ):  # Either the call is about to raise a better error, or a decorator takes more than it says.
+    except TypeError:
+        # Either the call is about to raise a better error, or a decorator takes more than it says.
         return kwargs
     named: JsonObject = {}
     for name, value in bound.items():
@@ -35,6 +36,10 @@ def _arguments(signature: inspect.Signature, args: Any, kwargs: JsonObject) -> J
         elif name not in ("self", "cls"):
             named[name] = value
     return named
+
+
+def _name_of(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _traced(function: Callable[..., Any], *, name: str, kind: str) -> Callable[..., Any]:
@@ -72,17 +77,26 @@ def trace(function: Any = None, /, *, name: str | None = None, kind: str = "chai
     The function may be async, a generator, or both, and behaves as it does without the decorator. `kind` is an
     OpenInference span kind, such as "retriever" or "tool".
     """
+    decorate = functools.partial(trace, name=name, kind=kind)
     if function is None:
-        return functools.partial(trace, name=name, kind=kind)
+        return decorate
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(trace(name=name, kind=kind)(function.__func__))
+        return type(function)(decorate(function.__func__))
     if isinstance(function, property) and function.fget:
-        return function.getter(trace(name=name, kind=kind)(function.fget))
-    own_name = getattr(function, "__name__", type(function).__name__)
-    traced = functools.wraps(function)(_traced(function, name=name or own_name, kind=kind.upper()))
-    # A callable object keeps its public methods, such as the `cache_clear` of `functools.cache`.
-    if not isinstance(function, type):
-        for method, _ in inspect.getmembers_static(type(function), inspect.isroutine):
-            if not method.startswith("_") and callable(getattr(type(function), method)):
-                setattr(traced, method, getattr(function, method))
+        return function.getter(decorate(function.fget))
+    if isinstance(function, functools.cached_property):
+        return type(function)(decorate(function.func))
+    if isinstance(function, functools.partialmethod | functools.singledispatchmethod):
+        named = functools.partial(trace, name=name or _name_of(function.func), kind=kind)
+        return TracedObject(function, function.func, named)
+    if not callable(function):
+        raise TypeError(f'trace takes a function, not {function!r}. Give a name as trace(name="…")')
+    traced = _traced(function, name=name or _name_of(function), kind=kind.upper())
+    if not hasattr(type(function), "__get__") or isinstance(function, types.MethodType | functools.partial):
+        return TracedObject(function, traced, decorate)
+    functools.update_wrapper(traced, function)
+    # What acts as a function keeps its public methods, such as the `cache_clear` of `functools.cache`.
+    for method, _ in inspect.getmembers_static(type(function), inspect.isroutine):
+        if not method.startswith("_") and callable(getattr(type(function), method)):
+            setattr(traced, method, getattr(function, method))
     return traced

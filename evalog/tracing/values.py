@@ -1,6 +1,7 @@
 """Writes an app's values as the attributes of a span. Nothing here raises, or advances or changes a value."""
 
 import dataclasses
+import math
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
 from typing import Any
 
@@ -13,6 +14,10 @@ from evalog.user_code.plain import simplified, to_plain
 _MOST_STREAM_LENGTH = 8 * MIB
 # About what Python spends on keeping one more string in a list.
 _PIECE_OVERHEAD = 64
+# These bound the time that recording a value takes. Objects that refer to each other are written out once for each
+# path to them, so even a few of them could otherwise take hours.
+_MOST_MEMBERS = 1_000_000
+_MOST_ARRAY_ELEMENTS = 100_000
 
 
 def value_attributes(side: str, value: Any) -> JsonObject:
@@ -67,7 +72,7 @@ def _attributes(side: str, text: str, is_text: bool) -> JsonObject:
 def _written(value: Any) -> tuple[str, bool]:
     """Returns a string as it is and anything else as JSON, and says whether it was a string."""
     try:
-        plain = to_plain(value, simplify=_as_shown)
+        plain = to_plain(value, simplify=_as_shown, room=[_MOST_MEMBERS])
         return (plain, True) if isinstance(plain, str) else (dumps(plain), False)
     except Exception:  # Another thread may be changing the value, for one.
         return _placeholder(value), True
@@ -84,6 +89,8 @@ def _as_shown(value: Any) -> Any:
             return repr(value)
         if isinstance(value, Iterator | AsyncIterator | Awaitable):
             return _placeholder(value)
+        if hasattr(type(value), "tolist") and math.prod(getattr(value, "shape", ())) > _MOST_ARRAY_ELEMENTS:
+            return f"<{type(value).__name__} of shape {tuple(value.shape)}>"
         if hasattr(type(value), "__pydantic_serializer__") and hasattr(type(value), "model_dump"):
             return _without_hidden_fields(value, value.model_dump(by_alias=False, warnings=False))
         if dataclasses.is_dataclass(type(value)):

@@ -8,6 +8,8 @@ from evalog.schemas.limits import MAX_DEPTH
 
 # Python refuses to write a whole number of more than 4,300 digits in decimal.
 _MOST_BITS = 14_000
+# Copying a list or an object takes about as long as copying this many members.
+_CONTAINER_COST = 10
 
 
 def to_plain(
@@ -15,12 +17,14 @@ def to_plain(
     *,
     strict: bool = False,
     simplify: Callable[[Any], Any] | None = None,
+    room: list[int] | None = None,
     above: tuple[int, ...] = (),
 ) -> Any:
     """Returns a copy of `value` that any JSON encoder accepts. NaN and infinity become None.
 
     A value with no JSON form raises TypeError when `strict`, and otherwise becomes its repr. A whole number
     that is too long to write becomes hexadecimal text. `simplify` takes the place of `simplified`.
+    `room` holds how many more members of lists and objects may be copied; one that does not fit becomes a note.
     `above` has the ids of the values that hold this one, so that a cycle is noticed.
     """
     kind = type(value)
@@ -37,20 +41,29 @@ def to_plain(
             raise TypeError(f"it is nested more than {MAX_DEPTH} levels deep")
         return "…"
     above += (id(value),)
-    if kind is dict:
-        return {
-            _key(key, simplify): to_plain(item, strict=strict, simplify=simplify, above=above)
-            for key, item in value.items()
-        }
-    if issubclass(kind, list | tuple):
-        return [to_plain(item, strict=strict, simplify=simplify, above=above) for item in value]
+    if kind is dict or issubclass(kind, list | tuple):
+        if room:
+            if (needed := len(value) + _CONTAINER_COST) > room[0]:
+                return f"[{len(value)} items were not recorded]"
+            room[0] -= needed
+        # Most members are plain text, which is quicker to check here than in a call.
+        items = [
+            item
+            if type(item) is str and item.isascii()
+            else to_plain(item, strict=strict, simplify=simplify, room=room, above=above)
+            for item in (value.values() if kind is dict else value)
+        ]
+        if kind is not dict:
+            return items
+        keys = [key if type(key) is str and key.isascii() else _key(key, simplify) for key in value]
+        return dict(zip(keys, items, strict=True))
     try:
         simpler = (simplify or simplified)(value)
     except TypeError:
         if strict:
             raise
         simpler = repr(value)
-    return to_plain(simpler, strict=strict, simplify=simplify, above=above)
+    return to_plain(simpler, strict=strict, simplify=simplify, room=room, above=above)
 
 
 def _whole_characters(text: str) -> str:

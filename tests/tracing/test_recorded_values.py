@@ -7,6 +7,7 @@ import json
 import math
 import random
 
+import numpy
 import pydantic
 import pytest
 from opentelemetry.sdk.trace.sampling import Sampler
@@ -117,3 +118,19 @@ def test_tracing_draws_none_of_the_apps_random_numbers(spans):
     before = random.getstate()
     evalog.trace(abs)(1)
     assert random.getstate() == before
+
+
+def test_recording_a_value_is_bounded_work(recorded):
+    @dataclasses.dataclass
+    class Node:
+        neighbours: list
+
+    # There are more than 10^17 paths through these.
+    nodes = [Node([]) for _ in range(20)]
+    for node in nodes:
+        node.neighbours += nodes
+    assert "items were not recorded]" in str(recorded(nodes[0]))
+    assert recorded([numpy.zeros((1000, 1000, 3)), numpy.ones(2)]) == [
+        "<ndarray of shape (1000, 1000, 3)>",
+        [1, 1],
+    ]

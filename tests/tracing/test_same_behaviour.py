@@ -18,6 +18,7 @@ from opentelemetry import baggage, context
 from opentelemetry import trace as otel
 
 import evalog
+from tests.tracing.apps import run_app
 
 KINDS = ["function", "generator", "coroutine", "async generator"]
 PARAMETERS = [
@@ -297,3 +298,113 @@ def test_other_callables_and_what_tools_read_from_a_function(spans):
     assert inspect.getfullargspec(at_top_level) == inspect.getfullargspec(at_top_level.__wrapped__)
     assert inspect.getsource(at_top_level).endswith("return question\n")
     assert (at_top_level.__doc__, at_top_level.__module__) == ("Its documentation.", __name__)
+
+
+class Agent:
+    def __init__(self):
+        self.calls = 0
+
+    def __call__(self, question):
+        self.calls += 1
+        return question
+
+    async def ask(self, question):
+        return question
+
+
+@evalog.trace
+class TracedClass:
+    limit = 3
+
+
+def test_a_callable_that_is_no_function_keeps_its_state_and_does_not_bind(spans):
+    class Shop:
+        agent, length, ask = evalog.trace(Agent()), evalog.trace(len), evalog.trace(Agent().ask)
+        largest = evalog.trace(functools.partial(max, 5))
+
+    shop = Shop()
+    assert (shop.agent("a"), shop.length("ab"), asyncio.run(shop.ask("q")), shop.largest(1)) == (
+        "a",
+        2,
+        "q",
+        5,
+    )
+    assert [span.name for span in spans()] == ["Agent", "len", "ask", "partial"]
+    shop.agent.calls += 10
+    assert isinstance(shop.agent, Agent) and shop.agent.calls == 11
+    assert inspect.iscoroutinefunction(shop.ask) and str(inspect.signature(shop.ask)) == "(question)"
+    copied = pickle.loads(pickle.dumps(shop.agent))
+    assert (copied("b"), copied.calls, len(spans())) == ("b", 12, 1)
+
+    class Derived(TracedClass):
+        pass
+
+    assert isinstance(Derived(), TracedClass) and issubclass(Derived, TracedClass)
+    assert TracedClass().limit == TracedClass.limit == 3
+    assert pickle.loads(pickle.dumps(TracedClass)) is TracedClass
+
+
+def test_the_descriptors_of_functools(spans):
+    class Shop:
+        @evalog.trace
+        @functools.cached_property
+        def stock(self):
+            return []
+
+        @evalog.trace
+        @functools.singledispatchmethod
+        def find(self, what):
+            return "by name"
+
+        @find.register
+        def _(self, what: int):
+            return "by number"
+
+        def pay(self, amount):
+            return amount
+
+        tip = evalog.trace(functools.partialmethod(pay, 2))
+
+    shop = Shop()
+    assert shop.stock is shop.stock
+    assert (shop.find("a"), shop.find(1), shop.tip()) == ("by name", "by number", 2)
+    assert [span.name for span in spans()] == ["stock", "find", "find", "pay"]
+    with pytest.raises(TypeError, match="Give a name as"):
+        evalog.trace("a name")
+
+
+def test_collecting_an_unfinished_generator_does_not_crash_python(tmp_path):
+    code = """
+        import contextvars, gc
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+        trace.set_tracer_provider(provider := TracerProvider())
+        provider.add_span_processor(SimpleSpanProcessor(exporter := InMemorySpanExporter()))
+        request = contextvars.ContextVar("request")
+
+        @evalog.trace
+        def stream():
+            try:
+                yield "piece"
+            finally:
+                answer("cleaning up")
+
+        # The collector starts at each of the allocations that setting the app's variable makes.
+        for allocations in range(20):
+            gc.disable()
+            cycle = [stream()]
+            cycle.append(cycle)
+            next(cycle[0])
+            del cycle
+            gc.set_threshold(gc.get_count()[0] + allocations)
+            gc.enable()
+            for number in range(10):
+                request.set(number)
+            gc.collect()
+        print(len(exporter.get_finished_spans()), evalog.current_trace_id())
+    """
+    # With this allocator, the use of freed memory fails at once.
+    assert run_app(tmp_path, "shop", code, PYTHONMALLOC="debug") == ("40 None", "")

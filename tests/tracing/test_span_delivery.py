@@ -12,6 +12,8 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 import evalog
 from evalog.formats.traces.otlp.requests import decode_spans
 from evalog.sdk import liveness
+from evalog.sdk.client import current_client
+from evalog.sdk.traces.outbox import Outbox
 from evalog.sdk.traces.process_outboxes import current_outbox
 from evalog.tracing.otlp_json import MAX_SPAN_BYTES, encode_origin, encode_request, encode_span
 from tests.flows.model_server import ModelServer, Response
@@ -183,7 +185,7 @@ def test_with_the_server_down_or_frozen_nothing_waits_for_long(tmp_path, frozen_
         calls_took, exit_began = map(float, printed.split())
         # The machine may be busy, so these allow for more than the 5 s that an exit takes at most.
         assert calls_took < 3 and ended - exit_began < 7.5
-        assert "The 300 spans and assessments that are waiting are lost" in logged
+        assert "that are waiting (200) are lost" in logged
 
     monkeypatch.setenv("EVALOG_URL", frozen_url)
     began = time.monotonic()
@@ -205,3 +207,46 @@ def test_a_call_outwaits_a_slow_server_but_not_a_frozen_one(frozen_url, monkeypa
         monkeypatch.setenv("EVALOG_URL", slow.origin)
         evalog.delete_traces(["a" * 32])
     assert len(slow.requests) == 1
+
+
+@pytest.mark.slow
+def test_an_exit_does_not_wait_again_after_its_workers_have(tmp_path, frozen_url):
+    code = """
+        import multiprocessing
+        evalog.start_tracing(experiment)
+        answer("parent")
+        multiprocessing.get_context("fork").Process(target=answer, args=["worker"]).start()
+        print(time.time())
+    """
+    printed, _ = run_app(tmp_path, "shop", code, EVALOG_URL=frozen_url)
+    # Two waits in a row take 8 s.
+    assert time.time() - float(printed) < 7.5
+
+
+def test_large_spans_leave_room_for_small_ones(frozen_url, monkeypatch):
+    monkeypatch.setenv("EVALOG_URL", frozen_url)
+    outbox, dropped_for = Outbox(current_client(), 8 * 2**20), []
+    monkeypatch.setattr(outbox, "start", lambda: None)
+    monkeypatch.setattr(outbox, "drop", lambda experiment, *_: dropped_for.append(experiment))
+    for experiment, size, count in (("large", 100_000, 100), ("small", 2000, 400)):
+        for _ in range(count):
+            outbox.add_span(experiment, b"", bytes(size))
+    assert dropped_for == ["large"] * 27
+
+
+@pytest.mark.slow
+def test_starting_again_changes_the_experiment_and_a_bad_name_changes_nothing(server, tmp_path, name):
+    code = """
+        evalog.start_tracing(experiment)
+        for bad in (None, 0, " ", "x" * 5000):
+            try:
+                evalog.start_tracing(bad)
+            except evalog.InvalidInputError:
+                answer("first")
+        evalog.start_tracing(experiment + "_next")
+        answer("second")
+        evalog.start_tracing(experiment)
+        answer("first")
+    """
+    run_app(tmp_path, name, code)
+    assert (stored(server, name), stored(server, f"{name}_next")) == (5, 1)

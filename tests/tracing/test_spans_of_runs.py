@@ -90,3 +90,46 @@ def test_the_spans_of_a_flow_are_never_production_traffic(server, tmp_path, name
     judged = evalog.list_traces("name = 'judging' AND run_id != ''", name)
     assert {trace.run_id for trace in judged} == {runs[0].id, runs[1].id, f"flow:{tmp_path.name}"}
     assert production_count(name) == 1
+
+
+def test_a_run_is_followed_into_pools_processes_and_programs(server, tmp_path, name):
+    code = """
+        import multiprocessing.pool, subprocess, threading
+        from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+        evalog.start_tracing(experiment)
+        PROGRAM = f"import evalog; evalog.start_tracing({experiment!r}); evalog.trace(len)('held out')"
+
+        def judge(outputs):
+            threads.map(answer, ["held out"])
+            processes.submit(answer, "held out").result()
+            pools.append(ProcessPoolExecutor(1, fork))
+            pools[-1].submit(answer, "held out").result()
+            (process := multiprocessing.get_context("spawn").Process(target=answer, args=["held out"])).start()
+            process.join()
+            return subprocess.run([sys.executable, "-c", PROGRAM]).returncode
+
+        def timed_out(outputs):
+            ended.wait()
+            late.submit(answer, "held out").result()
+            judged.set()
+
+        if __name__ == "__main__":
+            fork, ended, judged = multiprocessing.get_context("fork"), threading.Event(), threading.Event()
+            threads, late = multiprocessing.pool.ThreadPool(1), ThreadPoolExecutor(1)
+            pools = [processes := ProcessPoolExecutor(1, fork)]
+            for pool in (processes, late):
+                pool.submit(int).result()
+            rows = [{"inputs": {"question": "q"}, "outputs": "a"}]
+            evalog.evaluate(rows, [judge], experiment=experiment)
+            evalog.evaluate(rows, [timed_out], experiment=experiment, timeout=0.1)
+            ended.set()
+            judged.wait()
+            threads.apply(answer, ["production"])
+            for pool in pools:
+                pool.submit(answer, "production").result()
+    """
+    run_app(tmp_path, name, code)
+    server.wait_for_processors()
+    assert [trace.question for trace in evalog.list_traces(None, name)] == ["production"] * 3
+    assert evalog.count_traces("run_id != ''", name) == 6

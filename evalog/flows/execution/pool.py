@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 from evalog.flows.execution.keyring import Keyring
 from evalog.flows.execution.processes import Launch, Worker, WorkerGroup, WorkerLost
@@ -19,9 +18,8 @@ from evalog.flows.worker.protocol import Aggregate, Carried, LineReply, Setup
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.sequences import batches
-from evalog.schemas.traces import RUN_ID_ATTRIBUTE
 from evalog.schemas.values import JsonObject
-from evalog.tracing.run_scope import current_run_id
+from evalog.tracing.run_scope import current_run_id, marked_environment
 from evalog.user_code.limits import check_limits
 
 DEFAULT_TIMEOUT = 600.0
@@ -143,9 +141,7 @@ def _prepare(flow: Flow, keyring: Keyring, variables: Mapping[str, Any], stack: 
         # The worker starts in another folder, and may need these to find evalog itself.
         environment["PYTHONPATH"] = os.pathsep.join(str(Path(p).absolute()) for p in paths.split(os.pathsep))
     # Whatever exporter a flow's code sets up, its spans are not production traffic. A scoring rule has no run.
-    mark = f"{RUN_ID_ATTRIBUTE}={quote(current_run_id() or f'flow:{flow.name}')}"
-    others = environment.get("OTEL_RESOURCE_ATTRIBUTES")
-    environment["OTEL_RESOURCE_ATTRIBUTES"] = f"{others},{mark}" if others else mark
+    environment = marked_environment(environment, current_run_id() or f"flow:{flow.name}")
     setup = Setup(flow.graph, [str(Path(entry).absolute()) for entry in sys.path])
     return Launch(setup=setup, folder=folder, environment=environment, connect=keyring.connections)
 

@@ -25,6 +25,8 @@ _GATHER_SECONDS = 0.2
 _BATCH_BYTES = MIB
 # About what Python spends on a waiting item besides its body.
 _ITEM_OVERHEAD = 200
+# The rest of the buffer is kept for small items, so that a few large ones cannot shut out many.
+_SMALL_BYTES, _SHARE_FOR_LARGE_ITEMS = 64 * 1024, 7 / 8
 # A request may take this long, and longer if it is large, so that it gets through on a slow link too.
 _REQUEST_SECONDS, _SLOWEST_BYTES_PER_SECOND = 30, 100_000
 _LONGEST_PAUSE_SECONDS = 0.5
@@ -78,7 +80,7 @@ class Outbox:
         self._batch_bytes = _BATCH_BYTES
         self._dropped_in_all = 0
         self._unreported: Counter[str] = Counter()
-        self._reported = self._progressed = -math.inf
+        self._reported = self._progressed = self._waiting_since = -math.inf
         self._warned: dict[str, float] = {}
         # When a wait last gave up, unless the server has taken something since.
         self.gave_up: float | None = None
@@ -89,9 +91,8 @@ class Outbox:
                 self._thread = threading.Thread(target=self._run, name="evalog-outbox", daemon=True)
                 try:
                     self._thread.start()
-                except (
-                    RuntimeError
-                ):  # Python is exiting, or has no thread to spare. The next item tries again.
+                except RuntimeError:
+                    # Python is exiting, or has no thread to spare. The next item tries again.
                     self._thread = None
 
     def add_span(self, experiment: str, origin: bytes, span: bytes) -> None:
@@ -105,8 +106,8 @@ class Outbox:
 
     def _add_if_room(self, lane: str | int, head: bytes, body: bytes) -> None:
         with self._changed:
-            # No item may take more than half of the room that is left, so a few large ones cannot shut out the rest.
-            if 2 * (len(body) + _ITEM_OVERHEAD) <= self._capacity - self._bytes:
+            share = _SHARE_FOR_LARGE_ITEMS if len(body) > _SMALL_BYTES else 1
+            if self._bytes + len(body) + _ITEM_OVERHEAD <= share * self._capacity:
                 self._added += 1
                 self._add(lane, _Item(self._added, head, body))
                 return
@@ -116,6 +117,8 @@ class Outbox:
         self._lanes.setdefault(lane, deque()).append(item)
         self._bytes += len(item.body) + _ITEM_OVERHEAD
         self._count += 1
+        if self._count == 1:
+            self._waiting_since = time.monotonic()
         if self._count == 1 or self._thread is None:
             self.start()
             self._changed.notify_all()
@@ -138,10 +141,11 @@ class Outbox:
             self._warned[kind] = time.monotonic()
             logger.warning("%s", message)
 
-    def flush(self, seconds: float = math.inf, patience: float = PATIENCE_SECONDS) -> bool:
+    def flush(self, seconds: float = math.inf, patience: float = PATIENCE_SECONDS, waited: float = 0) -> bool:
         """Waits until the server has all that was added before this call, and returns whether it does.
 
-        It gives up after `seconds`, or once the server has taken nothing for `patience` seconds.
+        It gives up after `seconds`, or once the server has taken nothing for `patience` seconds. Up to `waited`
+        of those may lie before this call.
         """
         began = time.monotonic()
         with self._changed:
@@ -150,7 +154,9 @@ class Outbox:
             self._changed.notify_all()
             try:
                 while self._unreported or self._first_unsent() <= last:
-                    silent_until = max(began, self._progressed) + patience
+                    silent_until = (
+                        max(min(began, self._waiting_since), began - waited, self._progressed) + patience
+                    )
                     if (left := min(silent_until, began + seconds) - time.monotonic()) <= 0:
                         break
                     self._changed.wait(left)
@@ -163,8 +169,8 @@ class Outbox:
             self.gave_up = time.monotonic() if patience else self.gave_up
         self._warn(
             "unsent",
-            f"evalog at {self._client.url} is taking nothing. The {self._count} spans and assessments "
-            "that are waiting are lost if this process ends first",
+            f"evalog at {self._client.url} is taking nothing. Spans and assessments that are waiting "
+            f"({self._count}) are lost if this process ends first",
         )
         return False
 

@@ -13,6 +13,9 @@ from evalog.sdk.client import current_client
 from evalog.sdk.traces.outbox import PATIENCE_SECONDS, Outbox
 
 _DEFAULT_BUFFER_MB = "256"
+# Python imports one of these when it first starts a worker process.
+_WORKER_STARTERS = ("multiprocessing.popen_fork", "multiprocessing.popen_spawn_win32")
+_LAST_CHANCE_SECONDS = 0.5
 
 _outboxes: dict[tuple[str, ...], Outbox] = {}
 _is_exiting = False
@@ -33,11 +36,14 @@ def current_outbox() -> Outbox:
 def flush_before_exit() -> None:
     """Sends what is waiting. Several hooks call this as a process ends, and together they give up only once."""
     outboxes = list(_outboxes.values())
+    # A process first waits for its workers, which have just spent this long on the same silent server.
+    has_workers = any(name in sys.modules for name in _WORKER_STARTERS)
+    waited = PATIENCE_SECONDS - _LAST_CHANCE_SECONDS if has_workers else 0
     for outbox in outboxes:
         now = time.monotonic()
         gave_up = any(each.gave_up and now - each.gave_up < PATIENCE_SECONDS for each in outboxes)
         # Once Python is finalizing, other threads no longer run.
-        outbox.flush(patience=0 if gave_up or sys.is_finalizing() else PATIENCE_SECONDS)
+        outbox.flush(patience=0 if gave_up or sys.is_finalizing() else PATIENCE_SECONDS, waited=waited)
 
 
 def may_end_unannounced() -> bool:

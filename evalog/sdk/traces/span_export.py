@@ -1,13 +1,16 @@
 """Sending an app's spans to the server."""
 
-from functools import cache
+import threading
 
 from opentelemetry import trace as otel
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.names import check_name
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE
+from evalog.sdk.traces.outbox import Outbox
 from evalog.sdk.traces.process_outboxes import (
     current_outbox,
     flush_before_exit,
@@ -25,14 +28,23 @@ _MOST_ORIGINS = 256
 class _Exporter(SpanProcessor):
     """Puts each span that ends in the outbox."""
 
-    def __init__(self, experiment: str) -> None:
-        self._experiment = experiment
-        self._outbox = current_outbox()
-        self._outbox.start()
+    _experiment: str
+    _outbox: Outbox
+
+    def __init__(self) -> None:
+        self._provider: TracerProvider | None = None
         # Encoded origins, by the identities of a resource and a scope. The entry keeps those two objects alive.
         self._origins: dict[tuple[int, int], tuple[bytes, object, object]] = {}
         # The ids of the open spans, in a process that may be killed as soon as its outermost span has ended.
         self._open: set[int] = set()
+
+    def send_to(self, experiment: str, outbox: Outbox, provider: TracerProvider) -> None:
+        self._experiment, self._outbox = experiment, outbox
+        outbox.start()
+        if provider is not self._provider:
+            self._provider = provider
+            mark_spans_of_runs(provider)
+            provider.add_span_processor(self)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         if may_end_unannounced():
@@ -71,19 +83,25 @@ class _Exporter(SpanProcessor):
         flush_before_exit()
 
 
-@cache
+_exporter = _Exporter()
+_starting = threading.Lock()
+
+
 def start_tracing(experiment: str) -> TracerProvider:
     """Sends every OpenTelemetry span of this process to the server, in the background and at exit.
 
     It adds an exporter to the global TracerProvider, and first sets a provider if the app has none. It returns that
-    provider.
+    provider. Calling it again changes the experiment of the spans that end from then on.
     """
-    exporter = _Exporter(experiment)
-    provider = otel.get_tracer_provider()
-    if not isinstance(provider, TracerProvider):
-        resource = Resource.create({"service.name": experiment})
-        provider = TracerProvider(resource=resource, id_generator=PrivateIds())
-        otel.set_tracer_provider(provider)
-    mark_spans_of_runs(provider)
-    provider.add_span_processor(exporter)
+    if not isinstance(experiment, str):
+        raise InvalidInputError(f"the experiment must be given by its name, not as {experiment!r}")
+    check_name(experiment, "the experiment's name")
+    outbox = current_outbox()
+    with _starting:
+        provider = otel.get_tracer_provider()
+        if not isinstance(provider, TracerProvider):
+            resource = Resource.create({"service.name": experiment})
+            provider = TracerProvider(resource=resource, id_generator=PrivateIds())
+            otel.set_tracer_provider(provider)
+        _exporter.send_to(experiment, outbox, provider)
     return provider
