@@ -117,7 +117,7 @@ def _mark_programs() -> None:
             kwargs["env"] = marked_environment(os.environ if given is None else given, run_id)
         start(self, *args, **kwargs)
 
-    subprocess.Popen.__init__ = start_for_run  # type: ignore[method-assign]
+    subprocess.Popen.__init__ = start_for_run  # type: ignore[method-assign,assignment]
 
 
 @functools.cache

@@ -41,7 +41,8 @@ def to_plain(
             raise TypeError(f"it is nested more than {MAX_DEPTH} levels deep")
         return "…"
     above += (id(value),)
-    if kind is dict or issubclass(kind, list | tuple):
+    is_object = kind is dict
+    if is_object or issubclass(kind, list | tuple):
         if room:
             if (needed := len(value) + _CONTAINER_COST) > room[0]:
                 return f"[{len(value)} items were not recorded]"
@@ -51,9 +52,9 @@ def to_plain(
             item
             if type(item) is str and item.isascii()
             else to_plain(item, strict=strict, simplify=simplify, room=room, above=above)
-            for item in (value.values() if kind is dict else value)
+            for item in (value.values() if is_object else value)
         ]
-        if kind is not dict:
+        if not is_object:
             return items
         keys = [key if type(key) is str and key.isascii() else _key(key, simplify) for key in value]
         return dict(zip(keys, items, strict=True))
