@@ -202,7 +202,7 @@ def test_every_total_says_how_many_calls_had_no_price(server, name):
 @pytest.mark.slow
 def test_an_alert_on_cost_says_how_many_calls_had_no_price(server, name):
     send(server, name, call("gpt-4o"), call("mine"))
-    alert = evalog.create_alert(name, metric="cost", aggregate="sum", threshold=0.001, experiment=name)
+    alert = evalog.create_alert(name, "cost", ">", 0.001, aggregate="sum", experiment=name)
     try:
         for found in (alert.reading(), *eventually(alert.history)):
             assert (found.value, found.unpriced_calls) == (pytest.approx(0.0035), 1)
