@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy
+from evalog.projections.datasets.rows import CommitRow, Revision, SheetRow, TraceCopy
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.errors import IntegrityError
 from evalog.schemas.limits import MIB
 
-# Each table with its row type, and the SQL for a row's version and record id. A trace copy has no version, so
+# Each table with its row type, and the SQL for a row's version and record id. Where a row has no version,
 # that is looked up from its offset.
 _TABLES = (
     ("revisions", Revision, "version", "record_id"),
     ("commits", CommitRow, "version", "''"),
     ("trace_copies", TraceCopy, "NULL", "record_id"),
+    ("sheet_rows", SheetRow, "NULL", "record_id"),
 )
 # When matching the rows' hashes needs more memory than this, ClickHouse does it on disk.
 _GROUPING_BYTES = 64 * MIB

@@ -80,7 +80,14 @@ class Revisions:
 
     def newest(self, seqs: Collection[int], version: int | None = None) -> dict[int, Revision]:
         """The last revision of each record, up to `version` if one is given. It may be a removal."""
-        condition = "seq IN {seqs:Array(UInt64)}" + ("" if version is None else f" AND version <= {version}")
+        return self._last_of_each(seqs, "1" if version is None else f"version <= {version}")
+
+    def last_live(self, seqs: Collection[int]) -> dict[int, Revision]:
+        """The last revision of each record that is not a removal."""
+        return self._last_of_each(seqs, "content_hash != ''")
+
+    def _last_of_each(self, seqs: Collection[int], condition: str) -> dict[int, Revision]:
+        condition = f"seq IN {{seqs:Array(UInt64)}} AND {condition}"
         return {
             row.seq: row
             for some in batches(sorted(seqs), _KEYS_PER_QUERY)

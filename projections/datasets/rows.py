@@ -15,6 +15,7 @@ and version n consists of each record's last revision with `version <= n`.
 import msgspec
 
 from evalog.schemas.api.datasets import JsonSchemas, Version
+from evalog.schemas.events.datasets import Reason
 from evalog.schemas.hashes import first_chain, format_digest
 from evalog.schemas.names import to_datetime
 from evalog.schemas.records import Record
@@ -103,6 +104,39 @@ class TraceCopy(msgspec.Struct, gc=False):
     joins: str
 
 
+class SheetRow(msgspec.Struct, gc=False):
+    """How a row of an exported sheet differed from the export when the sheet was imported."""
+
+    dataset_id: str
+    sheet: str
+    # The row's record id or, if it has none, the hash of its inputs.
+    row_key: str
+    log_offset: int
+    position: int
+    record_id: str
+    cells: bytes
+
+
+pack_cells = msgspec.msgpack.Encoder().encode
+unpack_cells = msgspec.msgpack.Decoder(dict[str, bytes]).decode
+
+
+class Note(msgspec.Struct, array_like=True):
+    """A change that was not simply applied. `fields` is empty if the note is about the whole record."""
+
+    index: int
+    reason: Reason
+    record_id: str
+    fields: list[str]
+
+
+class Notes(msgspec.Struct):
+    """A commit's notes: how many there are of each reason, and the first of each."""
+
+    counts: dict[Reason, int] = {}
+    first: list[Note] = []
+
+
 class CaptureTally(msgspec.Struct, frozen=True):
     """How many records a rule has added in total, and how many on `day` (UTC, in days since 1970)."""
 
@@ -169,6 +203,7 @@ class CommitRow(msgspec.Struct):
     digest: str = format_digest(0)
     chain: str = ""
     state: str = "{}"
+    notes: str = ""
 
     @classmethod
     def empty(cls, dataset_id: str) -> "CommitRow":
@@ -180,6 +215,9 @@ class CommitRow(msgspec.Struct):
 
     def read_state(self) -> DatasetState:
         return msgspec.json.decode(self.state, type=DatasetState)
+
+    def read_notes(self) -> Notes:
+        return msgspec.json.decode(self.notes or "{}", type=Notes)
 
     def to_version(self) -> Version:
         return Version(

@@ -4,15 +4,38 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from evalog.schemas.events.base import MessageRef
+from evalog.schemas.events.datasets import Reason
 from evalog.schemas.records import Record, RecordInput
 from evalog.schemas.values import JsonObject
 
 VersionNumber = Annotated[int, Meta(ge=0, lt=1 << 32)]
 ChangeKind = Literal["added", "updated", "removed"]
 Action = Literal["create", "edit", "restore", "label", "schema", "describe", "delete", "undelete", "erase"]
+# What to do where both sides changed a value: refuse the commit, apply the edit, or keep what the record has.
+OnConflict = Literal["refuse", "mine", "theirs"]
+
+
+class EditNote(msgspec.Struct):
+    """An edit that was not simply applied, and why. `message` says it all in words."""
+
+    # The edit's number in its commit, from 0.
+    index: int
+    reason: Reason
+    dataset_record_id: str
+    # The start of the record's question, or of whatever else its inputs hold.
+    question: str
+    # The values in question, such as "tags.team". There are none if the note is about the whole record.
+    fields: list[str]
+    # The record's last change before this commit.
+    deleted: bool
+    changed_by: str
+    version: int
+    message: str
+    # For an import, where the row is in the file, such as "line 4".
+    place: str = ""
 
 
 class Version(msgspec.Struct):
@@ -33,10 +56,13 @@ class Version(msgspec.Struct):
     commit_id: str = ""
     # The name of the capture rule that made it.
     rule: str | None = None
-    # Edits that were left out because they match the base version of a record that has changed since.
+    # Edits that were not applied, or only in part.
     skipped: int = 0
     # Traces that were left out because only redaction made their inputs the same as a record's.
     clashed: int = 0
+    # In the reply to a write: the first notes of each reason, and the number of the others.
+    notes: list[EditNote] = []
+    more_notes: int = 0
 
 
 class JsonSchemas(msgspec.Struct, forbid_unknown_fields=True):
@@ -92,6 +118,15 @@ class Undelete(msgspec.Struct, forbid_unknown_fields=True):
     name: str | None = None
 
 
+class SeenRecord(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A record as an edit's author saw it. A field that is left out is taken to be as it is now."""
+
+    inputs: JsonObject | None = None
+    expectations: JsonObject | None = None
+    outputs: Any | UnsetType = UNSET
+    tags: JsonObject | None = None
+
+
 class Edit(RecordInput, gc=False, omit_defaults=True):
     """One step of a commit.
 
@@ -99,16 +134,27 @@ class Edit(RecordInput, gc=False, omit_defaults=True):
     put: the same, but the fields given replace the record's.
     patch and update: as merge and put, for a record that must exist.
     copy: as merge, but the lineage fields given are kept, for records that come from another system.
+    cells: as merge, but inputs and outputs merge key by key too, as the columns of a file do.
     delete: remove the record with this id. discard: the same, but an unknown id is no error.
     trace: add a redacted record made from the trace that `source` names; the other fields are its mapping.
+
+    An edit with `seen` or `base_version` is merged, key by key, with what others have changed since.
     """
 
-    op: Literal["merge", "put", "patch", "update", "copy", "delete", "discard", "trace"] = "merge"
-    # Keys to take out, such as "tags.team".
+    op: Literal["merge", "put", "patch", "update", "copy", "cells", "delete", "discard", "trace"] = "merge"
+    # Keys to take out, such as "tags.team". For cells, also keys of inputs and outputs, or a field's name for all of
+    # its keys that are not given. If no outputs are given, "outputs" removes only outputs that have no keys.
     remove: list[str] | None = None
     # For a trace: the span that its mapping reads, and patterns to redact on top of the usual ones.
     span: str | None = None
     redact_patterns: list[str] | None = None
+    # The record as the author saw it, by its values or by the version that they read it from.
+    seen: SeenRecord | None = None
+    base_version: VersionNumber | None = None
+    on_conflict: OnConflict | None = None
+    # For cells: a name for this copy of a sheet that was exported at `base_version`. What its earlier imports
+    # changed counts as seen.
+    sheet: Annotated[str, Meta(max_length=255)] | None = None
 
 
 class CommitOptions(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -124,15 +170,25 @@ class PartsUpload(msgspec.Struct, forbid_unknown_fields=True):
 
     edits: list[Edit]
     first_index: int = 0
+    base_version: VersionNumber | None = None
+    on_conflict: OnConflict | UnsetType | None = UNSET
 
 
 class CommitRequest(CommitOptions, kw_only=True):
-    """Applies the uploaded `parts`, then `edits`, as one version."""
+    """Applies the uploaded `parts`, then `edits`, as one version.
+
+    `base_version` and `on_conflict` hold for each of the `edits` that has none of its own.
+    """
 
     edits: list[Edit] = []
     parts: list[MessageRef] = []
     first_index: int = 0
     base_version: VersionNumber | None = None
+    # These are unset by default, so that a request of an earlier release keeps its hash.
+    on_conflict: OnConflict | UnsetType | None = UNSET
+    # Any digest of the edits that were uploaded. Merged parts depend on the records of the moment, so a repeat of the
+    # commit is known by this instead.
+    parts_digest: str | UnsetType = UNSET
 
 
 class RestoreRequest(CommitOptions, kw_only=True):

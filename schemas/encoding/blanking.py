@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from evalog.schemas.events.datasets import RecordChange
+from evalog.schemas.events.datasets import MergeNote, RecordChange
 
 
 def without_copy(change: RecordChange) -> RecordChange:
@@ -10,7 +10,13 @@ def without_copy(change: RecordChange) -> RecordChange:
 
 
 def without_text(change: RecordChange) -> RecordChange:
-    return replace(without_copy(change), inputs="", outputs="", expectations="", tags="", source="")
+    # The keys of inputs and outputs are part of their text, and the fold needs neither them nor the cells.
+    basis = change.basis and replace(
+        change.basis, notes=[MergeNote(each.reason) for each in change.basis.notes], cells={}
+    )
+    return replace(
+        without_copy(change), inputs="", outputs="", expectations="", tags="", source="", basis=basis
+    )
 
 
 def erasure_key(change: RecordChange, only_copy: bool) -> str:

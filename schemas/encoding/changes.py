@@ -66,6 +66,9 @@ def remove_keys(change: RecordChange, paths: list[str]) -> None:
 def approximate_size(change: RecordChange) -> int:
     texts = len(change.inputs) + len(change.outputs) + len(change.expectations) + len(change.tags)
     hashes = _HASH_OVERHEAD * (2 + len(change.expectation_hashes) + len(change.tag_hashes))
+    if basis := change.basis:
+        paths = [*basis.expected, *basis.cells, *(path for each in basis.notes for path in each.paths)]
+        hashes += _HASH_OVERHEAD * (4 + len(paths)) + sum(map(len, paths)) + len(basis.row_key)
     return texts + hashes + len(change.source) + (len(change.evidence.copy) if change.evidence else 0)
 
 

@@ -7,8 +7,14 @@ import msgspec
 from evalog.schemas.events.base import Actor, Event, MessageRef
 
 # upsert: match by id, else by inputs, else add. edit: the id must exist. capture: see TraceEvidence.
-# discard: delete, but an unknown id is no error.
-Operation = Literal["upsert", "edit", "delete", "discard", "capture"]
+# discard: delete, but an unknown id is no error. keep: leave the record as it is; only the `basis` counts.
+Operation = Literal["upsert", "edit", "delete", "discard", "capture", "keep"]
+REMOVALS = ("delete", "discard")
+
+# Why an edit was not simply applied. docs/conflicts.md explains each. A conflict rejects the commit.
+Reason = Literal[
+    "conflict", "yielded", "overwrote", "put_back", "source_kept", "absent", "outdated", "displaced"
+]
 
 
 class TraceEvidence(msgspec.Struct, gc=False):
@@ -42,6 +48,35 @@ class Lineage(msgspec.Struct, gc=False):
     updated_by: str
 
 
+class MergeNote(msgspec.Struct, gc=False):
+    """Values that were not simply applied. No paths stand for the whole record."""
+
+    reason: Reason
+    paths: list[str] = []
+
+
+class Basis(msgspec.Struct, gc=False):
+    """Comes with a change that the server has merged with its record, and says what the server found.
+
+    If another commit changes the record first, only the values in `expected` are applied, and the change conflicts
+    if one of those has become something else. A value is named by a path, such as "inputs" or "tags.team".
+    """
+
+    # The record's content hash. It is empty if there was no such record.
+    record_hash: bytes = b""
+    # The hash of each value that the change edits. It is empty if the record lacked that value.
+    expected: dict[str, bytes] = {}
+    # Whether the change conflicts with any other change to the record.
+    whole: bool = False
+    notes: list[MergeNote] = []
+    # For a new row of a sheet: the record that the sheet once added from the same place, if it lacks that row now.
+    displaces: str = ""
+    # For an edited row of a sheet: the sheet, the row, and the hash of each value that is no longer as exported.
+    sheet: str = ""
+    row_key: str = ""
+    cells: dict[str, bytes] = {}
+
+
 class RecordChange(msgspec.Struct, gc=False):
     """One change to one record.
 
@@ -65,6 +100,7 @@ class RecordChange(msgspec.Struct, gc=False):
     source: str = ""
     evidence: TraceEvidence | None = None
     lineage: Lineage | None = None
+    basis: Basis | None = None
 
 
 class CommitPart(Event):
@@ -102,7 +138,10 @@ class Commit(Event, kw_only=True):
 class RecordsEdited(Commit, kw_only=True):
     """Applies the changes of `parts`, then `changes`, all or none."""
 
+    # A change that has no `basis` conflicts if its record has changed in any way since this version.
     base_version: int | None = None
+    # Whether the outcome lists the changes that had no effect. Commits of earlier releases do not.
+    keeps_notes: bool = False
     rule: RuleStamp | None = None
     parts: list[MessageRef] = []
     changes: list[RecordChange] = []

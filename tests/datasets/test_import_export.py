@@ -66,6 +66,6 @@ def test_a_stale_edit_in_a_sheet_is_a_conflict_named_by_line(ds, sheet):
         rows[1][column] = rows[3][column] = "new"
 
     edit_sheet(sheet, change)
-    with pytest.raises(evalog.ConflictError, match=r"line 4.*c was changed by tester in version 2"):
+    with pytest.raises(evalog.ConflictError, match=r"line 4: “c” was changed by tester in version 2"):
         ds.import_file(sheet)
     assert ds.version == 2

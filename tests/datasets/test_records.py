@@ -138,10 +138,12 @@ def test_editing_in_place_keeps_the_id(ds):
 
 def test_an_edit_to_another_records_inputs_names_both(ds):
     ds.merge_records([row(1, dataset_record_id="first"), row(2, dataset_record_id="second")])
-    with pytest.raises(evalog.ConflictError, match="second and first"):
+    with pytest.raises(evalog.ConflictError, match=r'the same inputs, those of “{"q":1}”') as refused:
         ds.update_record("second", inputs={"q": 1})
-    with pytest.raises(evalog.ConflictError, match="third and first"):
+    assert refused.value.details["dataset_record_ids"] == ["second", "first"]
+    with pytest.raises(evalog.ConflictError, match="the same inputs") as refused:
         ds.merge_records([row(9), row(1, dataset_record_id="third")])
+    assert refused.value.details["dataset_record_ids"] == ["third", "first"]
     assert (ds.version, questions(ds.records())) == (1, [1, 2])
 
 
@@ -173,7 +175,7 @@ def test_expected_version_guards_the_dataset_and_base_version_its_records(ds):
         lambda: ds.delete_records("a", base_version=1),
         lambda: ds.restore(0, base_version=1),
     ):
-        with pytest.raises(evalog.ConflictError, match="a was changed by tester in version 2"):
+        with pytest.raises(evalog.ConflictError, match=r'“{"q":1}” was changed by tester in version 2'):
             write()
     assert ds.update_record("a", tags={"by": "someone"}, base_version=1).number == 3
 
@@ -287,7 +289,7 @@ def test_one_commit_can_swap_inputs(ds):
 def test_base_version_also_guards_a_deleted_record_that_is_matched_by_inputs(ds):
     ds.merge_records([row(1, dataset_record_id="a")])
     ds.delete_records("a")
-    with pytest.raises(evalog.ConflictError, match="a was changed by tester in version 2"):
+    with pytest.raises(evalog.ConflictError, match="was deleted by tester in version 2"):
         ds.merge_records([row(1, tags={"new": 1})], base_version=1)
     version = ds.merge_records([row(1)], base_version=1)
     assert (version.number, version.skipped, len(ds)) == (2, 1, 0)

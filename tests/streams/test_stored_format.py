@@ -46,7 +46,7 @@ def test_changes_are_plain_avro_columns_and_ragged_ones_are_refused():
     assert codec.decode(data).changes == changes
     assert codec.decode(codec.encode(CommitPart([]))).changes == []
 
-    schema = json.loads(files("evalog.schemas").joinpath("avro/CommitPart.v1.avsc").read_bytes())
+    schema = json.loads(files("evalog.schemas").joinpath("avro/CommitPart.v3.avsc").read_bytes())
     columns = fastavro.schemaless_reader(io.BytesIO(data[10:]), schema)["changes"]
     assert list(columns) == list(RecordChange.__struct_fields__)
     assert (columns["record_id"], columns["inputs"], columns["outputs"]) == (

@@ -68,7 +68,15 @@ write_options = together(
     message,
     option("--expected-version", type=int, help="Fail unless the dataset is at this version."),
     option(
-        "--base-version", type=int, help="Fail if a record that this changes has changed since this version."
+        "--base-version", type=int, help="The version that you saw. Fail if this clashes with a later change."
+    ),
+)
+edit_options = together(
+    write_options,
+    option(
+        "--on-conflict",
+        type=click.Choice(["refuse", "mine", "theirs"]),
+        help="Whose value stays where both sides changed it.  [default: refuse]",
     ),
 )
 since_until = together(

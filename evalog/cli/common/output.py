@@ -146,11 +146,6 @@ def counts_of(version: Version) -> str:
 def print_version(version: Version) -> None:
     counts = counts_of(version)
     say(f"Version {version.number}: {counts}" if counts else f"No change; still at version {version.number}")
-    if version.skipped:
-        say(
-            f"{version.skipped} left alone: you did not change these records, and they have been changed "
-            "since the version that you started from. To edit them, export again."
-        )
 
 
 @contextmanager

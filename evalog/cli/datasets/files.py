@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import evalog
-from evalog.cli.common.options import option, write_options
+from evalog.cli.common.options import edit_options, option
 from evalog.cli.common.output import print_table, print_version, progress_bar, say
 
 _format = option(
@@ -30,7 +30,7 @@ def _names(lists: tuple[str, ...]) -> list[str]:
 @option("--expectations", multiple=True, metavar="COLUMNS")
 @option("--tags", multiple=True, metavar="COLUMNS")
 @option("--experiment", multiple=True, help="For a dataset that this creates.")
-@write_options
+@edit_options
 def import_(name: str, file: Path, format: str | None, experiment: tuple[str, ...], **options: Any) -> None:
     """Merge FILE (or - for standard input) into a dataset as one version, creating the dataset if need be."""
     from evalog.formats.files import ColumnChoice, RecordFile

@@ -7,13 +7,13 @@ import click
 import evalog
 from evalog.cli.common.options import (
     as_json,
+    edit_options,
     given,
     json_or_text,
     json_text,
     key_value,
     option,
     together,
-    write_options,
 )
 from evalog.cli.common.output import fields, print_list, print_version
 
@@ -48,12 +48,12 @@ def list_(dataset: str, filter: str | None, as_json: bool, **query: Any) -> None
 @click.argument("dataset")
 @_content
 @option("--id", "dataset_record_id", help="[default: generated]")
-@write_options
-def add(
-    dataset: str, message: str | None, expected_version: int | None, base_version: int | None, **content: Any
-) -> None:
+@edit_options
+def add(dataset: str, **content: Any) -> None:
     """Add a record, or merge into the one that has its inputs."""
-    options: Any = {"message": message, "expected_version": expected_version, "base_version": base_version}
+    options = {
+        name: content.pop(name) for name in ("message", "expected_version", "base_version", "on_conflict")
+    }
     print_version(evalog.get_dataset(dataset).merge_records([given(**content)], **options))
 
 
@@ -61,7 +61,7 @@ def add(
 @click.argument("dataset")
 @click.argument("record_id")
 @_content
-@write_options
+@edit_options
 def update(dataset: str, record_id: str, **content: Any) -> None:
     """Replace the fields given."""
     print_version(evalog.get_dataset(dataset).update_record(record_id, **given(**content)))
@@ -73,7 +73,7 @@ def update(dataset: str, record_id: str, **content: Any) -> None:
 @option("--expectation", multiple=True, type=key_value, metavar="KEY=VALUE", help="VALUE is text.")
 @option("--tag", multiple=True, type=key_value, metavar="KEY=VALUE")
 @option("--remove", multiple=True, metavar="tags.KEY|expectations.KEY")
-@write_options
+@edit_options
 def patch(dataset: str, record_ids: tuple[str, ...], expectation: Any, tag: Any, **options: Any) -> None:
     """Set and remove single keys."""
     print_version(
@@ -86,7 +86,7 @@ def patch(dataset: str, record_ids: tuple[str, ...], expectation: Any, tag: Any,
 @record.command()
 @click.argument("dataset")
 @click.argument("record_ids", nargs=-1, required=True)
-@write_options
+@edit_options
 def delete(dataset: str, record_ids: tuple[str, ...], **options: Any) -> None:
     """Delete records, as one version."""
     print_version(evalog.get_dataset(dataset).delete_records(record_ids, **options))

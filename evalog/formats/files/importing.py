@@ -2,42 +2,110 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
 from evalog.formats.files.columns.names import RECORD_ID
 from evalog.formats.files.reading import RecordFile
+from evalog.formats.files.sheets.identity import sheet_identity
+from evalog.schemas.api.datasets import EditNote, OnConflict
 from evalog.schemas.errors import EvalogError
+from evalog.schemas.notes import describe_conflicts
+from evalog.schemas.records import CONTENT_FIELDS
 from evalog.schemas.values import JsonObject
+
+_CONFLICT_ADVICE = (
+    '\nImport again with on_conflict (--on-conflict) set to "mine" to use the values of the file, or "theirs" to keep '
+    "those of the dataset. Either applies all the other edits."
+)
 
 
 class FileEdits:
-    """The edits that import a file into a dataset.
+    """The edits that import a file into a dataset. A column that the file lacks changes nothing.
 
-    If the file is a sheet that was exported from the same dataset, its rows replace their records, and
-    `base_version` is the exported version, so that changes made since then conflict. Any other file is
-    merged.
+    A sheet that was exported from the same dataset is merged with what others have changed since, and its empty
+    cells remove their keys. `name` tells it from other copies of the export; the default is the file's full path.
     """
 
-    def __init__(self, file: RecordFile, dataset_id: str) -> None:
+    def __init__(
+        self,
+        file: RecordFile,
+        dataset_id: str,
+        *,
+        name: str | None = None,
+        base_version: int | None = None,
+        on_conflict: OnConflict | None = None,
+    ) -> None:
         self._file = file
-        origin = file.origin
-        self.base_version = origin.version if origin and origin.dataset_id == dataset_id else None
+        origin = file.origin if file.origin and file.origin.dataset_id == dataset_id else None
+        self.base_version = origin.version if origin and base_version is None else base_version
+        self._sheet = origin and sheet_identity(file.path, name)
+        options = {"base_version": self.base_version, "on_conflict": on_conflict, "sheet": self._sheet}
+        self._options = {option: value for option, value in options.items() if value is not None}
 
     def __iter__(self) -> Iterator[JsonObject]:
-        op = "merge" if self.base_version is None else "put"
+        columns: list[tuple[str, str, str | None]] = []
+        known, has_output_keys, clears_outputs = 0, False, self._has_whole_outputs()
         for record in self._file:
-            if RECORD_ID in record:
-                yield record | {"op": op}
-            elif self._file.origin:
-                # This row was added to an exported sheet. Its empty cells must not clear an existing record with
-                # the same inputs.
-                yield {key: value for key, value in record.items() if value is not None}
-            else:
-                yield record
+            # The rows of a JSON file may bring further columns.
+            if len(targets := self._file.targets) != known:
+                known, columns = len(targets), [_split(target) for target in targets]
+                columns = [column for column in columns if column[1] in CONTENT_FIELDS]
+                has_output_keys = any(field == "outputs" and key is not None for _, field, key in columns)
+            if self._file.is_export:
+                record = {field: value for field, value in record.items() if value is not None}
+                if clears_outputs and RECORD_ID in record:
+                    record.setdefault("outputs", None)
+            # A plain merge replaces inputs and outputs whole, which would drop the keys that have no column.
+            if self._sheet or has_output_keys or (columns and RECORD_ID in record):
+                cleared = self._cleared(record, columns)
+                if has_output_keys and "outputs" in record and "outputs" in cleared:
+                    cleared.remove("outputs")
+                record = record | {"op": "cells", "remove": cleared}
+            yield record | self._options if self._options else record
+
+    def _has_whole_outputs(self) -> bool:
+        """Whether the sheet's column `outputs` holds the outputs that are objects too.
+
+        An export usually gives their keys other columns. If those were deleted, an empty cell here must not clear them.
+        """
+        targets = self._file.targets
+        if not (self._sheet and "outputs" in self._file.typed) or any(
+            each.startswith("outputs.") for each in targets
+        ):
+            return False
+        return any(isinstance(outputs := record.get("outputs"), dict) and outputs for record in self._file)
+
+    def _cleared(self, record: JsonObject, columns: list[tuple[str, str, str | None]]) -> list[str]:
+        """The keys whose cells the row clears, and the fields that one of its cells replaces whole."""
+        if not self._sheet:
+            whole = [field for _, field, key in columns if key is None]
+            return [field for field in whole if field in ("inputs", "outputs") and field in record]
+        return [
+            target
+            for target, field, key in columns
+            if key is None or not isinstance(value := record.get(field), dict) or key not in value
+        ]
+
+    def place_notes(self, notes: list[EditNote]) -> None:
+        """Gives each note the place of its row in the file."""
+        for note in notes:
+            note.place = self._file.locate(note.index)
 
     def located(self, error: EvalogError) -> EvalogError:
         """Returns a commit's error with the lines of the file that it is about added to its message."""
         details = error.details
+        if "conflicts" in details:
+            conflicts = msgspec.convert(details["conflicts"], list[EditNote])
+            self.place_notes(conflicts)
+            message = describe_conflicts(conflicts, details["total"]) + _CONFLICT_ADVICE
+            return type(error)(message, **details | {"conflicts": msgspec.to_builtins(conflicts)})
         if "index" not in details:
             return error
-        indexes = [conflict["index"] for conflict in details.get("conflicts", [details])]
-        places = "; ".join(self._file.locate(index, details.get("field")) for index in indexes)
-        return type(error)(f"{places}: {details.get('cause', error)}", **details)
+        place = self._file.locate(details["index"], details.get("field"))
+        return type(error)(f"{place}: {details.get('cause', error)}", **details)
+
+
+def _split(target: str) -> tuple[str, str, str | None]:
+    """A column's target with its field and its key. The key is None if the column holds the whole field."""
+    field, dot, key = target.partition(".")
+    return target, field, key if dot else None

@@ -61,6 +61,9 @@ class RecordFile:
         self.mapping: dict[str, str] = {} if shaped else mapping
         """Where each column goes. It is empty if the rows are records, and grows as JSON rows bring new keys."""
         self.origin: ExportedVersion | None = source.origin
+        self.path, self.is_export, self.typed = Path(path), source.exported, source.typed
+        self.targets = mapping.values()
+        """Where the columns go, such as "tags.team", even if they are the fields of records."""
 
     @property
     def progress(self) -> float:

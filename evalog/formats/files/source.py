@@ -83,6 +83,8 @@ class RowSource(ABC):
     exported = False
     """Whether this is a sheet that evalog wrote."""
     origin: ExportedVersion | None = None
+    typed: frozenset[str] = frozenset()
+    """The columns of an exported sheet whose cells hold JSON."""
     unused: frozenset[str] = frozenset()
     """Columns that the caller will not look at, which a reader may leave out."""
 

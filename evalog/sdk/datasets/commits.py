@@ -4,17 +4,19 @@ import logging
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from hashlib import sha256
 from typing import Any, TypeVar
 
 from msgspec.structs import asdict
 
 from evalog.schemas.api.adding_traces import AddedTraces
-from evalog.schemas.api.datasets import CommitReply, Version
+from evalog.schemas.api.datasets import CommitReply, EditNote, Version
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
 from evalog.schemas.events.base import MessageRef
 from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
+from evalog.schemas.notes import describe_notes
 from evalog.schemas.records import in_record
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject, encode_exactly
@@ -29,7 +31,9 @@ _UPLOAD_BYTES = 8 * MIB
 _REASONS_LOGGED = 10
 # An edit that names a trace is small but costs the server a lot of work, so it counts as this many bytes.
 _TRACE_WEIGHT = 8192
-_NOT_RECORD_FIELDS = frozenset(("op", "remove", "span", "redact_patterns"))
+_NOT_RECORD_FIELDS = frozenset(
+    ("op", "remove", "span", "redact_patterns", "seen", "base_version", "on_conflict", "sheet")
+)
 
 
 def merge_edits(rows: Any) -> Iterator[Any]:
@@ -85,12 +89,21 @@ class Committer:
         self._client = client
         self._path = f"/datasets/{dataset_id}"
 
-    def edit(self, edits: Iterable[Any], **options: Any) -> Version:
+    def edit(
+        self,
+        edits: Iterable[Any],
+        place_notes: Callable[[list[EditNote]], None] | None = None,
+        **options: Any,
+    ) -> Version:
         """Commits the edits without holding them all in memory.
 
         All but the last few megabytes are uploaded first, as parts. Each part is uploaded while the next is being
-        encoded.
+        encoded. What was not applied is logged, after `place_notes` has said where in a file it is.
         """
+        if options.get("on_conflict") is None:
+            options.pop("on_conflict", None)
+        merging = {name: options[name] for name in ("base_version", "on_conflict") if name in options}
+        uploaded = sha256()
         uploads: list[Future[list[MessageRef]]] = []
         pending: list[bytes] = []
         sent = size = 0
@@ -99,7 +112,7 @@ class Committer:
                 for index, edit in enumerate(edits):
                     if size > _UPLOAD_BYTES:
                         _wait_for_parts(uploads[-1:])
-                        body = _request_body(sent, pending)
+                        uploaded.update(body := _request_body(sent, pending, **merging))
                         uploads.append(
                             pool.submit(self._client.post, f"{self._path}/parts", list[MessageRef], body)
                         )
@@ -111,9 +124,13 @@ class Committer:
                 _wait_for_parts(uploads[-1:])
                 raise
         parts = _wait_for_parts(uploads)
-        options = _with_commit_id(options)
+        options = _with_commit_id(options) | ({"parts_digest": uploaded.hexdigest()} if parts else {})
         body = _request_body(sent, pending, parts=parts, **options)
         version = self._version(self._send("POST", "commits", CommitReply, options["commit_id"], body))
+        if place_notes:
+            place_notes(version.notes)
+        if notes := describe_notes(version):
+            logger.warning("%s", notes)
         if version.clashed:
             logger.warning(
                 "%d of the traces were left out, since only redaction makes their inputs the same as another record's",

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from msgspec import UNSET
 
 from evalog.schemas.api.adding_traces import TraceAddition
-from evalog.schemas.api.datasets import DatasetInfo, Version
+from evalog.schemas.api.datasets import DatasetInfo, OnConflict, Version
 from evalog.schemas.api.splits import BY_CONVERSATION
 from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
 from evalog.schemas.sequences import listed
@@ -31,10 +31,18 @@ class WriteOptions(TypedDict, total=False):
     message: str | None
     # The write raises ConflictError unless the dataset is at this version.
     expected_version: int | None
-    # The write raises ConflictError if a record that it would change has changed since this version.
+    # The version that the write was prepared from. It is merged, key by key, with what has changed since.
     base_version: int | None
     # Repeating a write with the same id, even from another process, returns the first outcome.
     commit_id: str | None
+
+
+class EditOptions(WriteOptions, total=False):
+    """The options of a write that gives values."""
+
+    # For a value that has also changed since `base_version`: "mine" writes it, and "theirs" leaves it. By default, the
+    # write raises ConflictError.
+    on_conflict: OnConflict | None
 
 
 class AddTracesOptions(TraceOptions, WriteOptions, total=False):
@@ -60,7 +68,7 @@ class Dataset(DatasetReader):
             )
         return Committer(self._client, self.dataset_id)
 
-    def merge_records(self, records: Any, **options: Unpack[WriteOptions]) -> Version:
+    def merge_records(self, records: Any, **options: Unpack[EditOptions]) -> Version:
         """Adds records, or merges them into the records that they match.
 
         It takes dicts, Records, Traces, a DataFrame or an Arrow table. A record is matched by its id if it has one,
@@ -77,7 +85,7 @@ class Dataset(DatasetReader):
         outputs: Any = UNSET,
         tags: JsonObject | None = None,
         source: JsonObject | None = None,
-        **options: Unpack[WriteOptions],
+        **options: Unpack[EditOptions],
     ) -> Version:
         """Replaces the given fields of a record.
 
@@ -94,7 +102,7 @@ class Dataset(DatasetReader):
         expectations: JsonObject | None = None,
         tags: JsonObject | None = None,
         remove: str | Sequence[str] = (),
-        **options: Unpack[WriteOptions],
+        **options: Unpack[EditOptions],
     ) -> Version:
         """Sets single keys of the records' expectations and tags, and leaves the other keys alone.
 
@@ -105,7 +113,7 @@ class Dataset(DatasetReader):
             (edit | {"dataset_record_id": each} for each in listed(record_ids)), **options
         )
 
-    def delete_records(self, record_ids: str | Iterable[str], **options: Unpack[WriteOptions]) -> Version:
+    def delete_records(self, record_ids: str | Iterable[str], **options: Unpack[EditOptions]) -> Version:
         """Deletes records. Earlier versions still have them."""
         return self._committer.edit(
             ({"op": "delete", "dataset_record_id": each} for each in listed(record_ids)), **options
@@ -133,20 +141,24 @@ class Dataset(DatasetReader):
         expectations: Sequence[str] = (),
         tags: Sequence[str] = (),
         progress: Progress | None = None,
-        **options: Unpack[WriteOptions],
+        **options: Unpack[EditOptions],
     ) -> Version:
         """Merges the records of a file, as one version.
 
-        A sheet that was exported from this dataset is applied as edits to the version that it was exported from.
+        A sheet that was exported from this dataset is merged with what has changed since, and can be imported again
+        after further edits. A column that the file lacks changes nothing.
         `inputs`, `expectations` and `tags` name the columns for each field.
         """
         from evalog.formats.files import ColumnChoice, FileEdits, RecordFile
 
         columns = ColumnChoice(inputs=listed(inputs), expectations=listed(expectations), tags=listed(tags))
         records = file if isinstance(file, RecordFile) else RecordFile(Path(file), format, columns)
-        edits = FileEdits(records, self.dataset_id)
-        if options.get("base_version") is None:
-            options["base_version"] = edits.base_version
+        edits = FileEdits(
+            records,
+            self.dataset_id,
+            base_version=options.pop("base_version", None),
+            on_conflict=options.pop("on_conflict", None),
+        )
 
         def with_progress() -> Iterator[JsonObject]:
             for number, edit in enumerate(edits):
@@ -155,7 +167,7 @@ class Dataset(DatasetReader):
                 yield edit
 
         try:
-            return self._committer.edit(with_progress(), **options)
+            return self._committer.edit(with_progress(), edits.place_notes, **options)
         except EvalogError as error:
             raise edits.located(error) from None
 

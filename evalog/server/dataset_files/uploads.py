@@ -89,10 +89,11 @@ def import_file(
     body: bytes,
     name: str,
     columns: ColumnChoice,
+    on_conflict: api.OnConflict | None = None,
 ) -> Response[api.CommitReply]:
     datasets.entry(dataset_id, "write")
     with _saved(name, body) as path:
-        edits = FileEdits(RecordFile(path, columns=columns), dataset_id)
+        edits = FileEdits(RecordFile(path, columns=columns), dataset_id, name=name, on_conflict=on_conflict)
         remaining, sent = iter(edits), 0
         parts: list[MessageRef] = []
         try:
@@ -105,4 +106,5 @@ def import_file(
             reply = writes.edit(caller, dataset_id, request)
         except EvalogError as error:
             raise edits.located(error) from None
+        edits.place_notes(reply.version.notes if reply.version else [])
     return Response(reply, status_code=200 if reply.version else 202)

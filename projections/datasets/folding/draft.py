@@ -10,14 +10,28 @@ from struct import Struct
 from zlib import crc32
 
 from evalog.projections.datasets.folding.content import Content
-from evalog.projections.datasets.rows import CommitRow, Revision, TraceCopy, pack_ledger, unpack_ledger
-from evalog.schemas.events.datasets import Lineage, RecordChange
+from evalog.projections.datasets.rows import (
+    CommitRow,
+    Note,
+    Notes,
+    Revision,
+    SheetRow,
+    TraceCopy,
+    pack_ledger,
+    unpack_ledger,
+)
+from evalog.schemas.errors import ConflictError
+from evalog.schemas.events.datasets import Lineage, Reason, RecordChange
 from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
 from evalog.schemas.values import dumps
 
 # For each revision, the chain hashes this frame and then the record's id. The frame holds the id's length,
 # the content hash and the source hash. A missing hash is packed as zeros.
 _FRAME = Struct(">H32s32s").pack
+# These limits shape stored rows, so they must not change.
+_NOTES_OF_A_REASON = 100
+_FIELDS_OF_A_NOTE = 100
+_NOT_APPLIED = frozenset(("yielded", "source_kept", "absent", "outdated"))
 
 
 def _kind(before: bytes, after: bytes) -> str:
@@ -38,6 +52,8 @@ class Draft:
         self.position = 0
         self.revisions: list[Revision] = []
         self.copies: list[TraceCopy] = []
+        self.sheet_rows: list[SheetRow] = []
+        self.notes = Notes()
         self._counts = dict.fromkeys(("added", "updated", "removed", "unchanged"), 0)
         self._digest = int(row.digest, 16)
         self._revision_hashes = sha256()
@@ -49,6 +65,15 @@ class Draft:
 
     def new_record_id(self) -> str:
         return f"{self._id_prefix}{self.position:010x}"
+
+    def note(self, record_id: str, reasons: dict[Reason, list[str]]) -> None:
+        """Notes why the current change was not simply applied, with the paths that each reason holds for."""
+        counts = self.notes.counts
+        for reason, paths in reasons.items():
+            counts[reason] = counts.get(reason, 0) + 1
+            if counts[reason] <= _NOTES_OF_A_REASON:
+                self.notes.first.append(Note(self.position, reason, record_id, paths[:_FIELDS_OF_A_NOTE]))
+        self.row.skipped += not _NOT_APPLIED.isdisjoint(reasons)
 
     def write(
         self,
@@ -136,8 +161,24 @@ class Draft:
             ledger.former_inputs += (before.inputs_hash,)
 
     def finish(self) -> None:
-        """Turns the row into a new version, unless the commit adds up to no change."""
+        """Turns the row into a new version, unless the commit adds up to no change.
+
+        Raises ConflictError if any change was noted as a conflict.
+        """
         row = self.row
+        if total := self.notes.counts.get("conflict"):
+            conflicts = [
+                {"index": note.index, "dataset_record_id": note.record_id, "fields": note.fields}
+                for note in self.notes.first
+                if note.reason == "conflict"
+            ]
+            raise ConflictError(
+                "records have changed meanwhile",
+                index=conflicts[0]["index"],
+                conflicts=conflicts,
+                total=total,
+            )
+        row.notes = dumps(self.notes) if self.notes.first else ""
         row.added, row.updated, row.removed = (self._counts[kind] for kind in ("added", "updated", "removed"))
         if not row.made_version:
             return

@@ -1,8 +1,8 @@
 """Applying a commit's changes to the records that they touch.
 
-A commit may name a base version, which is the version that its author was looking at. A change conflicts if
-someone else has changed its record since then. The rules for changes made from traces, which docs/capture.md
-lists as promises, are also enforced here.
+A change that the server has merged key by key has a basis, and conflicts only if its own values have changed since.
+Any other change conflicts if its record has changed at all since the commit's base version, if there is one.
+The rules for changes made from traces, which docs/capture.md lists as promises, are also enforced here.
 """
 
 from collections.abc import Callable
@@ -10,13 +10,13 @@ from collections.abc import Callable
 from evalog.projections.datasets.folding import content as contents
 from evalog.projections.datasets.folding.content import Content, content_of
 from evalog.projections.datasets.folding.draft import Draft
+from evalog.projections.datasets.folding.guard import contested, narrowed
 from evalog.projections.datasets.revisions import RecordIndex, live
-from evalog.projections.datasets.rows import Revision, TraceCopy
+from evalog.projections.datasets.rows import Revision, SheetRow, TraceCopy, pack_cells, unpack_ledger
 from evalog.schemas.errors import ConflictError, NotFoundError
-from evalog.schemas.events.datasets import RecordChange
+from evalog.schemas.events.datasets import REMOVALS, Basis, Reason, RecordChange
 
 _CONFLICTS_NAMED = 20
-_REMOVALS = ("delete", "discard")
 
 
 def stale_records(stale: list[tuple[int, Revision]], base_version: int) -> ConflictError:
@@ -43,8 +43,14 @@ class Editor:
     """
 
     def __init__(
-        self, draft: Draft, base_version: int | None = None, rule_id: str = "", room: float = 0
+        self,
+        draft: Draft,
+        base_version: int | None = None,
+        rule_id: str = "",
+        room: float = 0,
+        keeps_notes: bool = True,
     ) -> None:
+        self._keeps_notes = keeps_notes
         self._draft = draft
         self._base_version = base_version
         self._rule_id = rule_id
@@ -66,18 +72,26 @@ class Editor:
         """
         self._index = index
         changed_seqs = [row.seq for row in index.by_id.values() if self._changed_since_base(row)]
+        if changed_seqs and all(change.basis or change.operation == "keep" for change in changes):
+            changed_seqs = []
         base = RecordIndex(at_base(changed_seqs).values() if changed_seqs else ())
         stale = []
         for change in changes:
             old = index.find(change)
             if change.operation == "capture":
                 self._capture(old, change)
+            elif change.basis:
+                self._edit_merged(old, change, change.basis)
+            elif change.operation == "keep":
+                pass
             elif changed_seqs and (moved := self._moved_since_base(old, base.find(change))):
                 # This is a conflict only if the change would alter both the current record and the one that its
                 # author saw. If it only repeats what the author saw, it is skipped.
                 if _would_change(moved, change):
                     if _would_change(base.by_id.get(moved.record_id), change):
                         stale.append((self._draft.position, moved))
+                    elif self._keeps_notes:
+                        self._draft.note(moved.record_id, {"outdated": []})
                     else:
                         self._draft.row.skipped += 1
             else:
@@ -102,6 +116,56 @@ class Editor:
         current = now or (then and self._index.by_id[then.record_id])
         return current if current and self._changed_since_base(current) else None
 
+    def _edit_merged(self, old: Revision | None, change: RecordChange, basis: Basis) -> None:
+        notes = {note.reason: note.paths for note in basis.notes}
+        if change.operation != "keep":
+            if self._hash_before_commit(old) == basis.record_hash:
+                self._edit(old, change)
+            else:
+                notes = self._edit_overtaken(old, change, basis) | notes
+        if (notes or basis.sheet) and (record := old or self._index.find(change)):
+            self._draft.note(record.record_id, notes)
+            if basis.displaces:
+                self._draft.note(basis.displaces, {"displaced": []})
+            if basis.sheet:
+                self._keep_sheet_row(basis, record.record_id)
+
+    def _hash_before_commit(self, revision: Revision | None) -> bytes:
+        if revision is None:
+            return b""
+        is_own = revision.log_offset == self._draft.row.log_offset
+        return unpack_ledger(revision.ledger).previous_hash if is_own else revision.content_hash
+
+    def _edit_overtaken(
+        self, old: Revision | None, change: RecordChange, basis: Basis
+    ) -> dict[Reason, list[str]]:
+        """Applies what it can of a change whose record another commit changed after the merge. Returns its notes."""
+        is_removal = change.operation in REMOVALS
+        if old is None or (is_removal and not (basis.whole and live(old))):
+            self._edit(old, change)
+            return {}
+        if basis.whole or not live(old):
+            return {"conflict": []}
+        before = content_of(old)
+        if paths := contested(before.ledger, change, basis.expected):
+            return {"conflict": paths}
+        own = narrowed(change, basis.expected)
+        self._edit(old, own)
+        return {} if _changed(before, own).hash == _changed(before, change).hash else {"outdated": []}
+
+    def _keep_sheet_row(self, basis: Basis, record_id: str) -> None:
+        self._draft.sheet_rows.append(
+            SheetRow(
+                dataset_id=self._draft.row.dataset_id,
+                sheet=basis.sheet,
+                row_key=basis.row_key,
+                log_offset=self._draft.row.log_offset,
+                position=self._draft.position,
+                record_id=record_id,
+                cells=pack_cells(basis.cells),
+            )
+        )
+
     def _require_distinct_inputs(self) -> None:
         for inputs_hash, contenders in self._index.contenders.items():
             for contender in contenders.values():
@@ -120,6 +184,8 @@ class Editor:
         elif change.operation == "edit" or (change.operation == "delete" and old is None):
             what = "has been deleted" if old else "does not exist"
             raise NotFoundError(f"record {change.record_id} {what}", index=self._draft.position)
+        elif self._keeps_notes:
+            self._draft.note(change.record_id, {"absent": []})
 
     def _capture(self, old: Revision | None, change: RecordChange) -> None:
         """Adds a record from a trace, or adds the trace's expectations to the record that has the same inputs.
@@ -183,11 +249,11 @@ class Editor:
 
 
 def _changed(before: Content, change: RecordChange) -> Content:
-    return contents.removed(before) if change.operation in _REMOVALS else contents.edited(before, change)
+    return contents.removed(before) if change.operation in REMOVALS else contents.edited(before, change)
 
 
 def _would_change(revision: Revision | None, change: RecordChange) -> bool:
     if live(revision) is None:
-        return change.operation not in _REMOVALS
+        return change.operation not in REMOVALS
     before = content_of(revision)
     return _changed(before, change).hash != before.hash

@@ -106,7 +106,7 @@ class DatasetFold:
             attempt.run(commit, read_part)
         except (ConflictError, NotFoundError) as error:
             row.error = dumps({"code": error.code, "message": str(error), "details": error.details})
-        if (attempt.wrote_revisions and not row.made_version) or (attempt.wrote_copies and row.error):
+        if (attempt.wrote_revisions and not row.made_version) or (attempt.wrote_other_rows and row.error):
             state.abandoned.append(offset)
             self._forget([dataset])
         if row.changed:
@@ -148,8 +148,8 @@ class DatasetFold:
             dataset.record_keys.add(draft.revisions)
             dataset.recent.update({row.seq: row for row in draft.revisions})
         self._remembered += size
-        self._rows.add(draft.revisions, size, draft.copies)
-        draft.revisions, draft.copies = [], []
+        self._rows.add(draft.revisions, size, draft.copies, draft.sheet_rows)
+        draft.revisions, draft.copies, draft.sheet_rows = [], [], []
 
     def _forget(self, datasets: Iterable[_CachedDataset]) -> None:
         self._rows.send()
@@ -240,7 +240,7 @@ class _CommitAttempt:
         self._row = draft.row
         self._state = state
         self._draft = draft
-        self.wrote_revisions = self.wrote_copies = False
+        self.wrote_revisions = self.wrote_other_rows = False
 
     def run(self, commit: Commit, read_part: ReadPart) -> None:
         if commit.expected_version not in (None, self._row.version):
@@ -291,7 +291,13 @@ class _CommitAttempt:
         )
         self._row.rule = rule.name if rule else ""
         room = tally.room(rule.max_per_day, rule.max_total) if rule else 0
-        editor = Editor(self._draft, commit.base_version, rule_id=rule.rule_id if rule else "", room=room)
+        editor = Editor(
+            self._draft,
+            commit.base_version,
+            rule_id=rule.rule_id if rule else "",
+            room=room,
+            keeps_notes=commit.keeps_notes,
+        )
         chunks: Iterator[list[RecordChange]] = chain(map(read_part, commit.parts), [commit.changes])
         for changes in chunks:
             self._hand_over()
@@ -335,7 +341,7 @@ class _CommitAttempt:
         if revisions := self._draft.revisions:
             self.wrote_revisions = True
             self._state.largest = max(self._state.largest, max([row.size for row in revisions]))
-        self.wrote_copies |= bool(self._draft.copies)
+        self.wrote_other_rows |= bool(self._draft.copies or self._draft.sheet_rows)
         self._fold.keep(self._draft)
 
     def _finish(self) -> None:
@@ -344,6 +350,6 @@ class _CommitAttempt:
             self._state.next_seq = self._draft.next_seq
         elif self._draft.revisions:
             # The revisions cancel each other out, so they are dropped. A commit with no revisions does go on to
-            # the hand-over, because it may bring newer copies of traces.
+            # the hand-over, because it may bring newer copies of traces, or rows of a sheet.
             return
         self._hand_over()

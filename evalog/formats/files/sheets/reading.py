@@ -44,6 +44,7 @@ class SheetSource(RowSource):
         self._check_header(self.columns)
         self.origin = next((heading.origin for heading in headings.values() if heading.origin), None)
         self.exported = any(heading != Heading(heading.name) for heading in headings.values())
+        self.typed = frozenset(heading.name for heading in headings.values() if heading.typed)
         self.hand_typed = not self.exported
 
     def _check_header(self, names: list[str]) -> None:

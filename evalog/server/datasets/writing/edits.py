@@ -13,21 +13,22 @@ from msgspec import UNSET
 from evalog.formats.traces.to_records.mapping import check_mapping
 from evalog.projections.datasets.folding.draft import Draft
 from evalog.projections.datasets.folding.editing import Editor
-from evalog.projections.datasets.revisions import Revisions
-from evalog.schemas.api.datasets import Edit
+from evalog.schemas.api.datasets import CommitRequest, Edit, PartsUpload
 from evalog.schemas.encoding.changes import remove_keys, to_change
 from evalog.schemas.errors import InvalidInputError, NotFoundError
-from evalog.schemas.events.datasets import Lineage, Operation, RecordChange
+from evalog.schemas.events.datasets import Basis, Lineage, Operation, RecordChange
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_ms
-from evalog.schemas.records import LINEAGE_FIELDS, check_record, in_record
+from evalog.schemas.records import CONTENT_FIELDS, LINEAGE_FIELDS, RecordInput, check_record, in_record
 from evalog.schemas.traces import RecordMapping, Trace, parse_trace_id
 from evalog.schemas.values import loads
+from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
 from evalog.server.datasets.catalog import visibility_of
 from evalog.server.datasets.dataset_log import DatasetLog
 from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.writing.json_schemas import check_against
+from evalog.server.datasets.writing.merging import merge_changes
 from evalog.server.datasets.writing.trace_matching import TraceMatcher
 from evalog.server.datasets.writing.trace_records import TraceRecord, TraceRecords
 from evalog.streams.catalog.folding import Catalog
@@ -39,6 +40,7 @@ from evalog.streams.traces.assembly import load_traces, trace_batches
 _OPERATIONS: dict[str, tuple[Operation, bool]] = {
     "merge": ("upsert", False),
     "copy": ("upsert", False),
+    "cells": ("upsert", False),
     "put": ("upsert", True),
     "patch": ("edit", False),
     "update": ("edit", True),
@@ -56,6 +58,7 @@ class EditChecker:
     _processors: Processors
     _dataset_log: DatasetLog
     _rights: Rights
+    _caller: Caller
 
     def prepare_changes(
         self, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
@@ -70,7 +73,7 @@ class EditChecker:
                 with _naming_record(first_index + at):
                     trace_ids[at] = _source_trace_id(edit)
         if not trace_ids:
-            yield _from_records(edits, first_index)
+            yield self._from_records(dataset, edits, first_index)
             return
         tables, visibility = (
             self._processors.readable(TRACES),
@@ -86,7 +89,7 @@ class EditChecker:
             matcher.look_up(list(made.values()))
             changes: list[RecordChange] = []
             for at, each in made.items():
-                changes += _from_records(edits[done:at], first_index + done)
+                changes += self._from_records(dataset, edits[done:at], first_index + done)
                 # The fold leaves out and counts a trace that clashes.
                 with _naming_record(first_index + at):
                     matcher.match(each)
@@ -94,7 +97,19 @@ class EditChecker:
                 done = at + 1
             yield changes
         if done < len(edits):
-            yield _from_records(edits[done:], first_index + done)
+            yield self._from_records(dataset, edits[done:], first_index + done)
+
+    def _from_records(
+        self, dataset: OpenDataset, edits: Sequence[Edit], first_index: int
+    ) -> list[RecordChange]:
+        changes: list[RecordChange] = []
+        try:
+            for edit in edits:
+                changes.append(_from_record(edit))
+        except InvalidInputError as error:
+            raise in_record(first_index + len(changes), error) from None
+        merge_changes(self._dataset_log, dataset, self._caller.actor.name, edits, changes, first_index)
+        return changes
 
     def _from_trace(
         self, dataset: OpenDataset, edit: Edit, trace_id: str, traces: dict[str, Trace]
@@ -117,14 +132,20 @@ def _naming_record(index: int) -> Iterator[None]:
         raise in_record(index, error) from None
 
 
-def _from_records(edits: Sequence[Edit], first_index: int) -> list[RecordChange]:
-    changes: list[RecordChange] = []
-    try:
-        for edit in edits:
-            changes.append(_from_record(edit))
-    except InvalidInputError as error:
-        raise in_record(first_index + len(changes), error) from None
-    return changes
+def edits_of(request: CommitRequest | PartsUpload) -> list[Edit]:
+    """The request's edits, each with the request's base version and answer to a conflict unless it has its own."""
+    if request.base_version is None and not request.on_conflict:
+        return request.edits
+    return [
+        msgspec.structs.replace(
+            edit,
+            base_version=request.base_version
+            if edit.base_version is None and not edit.seen
+            else edit.base_version,
+            on_conflict=edit.on_conflict or request.on_conflict or None,
+        )
+        for edit in request.edits
+    ]
 
 
 def _from_record(edit: Edit) -> RecordChange:
@@ -133,11 +154,26 @@ def _from_record(edit: Edit) -> RecordChange:
         raise InvalidInputError(f"{edit.op} needs a dataset_record_id", field="dataset_record_id")
     check_record(edit, partial=operation != "upsert")
     change = to_change(edit, operation, replace=replace)
-    if edit.remove:
+    if edit.seen or edit.sheet:
+        _check_base(edit)
+    if edit.op == "cells":
+        if unknown := [path for path in edit.remove or () if path.partition(".")[0] not in CONTENT_FIELDS]:
+            raise InvalidInputError(f"cannot remove {unknown[0]!r}: name a field, or a key as FIELD.KEY")
+    elif edit.remove:
         remove_keys(change, edit.remove)
     if edit.op == "copy":
         change.lineage = _claimed_lineage(edit)
     return change
+
+
+def _check_base(edit: Edit) -> None:
+    if edit.seen and (edit.base_version is not None or edit.dataset_record_id is None):
+        raise InvalidInputError("seen needs a dataset_record_id, and no base_version", field="seen")
+    if edit.sheet and (edit.op != "cells" or edit.base_version is None):
+        raise InvalidInputError("sheet needs the op cells and a base_version", field="sheet")
+    if edit.seen:
+        # What was seen is held to the same limits of size and depth as a record.
+        to_change(RecordInput(**msgspec.structs.asdict(edit.seen)), "keep")
 
 
 def _claimed_lineage(edit: Edit) -> Lineage:
@@ -168,34 +204,33 @@ def _source_trace_id(edit: Edit) -> str:
 
 
 def check_results(
-    log: DatasetLog,
-    dataset: OpenDataset,
-    changes: list[RecordChange],
-    first_index: int,
-    base_version: int | None,
-) -> bool:
+    log: DatasetLog, dataset: OpenDataset, changes: list[RecordChange], first_index: int
+) -> None:
     """Tries the changes on the head, and checks each resulting record against the dataset's JSON Schemas.
 
-    Returns True if a record passed only together with values that it had already. The commit must then be refused
-    if another commit changes that record first.
+    A record may pass only together with expectations that it had already. Its change is then made to conflict with
+    any commit that changes the record first.
     """
     state = dataset.head.read_state()
     if not (state.inputs_schema or state.expectations_schema):
-        return False
-    revisions = Revisions.at_head(dataset.tables, dataset.head)
+        return
     draft = Draft(
         msgspec.structs.replace(dataset.head, log_offset=dataset.head.log_offset + 1, commit_id=""),
         state.next_seq,
     )
     draft.position = first_index
     index = log.matching(dataset.head, changes)
-    Editor(draft, base_version).apply(changes, index, lambda seqs: revisions.newest(seqs, base_version))
-    relied = False
+    found = {record_id: revision.content_hash for record_id, revision in index.by_id.items()}
+    Editor(draft).apply(changes, index, lambda _: {})
     for revision in {each.seq: each for each in draft.revisions}.values():
         if revision.content_hash:
             try:
                 check_against(state, loads(revision.inputs), loads(revision.expectations))
             except InvalidInputError as error:
                 raise in_record(revision.position, error) from None
-            relied |= revision.expectations != (changes[revision.position - first_index].expectations or "{}")
-    return relied and bool(state.expectations_schema)
+            change = changes[revision.position - first_index]
+            if state.expectations_schema and (
+                change.basis or revision.expectations != (change.expectations or "{}")
+            ):
+                change.basis = change.basis or Basis(record_hash=found.get(revision.record_id, b""))
+                change.basis.whole = True

@@ -13,7 +13,7 @@ from evalog.projections.datasets.revisions import Revisions, live
 from evalog.projections.datasets.rows import CommitRow, DatasetState
 from evalog.projections.erasure.missing_text import erased_records
 from evalog.schemas.api import datasets as api
-from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
+from evalog.schemas.errors import ConflictError, EvalogError, InvalidInputError, NotFoundError
 from evalog.schemas.events.base import MessageRef
 from evalog.schemas.events.datasets import Commit, LabelMoved, RecordsEdited, SchemaSet, VersionRestored
 from evalog.schemas.names import check_label, check_text, now_ms
@@ -23,7 +23,8 @@ from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.datasets.dataset_log import DatasetLog, accepted, split_changes
 from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.writing.edits import EditChecker, check_results
+from evalog.server.datasets.writing.edits import EditChecker, check_results, edits_of
+from evalog.server.datasets.writing.explaining import explained_conflict, explained_notes
 from evalog.server.datasets.writing.json_schemas import SchemaViolation, check_against, schema_text
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
@@ -36,7 +37,8 @@ def _request_hash(request: api.CommitOptions) -> str:
     """This is stored with the commit. Changing it would turn a retry across an upgrade into a conflict."""
     if isinstance(request, api.CommitRequest):
         # Parts that are uploaded again get new offsets, but the request is still the same one.
-        request = replace(request, parts=[MessageRef(0, part.sha256) for part in request.parts])
+        parts = [] if request.parts_digest else [MessageRef(0, part.sha256) for part in request.parts]
+        request = replace(request, parts=parts)
     return sha256(type(request).__name__.encode() + msgspec.json.encode(request)).hexdigest()
 
 
@@ -77,8 +79,8 @@ class DatasetWrites(Service):
     def upload(self, dataset_id: str, upload: api.PartsUpload) -> list[MessageRef]:
         dataset = self._datasets.open_live(dataset_id, "write")
         schema_revision, index, parts = dataset.head.read_state().schema_revision, upload.first_index, []
-        for changes in self._edits.prepare_changes(dataset, upload.edits, index):
-            check_results(self._dataset_log, dataset, changes, index, None)
+        for changes in self._edits.prepare_changes(dataset, edits_of(upload), index):
+            check_results(self._dataset_log, dataset, changes, index)
             index += len(changes)
             parts += self._dataset_log.append_parts(
                 dataset.entry.dataset_id, schema_revision, split_changes(changes)
@@ -88,12 +90,12 @@ class DatasetWrites(Service):
     def edit(self, caller: Caller, dataset_id: str, request: api.CommitRequest) -> api.CommitReply:
         def build(dataset: OpenDataset, header: dict[str, Any]) -> Commit:
             self._dataset_log.check_parts(dataset.entry.dataset_id, header["schema_revision"], request.parts)
-            commit = RecordsEdited(**header, base_version=request.base_version, parts=list(request.parts))
+            commit = RecordsEdited(
+                **header, base_version=request.base_version, keeps_notes=True, parts=list(request.parts)
+            )
             index = request.first_index
-            for changes in self._edits.prepare_changes(dataset, request.edits, index):
-                relied = check_results(self._dataset_log, dataset, changes, index, request.base_version)
-                if relied and commit.base_version is None:
-                    commit.base_version = dataset.head.version
+            for changes in self._edits.prepare_changes(dataset, edits_of(request), index):
+                check_results(self._dataset_log, dataset, changes, index)
                 index += len(changes)
                 self._dataset_log.extend(commit, changes)
             return commit
@@ -134,7 +136,7 @@ class DatasetWrites(Service):
     def outcome(self, dataset_id: str, commit_id: str) -> api.CommitReply:
         dataset = self._datasets.open(dataset_id)
         if row := dataset.commits.with_id(commit_id):
-            return _reply(dataset, accepted(row))
+            return _reply(dataset, row)
         raise NotFoundError(f"the commit {commit_id!r} is not visible", pending=True)
 
     def commit(
@@ -159,19 +161,32 @@ class DatasetWrites(Service):
         except EvalogError:
             # A retry gets the first outcome, even if the request would no longer pass its checks.
             if request.commit_id and (first := dataset.commits.with_id(request.commit_id)):
-                return _reply(dataset, accepted(first, request_hash))
+                return _reply(dataset, first, request_hash)
             raise
         row = self._dataset_log.outcome(commit, self._dataset_log.append(commit), VISIBLE_SECONDS)
-        return (
-            _reply(dataset, accepted(row, request_hash)) if row else api.CommitReply(commit.commit_id, None)
-        )
+        return _reply(dataset, row, request_hash) if row else api.CommitReply(commit.commit_id, None)
 
 
-def _reply(dataset: OpenDataset, row: CommitRow) -> api.CommitReply:
+def _before(dataset: OpenDataset, row: CommitRow) -> Revisions:
+    """The revisions that a commit met."""
+    abandoned = row.read_state().abandoned
+    return Revisions(dataset.tables, row.dataset_id, abandoned=abandoned, offset=row.log_offset)
+
+
+def _reply(dataset: OpenDataset, row: CommitRow, request_hash: str | None = None) -> api.CommitReply:
+    """Raises the error of a commit that was rejected."""
+    try:
+        accepted(row, request_hash)
+    except ConflictError as error:
+        raise explained_conflict(_before(dataset, row), error) from None
     version = dataset._replace(head=row).version(row.version)
-    return api.CommitReply(
-        row.commit_id,
-        version
-        if row.made_version
-        else replace(version, added=0, updated=0, removed=0, skipped=row.skipped, clashed=row.clashed),
-    )
+    if not row.made_version:
+        version = replace(version, added=0, updated=0, removed=0, skipped=row.skipped, clashed=row.clashed)
+    if row.notes:
+        notes = row.read_notes()
+        version = replace(
+            version,
+            notes=explained_notes(_before(dataset, row), notes),
+            more_notes=sum(notes.counts.values()) - len(notes.first),
+        )
+    return api.CommitReply(row.commit_id, version)

@@ -25,6 +25,7 @@ from evalog.schemas.events.datasets import RecordChange
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.names import to_ms
+from evalog.schemas.notes import describe_notes
 from evalog.schemas.records import in_record, shape_error
 from evalog.schemas.splits import SESSION_TAG
 from evalog.schemas.values import JsonObject, check_value, dumps, loads, may_be_too_deep
@@ -136,7 +137,10 @@ class RecordWriter(Service):
         # MLflow skips an id that no record has, or could have.
         wanted = [each for each in data.dataset_record_ids if 0 < len(each) <= MAX_NAME_LENGTH]
         edits = [Edit(op="discard", dataset_record_id=each) for each in wanted]
-        return {"deleted_count": self._commit(claiming(caller), dataset, edits).removed}
+        version = self._commit(claiming(caller), dataset, edits)
+        # MLflow's client ignores a key that it does not know.
+        notes = describe_notes(version)
+        return {"deleted_count": version.removed} | ({"not_applied": notes} if notes else {})
 
     def _edits(self, dataset: OpenDataset, rows: list[Any]) -> Iterator[Edit]:
         """A record's trace is read too, since its user attributes and other spans tell which words are names.
