@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 USER_TAG = "mlflow.user"
 # If an MLflow source has details that evalog's source cannot hold, the whole of it is kept in this tag.
 SOURCE_TAG = "mlflow.source"
+# MLflow shows outputs that were never given as {}, and those given as None as None. To evalog both are no outputs,
+# so this tag marks the second kind.
+NONE_OUTPUTS_TAG = "mlflow.outputs"
 
 # The source types that evalog shares with MLflow, each with evalog's name and keys. The first key is required.
 _KINDS = {
@@ -88,5 +91,7 @@ def from_mlflow_record(row: Any, redactor: "Redactor | None") -> JsonObject:
             whole["source_data"] = redactor.value(whole["source_data"]) | trace_id
     if whole:
         record["tags"] = {**(record.get("tags") or {}), SOURCE_TAG: whole}
+    if record.get("outputs", {}) is None:
+        record["tags"] = {**(record.get("tags") or {}), NONE_OUTPUTS_TAG: "None"}
     record["source"] = source
     return record

@@ -50,6 +50,8 @@ def random_calls(mlflow, datasets, refusal, name, seed):
     def record():
         made = {"inputs": {"q": chance.choice(values)}, "source": chance.choice(sources)}
         optional = {"expectations": some("xyz"), "tags": some("st"), "outputs": some("uv"), "unknown": 1}
+        if chance.random() < 0.3:
+            optional["outputs"] = None
         if made["source"]["source_type"] == "TRACE":
             made["inputs"], optional = {"q": "traced"}, {}
         return made | {key: value for key, value in optional.items() if chance.random() < 0.6}

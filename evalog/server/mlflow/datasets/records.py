@@ -11,6 +11,7 @@ from typing import Any, cast
 import msgspec
 
 from evalog.formats.mlflow_records import (
+    NONE_OUTPUTS_TAG,
     SOURCE_TAG,
     USER_TAG,
     from_mlflow_record,
@@ -202,11 +203,13 @@ def _shown(record: _StoredRecord, dataset_id: str) -> JsonObject:
         del record.tags[SOURCE_TAG]
     else:
         source = to_mlflow_source(record.source)
+    if given_as_none := record.tags.get(NONE_OUTPUTS_TAG) == "None":
+        del record.tags[NONE_OUTPUTS_TAG]
     return {
         "dataset_record_id": record.dataset_record_id,
         "dataset_id": dataset_id,
         "inputs": record.inputs,
-        "outputs": _EMPTY if record.outputs == _NO_OUTPUTS else record.outputs,
+        "outputs": _EMPTY if record.outputs == _NO_OUTPUTS and not given_as_none else record.outputs,
         "expectations": record.expectations,
         "tags": record.tags,
         "source": source,
