@@ -86,10 +86,11 @@ def test_a_bad_filter_is_refused_with_its_position(ds, text, cause):
         ds.records(text)
 
 
-def test_null_expectations_are_no_ground_truth(ds):
-    cases = [{}, {"a": None, "b": None}, {"a": None, "b": False}]
+def test_null_and_blank_expectations_are_no_ground_truth(ds):
+    lacking = [{}, {"a": None, "b": None}, {"a": "", "b": " \n"}, {"a": [], "b": {}}]
+    cases = [*lacking, {"a": None, "b": False}, {"a": 0}, {"a": "n"}, {"a": "null"}, {"a": "\\n"}]
     ds.merge_records({"inputs": {"q": number}, "expectations": case} for number, case in enumerate(cases))
-    assert [record.expectations for record in ds.records("has_ground_truth = false")] == cases[:2]
+    assert [record.expectations for record in ds.records("has_ground_truth = false")] == lacking
 
 
 def test_search_and_sort(ds):

@@ -22,9 +22,11 @@ from evalog.schemas.records import CONTENT_FIELDS
 
 RECORD_FIELDS = {
     **{name: FilterField(name, "json") for name in (*CONTENT_FIELDS, "source")},
-    # A null expectation says that the ground truth is still to come.
+    # An expectation that is null, blank or empty says that the ground truth is still to come.
     "has_ground_truth": FilterField(
-        "arrayExists(pair -> pair.2 != 'null', JSONExtractKeysAndValuesRaw(expectations))", "bool"
+        r"""arrayExists(pair -> NOT match(pair.2, '^(null|\\[\\]|\\{\\}|"( |\\\\[nrt])*")$'), """
+        "JSONExtractKeysAndValuesRaw(expectations))",
+        "bool",
     ),
     "dataset_record_id": FilterField("record_id", "text"),
     "create_time": FilterField("toUnixTimestamp64Milli(create_time)", "time"),
