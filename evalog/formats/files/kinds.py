@@ -1,5 +1,6 @@
 """The supported file formats, and choosing the one that a file has."""
 
+import re
 from pathlib import Path
 
 from evalog.dependencies import require_libraries
@@ -7,7 +8,15 @@ from evalog.schemas.errors import InvalidInputError
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
 _OTHER_NAMES = {"ndjson": "jsonl", "tab": "tsv", "pq": "parquet"}
+_COMPRESSED = re.compile(r"\.(?:gz|gzip|bz2|xz|zst|zip)\Z", re.IGNORECASE)
 _LIBRARIES = {"parquet": ("pyarrow",), "xlsx": ("openpyxl", "xlsxwriter")}
+
+
+def format_to_read(path: Path, format: str | None) -> str:
+    """As `choose_format`, but looks past the extension of a compressed file."""
+    if format:
+        return choose_format(path, _COMPRESSED.sub("", format))
+    return choose_format(path.with_name(_COMPRESSED.sub("", path.name) or path.name), None)
 
 
 def choose_format(path: Path | None, format: str | None) -> str:
@@ -20,4 +29,4 @@ def choose_format(path: Path | None, format: str | None) -> str:
     known = ", ".join(FORMATS)
     if format or not path:
         raise InvalidInputError(f"{format!r} is not a file format; use one of {known}")
-    raise InvalidInputError(f"{path.name}: the extension names no known format; give the format: {known}")
+    raise InvalidInputError(f"{path.name}: the extension names no known format; use one of {known}")

@@ -1,15 +1,16 @@
 """Parquet files, a batch at a time. Importing this module loads pyarrow."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evalog.formats.files.source import DataFile, Rows, RowSource
-from evalog.formats.files.tables import BATCH_ROWS, batch_rows, check_names
+from evalog.formats.files.parquet_batches import bounded_batches
+from evalog.formats.files.source import DataFile, Rows, RowSource, first_values
+from evalog.formats.files.tables import batch_rows, check_names
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.limits import MIB
 from evalog.schemas.records import CONTENT_FIELDS, Record
@@ -30,14 +31,12 @@ _SCHEMA = pa.schema(
 
 
 class _ParquetFile(DataFile):
+    row_word = "row"
     fraction = 0.0
 
     @property
     def progress(self) -> float:
         return self.fraction
-
-    def name_line(self, line: int) -> str:
-        return f"row {line}"
 
 
 class ParquetSource(RowSource):
@@ -51,6 +50,12 @@ class ParquetSource(RowSource):
                 name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")
             ]
             check_names(self.columns)
+            schema = parquet.schema_arrow
+        # Only nested columns can hold an object or a conversation, and the others might not be readable.
+        self.unused = frozenset(field.name for field in schema if not _is_structured(field.type))
+        with closing(self.rows()) as rows:
+            self.examples = first_values(row for _, row in rows) if self.unused < set(schema.names) else {}
+        self.unused = frozenset()
 
     def rows(self) -> Rows:
         with self._open() as parquet:
@@ -58,7 +63,7 @@ class ParquetSource(RowSource):
             unused = [
                 name for name in parquet.schema_arrow.names if name not in self.columns or name in self.unused
             ]
-            for batch in parquet.iter_batches(_batch_size(parquet.metadata), use_threads=False):
+            for batch in bounded_batches(self.file.path, parquet):
                 self.file.fraction = done / total
                 yield from enumerate(batch_rows(batch.drop_columns(unused), done + 1), done + 1)
                 done += batch.num_rows
@@ -78,11 +83,8 @@ class ParquetSource(RowSource):
             raise self.file.error(f"the file is not readable Parquet: {error}") from None
 
 
-def _batch_size(metadata: Any) -> int:
-    """How many rows to read at a time: fewer if they are large."""
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    row_bytes = max((group.total_byte_size // max(group.num_rows, 1) for group in groups), default=0)
-    return min(BATCH_ROWS, _GROUP_BYTES // (row_bytes + 1) + 1)
+def _is_structured(kind: Any) -> bool:
+    return bool(pa.types.is_nested(kind)) or isinstance(kind, pa.JsonType)
 
 
 def write_parquet(stream: BinaryIO, records: Iterable[Record]) -> None:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from evalog.formats.files.columns.mapping import IGNORED, ColumnChoice, ColumnMapper
+from evalog.formats.files.columns.mapping import ColumnMapper
 from evalog.formats.files.columns.names import KEY_ORDER, RECORD_ID
+from evalog.formats.files.columns.targets import IGNORED, ColumnChoice
+from evalog.formats.files.compression import is_gzip
 from evalog.formats.files.json_files import JsonSource
-from evalog.formats.files.kinds import choose_format
+from evalog.formats.files.kinds import format_to_read
 from evalog.formats.files.sheets.delimited import DELIMITERS, DelimitedGrid
 from evalog.formats.files.sheets.reading import SheetSource
 from evalog.formats.files.sheets.workbook import WorkbookGrid
@@ -32,9 +34,13 @@ def _open(path: Path, format: str | None) -> RowSource:
         # Readers look at the top of a file before they read it, which a pipe does not allow.
         if not path.is_file():
             raise InvalidInputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-        format = choose_format(path, format)
+        format = format_to_read(path, format)
         if format in DELIMITERS:
             return SheetSource(DelimitedGrid(path, format))
+        if format in ("xlsx", "parquet") and is_gzip(path):
+            raise InvalidInputError(
+                f"{path.name}: {format} files cannot be read inside gzip; decompress it first"
+            )
         if format == "xlsx":
             return SheetSource(WorkbookGrid(path))
         if format == "parquet":
@@ -70,6 +76,11 @@ class RecordFile:
         """The share of the file read so far, from 0 to 1."""
         return 1.0 if self._finished else min(self._source.file.progress, 1.0) if self._lines else 0.0
 
+    @property
+    def remarks(self) -> list[str]:
+        """What was assumed or left out in reading the file, in sentences for the user."""
+        return [*self._source.remarks, *(self._mapper.remarks if self._mapper else ())]
+
     def locate(self, index: int, field: str | None = None) -> str:
         """Where the record yielded at `index`, from 0, is in the file. `field` is a path like `inputs.x`."""
         return self._source.file.place(self._lines[index], self._column_for(field))
@@ -92,7 +103,7 @@ class RecordFile:
     def _records(self) -> Rows:
         rows = self._source.rows()
         if self._mapper is None:
-            return ((line, _without_lineage(row)) for line, row in rows)
+            return ((line, _as_record(row)) for line, row in rows)
         build = self._mapper.build
         records = ((line, build(line, row)) for line, row in rows)
         return self._as_whole_records(records) if self._source.exported else records
@@ -128,13 +139,18 @@ def _is_record_shaped(source: RowSource) -> bool:
         # A first row that lacks inputs is a bad record, not a sign that the file is flat.
         row = source.first_row
         has_object = any(isinstance(row.get(field), dict) for field in ("expectations", "tags", "source"))
-        return "inputs" in row or (has_object and row.keys() <= _RECORD_FIELDS)
+        has_inputs = "inputs" in row and not isinstance(row["inputs"], str)
+        return row.keys() <= _RECORD_FIELDS and (has_inputs or has_object)
     return "inputs" in source.columns and _RECORD_FIELDS.issuperset(source.columns)
 
 
-def _without_lineage(row: JsonObject) -> JsonObject:
+def _as_record(row: JsonObject) -> JsonObject:
     for field in LINEAGE_FIELDS:
         row.pop(field, None)
+    if "metadata" in row and isinstance(tags := row.get("tags") or {}, dict):
+        metadata = row.pop("metadata")
+        if metadata is not None:
+            row["tags"] = (metadata if isinstance(metadata, dict) else {"metadata": metadata}) | tags
     return row
 
 

@@ -11,7 +11,7 @@ from litestar import Response
 from litestar.di import Provide
 
 from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, read_rows
-from evalog.formats.files.columns.mapping import IGNORED
+from evalog.formats.files.columns.targets import IGNORED
 from evalog.schemas.api import datasets as api
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.events.base import MessageRef

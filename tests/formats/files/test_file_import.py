@@ -10,29 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from evalog.formats.files import ColumnChoice, RecordFile, json_files, read_rows
+from evalog.formats.files import ColumnChoice, RecordFile, json_scanner, read_rows
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 
 CLEAN = [
     {"inputs": {"question": "Où?"}, "expectations": {"expected_response": "007"}},
     {"inputs": {"question": "a, b; c"}},
 ]
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(name, content):
-        path = tmp_path / name
-        if isinstance(content, list):
-            book = openpyxl.Workbook()
-            for row in content:
-                book.active.append(row)
-            book.save(path)
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
 
 
 def refusal(path, **choice):
@@ -119,7 +103,7 @@ def test_json_array_reads_the_same_wherever_a_chunk_ends(save, monkeypatch):
     rows = [{"q": 'é😀"\\', "n": [-1.5e-7, True, None, 12345]}] * 3
     path = save("a.json", json.dumps(rows, indent=1))
     for size in range(1, 90):
-        monkeypatch.setattr(json_files, "_CHUNK", size)
+        monkeypatch.setattr(json_scanner, "_CHUNK", size)
         assert list(read_rows(path)) == list(zip([2, 11, 20], rows, strict=True))
 
 
@@ -144,8 +128,8 @@ HEADER = "Question,userId,source,Ground Truth,category,expected_tool,tags.team,d
     [
         (
             {},
-            "inputs.question inputs.userId inputs.source "
-            "expectations.ground_truth expectations.category expectations.expected_tool tags.team",
+            "inputs.question inputs.userId tags.source "
+            "expectations.ground_truth tags.category expectations.expected_tool tags.team",
         ),
         (
             {"inputs": ["question"], "tags": ["category"]},
@@ -154,8 +138,13 @@ HEADER = "Question,userId,source,Ground Truth,category,expected_tool,tags.team,d
         ),
         (
             {"expectations": ["ground_truth"]},
-            "inputs.question inputs.userId inputs.source "
-            "expectations.ground_truth inputs.category inputs.expected_tool tags.team",
+            "inputs.question inputs.userId tags.source "
+            "expectations.ground_truth tags.category tags.expected_tool tags.team",
+        ),
+        (
+            {"mapping": {"ground truth": "expected_response", "source": "inputs", "userId": "outputs.by"}},
+            "inputs.question outputs.by inputs.source "
+            "expectations.expected_response tags.category expectations.expected_tool tags.team",
         ),
     ],
 )
@@ -167,20 +156,22 @@ def test_mapping(save, choice, targets):
         if target != "ignored":
             field, key = target.split(".")
             assert row[field].pop(key) == str(cell)
-    assert row == {"inputs": {}, "expectations": {}, "tags": {}, "dataset_record_id": "8"}
+    assert {field: rest for field, rest in row.items() if rest} == {"dataset_record_id": "8"}
 
 
 def test_flat_json_keeps_types_and_its_mapping_grows(save):
-    file = RecordFile(
-        save("a.jsonl", '{"Q": 1, "outputs": "a"}\n\n{"Q": "", "label": null, "outputs": {"b": 2}}')
-    )
+    rows = '{"Q": 1, "outputs": "a"}\n' * 200 + '\n{"Q": "", "label": null, "outputs": {"b": 2}}'
+    file = RecordFile(save("a.jsonl", rows))
     assert file.mapping == {"Q": "inputs.Q", "outputs": "outputs"}
-    assert list(file) == [
+    assert list(file)[-2:] == [
         {"inputs": {"Q": 1}, "outputs": "a"},
         {"inputs": {"Q": ""}, "expectations": {"label": None}, "outputs": {"b": 2}},
     ]
     assert file.mapping["label"] == "expectations.label"
-    assert [file.locate(0), file.locate(1, "expectations.label[0]")] == ["line 1", "line 3, column 'label'"]
+    assert [file.locate(0), file.locate(200, "expectations.label[0]")] == [
+        "line 1",
+        "line 202, column 'label'",
+    ]
 
 
 def test_headers_that_differ_only_in_case_stay_apart(save):
@@ -189,9 +180,10 @@ def test_headers_that_differ_only_in_case_stay_apart(save):
 
 def test_column_named_inputs_can_be_plain_text(save):
     path = save("a.csv", "inputs,targets\nhi,ho\n")
-    assert "pass --inputs inputs" in refusal(path)
-    file = RecordFile(path, columns=ColumnChoice(inputs=["inputs"], expectations=["targets"]))
-    assert list(file) == [{"inputs": {"inputs": "hi"}, "expectations": {"targets": "ho"}}]
+    for choice in ColumnChoice(), ColumnChoice(inputs=["inputs"], expectations=["targets"]):
+        file = RecordFile(path, columns=choice)
+        assert list(file) == [{"inputs": {"inputs": "hi"}, "expectations": {"targets": "ho"}}]
+    assert "inputs must be a JSON object" in refusal(save("a.csv", 'inputs\n"{""q"": oops}"\n'))
 
 
 def test_records_that_pandas_wrote_as_csv(tmp_path):
@@ -240,7 +232,7 @@ FAULTS = [
     ("a.json", f'[{GOOD},{{"inputs":\n{{"q": oops}}}}]', "line 3: not valid JSON: Expecting value at 'oops"),
     ("a.json", f"[{GOOD}][]", "line 2: not valid JSON: there is more after the end"),
     ("a.json", '[{"q": 1e999}]', "line 1, column 'q': q is Infinity"),
-    ("a.json", '{"data": [{"q": 1}]}', "save the rows as a top-level array"),
+    ("a.json", '{"train": [{"q": 1}], "test": [{"q": 2}]}', "several keys hold rows ('train', 'test')"),
     ("a.json", "", "a.json: the file is empty"),
     ("a.csv", "", "a.csv: the file is empty"),
     ("a.csv", "q\ncafé\n".encode("cp1252"), "not UTF-8 text; save it with the UTF-8 encoding (in Excel"),

@@ -3,17 +3,20 @@
 import codecs
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TextIO
 
 from evalog.formats.files.sheets.grid import Grid, GridRow, GridRows, find_header, top_rows
-from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.limits import MAX_RECORD_BYTES
+from evalog.schemas.errors import InvalidInputError, TooLargeError
+from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
 
 DELIMITERS = {"csv": ",", "tsv": "\t"}
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?\r?\n?', re.IGNORECASE)
+_MOSTLY = 0.6
+_LONGEST_LINE = 4 * MAX_RECORD_BYTES
 _BAD_QUOTES = 'a quoted cell is not closed properly; inside quotes, write a quote as ""'
 
 
@@ -22,6 +25,27 @@ class _Dialect(NamedTuple):
     quoted: bool = True
     spaced: bool = False
     """Whether a space follows each delimiter, as in `a, b, c`."""
+
+
+class _Fit(NamedTuple):
+    """How well a dialect makes a table of the top of the file."""
+
+    parses: bool = False
+    regular: float = 0.0
+    """The share of the rows that are as wide as the header."""
+    delimiter: str = ""
+    spaced: bool = False
+    rows: Sequence[GridRow] = ()
+    """The header and the rows below it."""
+
+    @property
+    def is_table(self) -> bool:
+        return self.regular >= _MOSTLY and (self.parses or len(self.rows) > 1)
+
+    @property
+    def could_be_title(self) -> bool:
+        """Whether the header is prose with a comma, above a blank line."""
+        return self.delimiter == "," and len(self.rows) > 1 and self.rows[1][0] > self.rows[0][0] + 1
 
 
 class DelimitedGrid(Grid):
@@ -41,7 +65,10 @@ class DelimitedGrid(Grid):
         # csv.Sniffer is confused by titles and by prose, so each dialect is tried. In a tie, the first one wins.
         delimiters = dict.fromkeys(DELIMITERS[format] + ",;\t|")
         dialects = [self._with_spacing(_Dialect(delimiter)) for delimiter in delimiters]
-        self._dialect = max([*dialects, _Dialect("\t", quoted=False)], key=self._fit)
+        fits = {dialect: self._fit(dialect) for dialect in [*dialects, _Dialect("\t", quoted=False)]}
+        tables = [fit for dialect, fit in fits.items() if fit.is_table and dialect.quoted]
+        real = [dialect for dialect in fits if not any(_only_seems(fits[dialect], other) for other in tables)]
+        self._dialect = max(real or fits, key=lambda dialect: (fits[dialect].parses, fits[dialect].regular))
 
     def cells(self) -> GridRows:
         return self._read(self._dialect)
@@ -49,7 +76,7 @@ class DelimitedGrid(Grid):
     def _read(self, dialect: _Dialect) -> GridRows:
         with self.open_text(newline="") as text:
             reader = csv.reader(
-                text,
+                self._short_lines(text) if self.is_gzip else text,
                 delimiter=dialect.delimiter,
                 quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
                 skipinitialspace=dialect.spaced,
@@ -67,6 +94,15 @@ class DelimitedGrid(Grid):
                 raise self.error(
                     f"a cell is too long, or {_BAD_QUOTES}" if too_long else _BAD_QUOTES, line
                 ) from None
+
+    def _short_lines(self, text: TextIO) -> Iterator[str]:
+        """A small gzip file can hold a line that would not fit in memory."""
+        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE:
+                raise self.error(
+                    TooLargeError(f"the row is larger than {MAX_RECORD_BYTES // MIB} MiB"), number
+                )
+            yield line
 
     def _sample(self, dialect: _Dialect) -> tuple[list[GridRow], bool]:
         """Returns the top rows up to the first one that does not parse, and whether they all parsed."""
@@ -89,20 +125,38 @@ class DelimitedGrid(Grid):
         spaced &= all(any(cell.startswith(" ") for cell in cells) for cells in rows[:1])
         return dialect._replace(spaced=spaced)
 
-    def _fit(self, dialect: _Dialect) -> tuple[bool, float]:
-        """How well the dialect makes a table of the top of the file; more is better."""
+    def _fit(self, dialect: _Dialect) -> _Fit:
         top, parses = self._sample(dialect)
         if not top:
-            return False, 0.0
+            return _Fit()
         header = find_header(top)
         widths = [len(cells) for _, cells in top[header:]]
         regular = widths.count(widths[0]) / len(widths)
         # In a file with one column, a line that happens to contain the delimiter can look like a header below a
         # title.
-        stray = header > 0 and (len(widths) == 1 or regular < 0.6)
+        stray = header > 0 and (len(widths) == 1 or regular < _MOSTLY)
         if widths[0] == 1 or stray or not (dialect.quoted or regular == 1):
-            return False, 0.0
-        return parses, regular
+            return _Fit()
+        return _Fit(parses, regular, dialect.delimiter, dialect.spaced, top[header:])
+
+
+def _only_seems(fit: _Fit, other: _Fit) -> bool:
+    """Whether a separator only seems to make a table, because each row of another table has it as often.
+
+    The commas of `Where is it?;Soon;12,50` do, if the real header, which has none, is taken for a title.
+    """
+    if not fit.rows or fit.delimiter == other.delimiter:
+        return False
+    line, header = fit.rows[0]
+    cuts_header = other.delimiter in "".join(header)
+    if line > other.rows[0][0]:
+        return not other.could_be_title and (cuts_header or fit.regular <= other.regular)
+    is_prose = fit.delimiter == "," and all(
+        fit.spaced or right.startswith(" ") or (left[-1:].isdigit() and right[:1].isdigit())
+        for _, cells in fit.rows[1:]
+        for left, right in pairwise(cells)
+    )
+    return is_prose and other.regular >= fit.regular and (cuts_header or fit.could_be_title)
 
 
 def write_delimited(stream: BinaryIO, rows: Iterable[list[str]], format: str) -> None:

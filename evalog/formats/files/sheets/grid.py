@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from evalog.formats.files.columns.meanings import Meaning, meaning_of
 from evalog.formats.files.source import DataFile
 
 # A line number and its cells. An empty cell is "".
@@ -13,6 +14,7 @@ GridRow = tuple[int, list[Any]]
 GridRows = Generator[GridRow, None, None]
 
 _SAMPLE_ROWS = 30
+_WORDS_IN_A_NAME = 3
 _USUAL_NAME = re.compile(r"(?i:questions?|prompts?|query|queries|inputs?|text)")
 _COLUMN_NAME = re.compile(rf"[a-z_][\w.]*|{_USUAL_NAME.pattern}")
 
@@ -48,6 +50,8 @@ def find_header(top: list[GridRow]) -> int:
         and not _gap_after(top, 0)
     ):
         return 0
+    if len(top) > 1 and not _gap_after(top, 0) and _heads_prose(filled[0], filled[1]):
+        return 0
     for index in range(1, min(len(top), _SAMPLE_ROWS // 3)):
         # A question is data, not a title.
         if filled[index - 1][0].endswith("?"):
@@ -69,6 +73,16 @@ def _gap_after(top: list[GridRow], index: int) -> bool:
     line, cells = top[index]
     height = 1 + sum(str(cell).count("\n") for cell in cells)
     return index + 1 < len(top) and top[index + 1][0] > line + height
+
+
+def _heads_prose(first: list[str], second: list[str]) -> bool:
+    """Whether a lone name, such as "Customer question", is followed by text with commas and not by a header."""
+    is_name = len(first) == 1 and meaning_of(first[0]) in (Meaning.QUESTION, Meaning.TEXT)
+    return is_name and not any(map(_is_known_name, second))
+
+
+def _is_known_name(text: str) -> bool:
+    return len(text.split()) <= _WORDS_IN_A_NAME and meaning_of(text) is not Meaning.UNKNOWN
 
 
 def _is_comment(texts: list[str]) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
+from evalog.formats.files.columns.lists import read_structure
 from evalog.formats.files.columns.names import Heading
 from evalog.formats.files.sheets.cells import join_cell, read_cell
 from evalog.formats.files.sheets.grid import Grid, GridRow, find_header, is_blank, top_rows
-from evalog.formats.files.source import Rows, RowSource
+from evalog.formats.files.source import Rows, RowSource, first_values
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.values import JsonObject, dumps
 
@@ -46,6 +47,9 @@ class SheetSource(RowSource):
         self.exported = any(heading != Heading(heading.name) for heading in headings.values())
         self.typed = frozenset(heading.name for heading in headings.values() if heading.typed)
         self.hand_typed = not self.exported
+        below = (cells for line, cells in top if line > self._header_line)
+        first = first_values(dict(zip(texts, cells, strict=False)) for cells in below)
+        self.examples = {name: read_structure(cell) for name, cell in first.items() if isinstance(cell, str)}
 
     def _check_header(self, names: list[str]) -> None:
         for name, count in Counter(names).items():
