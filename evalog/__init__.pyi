@@ -67,6 +67,8 @@ from .sdk.datasets.dataset import (
     delete_dataset as delete_dataset,
     describe_datasets as describe_datasets,
     get_dataset as get_dataset,
+    import_dataset as import_dataset,
+    preview_import as preview_import,
     search_datasets as search_datasets,
     undelete_dataset as undelete_dataset,
 )

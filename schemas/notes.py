@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evalog.schemas.api.datasets import EditNote, Version
+from evalog.schemas.api.importing import ImportPreview
 
 _LISTED = 20
 
@@ -16,7 +17,7 @@ def describe_conflicts(conflicts: Sequence[EditNote], total: int) -> str:
     return "\n  ".join(["nothing was saved, because of changes made meanwhile:", *_lines(conflicts, total)])
 
 
-def describe_notes(version: Version) -> str:
+def describe_notes(version: Version | ImportPreview) -> str:
     """What a write did not apply as it was given. It is empty if there is nothing to say."""
     lines = _lines(version.notes, len(version.notes) + version.more_notes)
     if version.skipped:

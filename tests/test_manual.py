@@ -23,6 +23,7 @@ FOR_CLIENTS = {
     "evaluation",
     "files",
     "flows",
+    "importing",
     "promptflow",
     "traces",
 }

@@ -7,7 +7,7 @@ import copy
 import getpass
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -37,13 +37,18 @@ class _Paged(Protocol):
 Page = TypeVar("Page", bound=_Paged)
 Reply = TypeVar("Reply")
 Moment = datetime | timedelta | str
+# A body that is made while it is sent. The function is called anew for each try.
+Streamed = Callable[[], Iterable[bytes]]
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 RETRIED_STATUSES = (429, 502, 503, 504)
 # Verifying or backfilling a large dataset takes minutes. A server that has frozen is noticed much sooner.
 _TIMEOUT = urllib3.Timeout(connect=5, read=3600)
+# The limit for connecting also bounds each send, and a server takes a streamed body only as fast as it checks it.
+_STREAMING_TIMEOUT = urllib3.Timeout(connect=60, read=3600)
 # A server that refuses the very first connection is most likely not running, so that is retried only briefly.
 _FIRST_CONTACT_SECONDS = 0.3
+_FIRST_PAUSE = 0.02
 _MAX_QUERY_LENGTH = 60_000
 
 
@@ -130,12 +135,12 @@ class Client:
     ) -> Reply:
         """Sends a request and decodes the reply as the type `reply`.
 
-        `body` is JSON bytes, or a value to encode. Query parameters that are None are left out. With `seconds`,
-        the call gives up after that long, its retries included.
+        `body` is JSON bytes, a `Streamed` body, or a value to encode. Query parameters that are None are left out.
+        With `seconds`, the call gives up after that long, its retries included.
         """
-        if body is not None and not isinstance(body, bytes):
+        if body is not None and not isinstance(body, bytes) and not callable(body):
             body = encode_exactly(body, "")
-        if body and len(body) > MAX_REQUEST_BYTES:
+        if isinstance(body, bytes) and len(body) > MAX_REQUEST_BYTES:
             raise TooLargeError(f"the request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB")
         given = {key: value for key, value in query.items() if value is not None}
         check_value(given, "")
@@ -145,15 +150,21 @@ class Client:
         return msgspec.json.decode(self._send(method, target, body, seconds), type=reply)
 
     def request_once(
-        self, method: str, target: str, body: bytes | None, headers: Mapping[str, str], seconds: float | None
+        self,
+        method: str,
+        target: str,
+        body: bytes | Streamed | None,
+        headers: Mapping[str, str],
+        seconds: float | None,
     ) -> urllib3.BaseHTTPResponse:
         """Returns the server's answer whatever its status, and raises UnavailableError if there is none."""
-        timeout = urllib3.Timeout(total=seconds) if seconds else _TIMEOUT
+        usual = _STREAMING_TIMEOUT if callable(body) else _TIMEOUT
+        timeout = urllib3.Timeout(total=seconds) if seconds else usual
         try:
             response = self._pool.urlopen(
                 method,
                 self._prefix + target,
-                body,
+                body() if callable(body) else body,
                 {**self.headers, **headers},
                 redirect=False,
                 timeout=timeout,
@@ -166,8 +177,8 @@ class Client:
         self._reached = True
         return response
 
-    def _send(self, method: str, target: str, body: bytes | None, seconds: float | None) -> bytes:
-        started, pause = time.monotonic(), 0.02
+    def _send(self, method: str, target: str, body: bytes | Streamed | None, seconds: float | None) -> bytes:
+        started, pause = time.monotonic(), _FIRST_PAUSE
         while True:
             retry_seconds = seconds or self.retry_seconds
             left = seconds and max(started + seconds - time.monotonic(), 0.1)
@@ -182,6 +193,9 @@ class Client:
                     return response.data
                 if not isinstance(error := self._error(response), UnavailableError):
                     raise error
+            if callable(body) and pause == _FIRST_PAUSE:
+                # Sending may have taken minutes, so the time for retries starts with the first failure.
+                started = time.monotonic()
             if time.monotonic() - started + pause > retry_seconds:
                 raise error from None
             time.sleep(pause)

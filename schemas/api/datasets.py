@@ -1,5 +1,6 @@
 """Datasets, versions and history as the API shows them."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,8 @@ from evalog.schemas.events.base import MessageRef
 from evalog.schemas.events.datasets import Reason
 from evalog.schemas.records import Record, RecordInput
 from evalog.schemas.values import JsonObject
+
+DATASET_ID = re.compile(r"^d-[0-9a-f]{32}\Z")
 
 VersionNumber = Annotated[int, Meta(ge=0, lt=1 << 32)]
 ChangeKind = Literal["added", "updated", "removed"]
@@ -97,7 +100,7 @@ class NewDataset(msgspec.Struct, forbid_unknown_fields=True):
     """A client that makes the `dataset_id` can repeat the request safely."""
 
     name: str
-    dataset_id: Annotated[str, Meta(pattern=r"^d-[0-9a-f]{32}\Z")] | None = None
+    dataset_id: Annotated[str, Meta(pattern=DATASET_ID.pattern)] | None = None
     experiments: list[str] = []
     tags: dict[str, str] = {}
     description: str = ""

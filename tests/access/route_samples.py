@@ -96,6 +96,8 @@ def _bodies(it):
         "/labels": {"label": "x", "version": 1},
         "/json-schemas": {"json_schemas": {"inputs": {"type": "object"}}},
         "/import": b'{"inputs": {"q": "y"}}',
+        **dict.fromkeys(("/import/edits", "/import/edits/preview"), b'{}\n{"inputs": {"q": "w"}}'),
+        "/import/cancel": {"commit_id": new},
         "/files/preview": b'{"inputs": {"q": "y"}}',
         "/v1/traces/get": {"trace_ids": [it.trace_id]},
         "/v1/traces/delete": {"trace_ids": [it.trace_id]},

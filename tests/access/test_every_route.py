@@ -28,7 +28,7 @@ HARMLESS = {
         f"GET /api/v1/{each}"
         for each in ("prices", "retention", "dashboard/metrics", "openapi", "openapi/openapi.json")
     ),
-    *("POST /api/v1/traces/get", "POST /api/v1/files/preview", "GET /version"),
+    *("POST /api/v1/traces/get", "GET /version"),
     *(
         f"POST /api/{each}/search"
         for each in ("2.0/mlflow/experiments", "3.0/mlflow/datasets", "3.0/mlflow/traces")

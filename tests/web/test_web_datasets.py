@@ -112,8 +112,9 @@ def test_an_exported_sheet_comes_back_as_edits(app, ds):
 
     app.click("Import")
     upload(app, "stale.csv", sheet.replace("Can I pay later?", "Can I pay never?"))
-    button(app.dialog, "Import").click()
-    expect(app.dialog.get_by_role("alert")).to_contain_text("Line 3: this edit is based on version 1")
+    conflicts = app.dialog.get_by_role("region", name="Conflicts")
+    expect(conflicts).to_contain_text("Line 3 “Can I pay in parts?” was changed")
+    expect(button(app.dialog, "Import")).to_be_disabled()
     assert ds.version == 2
 
 

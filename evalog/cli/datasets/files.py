@@ -3,15 +3,20 @@
 import shutil
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 import evalog
-from evalog.cli.common.options import edit_options, option
-from evalog.cli.common.output import print_table, print_version, progress_bar, say
+from evalog.cli.common.options import as_json, edit_options, option
+from evalog.cli.common.output import facts_of, print_json, print_table, progress_bar, say
+from evalog.cli.datasets.import_reports import print_imported, print_preview
+from evalog.schemas.api.importing import ImportPreview, OnDisagreement
+
+# The status by which shells report an end by Ctrl+C.
+_INTERRUPTED = 130
 
 _format = option(
     "--format", metavar="FORMAT", help="jsonl, json, csv, tsv, parquet or xlsx.  [default: by extension]"
@@ -30,9 +35,28 @@ def _names(lists: tuple[str, ...]) -> list[str]:
 @option("--expectations", multiple=True, metavar="COLUMNS")
 @option("--tags", multiple=True, metavar="COLUMNS")
 @option("--experiment", multiple=True, help="For a dataset that this creates.")
+@option(
+    "--on-disagreement",
+    type=click.Choice(get_args(OnDisagreement)),
+    default="refuse",
+    help="Of rows that have the same inputs and other answers, which to keep.",
+)
+@option("--dry-run", is_flag=True, help="Show what the import would do, and store nothing.")
 @edit_options
-def import_(name: str, file: Path, format: str | None, experiment: tuple[str, ...], **options: Any) -> None:
-    """Merge FILE (or - for standard input) into a dataset as one version, creating the dataset if need be."""
+@as_json
+def import_(
+    name: str,
+    file: Path,
+    format: str | None,
+    experiment: tuple[str, ...],
+    dry_run: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Merge FILE (or - for standard input) into a dataset as one version, creating the dataset if need be.
+
+    With --dry-run, the exit status is 1 if the import would be refused.
+    """
     from evalog.formats.files import ColumnChoice, RecordFile
 
     columns = ColumnChoice(
@@ -40,7 +64,7 @@ def import_(name: str, file: Path, format: str | None, experiment: tuple[str, ..
         expectations=_names(options.pop("expectations")),
         tags=_names(options.pop("tags")),
     )
-    with ExitStack() as stack, ExitStack() as undo:
+    with ExitStack() as stack:
         if str(file) == "-":
             # Standard input is copied to a file, because the readers go through their input more than once.
             file, format = (
@@ -50,29 +74,25 @@ def import_(name: str, file: Path, format: str | None, experiment: tuple[str, ..
             with file.open("wb") as copy:
                 shutil.copyfileobj(sys.stdin.buffer, copy)
         records = RecordFile(file, format, columns)
+        options["message"] = options["message"] or f"Import {file.name}"
+        act = evalog.preview_import if dry_run else evalog.import_dataset
         try:
-            target = evalog.get_dataset(name)
-        except evalog.NotFoundError:
-            # The whole file is checked first, so that a bad row does not leave an empty dataset behind.
-            with progress_bar("Checking") as progress:
-                for number, _ in enumerate(records):
-                    if number % 1000 == 0:
-                        progress(records.progress)
-            target = evalog.create_dataset(name, experiment, source=f"imported from {file.name}")
-            undo.callback(_delete_if_empty, target)
-        with progress_bar("Importing") as progress:
-            options["message"] = options["message"] or f"Import {file.name}"
-            version = target.import_file(records, progress=progress, **options)
-        undo.pop_all()
-    if records.mapping:
+            with progress_bar("Checking" if dry_run else "Importing") as progress:
+                result = act(name, records, experiment, progress=progress, **options)
+        except KeyboardInterrupt as interrupt:
+            say(f"Interrupted; {str(interrupt) or 'nothing was imported'}.", err=True)
+            sys.exit(_INTERRUPTED)
+    if as_json:
+        print_json(facts_of(result) | {"mapping": records.mapping})
+    elif records.mapping:
         print_table(("column", "becomes"), records.mapping.items())
-    print_version(version)
-
-
-def _delete_if_empty(created: "evalog.Dataset") -> None:
-    with suppress(evalog.UnavailableError):
-        if created.version == 0:
-            evalog.delete_dataset(created.dataset_id)
+    if isinstance(result, ImportPreview):
+        if not as_json:
+            print_preview(result, options["on_disagreement"])
+        if result.problem:
+            raise evalog.EvalogError(f"the import would be refused: {result.problem}")
+    elif not as_json:
+        print_imported(result, options["on_disagreement"])
 
 
 @click.command()

@@ -1,18 +1,28 @@
-"""Turns a file into the edits of one commit. The SDK and the server's uploads both use it."""
+"""Turns a file into the edits of one commit, and says where in the file the rows of a reply are.
 
-from collections.abc import Iterator
+The SDK and the server's uploads both use it.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
 from evalog.formats.files.columns.names import RECORD_ID
 from evalog.formats.files.reading import RecordFile
 from evalog.formats.files.sheets.identity import sheet_identity
+from evalog.formats.repeated_rows import describe_disagreements
 from evalog.schemas.api.datasets import EditNote, OnConflict
+from evalog.schemas.api.importing import ImportPreview, ImportReply, RepeatedRow
 from evalog.schemas.errors import EvalogError
 from evalog.schemas.notes import describe_conflicts
 from evalog.schemas.records import CONTENT_FIELDS
 from evalog.schemas.values import JsonObject
 
+_DISAGREEMENT_ADVICE = (
+    "\nOne record cannot hold both values. Correct the rows, make a column that tells them apart an input, or import "
+    'again with on_disagreement (--on-disagreement) set to "first" or "last" to keep that row.'
+)
 _CONFLICT_ADVICE = (
     '\nImport again with on_conflict (--on-conflict) set to "mine" to use the values of the file, or "theirs" to keep '
     "those of the dataset. Either applies all the other edits."
@@ -86,17 +96,47 @@ class FileEdits:
             if key is None or not isinstance(value := record.get(field), dict) or key not in value
         ]
 
-    def place_notes(self, notes: list[EditNote]) -> None:
-        """Gives each note the place of its row in the file."""
+    def place_preview(self, preview: ImportPreview) -> None:
+        """Gives each row that is named its place in the file."""
+        self._place_repeats([*preview.merges, *preview.disagreements])
+        self._place_notes([*preview.notes, *preview.conflicts])
+        for example in preview.examples:
+            example.row.place = self._file.locate(example.row.index)
+        if preview.problem:
+            error = self._located(EvalogError(preview.problem, **preview.problem_details))
+            preview.problem, preview.problem_details = str(error), error.details
+
+    def place_reply(self, reply: ImportReply) -> None:
+        self._place_repeats([*reply.counts.merges, *reply.counts.disagreements])
+        self._place_notes(reply.version.notes if reply.version else [])
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except EvalogError as error:
+            raise self._located(error) from None
+
+    def _place_repeats(self, repeats: Iterable[RepeatedRow]) -> None:
+        for each in repeats:
+            for row in (each.row, each.earlier):
+                row.place = self._file.locate(row.index)
+
+    def _place_notes(self, notes: list[EditNote]) -> None:
         for note in notes:
             note.place = self._file.locate(note.index)
 
-    def located(self, error: EvalogError) -> EvalogError:
+    def _located(self, error: EvalogError) -> EvalogError:
         """Returns a commit's error with the lines of the file that it is about added to its message."""
         details = error.details
+        if "disagreements" in details:
+            examples = msgspec.convert(details["disagreements"], list[RepeatedRow])
+            self._place_repeats(examples)
+            message = describe_disagreements(details["disagreeing"], examples) + _DISAGREEMENT_ADVICE
+            return type(error)(message, **details | {"disagreements": msgspec.to_builtins(examples)})
         if "conflicts" in details:
             conflicts = msgspec.convert(details["conflicts"], list[EditNote])
-            self.place_notes(conflicts)
+            self._place_notes(conflicts)
             message = describe_conflicts(conflicts, details["total"]) + _CONFLICT_ADVICE
             return type(error)(message, **details | {"conflicts": msgspec.to_builtins(conflicts)})
         if "index" not in details:

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from msgspec.structs import asdict
 
 from evalog.schemas.api.adding_traces import AddedTraces
-from evalog.schemas.api.datasets import CommitReply, EditNote, Version
+from evalog.schemas.api.datasets import CommitReply, OnConflict, Version
 from evalog.schemas.errors import InvalidInputError, NotFoundError, TooLargeError, UnavailableError
 from evalog.schemas.events.base import MessageRef
 from evalog.schemas.limits import MAX_RECORD_BYTES, MIB
@@ -36,6 +36,26 @@ _NOT_RECORD_FIELDS = frozenset(
 )
 
 
+class WriteOptions(TypedDict, total=False):
+    """The options that every write of records takes."""
+
+    message: str | None
+    # The write raises ConflictError unless the dataset is at this version.
+    expected_version: int | None
+    # The version that the write was prepared from. It is merged, key by key, with what has changed since.
+    base_version: int | None
+    # Repeating a write with the same id, even from another process, returns the first outcome.
+    commit_id: str | None
+
+
+class EditOptions(WriteOptions, total=False):
+    """The options of a write that gives values."""
+
+    # For a value that has also changed since `base_version`: "mine" writes it, and "theirs" leaves it. By default, the
+    # write raises ConflictError.
+    on_conflict: OnConflict | None
+
+
 def merge_edits(rows: Any) -> Iterator[Any]:
     """Turns the argument of `merge_records` into edits."""
     if hasattr(rows, "iloc") or hasattr(rows, "schema"):
@@ -57,7 +77,7 @@ def merge_edits(rows: Any) -> Iterator[Any]:
             )
 
 
-def _encoded(index: int, edit: Any) -> bytes:
+def encode_edit(index: int, edit: Any) -> bytes:
     try:
         encoded = encode_exactly(edit, "")
         # The server applies the exact limit. This check only avoids uploading a record that is far too large.
@@ -90,15 +110,12 @@ class Committer:
         self._path = f"/datasets/{dataset_id}"
 
     def edit(
-        self,
-        edits: Iterable[Any],
-        place_notes: Callable[[list[EditNote]], None] | None = None,
-        **options: Any,
+        self, edits: Iterable[Any], seen: Callable[[bytes], None] | None = None, /, **options: Any
     ) -> Version:
         """Commits the edits without holding them all in memory.
 
         All but the last few megabytes are uploaded first, as parts. Each part is uploaded while the next is being
-        encoded. What was not applied is logged, after `place_notes` has said where in a file it is.
+        encoded. `seen` is called with the JSON of each edit. What was not applied is logged.
         """
         if options.get("on_conflict") is None:
             options.pop("on_conflict", None)
@@ -117,7 +134,9 @@ class Committer:
                             pool.submit(self._client.post, f"{self._path}/parts", list[MessageRef], body)
                         )
                         pending, sent, size = [], index, 0
-                    pending.append(encoded := _encoded(index, edit))
+                    pending.append(encoded := encode_edit(index, edit))
+                    if seen:
+                        seen(encoded)
                     size += _TRACE_WEIGHT if encoded.startswith(b'{"op":"trace"') else len(encoded)
             except Exception:
                 # If the server refused the last upload, raise that error instead, as it is about an earlier record.
@@ -127,8 +146,6 @@ class Committer:
         options = _with_commit_id(options) | ({"parts_digest": uploaded.hexdigest()} if parts else {})
         body = _request_body(sent, pending, parts=parts, **options)
         version = self._version(self._send("POST", "commits", CommitReply, options["commit_id"], body))
-        if place_notes:
-            place_notes(version.notes)
         if notes := describe_notes(version):
             logger.warning("%s", notes)
         if version.clashed:
@@ -161,9 +178,9 @@ class Committer:
             raise UnavailableError(f"{error}; {advice}", commit_id=commit_id) from None
 
     def _version(self, reply: CommitReply) -> Version:
-        return reply.version or self._wait_for_outcome(reply.commit_id)
+        return reply.version or self.wait_for_outcome(reply.commit_id)
 
-    def _wait_for_outcome(self, commit_id: str) -> Version:
+    def wait_for_outcome(self, commit_id: str) -> Version:
         """Polls for the outcome of a commit that the server has accepted.
 
         The commit is in the log and is sure to get an outcome, so there is no time limit.

@@ -1,48 +1,31 @@
 """Creating, finding and changing datasets."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 from urllib.parse import quote
 
 from msgspec import UNSET
 
 from evalog.schemas.api.adding_traces import TraceAddition
-from evalog.schemas.api.datasets import DatasetInfo, OnConflict, Version
+from evalog.schemas.api.datasets import DatasetInfo, Version
+from evalog.schemas.api.importing import Creation, ImportPreview
 from evalog.schemas.api.splits import BY_CONVERSATION
-from evalog.schemas.errors import EvalogError, InvalidInputError, NotFoundError
+from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.sequences import listed
 from evalog.schemas.values import JsonObject
 from evalog.sdk.client import current_client, moment_text
 from evalog.sdk.datasets.adding_traces import ChosenTraces, TraceOptions, VersionFromTraces, traces_request
-from evalog.sdk.datasets.commits import Committer, merge_edits
-from evalog.sdk.datasets.reader import DatasetReader, Progress
+from evalog.sdk.datasets.commits import Committer, EditOptions, WriteOptions
+from evalog.sdk.datasets.importing import FileImport, ImportedVersion, ImportOptions
+from evalog.sdk.datasets.merging import VersionFromRows, merge_rows
+from evalog.sdk.datasets.reader import DatasetReader
 from evalog.sdk.datasets.splits import VersionWithSplits, with_splits
 
 if TYPE_CHECKING:
     from evalog.formats.files import RecordFile
-
-
-class WriteOptions(TypedDict, total=False):
-    """The options that every write of records takes."""
-
-    message: str | None
-    # The write raises ConflictError unless the dataset is at this version.
-    expected_version: int | None
-    # The version that the write was prepared from. It is merged, key by key, with what has changed since.
-    base_version: int | None
-    # Repeating a write with the same id, even from another process, returns the first outcome.
-    commit_id: str | None
-
-
-class EditOptions(WriteOptions, total=False):
-    """The options of a write that gives values."""
-
-    # For a value that has also changed since `base_version`: "mine" writes it, and "theirs" leaves it. By default, the
-    # write raises ConflictError.
-    on_conflict: OnConflict | None
 
 
 class AddTracesOptions(TraceOptions, WriteOptions, total=False):
@@ -60,21 +43,25 @@ class Dataset(DatasetReader):
     returns the current Version, with counts of zero.
     """
 
-    @property
-    def _committer(self) -> Committer:
+    def _require_unpinned(self) -> None:
         if self.pinned:
             raise InvalidInputError(
                 f"{self.name}@{self.version} is read-only; get the dataset without a version to change it"
             )
+
+    @property
+    def _committer(self) -> Committer:
+        self._require_unpinned()
         return Committer(self._client, self.dataset_id)
 
-    def merge_records(self, records: Any, **options: Unpack[EditOptions]) -> Version:
+    def merge_records(self, records: Any, **options: Unpack[EditOptions]) -> VersionFromRows:
         """Adds records, or merges them into the records that they match.
 
         It takes dicts, Records, Traces, a DataFrame or an Arrow table. A record is matched by its id if it has one,
-        and otherwise by its inputs.
+        and otherwise by its inputs. Rows that are for one record are applied in order; the result counts them, and a
+        warning names those that overwrite an earlier row's value.
         """
-        return self._committer.edit(merge_edits(records), **options)
+        return merge_rows(self._committer, records, options)
 
     def update_record(
         self,
@@ -133,43 +120,24 @@ class Dataset(DatasetReader):
         return self._client.post(path, list[TraceAddition], traces_request(traces, options))
 
     def import_file(
-        self,
-        file: "str | Path | RecordFile",
-        *,
-        format: str | None = None,
-        inputs: Sequence[str] = (),
-        expectations: Sequence[str] = (),
-        tags: Sequence[str] = (),
-        progress: Progress | None = None,
-        **options: Unpack[EditOptions],
-    ) -> Version:
+        self, file: "str | Path | RecordFile", **options: Unpack[ImportOptions]
+    ) -> ImportedVersion:
         """Merges the records of a file, as one version.
 
         A sheet that was exported from this dataset is merged with what has changed since, and can be imported again
         after further edits. A column that the file lacks changes nothing.
-        `inputs`, `expectations` and `tags` name the columns for each field.
+        `inputs`, `expectations` and `tags` name the columns for each field. Rows that are for one record and disagree
+        refuse the import, unless `on_disagreement` is "first" or "last".
         """
-        from evalog.formats.files import ColumnChoice, FileEdits, RecordFile
+        self._require_unpinned()
+        return FileImport(self._client, self.dataset_id, file, **options).run()
 
-        columns = ColumnChoice(inputs=listed(inputs), expectations=listed(expectations), tags=listed(tags))
-        records = file if isinstance(file, RecordFile) else RecordFile(Path(file), format, columns)
-        edits = FileEdits(
-            records,
-            self.dataset_id,
-            base_version=options.pop("base_version", None),
-            on_conflict=options.pop("on_conflict", None),
-        )
-
-        def with_progress() -> Iterator[JsonObject]:
-            for number, edit in enumerate(edits):
-                if progress and number % 1000 == 0:
-                    progress(records.progress)
-                yield edit
-
-        try:
-            return self._committer.edit(with_progress(), edits.place_notes, **options)
-        except EvalogError as error:
-            raise edits.located(error) from None
+    def preview_import(
+        self, file: "str | Path | RecordFile", **options: Unpack[ImportOptions]
+    ) -> ImportPreview:
+        """Returns what `import_file` would do with the same arguments. Nothing is stored."""
+        self._require_unpinned()
+        return FileImport(self._client, self.dataset_id, file, **options).preview()
 
     def assign_splits(
         self,
@@ -265,6 +233,41 @@ def create_dataset(
     schemas = {"inputs": inputs_schema, "expectations": expectations_schema}
     about = {"description": description, "source": source, "json_schemas": schemas}
     return Dataset(client, client.post("/datasets", DatasetInfo, new | about), pinned=False)
+
+
+def import_dataset(
+    name: str,
+    file: "str | Path | RecordFile",
+    experiment: str | Iterable[str] | None = None,
+    **options: Unpack[ImportOptions],
+) -> ImportedVersion:
+    """Like `Dataset.import_file`, but it creates the dataset, in `experiment`, if there is none of this name.
+
+    An import that fails or is interrupted creates nothing.
+    """
+    return _import_by_name(name, file, experiment, options).run()
+
+
+def preview_import(
+    name: str,
+    file: "str | Path | RecordFile",
+    experiment: str | Iterable[str] | None = None,
+    **options: Unpack[ImportOptions],
+) -> ImportPreview:
+    """Returns what `import_dataset` would do with the same arguments. Nothing is stored."""
+    return _import_by_name(name, file, experiment, options).preview()
+
+
+def _import_by_name(
+    name: str, file: "str | Path | RecordFile", experiment: str | Iterable[str] | None, options: ImportOptions
+) -> FileImport:
+    try:
+        dataset = get_dataset(name)
+    except NotFoundError:
+        creation = Creation(name, listed(experiment))
+        return FileImport(current_client(), f"d-{uuid.uuid4().hex}", file, creation, **options)
+    dataset._require_unpinned()
+    return FileImport(current_client(), dataset.dataset_id, file, **options)
 
 
 def get_dataset(

@@ -1,38 +1,47 @@
 """Previewing and importing a file. The request's body is the file; the query names it and maps its columns."""
 
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import msgspec
 from litestar import Response
 from litestar.di import Provide
+from litestar.params import Parameter
 
 from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, read_rows
 from evalog.formats.files.columns.targets import IGNORED
-from evalog.schemas.api import datasets as api
-from evalog.schemas.errors import EvalogError, InvalidInputError
-from evalog.schemas.events.base import MessageRef
+from evalog.schemas.api import importing as api
+from evalog.schemas.api.datasets import Edit, OnConflict
+from evalog.schemas.errors import InvalidInputError
+from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.records import CONTENT_FIELDS
 from evalog.schemas.values import JsonObject
-from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
-from evalog.server.datasets.service import Datasets
-from evalog.server.datasets.writing.service import DatasetWrites
-from evalog.server.http.routes import API, Routes
+from evalog.server.dataset_files.importing.service import ImportRequest, Imports
+from evalog.server.datasets.writing.previews import PreviewRoom
+from evalog.server.http.routes import API, AnyRequest, Routes
+from evalog.server.http.uploading import Upload, with_upload
 
 _RECORDS_SHOWN = 5
-_EDITS_AT_ONCE = 5000
+_SHOWN_FIELDS = ("dataset_record_id", *CONTENT_FIELDS, "source")
 
 
 class FilePreview(msgspec.Struct):
-    """`mapping` says where each column goes, and is empty for a file of records. A `problem` would fail the import."""
+    """`mapping` says where each column goes, and is empty for a file of records.
+
+    Either the file has a `problem` and cannot be read, or `outcome` says what importing it would do.
+    """
 
     mapping: dict[str, str] = {}
     records: list[JsonObject] = []
     total: int = 0
     problem: str | None = None
+    outcome: api.ImportPreview | None = None
 
 
 def column_choice(
@@ -50,61 +59,104 @@ routes = Routes(API, tags=["web app"], dependencies={"columns": Provide(column_c
 
 
 @contextmanager
-def _saved(name: str, content: bytes) -> Iterator[Path]:
+def _saved(name: str, upload: Upload) -> Iterator[Path]:
     """The readers need a file. It keeps its name, which gives the format and appears in errors."""
     if name != Path(name).name or name in ("", "..") or "\0" in name or len(name.encode()) > 255:
         raise InvalidInputError(f"{name[:80]!r} is not a file name")
     with TemporaryDirectory(prefix="evalog-upload-") as folder:
         path = Path(folder, name)
-        path.write_bytes(content)
+        with path.open("wb") as file:
+            shutil.copyfileobj(upload, file)
         yield path
 
 
-@routes.post("/files/preview", access=Access.DATA, description="Reads the whole file and stores nothing.")
-def preview_file(body: bytes, name: str, columns: ColumnChoice) -> FilePreview:
-    with _saved(name, body) as path:
-        # Even when no mapping works, the person needs the columns to choose another.
-        first_row: JsonObject = next((row for _, row in read_rows(path)), {})
-        preview = FilePreview(dict.fromkeys(first_row, IGNORED))
-        try:
-            file = RecordFile(path, columns=columns)
-            preview.mapping = file.mapping
-            for record in file:
-                preview.total += 1
-                if preview.total <= _RECORDS_SHOWN:
-                    preview.records.append(record)
-        except InvalidInputError as error:
-            preview.problem = str(error)
-        return preview
+def _request_for(
+    edits: FileEdits, options: api.ImportOptions, upload: Upload, shown: list[JsonObject]
+) -> ImportRequest:
+    """The first few records are added to `shown` as they are read."""
+
+    def typed() -> Iterator[Edit]:
+        room = PreviewRoom()
+        for index, edit in enumerate(edits):
+            if index < _RECORDS_SHOWN and room.takes(edit):
+                shown.append({field: edit[field] for field in _SHOWN_FIELDS if field in edit})
+            yield msgspec.convert(edit, Edit)
+
+    options = msgspec.structs.replace(options, base_version=edits.base_version)
+    return ImportRequest(options, typed(), upload.require_caller)
 
 
 @routes.post(
-    "/datasets/{dataset_id:str}/import", access=Access.DATA, description="Merges the file as one version."
+    "/files/preview",
+    access=Access.DATA,
+    description="What importing the file into a dataset would do, or into a new one. It stores nothing.",
 )
-def import_file(
-    datasets: Datasets,
-    writes: DatasetWrites,
-    caller: Caller,
-    dataset_id: str,
-    body: bytes,
+async def preview_file(
+    imports: Imports,
+    request: AnyRequest,
     name: str,
     columns: ColumnChoice,
-    on_conflict: api.OnConflict | None = None,
-) -> Response[api.CommitReply]:
-    datasets.entry(dataset_id, "write")
-    with _saved(name, body) as path:
-        edits = FileEdits(RecordFile(path, columns=columns), dataset_id, name=name, on_conflict=on_conflict)
-        remaining, sent = iter(edits), 0
-        parts: list[MessageRef] = []
-        try:
-            while some := msgspec.convert(list(islice(remaining, _EDITS_AT_ONCE)), list[api.Edit]):
-                parts += writes.upload(dataset_id, api.PartsUpload(some, sent))
-                sent += len(some)
-            request = api.CommitRequest(
-                message=f"Import {name}", parts=parts, base_version=edits.base_version
-            )
-            reply = writes.edit(caller, dataset_id, request)
-        except EvalogError as error:
-            raise edits.located(error) from None
-        edits.place_notes(reply.version.notes if reply.version else [])
+    dataset_id: str | None = None,
+    on_disagreement: api.OnDisagreement = "refuse",
+    on_conflict: OnConflict | None = None,
+) -> FilePreview:
+    def read(upload: Upload) -> FilePreview:
+        dataset = imports.target(dataset_id) if dataset_id else imports.unborn(f"d-{uuid.uuid4().hex}")
+        with _saved(name, upload) as path:
+            # Even when no mapping works, the person needs the columns to choose another.
+            first_row: JsonObject = next((row for _, row in read_rows(path)), {})
+            preview = FilePreview(dict.fromkeys(first_row, IGNORED))
+            try:
+                file = RecordFile(path, columns=columns)
+                preview.mapping = file.mapping
+                edits = FileEdits(file, dataset.entry.dataset_id, name=name, on_conflict=on_conflict)
+                options = api.ImportOptions(on_disagreement=on_disagreement)
+                asked = _request_for(edits, options, upload, preview.records)
+                with edits.locating_errors():
+                    preview.outcome = imports.preview(dataset, asked)
+                edits.place_preview(preview.outcome)
+                preview.total = preview.outcome.rows
+            except InvalidInputError as error:
+                preview.problem = str(error)
+            return preview
+
+    return await with_upload(request, read)
+
+
+@routes.post(
+    "/datasets/{dataset_id:str}/import",
+    access=Access.DATA,
+    description="Merges the file as one version. With `create`, a dataset of that name is made for it, with this id.",
+)
+async def import_file(
+    imports: Imports,
+    request: AnyRequest,
+    dataset_id: str,
+    name: str,
+    columns: ColumnChoice,
+    on_disagreement: api.OnDisagreement = "refuse",
+    on_conflict: OnConflict | None = None,
+    commit_id: Annotated[str | None, Parameter(min_length=1, max_length=MAX_NAME_LENGTH)] = None,
+    create: str | None = None,
+    experiment: list[str] | None = None,
+) -> Response[api.ImportReply]:
+    options = api.ImportOptions(
+        commit_id=commit_id,
+        message=f"Import {name}",
+        file_name=name,
+        on_disagreement=on_disagreement,
+        create=None if create is None else api.Creation(create, experiment or []),
+    )
+
+    def run(upload: Upload) -> api.ImportReply:
+        dataset = imports.target(dataset_id, options.create, commit_id)
+        with _saved(name, upload) as path:
+            file = RecordFile(path, columns=columns)
+            edits = FileEdits(file, dataset.entry.dataset_id, name=name, on_conflict=on_conflict)
+            with edits.locating_errors():
+                reply = imports.run(dataset, _request_for(edits, options, upload, []))
+            edits.place_reply(reply)
+            return reply
+
+    reply = await with_upload(request, run)
     return Response(reply, status_code=200 if reply.version else 202)

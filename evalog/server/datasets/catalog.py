@@ -50,9 +50,12 @@ class DatasetCatalog(Section):
         """Every dataset, oldest first, including the deleted ones."""
         return list(self._by_id.values())
 
-    def find(self, name_or_id: str) -> DatasetEntry:
+    def get(self, name_or_id: str) -> DatasetEntry | None:
         """Finds a live dataset by its name, or any dataset by its id."""
-        if entry := self._by_id.get(name_or_id) or self._by_id.get(self._ids_by_name.get(name_or_id, "")):
+        return self._by_id.get(name_or_id) or self._by_id.get(self._ids_by_name.get(name_or_id, ""))
+
+    def find(self, name_or_id: str) -> DatasetEntry:
+        if entry := self.get(name_or_id):
             return entry
         raise NotFoundError(f"there is no dataset {name_or_id!r}")
 
@@ -89,7 +92,7 @@ class DatasetCatalog(Section):
             if self._by_id[event.dataset_id].log[0].detail != event.name:
                 raise AlreadyExistsError(f"the id {event.dataset_id} belongs to another dataset")
             return no_effect
-        self._require_free(event.name)
+        self.require_free(event.name)
         self._require_experiments(event.experiments)
         entry = DatasetEntry(
             dataset_id=event.dataset_id,
@@ -131,10 +134,10 @@ class DatasetCatalog(Section):
             return no_effect
         if entry.erased:
             raise ConflictError(f"the dataset {entry.name!r} has been erased, so it cannot be undeleted")
-        self._require_free(event.name)
+        self.require_free(event.name)
         return self._put(replace(entry, name=event.name, deleted=False), event, "undelete", event.name)
 
-    def _require_free(self, name: str) -> None:
+    def require_free(self, name: str) -> None:
         if name in self._ids_by_name:
             raise AlreadyExistsError(f"there is already a dataset {name!r}")
 

@@ -1,6 +1,6 @@
 """Datasets in the topic `dataset-edits`, with no regard to who is asking."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from evalog.projections.datasets.commits import Commits, heads
@@ -25,8 +25,12 @@ _CHANGES_PER_PART = 2000
 _HEADS_REMEMBERED = 4096
 
 
+def in_parts(changes: Iterable[RecordChange]) -> Iterator[list[RecordChange]]:
+    return in_messages(changes, approximate_size, _CHANGES_PER_PART)
+
+
 def split_changes(changes: Iterable[RecordChange]) -> list[list[RecordChange]]:
-    return list(in_messages(changes, approximate_size, _CHANGES_PER_PART))
+    return list(in_parts(changes))
 
 
 def accepted(row: CommitRow, request_hash: str | None = None) -> CommitRow:

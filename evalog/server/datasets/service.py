@@ -118,11 +118,14 @@ class Datasets(Service):
             if self._rights.in_namespace("create", name)
         )
 
-    def create(self, caller: Caller, new: NewDataset) -> DatasetInfo:
-        """Experiments that do not exist yet are created."""
+    def check_new(self, new: NewDataset) -> None:
         self._rights.require_namespace("create", namespace_of(check_dataset_name(new.name)))
         self._check_links(new.experiments)
         check_tags(new.tags)
+
+    def create(self, caller: Caller, new: NewDataset) -> DatasetInfo:
+        """Experiments that do not exist yet are created."""
+        self.check_new(new)
         event = events.DatasetCreated(
             dataset_id=new.dataset_id or f"d-{uuid.uuid4().hex}",
             name=new.name,

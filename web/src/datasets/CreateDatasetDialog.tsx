@@ -1,12 +1,12 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api } from "../api/client";
-import { pathOf } from "../api/commits";
+import { randomId } from "../api/ids";
 import { useExperiment } from "../shell/ExperimentPage";
 import { bind, Field } from "../ui/controls";
-import { FormDialog } from "../ui/Dialog";
 import { Problem } from "../ui/states";
 import { FileUpload, useUpload } from "./FileUpload";
+import { ImportForm } from "./ImportForm";
 
 const DEFAULT_NAMESPACE = "main.default";
 const NEW_NAMESPACE = "";
@@ -32,28 +32,23 @@ export function CreateDatasetDialog(props: {
   const [namespace, table] = [picked || typedNamespace.trim(), typedTable.trim()];
   const problem = nameProblem(namespace, table);
 
-  const create = async () => {
-    const body = { name: `${namespace}.${table}`, experiments: [experiment.name] };
-    const dataset = await api.post("/datasets", { body });
-    try {
-      if (upload.file) await upload.importInto(dataset.dataset_id);
-    } catch (error) {
-      // An empty dataset would hold the name against the next try.
-      await api.delete("/datasets/{dataset_id}", { path: pathOf(dataset) });
-      throw error;
-    }
+  const create = { name: `${namespace}.${table}`, experiments: [experiment.name] };
+  const createEmpty = async () => {
+    const dataset = await api.post("/datasets", { body: create });
     props.onCreated(dataset.dataset_id);
     return `Created ${dataset.name}`;
   };
 
   return (
-    <FormDialog
+    <ImportForm
       {...props}
       title="Create dataset"
-      size="medium"
       submitLabel="Create"
-      disabled={!namespace || !table || !!problem || (!!upload.file && !upload.ready)}
-      onSubmit={create}
+      disabled={!namespace || !table || !!problem}
+      upload={upload}
+      target={() => ({ dataset_id: `d-${randomId()}`, create })}
+      withoutFile={createEmpty}
+      onImported={props.onCreated}
     >
       <div className="fields">
         <Field label="Schema">
@@ -79,6 +74,6 @@ export function CreateDatasetDialog(props: {
       </p>
       <Problem error={problem ? { message: problem } : namespaces.error} />
       <FileUpload upload={upload} prompt="Start from a file (optional)" />
-    </FormDialog>
+    </ImportForm>
   );
 }

@@ -2,35 +2,36 @@ import { keepPreviousData, skipToken, useQuery } from "@tanstack/react-query";
 import { FileUp } from "lucide-react";
 import { useState } from "react";
 import { api, type Api } from "../api/client";
-import { describeCommit, settled } from "../api/commits";
 import { randomId } from "../api/ids";
 import { IMMUTABLE } from "../api/queries";
 import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
 import { Section } from "../ui/controls";
-import { FormDialog } from "../ui/Dialog";
 import { plural } from "../ui/format";
 import { Loading, Problem } from "../ui/states";
 import { choiceQuery, ColumnMapping, type ColumnChoice } from "./ColumnMapping";
 import type { DatasetDialogProps } from "./DetailsDialog";
+import { ImportForm } from "./ImportForm";
+import { type Decisions, ImportOutcome } from "./ImportOutcome";
 
 const LARGEST_FILE = 64 * 1024 * 1024;
 const PREVIEWED = { inputs: "Inputs", expectations: "Expectations", outputs: "Outputs", tags: "Tags" };
 
-/** A chosen file, its column mapping and the server's reading of it. */
-export function useUpload() {
+/** A chosen file, its column mapping, and what importing it into this dataset, or else a new one, would do. */
+export function useUpload(dataset_id?: string) {
   const [chosen, setChosen] = useState<{ file: File; id: string }>();
   const [choice, setChoice] = useState<ColumnChoice>({});
+  const [decisions, setDecisions] = useState<Decisions>({});
   const file = chosen?.file;
-  const query = { name: file?.name ?? "", ...choiceQuery(choice) };
+  const query = { name: file?.name ?? "", ...choiceQuery(choice), ...decisions };
   const read = async (body: File, signal: AbortSignal) => {
     if (body.size > LARGEST_FILE) throw new Error("This file is over 64 MiB. Import it with: evalog dataset import");
-    return api.post("/files/preview", { query, body, signal });
+    return api.post("/files/preview", { query: { ...query, dataset_id }, body, signal });
   };
   const preview = useQuery({
-    queryKey: ["file preview", chosen?.id, choice],
+    queryKey: ["file preview", chosen?.id, choice, decisions],
     queryFn: file ? ({ signal }) => read(file, signal) : skipToken,
-    placeholderData: Object.keys(choice).length ? keepPreviousData : undefined,
+    placeholderData: Object.keys({ ...choice, ...decisions }).length ? keepPreviousData : undefined,
     ...IMMUTABLE,
   });
   return {
@@ -38,17 +39,20 @@ export function useUpload() {
     preview,
     choice,
     setChoice,
-    ready: preview.isSuccess && !preview.isPlaceholderData && !preview.data.problem,
+    decisions,
+    setDecisions,
+    query,
+    ready: preview.isSuccess && !preview.isPlaceholderData && !preview.data.problem && !preview.data.outcome?.problem,
     choose: (next: File) => {
       setChosen({ file: next, id: randomId() });
       setChoice({});
+      setDecisions({});
     },
-    importInto: (dataset_id: string) =>
-      settled(dataset_id, api.post("/datasets/{dataset_id}/import", { path: { dataset_id }, query, body: file })),
+    previewAgain: () => setChosen(file && { file, id: randomId() }),
   };
 }
 
-type Upload = ReturnType<typeof useUpload>;
+export type Upload = ReturnType<typeof useUpload>;
 
 function RecordsPreview({ preview: { records = [], total = 0 } }: { preview: Api["FilePreview"] }) {
   const fields = Object.entries(PREVIEWED).filter(([field]) => records.some((record) => field in record));
@@ -79,7 +83,7 @@ function RecordsPreview({ preview: { records = [], total = 0 } }: { preview: Api
 }
 
 export function FileUpload({ upload, prompt }: { upload: Upload; prompt: string }) {
-  const { data, error, isLoading } = upload.preview;
+  const { data, error, isLoading, isPlaceholderData } = upload.preview;
   return (
     <>
       <label className="dropzone">
@@ -97,24 +101,29 @@ export function FileUpload({ upload, prompt }: { upload: Upload; prompt: string 
       {isLoading && <Loading />}
       {data && <ColumnMapping preview={data} choice={upload.choice} onChange={upload.setChoice} />}
       <Problem error={data?.problem ? { message: data.problem } : error} />
+      {data?.outcome && (
+        <div className="import-outcome" aria-busy={isPlaceholderData}>
+          <ImportOutcome outcome={data.outcome} decisions={upload.decisions} onDecide={upload.setDecisions} />
+        </div>
+      )}
       {data && !data.problem && <RecordsPreview preview={data} />}
     </>
   );
 }
 
 export function ImportDialog({ dataset, onClose }: DatasetDialogProps) {
-  const upload = useUpload();
+  const { dataset_id } = dataset;
+  const upload = useUpload(dataset_id);
   return (
-    <FormDialog
+    <ImportForm
       title="Import a file"
-      size="medium"
       submitLabel="Import"
-      disabled={!upload.ready}
-      onSubmit={async () => describeCommit(await upload.importInto(dataset.dataset_id))}
+      upload={upload}
+      target={() => ({ dataset_id })}
       onClose={onClose}
     >
       <p className="muted">The file becomes one version. A row with the inputs of an existing record updates it.</p>
       <FileUpload upload={upload} prompt="Choose a file" />
-    </FormDialog>
+    </ImportForm>
   );
 }

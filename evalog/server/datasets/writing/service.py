@@ -136,7 +136,7 @@ class DatasetWrites(Service):
     def outcome(self, dataset_id: str, commit_id: str) -> api.CommitReply:
         dataset = self._datasets.open(dataset_id)
         if row := dataset.commits.with_id(commit_id):
-            return _reply(dataset, row)
+            return reply_to(dataset, row)
         raise NotFoundError(f"the commit {commit_id!r} is not visible", pending=True)
 
     def commit(
@@ -161,10 +161,10 @@ class DatasetWrites(Service):
         except EvalogError:
             # A retry gets the first outcome, even if the request would no longer pass its checks.
             if request.commit_id and (first := dataset.commits.with_id(request.commit_id)):
-                return _reply(dataset, first, request_hash)
+                return reply_to(dataset, first, request_hash)
             raise
         row = self._dataset_log.outcome(commit, self._dataset_log.append(commit), VISIBLE_SECONDS)
-        return _reply(dataset, row, request_hash) if row else api.CommitReply(commit.commit_id, None)
+        return reply_to(dataset, row, request_hash) if row else api.CommitReply(commit.commit_id, None)
 
 
 def _before(dataset: OpenDataset, row: CommitRow) -> Revisions:
@@ -173,7 +173,7 @@ def _before(dataset: OpenDataset, row: CommitRow) -> Revisions:
     return Revisions(dataset.tables, row.dataset_id, abandoned=abandoned, offset=row.log_offset)
 
 
-def _reply(dataset: OpenDataset, row: CommitRow, request_hash: str | None = None) -> api.CommitReply:
+def reply_to(dataset: OpenDataset, row: CommitRow, request_hash: str | None = None) -> api.CommitReply:
     """Raises the error of a commit that was rejected."""
     try:
         accepted(row, request_hash)

@@ -1,0 +1,66 @@
+"""`merge_records`, which also counts the rows that are for the same record."""
+
+import logging
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict
+
+from evalog.formats.repeated_rows import GivenRows, RepeatedRows, describe_disagreements
+from evalog.schemas.api.datasets import Version
+from evalog.schemas.api.importing import RepeatedRow
+from evalog.sdk.datasets.commits import Committer, EditOptions, merge_edits
+
+logger = logging.getLogger(__name__)
+
+
+class VersionFromRows(Version, kw_only=True):
+    """The version that rows made, and what became of those that were for the same record as an earlier row."""
+
+    rows: int
+    # The rows that only repeat or add to the earlier ones, and the first few of them.
+    merged: int
+    merges: list[RepeatedRow]
+    # The rows that give a field another value, and the first few of them.
+    disagreeing: int
+    disagreements: list[RepeatedRow]
+
+    def __eq__(self, other: object) -> bool:
+        """It equals the same version as the dataset's history gives it."""
+        return isinstance(other, Version) and all(
+            getattr(self, field) == getattr(other, field) for field in Version.__struct_fields__
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+class _Identity(msgspec.Struct, gc=False):
+    inputs: Any = None
+    dataset_record_id: str | None = None
+
+
+_identity = msgspec.json.Decoder(_Identity).decode
+
+
+def merge_rows(committer: Committer, records: Any, options: EditOptions) -> VersionFromRows:
+    # The rows are kept as they are sent, since they may come from a generator.
+    with GivenRows() as rows:
+
+        def keep(encoded: bytes) -> None:
+            try:
+                row = _identity(encoded)
+            except msgspec.ValidationError:
+                # The server will refuse this row, and say why.
+                row = _Identity()
+            # A trace has neither an id nor inputs here. It never overwrites what another row says.
+            rows.add(row.dataset_record_id, row.inputs, encoded)
+
+        version = committer.edit(merge_edits(records), keep, **options)
+        counts = RepeatedRows(rows).counts
+    if counts.disagreeing:
+        found = describe_disagreements(counts.disagreeing, counts.disagreements)
+        logger.warning(
+            "%s\nThe rows were applied in order, so each later value replaced the earlier one.", found
+        )
+    return VersionFromRows(**asdict(version), **asdict(counts))
