@@ -314,6 +314,22 @@ def test_a_pause_says_what_it_skips_and_resume_offers_it_back(app, server, name)
     expect(rule.locator(".badge")).to_have_text(["Blocked"])
 
 
+def test_a_full_rule_a_clash_and_a_missing_root_are_explained(app, server, name):
+    evalog.create_capture_rule(name, evalog.create_dataset(name), experiment=name, max_total=1)
+    *_, unfinished = send(
+        server,
+        name,
+        chat_trace("I am a@b.example"),
+        chat_trace("I am c@d.example"),
+        chat_trace("Running")[1:],
+    )
+    app.open("rules")
+    app.expect_text("It has reached its cap of 1 record")
+    app.expect_text("1 × left out, since only redaction")
+    app.open(f"traces?trace={unfinished}")
+    app.expect_text("Its root span has not arrived")
+
+
 def test_scoring_rules_are_made_from_the_gallery_or_a_saved_flow_and_show_why_they_fail(app, server, name):
     owner = FlowApi(server)
     owner.create(name, content=answering("return len(question)"))

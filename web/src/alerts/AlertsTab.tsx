@@ -126,7 +126,7 @@ function AlertsTable({ alerts }: { alerts: Alert[] }) {
     );
   }
   return (
-    <Table headings={["Alert", "Value now", "Last change", "Notifies", ""]} numeric={["Value now"]}>
+    <Table cards headings={["Alert", "Value now", "Last change", "Notifies", ""]} numeric={["Value now"]}>
       {alerts.map((alert) => (
         <AlertRow key={alert.alert_id} alert={alert} />
       ))}
@@ -152,9 +152,7 @@ export function AlertsTab() {
       {alerts.data && alerts.error && (
         <Problem error={{ message: `These states are not live. ${alerts.error.message}` }} />
       )}
-      <div className="alerts grow scrolls">
-        <Loaded query={alerts}>{(all) => <AlertsTable alerts={all} />}</Loaded>
-      </div>
+      <Loaded query={alerts}>{(all) => <AlertsTable alerts={all} />}</Loaded>
       {dialog === "alert" && <AlertDialog onClose={close} />}
       {AboutChosen && chosen && <AboutChosen alert={chosen} onClose={close} />}
     </>

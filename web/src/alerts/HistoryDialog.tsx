@@ -20,7 +20,9 @@ function ChangeRow({ change }: { change: Api["AlertChange"] }) {
       <td>
         {change.state === "firing" ? <Badge tone="danger">Fired</Badge> : <Badge tone="success">Recovered</Badge>}
       </td>
-      <td className="numeric">{formatValue(change.value, change.unit)}</td>
+      <td className="numeric" data-title="Value">
+        {formatValue(change.value, change.unit)}
+      </td>
       <td className="muted prose">
         <p className="mono">{change.condition}</p>
         {change.note && <p>{change.note}</p>}
@@ -55,7 +57,7 @@ export function HistoryDialog({
           changes.length === 0 ? (
             <Empty icon={Bell} title="It has never fired" />
           ) : (
-            <Table headings={["Time", "Change", "Value", "Condition", "Notification"]} numeric={["Value"]}>
+            <Table cards headings={["Time", "Change", "Value", "Condition", "Notification"]} numeric={["Value"]}>
               {changes.map((change) => (
                 <ChangeRow key={change.number} change={change} />
               ))}

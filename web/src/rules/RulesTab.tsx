@@ -7,7 +7,7 @@ import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl } from "../shell/links";
 import { Button, IconButton } from "../ui/controls";
 import { DeleteDialog } from "../ui/Dialog";
-import { count, moment } from "../ui/format";
+import { count, moment, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuItem } from "../ui/Menu";
 import { Empty, Loaded } from "../ui/states";
@@ -76,9 +76,12 @@ function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | und
   return (
     <tr>
       <RuleCell name={name} settings={settings} paused={paused} blocked={rule.blocked} reasons={counts?.reasons}>
+        {typeof settings.max_total === "number" && counts && (counts.captured ?? 0) >= settings.max_total && (
+          <p className="warning">It has reached its cap of {plural(settings.max_total, "record")}, and adds no more.</p>
+        )}
         {!!counts?.clashed && (
           <p className="hint prose">
-            {count(counts.clashed)} clashed: left out, since only redaction made the question that of another record.
+            {count(counts.clashed)} × left out, since only redaction makes its inputs those of another record
           </p>
         )}
         {paused && last_pause && (
@@ -128,7 +131,7 @@ function RulesTable({ rules }: { rules: Rule[] }) {
     );
   }
   return (
-    <Table headings={["Rule", "Dataset", ...COUNT_TITLES, ""]} numeric={COUNT_TITLES}>
+    <Table cards headings={["Rule", "Dataset", ...COUNT_TITLES, ""]} numeric={COUNT_TITLES}>
       {rules.map((rule) => (
         <RuleRow key={rule.rule_id} rule={rule} counts={counts?.[rule.rule_id]} />
       ))}

@@ -70,7 +70,7 @@ function ScoringTable({ rules }: { rules: Rule[] }) {
     );
   }
   return (
-    <Table headings={["Rule", "Flow", "Sample", ...COUNT_TITLES, ""]} numeric={COUNT_TITLES}>
+    <Table cards headings={["Rule", "Flow", "Sample", ...COUNT_TITLES, ""]} numeric={COUNT_TITLES}>
       {rules.map((rule) => (
         <ScoringRuleRow key={rule.rule_id} rule={rule} />
       ))}

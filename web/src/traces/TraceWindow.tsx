@@ -91,6 +91,12 @@ function TracePanes({ view }: { view: Api["TraceView"] }) {
   return (
     <>
       <Failures view={view} onChoose={choose} />
+      {!trace.root_span_id && (
+        <p role="status" className="notice warning">
+          Its root span has not arrived: the request is still running, or it crashed. The figures cover only these
+          spans.
+        </p>
+      )}
       <div className="trace-panes">
         <div>
           <SpanTree spans={spans} chosen={chosen} onChoose={choose} />

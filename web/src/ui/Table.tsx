@@ -1,9 +1,18 @@
 import type { ReactNode } from "react";
 
+interface TableProps {
+  headings: string[];
+  numeric?: string[];
+  /** On a phone, each row becomes a card in which a cell's `data-title` is its heading. */
+  cards?: boolean;
+  footer?: ReactNode;
+  children: ReactNode;
+}
+
 /** A short list that fills its page. An empty heading is that of the rows' actions; `numeric` ones sit right. */
-export function Table(props: { headings: string[]; numeric?: string[]; footer?: ReactNode; children: ReactNode }) {
+export function Table(props: TableProps) {
   return (
-    <div className="grow scrolls">
+    <div className={props.cards ? "grow scrolls as-cards" : "grow scrolls"}>
       <table className="table">
         <thead>
           <tr>
