@@ -22,7 +22,7 @@ _EMAIL = re.compile(
 )
 
 _AT = re.compile("@|%40|\uff20")
-_MAIL_ENDINGS = ("com", "org", "net", "edu", "gov", "info", "biz")
+_MAIL_ENDINGS = ("com", "org", "net", "edu", "gov", "info", "biz", "example")
 _OPERATOR = re.compile(r"(?: [-+*]?= |\breturn | [+*] )$")
 _REMOTE_PATH = re.compile(r":(?:~|[\w.-]{0,100}(?:/|\.git\b))")
 _REMOTE_LOGIN = re.compile(r"(?:\b(?:ssh|git|sftp)://|\b(?:ssh|sftp) (?:-\w \S+ )*|://[^\s/@:]*:)$")
