@@ -17,7 +17,7 @@ demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
 
 test: web deploy/kafka/libs/.done
-	tests/web/install-chromium.sh $(BIN)/python
+	tests/install-programs.sh $(BIN)/python
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 quick: install

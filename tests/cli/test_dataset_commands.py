@@ -96,3 +96,14 @@ def test_tables_print_in_an_ascii_locale(server, ds, monkeypatch):
     for variable, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
         monkeypatch.setenv(variable, value)
     assert "Zürich" in server.cli("record", "list", ds.name).stdout
+
+
+@pytest.mark.slow
+def test_a_conflict_is_named_settled_and_reported(server, ds):
+    ds.merge_records([{"dataset_record_id": "a", "inputs": {"question": "Why?"}}])
+    ds.patch_records("a", tags={"by": "them"})
+    patch = ("record", "patch", ds.name, "a", "--tag", "by=me", "--tag", "seen=yes", "--base-version", "1")
+    assert "“Why?” was changed by tester in version 2" in server.cli(*patch, status=1).stderr
+    settled = server.cli(*patch, "--on-conflict", "theirs")
+    assert "1 edit was not applied, or only in part:\n  “Why?”" in settled.stderr
+    assert (settled.stdout, ds.records()[0].tags) == ("Version 3: 1 updated\n", {"by": "them", "seen": "yes"})

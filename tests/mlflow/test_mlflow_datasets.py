@@ -161,3 +161,11 @@ def test_each_listed_dataset_has_its_own_schema(server, name, monkeypatch):
     )
     assert inputs_schemas(f"name LIKE '{name}%'")[0] == {"q": "integer", "more": "boolean"}
     assert inputs_schemas(f"name = '{name}-0@1'") == [{"q": "integer"}]
+
+
+def test_a_deletion_says_which_ids_it_did_not_find(server, ds):
+    ds.merge_records([{"dataset_record_id": "known", "inputs": {"q": 1}}])
+    path = f"/api/3.0/mlflow/datasets/{ds.dataset_id}/records"
+    reply = server.request("DELETE", path, json={"dataset_record_ids": ["known", "other"]}).json()
+    assert reply["deleted_count"] == 1
+    assert "record other was not deleted, as there is no such record" in reply["not_applied"]

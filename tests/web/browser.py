@@ -18,5 +18,5 @@ def find_chromium():
 
 def launch(playwright):
     path = find_chromium()
-    assert path, "Chromium is not on PATH; run tests/web/install-chromium.sh"
+    assert path, "Chromium is not on PATH; run tests/install-programs.sh"
     return playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])

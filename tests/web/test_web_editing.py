@@ -174,7 +174,9 @@ def test_a_conflict_shows_both_values(app, ds, choice, kept):
     theirs = {"expectations": {"expected_response": "Theirs"}, "tags": {"seen": "yes"}}
     ds.patch_records(ds.records()[0].dataset_record_id, **theirs)
     app.click("Save changes")
-    expect(field(app.dialog, "Expectations").locator("pre")).to_contain_text(['"Theirs"', '"Mine"'])
+    expect(field(app.dialog, "expectations.expected_response").locator("pre")).to_contain_text(
+        ['"Theirs"', '"Mine"']
+    )
     assert ds.version == 2
     app.dialog.get_by_text(choice).click()
     app.submit("Save with these choices")

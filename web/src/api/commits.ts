@@ -1,4 +1,4 @@
-import { count } from "../ui/format";
+import { count, plural } from "../ui/format";
 import { api, type Api, ApiError } from "./client";
 
 const RESOLVE_MS = 300;
@@ -28,5 +28,10 @@ export const commit = (dataset_id: string, body: Api["CommitRequest"]) =>
 export function describeCommit(version: Api["Version"]): string {
   const kinds = (["added", "updated", "removed"] as const).filter((kind) => version[kind] > 0);
   const changes = kinds.map((kind) => `${count(version[kind])} ${kind}`).join(", ");
-  return changes ? `Saved version ${version.number}: ${changes}` : "Nothing changed, so no version was made";
+  const made = changes ? `Saved version ${version.number}: ${changes}` : "Nothing changed, so no version was made";
+  const [first, ...others] = version.notes ?? [];
+  const more = others.length + (version.more_notes ?? 0);
+  const skipped = version.skipped ? `. ${plural(version.skipped, "edit")} not applied` : "";
+  const why = first ? `. ${first.place ? `In ${first.place}, ` : ""}${first.message}` : "";
+  return made + skipped + why + (more > 0 ? ` (and ${count(more)} more)` : "");
 }

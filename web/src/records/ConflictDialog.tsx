@@ -3,9 +3,9 @@ import { markedPair } from "../history/ChangeView";
 import { pretty } from "../json/text";
 import { Section } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
-import { JsonView } from "../json/JsonView";
-import { choiceKey, type Comparison, type Conflict } from "./conflicts";
-import { EDITABLE, FIELDS, textOf } from "./drafts";
+import { plural } from "../ui/format";
+import { choiceKey, type Clash, type Conflict } from "./conflicts";
+import { FIELDS, textOf } from "./drafts";
 
 interface Choices {
   /** For each choice made, whether the other person's value wins. */
@@ -35,38 +35,33 @@ function Either(props: { name: string; choices: Choices; labels: string[]; value
   );
 }
 
-function Clash({ clash: { draft, theirs, changedByThem }, choices }: { clash: Comparison; choices: Choices }) {
-  const who = theirs?.record?.last_updated_by;
+const REMOVED = <span className="faint">Removed</span>;
+
+function ClashCard({ clash: { draft, note, theirs, contested }, choices }: { clash: Clash; choices: Choices }) {
+  const who = theirs?.record?.last_updated_by ?? note.changed_by;
   const mine = FIELDS.map((field) => `${field}: ${pretty(textOf(draft, field))}`).join("\n");
+  const question = note.question || "A record with no inputs";
   return (
-    <article className="card stack">
-      <JsonView json={draft.base.inputs} brief />
+    <article className="card stack" aria-label={question}>
+      <strong>{question}</strong>
       {!theirs && (
         <Either
-          name={choiceKey(draft, "record")}
+          name={choiceKey(draft)}
           choices={choices}
           labels={["Leave it deleted", "Add it back with my edits"]}
-          values={["Someone deleted this record.", mine]}
+          values={[`${note.deleted ? who : "Someone"} deleted this record.`, mine]}
         />
       )}
-      {theirs &&
-        changedByThem.map((field) => (
-          <Section key={field} title={EDITABLE[field]}>
-            {field in draft.typed ? (
-              <Either
-                name={choiceKey(draft, field)}
-                choices={choices}
-                labels={[`Take theirs (${who})`, "Keep mine"]}
-                values={markedPair(theirs.draft.base[field], textOf(draft, field))}
-              />
-            ) : (
-              <>
-                <p className="hint">You did not edit this, so the change by {who} stays, beside your edits.</p>
-                <pre className="code">{pretty(theirs.draft.base[field])}</pre>
-              </>
-            )}
-          </Section>
-        ))}
+      {contested.map((each) => (
+        <Section key={each.path} title={each.path}>
+          <Either
+            name={choiceKey(draft, each.path)}
+            choices={choices}
+            labels={[`Take theirs (${who})`, "Keep mine"]}
+            values={markedPair(each.theirs, each.mine).map((value) => value ?? REMOVED)}
+          />
+        </Section>
+      ))}
     </article>
   );
 }
@@ -88,10 +83,14 @@ export function ConflictDialog(props: {
       onDone={() => props.onResolve(new Set([...made.keys()].filter((key) => made.get(key))))}
       onClose={props.onClose}
     >
-      <p className="muted">Nothing has been saved, and your edits are still here. Their values stay in the history.</p>
+      <p className="muted">
+        Nothing has been saved yet. Choose where you both changed the same value; all other edits, yours and theirs, are
+        kept.
+      </p>
       {props.conflict.clashes.map((clash) => (
-        <Clash key={clash.draft.id} clash={clash} choices={choices} />
+        <ClashCard key={clash.draft.id} clash={clash} choices={choices} />
       ))}
+      {props.conflict.more > 0 && <p className="muted">{plural(props.conflict.more, "more record")} will follow.</p>}
     </FormDialog>
   );
 }

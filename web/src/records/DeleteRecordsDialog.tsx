@@ -1,31 +1,46 @@
 import { useState } from "react";
-import { commit, describeCommit } from "../api/commits";
-import { bind, Field } from "../ui/controls";
+import { describeCommit } from "../api/commits";
+import { bind, Field, Segmented } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { plural } from "../ui/format";
 import type { Selection } from "../ui/selection";
+import { conflictsIn } from "./conflicts";
 import type { Drafts, Row } from "./drafts";
+import { EditNotes } from "./EditNotes";
+import { deleteRows } from "./saving";
+
+const ANSWERS = { theirs: "Keep these, and delete the rest", mine: "Delete these too" };
+type Answer = keyof typeof ANSWERS;
 
 interface DeleteProps {
-  datasetId: string;
   selection: Selection<Row>;
   drafts: Drafts;
   onClose: () => void;
 }
 
-export function DeleteRecordsDialog({ datasetId, selection, drafts, onClose }: DeleteProps) {
+export function DeleteRecordsDialog({ selection, drafts, onClose }: DeleteProps) {
   const [ticked] = useState(selection.rows);
   const [message, setMessage] = useState("");
+  const [changed, setChanged] = useState<ReturnType<typeof conflictsIn>>();
+  const [answer, setAnswer] = useState<Answer>("theirs");
+  // An answer holds only for the records that were listed when it was given.
+  const [answered, setAnswered] = useState(new Map<string, Answer>());
   const remove = async () => {
-    const saved = [...ticked.values()].map((row) => row.draft).filter((draft) => !draft.isNew);
-    const edits = saved.map(({ id }) => ({ op: "delete" as const, dataset_record_id: id }));
-    // A record that someone changed after it was ticked is not deleted unseen.
-    const base_version = Math.min(...saved.map((draft) => draft.version));
-    const version = saved.length > 0 && (await commit(datasetId, { edits, base_version, message }));
-    drafts.update((all) => all.filter((draft) => !ticked.has(draft.id)));
-    selection.clear();
-    if (version) return describeCommit(version);
+    const answers = new Map(answered);
+    for (const note of changed?.notes ?? []) answers.set(note.dataset_record_id, answer);
+    try {
+      const version = await deleteRows(drafts, [...ticked.values()], message, answers);
+      selection.clear();
+      return version && describeCommit(version);
+    } catch (error) {
+      const refused = conflictsIn(error);
+      if (!refused) throw error;
+      setAnswered(answers);
+      setChanged(refused);
+      throw new Error("Nothing was deleted, since these records have changed after you ticked them.", { cause: error });
+    }
   };
+  const edited = drafts.all.filter(({ id }) => ticked.has(id)).length;
   return (
     <FormDialog
       title={`Delete ${plural(ticked.size, "record")}?`}
@@ -34,10 +49,19 @@ export function DeleteRecordsDialog({ datasetId, selection, drafts, onClose }: D
       onSubmit={remove}
       onClose={onClose}
     >
-      <p className="muted">This makes a new version. Earlier versions keep the records, and can be restored.</p>
+      <p className="muted">
+        This makes a new version. Earlier versions keep the records, and can be restored.
+        {edited > 0 && ` Your unsaved edits to ${plural(edited, "record")} go too.`}
+      </p>
       <Field label="Message (optional)">
         <input autoFocus {...bind(message, setMessage)} />
       </Field>
+      {changed && (
+        <>
+          <EditNotes label="Changed records" {...changed} />
+          <Segmented label="What to do with them" choices={ANSWERS} value={answer} onChange={setAnswer} />
+        </>
+      )}
     </FormDialog>
   );
 }

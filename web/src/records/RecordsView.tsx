@@ -45,7 +45,8 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
     if (onTop[index]) return { draft: onTop[index] };
     const row = records.rowAt(index - onTop.length);
     const draft = row && pending.find(({ id, isNew }) => id === row.draft.id && !isNew);
-    return draft ? { ...row, draft } : row;
+    // Until the new version has loaded, a row that was just saved would show its old values.
+    return row && !readOnly ? { ...row, draft: draft ?? drafts.caughtUp(row.draft) } : row;
   };
   const addRecord = () => {
     drafts.update((all) => [newDraft(dataset.version, records.sample?.draft.base), ...all]);
@@ -142,14 +143,7 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
       {pending.length > 0 && (
         <SaveBar dataset={dataset} drafts={drafts} reviewing={reviewing} onReview={setReviewing} />
       )}
-      {deleting && (
-        <DeleteRecordsDialog
-          datasetId={dataset.dataset_id}
-          selection={selection}
-          drafts={drafts}
-          onClose={() => setDeleting(false)}
-        />
-      )}
+      {deleting && <DeleteRecordsDialog selection={selection} drafts={drafts} onClose={() => setDeleting(false)} />}
     </>
   );
 }

@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { useBeforeUnload, useBlocker } from "react-router";
-import { type Api, ApiError } from "../api/client";
-import { commit, describeCommit } from "../api/commits";
+import type { Api } from "../api/client";
+import { describeCommit } from "../api/commits";
 import { useAction } from "../api/queries";
 import { bind, Button } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
@@ -10,8 +10,9 @@ import { useShortcut } from "../ui/hooks";
 import { Problem } from "../ui/states";
 import { useStored } from "../ui/stored";
 import { ConflictDialog } from "./ConflictDialog";
-import { compareWithNewest, type Conflict, rebase } from "./conflicts";
-import { type Drafts, editOf, isBroken } from "./drafts";
+import { type Conflict, resolved } from "./conflicts";
+import { type Drafts, isBroken } from "./drafts";
+import { saveDrafts } from "./saving";
 
 function DiscardDialog(props: { count: number; label: string; onDiscard: () => void; onClose: () => void }) {
   return (
@@ -44,29 +45,13 @@ export function SaveBar({ dataset, drafts, reviewing, onReview }: SaveBarProps) 
   const leaving = useBlocker(({ currentLocation, nextLocation }) => currentLocation.pathname !== nextLocation.pathname);
   useBeforeUnload((event) => event.preventDefault());
 
-  const commitDrafts = async (): Promise<string | void> => {
-    const sent = drafts.latest();
-    if (sent.length === 0) return;
-    const base_version = Math.min(...sent.map((draft) => draft.version));
-    try {
-      const version = await commit(dataset.dataset_id, { edits: sent.map(editOf), base_version, message });
-      // Whatever was typed while the request ran is still a draft.
-      drafts.update((now) => now.filter((draft) => !sent.includes(draft)));
-      setMessage("");
-      return describeCommit(version);
-    } catch (error) {
-      if (!(error instanceof ApiError && error.details.conflicts)) throw error;
-      const found = await compareWithNewest(dataset, sent);
-      if (found.clashes.length > 0) return setConflict(found);
-      // The records changed only in ways that these edits had already seen, or cannot touch.
-      drafts.update((now) =>
-        now.flatMap((draft) => (sent.includes(draft) ? rebase([draft], found, new Set()) : draft)),
-      );
-      if (found.version === base_version) throw error;
-      return commitDrafts();
-    }
-  };
-  const save = useAction(commitDrafts);
+  const save = useAction(async () => {
+    const outcome = await saveDrafts(drafts, message);
+    setConflict(outcome.conflict);
+    if (outcome.conflict) return;
+    setMessage("");
+    return outcome.version ? describeCommit(outcome.version) : "No edits were left to save";
+  });
   const broken = drafts.all.filter(isBroken).length;
   const blocked = broken > 0 || save.isPending;
   useShortcut("mod+s", () => blocked || save.mutate());
@@ -77,7 +62,7 @@ export function SaveBar({ dataset, drafts, reviewing, onReview }: SaveBarProps) 
     setMessage("");
   };
   const resolve = (found: Conflict, yielded: Set<string>) => {
-    drafts.update((now) => rebase(now, found, yielded));
+    drafts.update((now) => resolved(now, found, yielded));
     setConflict(undefined);
     save.mutate();
   };
@@ -98,7 +83,9 @@ export function SaveBar({ dataset, drafts, reviewing, onReview }: SaveBarProps) 
           onKeyDown={({ key }) => key === "Enter" && !blocked && save.mutate()}
           {...bind(message, setMessage)}
         />
-        <Button onClick={() => setDiscarding(true)}>Discard</Button>
+        <Button disabled={save.isPending} onClick={() => setDiscarding(true)}>
+          Discard
+        </Button>
         <Button variant="primary" disabled={blocked} aria-busy={save.isPending} onClick={() => save.mutate()}>
           Save changes
         </Button>

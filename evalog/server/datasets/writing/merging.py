@@ -21,6 +21,7 @@ from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.datasets import REMOVALS, Basis, MergeNote, Reason, RecordChange
 from evalog.schemas.hashes import NO_OUTPUTS, hash_of
 from evalog.schemas.records import CONTENT_FIELDS, RecordInput, in_record
+from evalog.schemas.sequences import batches
 from evalog.schemas.values import JsonObject, loads
 from evalog.server.datasets.dataset_log import DatasetLog
 from evalog.server.datasets.open_dataset import OpenDataset
@@ -33,6 +34,8 @@ from evalog.server.datasets.writing.three_way import (
     values_of,
 )
 
+# Bounds how many records are held at once.
+_EDITS_AT_ONCE = 2000
 # Nothing but their whole hash is stored for these fields, so a change has to give them whole.
 _WHOLE_FIELDS = ("inputs", "outputs")
 _REASONS: dict[str | None, Reason] = {"mine": "overwrote", "theirs": "yielded"}
@@ -51,17 +54,15 @@ def merge_changes(
     first_index: int,
 ) -> None:
     """Replaces each change whose edit needs merging. Until then, `changes` are the edits as they were given."""
-    places = [at for at, edit in enumerate(edits) if needs_merging(edit)]
-    if not places:
-        return
-    sides = _Sides(log, dataset, actor, [(edits[at], changes[at]) for at in places])
-    for at in places:
-        try:
-            changes[at] = sides.merge_for(edits[at], changes[at]).result()
-        except InvalidInputError as error:
-            raise in_record(first_index + at, error) from None
-        if (basis := changes[at].basis) and basis.sheet and not changes[at].record_id:
-            basis.displaces = sides.vacated.get((basis.sheet, first_index + at), "")
+    for places in batches((at for at, edit in enumerate(edits) if needs_merging(edit)), _EDITS_AT_ONCE):
+        sides = _Sides(log, dataset, actor, [(edits[at], changes[at]) for at in places])
+        for at in places:
+            try:
+                changes[at] = change = sides.merge_for(edits[at], changes[at]).result()
+            except InvalidInputError as error:
+                raise in_record(first_index + at, error) from None
+            if change.basis and change.basis.sheet and not change.record_id:
+                change.basis.displaces = sides.vacated.get((change.basis.sheet, first_index + at), "")
 
 
 def _row_key(change: RecordChange) -> str:
