@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalog.projections.filters.sql import Compiler, FilterField, Sql
+from evalog.projections.filters.sql import IDS_PER_QUERY, Compiler, FilterField, Sql
 from evalog.projections.filters.syntax import split_path
 from evalog.projections.runs.states import RunState
 from evalog.projections.storage.clickhouse import Database
 from evalog.schemas.api.runs import Line, LineEvaluation
 from evalog.schemas.lines import LineStatus
+from evalog.schemas.sequences import batches
 from evalog.schemas.values import loads
 
 SCORE_PAIRS = "JSONExtractKeysAndValues(scores, 'Float64')"
@@ -44,6 +45,11 @@ class LineRow(msgspec.Struct, gc=False):
     outputs: str
     error: str
     details: str
+    cluster: str
+    content_hash: bytes
+    line_hash: bytes
+    erased: bool
+    refused: bool
 
     def line(self) -> Line:
         rest = self.details[1:-1]
@@ -80,7 +86,8 @@ def current_lines(run: RunState, condition: str = "1", limit: int | None = None)
     """
     # Run ids are checked before they reach the log. Written as hex, one cannot break out of its quotes anyway.
     run_id = f"unhex('{run.info.run_id.encode().hex()}')"
-    return f"""(SELECT * FROM run_lines WHERE run_id = {run_id} AND log_offset <= {run.offset} AND {condition}
+    return f"""(SELECT * FROM run_lines WHERE run_id = {run_id} AND log_offset <= {run.offset} AND NOT refused
+                AND {condition}
                 ORDER BY run_id, number, log_offset DESC LIMIT 1 BY number {f"LIMIT {limit}" if limit else ""})"""
 
 
@@ -149,3 +156,18 @@ def read_lines(database: Database, query: LineQuery, start: int, limit: int) -> 
             lines[each.number].evaluations[run.info.run_id] = verdict
     following = None if len(rows) <= limit else start + limit if query.sort else rows[limit].number
     return list(lines.values()), following
+
+
+class _HashedLine(msgspec.Struct):
+    number: int
+    line_hash: bytes
+
+
+def line_hashes(database: Database, run: RunState, numbers: Sequence[int]) -> dict[int, bytes]:
+    return {
+        row.number: row.line_hash
+        for some in batches(numbers, IDS_PER_QUERY)
+        for row in database.select(
+            _HashedLine, f"FROM {current_lines(run, 'number IN {numbers:Array(UInt64)}')}", {"numbers": some}
+        )
+    }

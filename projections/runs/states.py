@@ -24,6 +24,7 @@ class RunRow(msgspec.Struct, gc=False):
     log_partition: int
     start_time: int
     state: str
+    log_entry: str
 
 
 class RunState(NamedTuple):
@@ -31,6 +32,12 @@ class RunState(NamedTuple):
 
     info: RunInfo
     offset: int
+    # Its caller has gone silent. It shows as failed, but has not ended, and its caller may still go on with it.
+    has_lapsed: bool = False
+
+    @property
+    def has_ended(self) -> bool:
+        return self.info.status != "running" and not self.has_lapsed
 
 
 class RunQuery(NamedTuple):
@@ -78,7 +85,7 @@ def state_before(database: Database, run_id: str, offset: int) -> RunState | Non
 
 
 def as_seen_at(state: RunState, now: int) -> RunState:
-    """Marks a running run as failed if its caller has been silent for longer than its lease.
+    """Marks a running run as failed if its caller has been silent past its lease, and says why a run has no seal.
 
     A caller that dies appends no event. This is decided when the run is read, so that the fold needs no
     clock.
@@ -91,6 +98,11 @@ def as_seen_at(state: RunState, now: int) -> RunState:
     ):
         info.status, info.end_time = "failed", info.update_time
         info.error = f"its caller has reported nothing for {info.lease_seconds:g} s, and has probably died"
+        state = state._replace(has_lapsed=True)
+    if not info.sealable:
+        info.no_seal_because = "it was stored by evalog 0.1.0, which sealed no runs"
+    elif not info.seal:
+        info.no_seal_because = "its caller never ended it" if state.has_lapsed else "it is still running"
     return state
 
 

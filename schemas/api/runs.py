@@ -15,7 +15,16 @@ from evalog.schemas.lines import (
     RunStatus,
     ScorerNote,
 )
-from evalog.schemas.settings.runs import DatasetUseV1, FlowUseV1, LineCountsV1, RunReportV1, RunSetupV1
+from evalog.schemas.names import to_ms
+from evalog.schemas.settings.runs import (
+    DatasetUseV1,
+    FlowUseV1,
+    LineCountsV1,
+    RunReportV1,
+    RunSetupV1,
+    SealedRunV1,
+    VersionStateV1,
+)
 from evalog.schemas.traces import Span
 from evalog.schemas.values import JsonObject
 
@@ -58,6 +67,23 @@ class DatasetUse(msgspec.Struct, forbid_unknown_fields=True):
             verified=stored.verified,
             filter=stored.filter,
         )
+
+
+class VersionState(msgspec.Struct):
+    """The chain of the version that a run read, and how many records it has, whether or not the run used them all.
+
+    The server fills it in.
+    """
+
+    chain: str
+    records: int
+
+    def to_stored(self) -> VersionStateV1:
+        return VersionStateV1(chain=self.chain, records=self.records)
+
+    @classmethod
+    def from_stored(cls, stored: VersionStateV1) -> Self:
+        return cls(chain=stored.chain, records=stored.records)
 
 
 class FlowFiles(msgspec.Struct, forbid_unknown_fields=True):
@@ -116,12 +142,15 @@ class RunSetup(msgspec.Struct, kw_only=True):
     name: str
     experiment: str | None = None
     dataset: DatasetUse | None = None
+    dataset_state: VersionState | None = None
     # Where the run's own rows came from: "dataset", "file:PATH" or "memory".
     # An evaluation that reads no dataset itself shows the `dataset` of its base run.
     data: str | None = None
     flow: FlowUse | None = None
     scorers: list[str] = []
     base_run_id: RunId | None = None
+    # The seal that the base run had when this one started. The server fills it in.
+    base_run_seal: str | None = None
     resumed_from: RunId | None = None
     planned_lines: Natural | None = None
     warnings: list[str] = []
@@ -135,10 +164,12 @@ class RunSetup(msgspec.Struct, kw_only=True):
             name=self.name,
             experiment=self.experiment,
             dataset=self.dataset.to_stored() if self.dataset else None,
+            dataset_state=self.dataset_state.to_stored() if self.dataset_state else None,
             data=self.data,
             flow=self.flow.to_stored() if self.flow else None,
             scorers=self.scorers,
             base_run_id=self.base_run_id,
+            base_run_seal=self.base_run_seal,
             resumed_from=self.resumed_from,
             planned_lines=self.planned_lines,
             warnings=self.warnings,
@@ -153,10 +184,12 @@ class RunSetup(msgspec.Struct, kw_only=True):
             name=stored.name,
             experiment=stored.experiment,
             dataset=DatasetUse.from_stored(stored.dataset) if stored.dataset else None,
+            dataset_state=VersionState.from_stored(stored.dataset_state) if stored.dataset_state else None,
             data=stored.data,
             flow=FlowUse.from_stored(stored.flow) if stored.flow else None,
             scorers=stored.scorers,
             base_run_id=stored.base_run_id,
+            base_run_seal=stored.base_run_seal,
             resumed_from=stored.resumed_from,
             planned_lines=stored.planned_lines,
             warnings=stored.warnings,
@@ -189,6 +222,35 @@ class RunInfo(RunSetup, kw_only=True):
     nan_counts: dict[str, int] = {}
     metrics: Metrics = {}
     variant_metrics: dict[str, Metrics] = {}
+    # The hash of the run as it ended. After that, only its tags can change.
+    seal: str | None = None
+    # Why `seal` is None, such as "it is still running".
+    no_seal_because: str | None = None
+    sealable: bool = False
+
+    def to_sealed(self) -> SealedRunV1:
+        results = RunReport(
+            metrics=self.metrics,
+            variant_metrics=self.variant_metrics,
+            scorer_counts=self.scorer_counts,
+            nan_counts=self.nan_counts,
+        )
+        return SealedRunV1(
+            run_id=self.run_id,
+            status=self.status,
+            start_time=to_ms(self.start_time),
+            end_time=to_ms(self.end_time) if self.end_time else 0,
+            created_by=self.created_by,
+            created_by_verified=self.created_by_verified,
+            origin=self.origin,
+            counts=_stored_counts(self.counts),
+            setup=msgspec.structs.replace(self.to_stored(), tags={}),
+            results=results.to_stored(),
+        )
+
+
+def _stored_counts(counts: LineCounts) -> LineCountsV1:
+    return LineCountsV1(completed=counts.completed, failed=counts.failed, skipped=counts.skipped)
 
 
 class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -200,6 +262,7 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     directions: dict[str, Direction] = {}
     scorer_counts: dict[str, LineCounts] = {}
     dataset: DatasetUse | None = None
+    dataset_state: VersionState | None = None
     nan_counts: dict[str, int] = {}
     warnings: list[str] = []
 
@@ -209,11 +272,9 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
             metrics=self.metrics,
             variant_metrics=self.variant_metrics,
             directions=self.directions,
-            scorer_counts={
-                name: LineCountsV1(completed=each.completed, failed=each.failed, skipped=each.skipped)
-                for name, each in self.scorer_counts.items()
-            },
+            scorer_counts={name: _stored_counts(each) for name, each in self.scorer_counts.items()},
             dataset=self.dataset.to_stored() if self.dataset else None,
+            dataset_state=self.dataset_state.to_stored() if self.dataset_state else None,
             nan_counts=self.nan_counts,
             warnings=self.warnings,
         )
@@ -230,6 +291,7 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
                 for name, each in stored.scorer_counts.items()
             },
             dataset=DatasetUse.from_stored(stored.dataset) if stored.dataset else None,
+            dataset_state=VersionState.from_stored(stored.dataset_state) if stored.dataset_state else None,
             nan_counts=stored.nan_counts,
             warnings=stored.warnings,
         )
@@ -241,7 +303,10 @@ class RunEnd(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class RunUpdate(msgspec.Struct, forbid_unknown_fields=True):
-    """The fields that are given are applied in this order. An empty update renews the lease. It is safe to repeat."""
+    """The fields that are given are applied in this order. An empty update renews the lease. It is safe to repeat.
+
+    A run that has ended takes only tags. Anything else that would change it is a conflict.
+    """
 
     spans: list[Span] = []
     lines: list[LineResult] = []

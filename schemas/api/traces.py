@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from evalog.schemas.events.traces import CaptureResult
 from evalog.schemas.prices import Price, PriceTier
@@ -106,7 +106,8 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     max_total: Cap | None = None
     redact: bool = True
     redact_patterns: list[str] = []
-    splits: dict[str, float] | None = None
+    # It is left out of a reply unless it is set, since the SDK of 0.1.0 refuses a field that it does not know.
+    splits: dict[str, float] | UnsetType | None = UNSET
     paused: bool = False
 
     def to_stored(self) -> CaptureSettingsV1:
@@ -124,7 +125,7 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             max_total=self.max_total,
             redact=self.redact,
             redact_patterns=self.redact_patterns,
-            splits=self.splits,
+            splits=self.splits or None,
             paused=self.paused,
         )
 
@@ -144,7 +145,7 @@ class RuleSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             max_total=stored.max_total,
             redact=stored.redact,
             redact_patterns=stored.redact_patterns,
-            splits=stored.splits,
+            splits=stored.splits or UNSET,
             paused=stored.paused,
         )
 

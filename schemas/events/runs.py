@@ -17,6 +17,8 @@ class RunStarted(RunEvent):
     actor: Actor
     origin: str
     setup: str
+    # Whether the run is sealed when it ends. The runs of release 0.1.0 are not.
+    sealable: bool = False
 
 
 class LineContent(msgspec.Struct, gc=False):
@@ -39,6 +41,9 @@ class EncodedLine(msgspec.Struct, gc=False):
     duration_ms: float
     scores: dict[str, float]
     content: LineContent | None
+    content_hash: bytes = b""
+    # A hash of the conversation that the line is a turn of. It is empty for a line that stands alone.
+    cluster: str = ""
 
 
 class LinesRecorded(RunEvent):
@@ -55,7 +60,7 @@ class RunReported(RunEvent):
 
 
 class RunEnded(RunEvent):
-    """Only the first one counts, so a cancellation and a completion cannot both win."""
+    """Only the first one counts, so a cancellation and a completion cannot both win. It seals a sealable run."""
 
     actor: Actor
     status: EndStatus

@@ -19,6 +19,11 @@ class DatasetUseV1(msgspec.Struct, kw_only=True):
     filter: str | None = None
 
 
+class VersionStateV1(msgspec.Struct, kw_only=True):
+    chain: str
+    records: int
+
+
 class FlowUseV1(msgspec.Struct, kw_only=True):
     name: str
     digest: str = ""
@@ -36,10 +41,12 @@ class RunSetupV1(StoredSettings, kw_only=True):
     name: str
     experiment: str | None = None
     dataset: DatasetUseV1 | None = None
+    dataset_state: VersionStateV1 | None = None
     data: str | None = None
     flow: FlowUseV1 | None = None
     scorers: list[str] = []
     base_run_id: str | None = None
+    base_run_seal: str | None = None
     resumed_from: str | None = None
     planned_lines: int | None = None
     warnings: list[str] = []
@@ -61,5 +68,21 @@ class RunReportV1(StoredSettings, kw_only=True, omit_defaults=True):
     directions: dict[str, _Direction] = {}
     scorer_counts: dict[str, LineCountsV1] = {}
     dataset: DatasetUseV1 | None = None
+    dataset_state: VersionStateV1 | None = None
     nan_counts: dict[str, int] = {}
     warnings: list[str] = []
+
+
+class SealedRunV1(msgspec.Struct, kw_only=True):
+    """All that a seal covers besides the lines. `setup` and `results` are as the run ended, without tags."""
+
+    run_id: str
+    status: str
+    start_time: int
+    end_time: int
+    created_by: str
+    created_by_verified: bool
+    origin: str
+    counts: LineCountsV1
+    setup: RunSetupV1
+    results: RunReportV1

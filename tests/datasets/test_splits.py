@@ -167,5 +167,5 @@ def test_the_commands(server, ds, name):
     server.cli("rule", "create", name, "--dataset", name, "--experiment", name, "--split", "test=1")
     assert evalog.get_capture_rule(name).settings.splits == {"test": 1}
     server.cli("rule", "edit", name, "--clear", "splits")
-    assert evalog.get_capture_rule(name).settings.splits is None
+    assert not evalog.get_capture_rule(name).settings.splits
     evalog.get_capture_rule(name).delete()

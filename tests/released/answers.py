@@ -101,12 +101,21 @@ def read_answers(release):
     return json.loads((release / "answers.json").read_bytes())
 
 
+def _remove_session_tags(preview):
+    """A preview is of records that are not stored yet, and today's remember their conversation."""
+    for item in preview:
+        if item["record"]:
+            item["record"]["tags"].pop("session_id", None)
+
+
 def wrong_answers(server, release):
     """Asks every recorded question again, and lists what differs."""
     recorded, faults = read_answers(release), []
     for answer in recorded["answers"]:
         status, reply = ask(server, answer, recorded["tokens"])
         if status == answer["status"]:
+            if answer["path"].endswith("/rules/preview"):
+                _remove_session_tags(reply)
             faults += [f"{describe(answer)}: {each}" for each in differences(answer["reply"], reply)]
         else:
             faults.append(f"{describe(answer)}: the status was {answer['status']} and is {status}")

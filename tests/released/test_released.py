@@ -47,6 +47,7 @@ def assert_takes_new_work(server):
     assert_secrets_decrypt(owner)
     assert_rules_act_on_a_new_trace(owner)
     assert_saved_flows_run(owner)
+    assert_runs_have_no_seal_and_cannot_change(owner)
 
 
 def assert_history_goes_on(owner):
@@ -59,6 +60,15 @@ def assert_history_goes_on(owner):
     assert owner.post(f"{path}/verify", expect=before["chain"])["expected_version"] == before["version"]
     # The stored JSON Schema asks for a question.
     owner.send("POST", f"{path}/commits", {"edits": [{"inputs": {"topic": "vouchers"}}]}, status=400)
+
+
+def assert_runs_have_no_seal_and_cannot_change(owner):
+    run = owner.get("runs?filter=status='completed'")["runs"][-1]
+    path = f"runs/{run['run_id']}"
+    verified = owner.post(f"{path}/verify")
+    assert verified["seal"] is None and "stored by evalog 0.1.0" in verified["no_seal_because"]
+    assert owner.get(f"{path}/log")[0]["actor"] == run["created_by"]
+    owner.send("POST", f"{path}/updates", {"report": {"metrics": {"forged": 1}}}, status=409)
 
 
 def assert_secrets_decrypt(owner):

@@ -37,18 +37,19 @@ def test_parts_arrive_separately_repeat_and_replace(server, ds, name):
         *[{"lines": [line(0, 1), line(1, 2), line(2, 4)]}] * 2,
         {"report": {"metrics": {"m": 1}, "tags": {"a": "b"}}},
         {"report": {"dataset": {"dataset_id": ds.dataset_id, "version": 1, "verified": False}}},
-        {"end": {"status": "completed"}},
-        {"end": {"status": "failed"}},
         {"lines": [line(2, status="failed"), line(1, 8)]},
     ]:
         post(server, updates, body)
     run = evalog.get_run(name)
-    assert (run.status, run.metrics, run.tags) == ("completed", {"m": 1}, {"a": "b"})
+    assert (run.status, run.metrics, run.tags) == ("running", {"m": 1}, {"a": "b"})
     assert run.coverage == "2 of 3 scored, 1 failed, 0 skipped"
     assert (run.dataset_digest, run.info.dataset.verified) == (ds.digest, False)
     assert [point.value for point in evalog.query_metrics("runs.s", "sum", experiment=name)] == [9]
     post(server, updates, {"lines": [line(0), line(1)]})
     assert evalog.query_metrics("runs.s", experiment=name) == [] and run.statistics() == {}
+
+    for status in ("completed", "failed"):
+        assert post(server, updates, {"end": {"status": status}})["status"] == "completed"
 
     for body in [{"lines": [line(-1)]}, {"lines": [line(0, "high")]}, {"report": {"metrics": {"m": "text"}}}]:
         post(server, updates, body, 400)

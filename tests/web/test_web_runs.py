@@ -118,3 +118,16 @@ def test_a_long_run_scrolls_to_its_last_line_and_names_a_bad_filter(app, name):
     expect(app.row("row 499")).to_be_visible()
     app.filter("exakt = 1")
     expect(app.page.get_by_role("alert")).to_contain_text("exakt")
+
+
+def test_a_run_shows_its_seal_and_history_and_is_verified(app, name):
+    rows = [{"inputs": {"n": 1}, "outputs": 1, "expectations": {"expected_response": 1}}]
+    run = evalog.evaluate(data=rows, scorers=[exact], experiment=name)
+    run.set_tags({"approved": "yes"})
+    app.open(f"runs/{run.id}")
+    app.click("Sealed")
+    expect(app.dialog).to_contain_text(run.seal)
+    expect(app.dialog.get_by_role("row").last).to_contain_text("Changed tagsapproved: yes")
+    field(app.dialog, "Expected seal").fill(run.seal)
+    button(app.dialog, "Verify").click()
+    expect(app.dialog.get_by_role("status")).to_contain_text("1 line. The seal is the one that you expected")

@@ -10,6 +10,7 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, key_value, option
 from evalog.cli.common.output import print_json, print_list, print_table, say
+from evalog.cli.runs import auditing
 from evalog.cli.runs import creation as run_creation
 from evalog.cli.runs.output import data_of, print_comparison, print_metrics, print_run, print_statistics
 from evalog.schemas.api.runs import RunInfo, line_columns
@@ -17,7 +18,7 @@ from evalog.schemas.api.runs import RunInfo, line_columns
 _lower = option("--lower", multiple=True, metavar="NAME", help="A score in which lower is better.")
 
 
-@click.group(commands=[run_creation.create, run_creation.resume])
+@click.group(commands=[run_creation.create, run_creation.resume, *auditing.COMMANDS])
 def run() -> None:
     """Run flows, and read, compare and gate the results. A RUN is an id or a name."""
 
@@ -136,7 +137,7 @@ def gate(run: str, baseline: str | None, least: Any, most: Any, as_json: bool, *
 @run.command()
 @click.argument("run")
 def cancel(run: str) -> None:
-    """Stop a run, wherever it is running. Its finished lines are kept."""
+    """Stop a run, wherever it is running. The lines that have reached the server are kept."""
     found = evalog.get_run(run)
     found.cancel()
     say(f"The run {found.id} is {found.status}")

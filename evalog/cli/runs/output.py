@@ -52,6 +52,7 @@ def print_run(run: "evalog.Run") -> None:
             "resumes": info.resumed_from,
             "tags": run.tags,
             "started": info.start_time,
+            "seal": info.seal or f"none, since {info.no_seal_because}",
         }
     )
     for warning in run.warnings:

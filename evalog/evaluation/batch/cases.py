@@ -3,6 +3,7 @@
 from evalog.evaluation.batch.sources import LINE_NUMBER, is_record
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.lines import LineResult
+from evalog.schemas.splits import SESSION_TAG
 from evalog.schemas.values import JsonObject
 
 
@@ -24,6 +25,13 @@ def base_case(base: LineResult, row: JsonObject) -> str | None:
     """
     asked = _asked(base.data or base.inputs)
     return base.base_case if asked == _asked(row) else _hash([asked, base.base_case])
+
+
+def cluster_of(line: LineResult) -> str:
+    """Hashes the conversation that the line's record is a turn of. Turns of one are not independent evidence."""
+    tags = line.data.get("tags")
+    session = tags.get(SESSION_TAG) if type(tags) is dict else None
+    return "" if session in (None, "") else _hash(["cluster", session])
 
 
 def _asked(row: JsonObject) -> JsonObject:

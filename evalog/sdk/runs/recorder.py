@@ -1,5 +1,6 @@
 """Streaming a run to the server while this process executes it."""
 
+import logging
 import os
 import sys
 import threading
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from evalog.evaluation.loop import RunLoop
 from evalog.flows.execution.keyring import own_keyring
 from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo
-from evalog.schemas.errors import EvalogError, InvalidInputError
+from evalog.schemas.errors import ConflictError, EvalogError, InvalidInputError
 from evalog.schemas.limits import MIB
 from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
 from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
@@ -23,6 +24,8 @@ from evalog.sdk.client import Client
 from evalog.sdk.runs.results import Run
 from evalog.tracing import run_scope
 from evalog.user_code.plain import describe_error
+
+logger = logging.getLogger(__name__)
 
 _SEND_SECONDS = 0.5
 # When this much is unsent, the run waits for the server, so that memory does not grow with it.
@@ -57,6 +60,7 @@ class RunRecorder:
         self._pending: dict[str, list[msgspec.Raw]] = {"lines": [], "spans": []}
         self._pending_bytes = 0
         self._dropped_spans = 0
+        self._late_lines = 0
         self._closing = False
         self._failure: Exception | None = None
         self._reported = time.monotonic()
@@ -106,10 +110,18 @@ class RunRecorder:
             self._changed.notify_all()
         lease_is_due = time.monotonic() - self._reported > (self._info.lease_seconds or 0) / 4
         if more or any(pending.values()) or lease_is_due:
-            self._info = self._client.post(f"/runs/{self.run_id}/updates", RunInfo, _encode(pending | more))
-            self._reported = time.monotonic()
-        else:
-            self._info = self._client.get(f"/runs/{self.run_id}", RunInfo)
+            try:
+                self._info = self._client.post(
+                    f"/runs/{self.run_id}/updates", RunInfo, _encode(pending | more)
+                )
+                self._reported = time.monotonic()
+                return
+            except ConflictError as error:
+                # Another process has cancelled the run, which sealed it.
+                if error.details.get("status") != "cancelled":
+                    raise
+                self._late_lines += len(pending["lines"])
+        self._info = self._client.get(f"/runs/{self.run_id}", RunInfo)
 
     def _stream(self, loop: RunLoop[Any]) -> None:
         try:
@@ -154,6 +166,8 @@ class RunRecorder:
         except Exception as error:
             self._abandon(RunEnd("failed", f"its results were not stored: {describe_error(error)}"))
             raise
+        if self._late_lines:
+            logger.warning("%d lines finished as the run was cancelled, and are not in it", self._late_lines)
         return Run(self._client, self._info)
 
     def _abandon(self, end: RunEnd) -> None:

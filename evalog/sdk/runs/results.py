@@ -1,11 +1,13 @@
 """Reading, comparing and gating runs."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self
 
 from evalog.dependencies import require_libraries
 from evalog.schemas.api import runs as api
+from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
 from evalog.schemas.lines import LineCounts, RunStatus
 from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
@@ -13,6 +15,8 @@ from evalog.sdk.datasets.reader import DatasetReader
 
 if TYPE_CHECKING:
     import pandas as pd
+
+logger = logging.getLogger(__name__)
 
 _LINES_PER_PAGE = 2000
 
@@ -91,6 +95,28 @@ class Run:
         """The digest of the dataset at that version."""
         return self.info.dataset.digest if self.info.dataset else None
 
+    @property
+    def seal(self) -> str | None:
+        """The hash of the run as it ended. Keep it elsewhere, and `verify` can prove that the run is still that one.
+
+        If it is None, `info.no_seal_because` says why.
+        """
+        return self.info.seal
+
+    def verify(self, expect: str | None = None) -> RunVerification:
+        """Replays the run's events and compares the result with the tables, and its seal with `expect`.
+
+        It raises IntegrityError if a check fails.
+        """
+        result = self._client.post(f"{self._path}/verify", RunVerification, {"expect": expect})
+        if result.seal is None:
+            logger.warning("the run %r has no seal, since %s", self.name, result.no_seal_because)
+        return result
+
+    def log(self) -> list[RunLogEntry]:
+        """Returns who started the run, changed its tags and ended it, oldest first."""
+        return self._client.get(f"{self._path}/log", list[RunLogEntry])
+
     def refresh(self) -> Self:
         """Reads the run from the server again, and returns it."""
         self.info = self._client.get(self._path, api.RunInfo)
@@ -159,7 +185,7 @@ class Run:
         self.info = self._client.post(f"{self._path}/updates", api.RunInfo, {"report": {"tags": tags}})
 
     def cancel(self) -> None:
-        """Cancels the run, from any process. The lines that have finished are kept."""
+        """Cancels the run, from any process, and seals it with the lines that have reached the server."""
         self.info = self._client.post(f"{self._path}/cancel", api.RunInfo, None)
 
 

@@ -94,7 +94,7 @@ class CaptureRules(Service):
         """Returns the settings as JSON. The filter is also run, since one that failed would hold up every rule."""
         text = settings.to_stored().to_json()
         check_mapping(settings.mapping)
-        if settings.splits is not None:
+        if isinstance(settings.splits, dict):
             check_rule_splits(settings.splits, settings.mapping)
         redactor_for(tuple(settings.redact_patterns))
         self._traces.searcher().try_out(rule_query(settings))

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import msgspec
 
-from evalog.evaluation.batch.cases import case_hash
+from evalog.evaluation.batch.cases import case_hash, cluster_of
 from evalog.formats.traces.otlp.decoded import checked_span
 from evalog.schemas.errors import InvalidInputError, TooLargeError
 from evalog.schemas.events.runs import EncodedLine, LineContent
 from evalog.schemas.limits import MIB
 from evalog.schemas.lines import MAX_LINE_BYTES, LineResult
 from evalog.schemas.names import check_name
+from evalog.schemas.seals import line_content_hash
 from evalog.schemas.traces import Span, parse_trace_id
 from evalog.schemas.values import JsonObject, dumps
 from evalog.streams.logs.topic import in_messages
@@ -36,20 +37,20 @@ def _encoded(line: LineResult) -> EncodedLine:
     if not 0 <= line.number < 1 << 62:
         raise InvalidInputError(f"a line's number must be from 0 to 2^62, not {line.number}")
     details = {name: value for name in _DETAILS if (value := getattr(line, name))}
+    content = LineContent(
+        inputs=dumps(line.inputs), outputs=dumps(line.outputs), error=line.error or "", details=dumps(details)
+    )
     encoded = EncodedLine(
         number=line.number,
         status=line.status,
         record_id=line.record_id or "",
         trace_id=parse_trace_id(line.trace_id) if line.trace_id else "",
         case_hash=case_hash(line),
-        duration_ms=line.duration_ms,
+        duration_ms=float(line.duration_ms),
         scores=line.scores,
-        content=LineContent(
-            inputs=dumps(line.inputs),
-            outputs=dumps(line.outputs),
-            error=line.error or "",
-            details=dumps(details),
-        ),
+        content=content,
+        content_hash=line_content_hash(content),
+        cluster=cluster_of(line),
     )
     if _size(encoded) > MAX_LINE_BYTES + _LINE_OVERHEAD:
         raise TooLargeError(f"line {line.number} is over the limit of {MAX_LINE_BYTES // MIB} MiB")

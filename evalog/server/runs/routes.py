@@ -2,13 +2,15 @@
 
 from evalog.projections.runs.states import RunQuery
 from evalog.schemas.api import runs as api
-from evalog.schemas.api.datasets import Count
+from evalog.schemas.api.datasets import Count, VerifyRequest
+from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.http.routes import API, Limit, Offset, Routes
 from evalog.server.runs.gate import Gate
 from evalog.server.runs.pinned_flows import PinnedFlows
 from evalog.server.runs.service import Runs
+from evalog.server.runs.verification import RunVerifier
 from evalog.server.runs.writes import RunWrites
 
 routes = Routes(API, tags=["runs"])
@@ -106,6 +108,20 @@ def count_lines(
 @routes.get("/runs/{run_id:str}/statistics", access=Access.DATA)
 def get_statistics(runs: Runs, run_id: str) -> dict[str, api.ScoreStatistics]:
     return runs.statistics(run_id)
+
+
+@routes.get(
+    "/runs/{run_id:str}/log",
+    access=Access.DATA,
+    description="Who started, tagged and ended it, oldest first.",
+)
+def get_run_log(runs: Runs, run_id: str) -> list[RunLogEntry]:
+    return runs.log(run_id)
+
+
+@routes.post("/runs/{run_id:str}/verify", access=Access.DATA, description="Stores nothing.")
+def verify_run(verifier: RunVerifier, run_id: str, data: VerifyRequest) -> RunVerification:
+    return verifier.verify(run_id, data.expect)
 
 
 @routes.post("/runs/{run_id:str}/gate", access=Access.DATA, description="Stores nothing.")

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalog.projections.runs import statistics
+from evalog.projections.runs.audit import run_log
 from evalog.projections.runs.lines import LineQuery, count_lines, read_lines
 from evalog.projections.runs.states import RunQuery, RunSortKey, RunState, as_seen_at, find_runs, state_before
 from evalog.projections.storage.tables import Tables
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import runs as api
+from evalog.schemas.api.run_audit import RunLogEntry
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.access import Level
 from evalog.schemas.names import now_ms, to_ms
@@ -115,6 +117,9 @@ class Runs(Service):
 
     def count_lines(self, query: LineQuery) -> int:
         return count_lines(self._tables, query)
+
+    def log(self, run_id: str) -> list[RunLogEntry]:
+        return run_log(self._tables, self.state(run_id))
 
     def statistics(self, run_id: str) -> dict[str, api.ScoreStatistics]:
         return statistics.score_statistics(self._tables, self.state(run_id))

@@ -3,15 +3,19 @@
 import uuid
 from dataclasses import dataclass
 
-import msgspec
+from msgspec.structs import replace
 
 from evalog.flows.loading.snapshot import FlowSnapshot
+from evalog.projections.runs.fold import changes_results
+from evalog.projections.runs.lines import line_hashes
 from evalog.projections.runs.snapshots import has_snapshot
+from evalog.projections.runs.states import RunState
 from evalog.schemas.api import runs as api
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError
 from evalog.schemas.events import runs as events
-from evalog.schemas.events.base import Event
-from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_tags, namespace_of, now_ms
+from evalog.schemas.events.base import Actor, Event
+from evalog.schemas.names import DEFAULT_EXPERIMENT, check_name, check_tags, namespace_of, now_ms, to_datetime
+from evalog.schemas.seals import line_hash
 from evalog.server.access.caller import Caller
 from evalog.server.access.rights import Rights
 from evalog.server.datasets.catalog import DatasetCatalog
@@ -48,13 +52,14 @@ class RunWrites(Service):
         setup = api.RunSetup(**{name: getattr(new, name) for name in api.RunSetup.__struct_fields__})
         check_name(setup.name, "the run's name")
         check_tags(setup.tags)
-        setup.dataset = setup.dataset and self._resolved(setup.dataset)
+        setup.dataset, setup.dataset_state = self._resolved(setup.dataset)
+        setup.base_run_seal = None
         if setup.base_run_id:
             base = self._runs.state(setup.base_run_id).info
-            setup.dataset, setup.experiment = (
-                setup.dataset or base.dataset,
-                setup.experiment or base.experiment,
-            )
+            setup.base_run_seal = base.seal
+            setup.experiment = setup.experiment or base.experiment
+            if not setup.dataset:
+                setup.dataset, setup.dataset_state = base.dataset, base.dataset_state
         if setup.dataset and not setup.experiment:
             linked = self._catalog.state[DatasetCatalog].find(setup.dataset.dataset_id).experiments
             setup.experiment = next(iter(linked), None)
@@ -75,7 +80,11 @@ class RunWrites(Service):
         append_results(
             self._processors,
             run_id,
-            [events.RunStarted(caller.actor, caller.origin, text, run_id=run_id, time=now_ms())],
+            [
+                events.RunStarted(
+                    caller.actor, caller.origin, text, sealable=True, run_id=run_id, time=now_ms()
+                )
+            ],
         )
         info = self._runs.state(run_id).info
         if info.name != setup.name:
@@ -83,24 +92,31 @@ class RunWrites(Service):
         return info
 
     def update(self, caller: Caller, run_id: str, update: api.RunUpdate) -> api.RunInfo:
-        run = self._runs.state(run_id, "write")
-        info, time = run.info, now_ms()
-        if update.lines or update.spans:
+        run, time = self._runs.state(run_id, "write"), now_ms()
+        info, report = run.info, update.report
+        if update.spans:
             self._refuse_after_erasure(info)
         experiment = info.experiment or DEFAULT_EXPERIMENT
-        lines = self._redaction.of_reported(update.lines, experiment)
-        happened: list[Event] = [
-            events.LinesRecorded(some, run_id=run_id, time=time) for some in line_batches(lines)
-        ]
-        if report := update.report:
+        reported = self._redaction.of_reported(update.lines, experiment)
+        lines = list(line_batches(reported))
+        if report:
             check_tags(report.tags)
-            report.dataset = report.dataset and self._resolved(report.dataset)
+            report.dataset, report.dataset_state = self._resolved(report.dataset)
             _check_same_readers(info, report.dataset)
             self._refuse_during_erasure(report.dataset)
+        if run.has_ended:
+            # What passes only repeats what is stored, so the tags are all that is left to append.
+            self._require_stored(run, lines, report)
+            lines, report = [], report and api.RunReport(tags=report.tags)
+        elif _is_from_another(caller, info, update):
+            warning = f"{caller.actor.name} wrote results to this run, which {info.created_by} started"
+            report = replace(report := report or api.RunReport(), warnings=[*report.warnings, warning])
+        happened: list[Event] = [events.LinesRecorded(some, run_id=run_id, time=time) for some in lines]
+        if report:
             text = report.to_stored().to_json("report")
             happened.append(events.RunReported(caller.actor, text, run_id=run_id, time=time))
         if end := update.end:
-            error = end.error and self._redaction.of_run_error(end.error, run, lines, experiment)
+            error = end.error and self._redaction.of_run_error(end.error, run, reported, experiment)
             happened.append(events.RunEnded(caller.actor, end.status, error, run_id=run_id, time=time))
         # The spans are appended first, so that no line names a trace that was lost.
         offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
@@ -110,7 +126,25 @@ class RunWrites(Service):
             self._processors, run_id, happened or [events.LinesRecorded([], run_id=run_id, time=time)]
         )
         self._traces.wait_until_visible(offsets)
-        return self._runs.state(run_id).info
+        run = self._runs.state(run_id)
+        # Someone else may have ended the run just before these events, and the fold has then refused them.
+        ended_here = end and (run.info.status, run.info.end_time) == (end.status, to_datetime(time))
+        if run.info.seal and not ended_here:
+            self._require_stored(run, lines, report)
+        return run.info
+
+    def _require_stored(
+        self, run: RunState, lines: list[list[events.EncodedLine]], report: api.RunReport | None
+    ) -> None:
+        """Raises a conflict unless the run, which has ended, has these lines and results already."""
+        sent = {line.number: line_hash(line) for some in lines for line in some}
+        stored = line_hashes(self._processors.readable(RESULTS, run.info.run_id), run, list(sent))
+        if stored != sent or (report and changes_results(run.info, report)):
+            raise ConflictError(
+                f"the run {run.info.name!r} has ended as {run.info.status}, so only its tags can change; "
+                "to score its outputs again, evaluate it, which makes another run",
+                status=run.info.status,
+            )
 
     def cancel(self, caller: Caller, run_id: str) -> api.RunInfo:
         """The process that executes the run notices within a second. A run that has ended stays as it is."""
@@ -127,22 +161,34 @@ class RunWrites(Service):
             )
 
     def _refuse_after_erasure(self, run: api.RunInfo) -> None:
-        """A cancelled run does not hold up an erasure, though its caller may have lines still to send."""
+        """A cancelled run does not hold up an erasure, though its caller may have spans still to send."""
         erasures = self._catalog.state[ErasureCatalog]
         if run.status == "cancelled" and run.end_time and erasures.has_completed_since(run.end_time):
             raise ConflictError(
-                f"the run {run.name!r} was cancelled before an erasure, so it takes no more lines"
+                f"the run {run.name!r} was cancelled before an erasure, so it takes no more spans",
+                status=run.status,
             )
 
-    def _resolved(self, use: api.DatasetUse) -> api.DatasetUse:
+    def _resolved(self, use: api.DatasetUse | None) -> tuple[api.DatasetUse | None, api.VersionState | None]:
+        if use is None:
+            return None, None
         dataset = self._datasets.open(use.dataset_id)
         info = dataset.info(dataset.resolve(use.version))
-        use = msgspec.structs.replace(use, dataset_id=info.dataset_id, name=info.name)
+        use = replace(use, dataset_id=info.dataset_id, name=info.name)
         if use.version is None:
-            use.verified = False
-        else:
-            use.digest = info.digest
-        return use
+            return replace(use, verified=False), None
+        return replace(use, digest=info.digest), api.VersionState(info.chain, info.records)
+
+
+def _is_from_another(caller: Caller, run: api.RunInfo, update: api.RunUpdate) -> bool:
+    """Whether someone who did not start the run is giving it results. Anyone may tag it or stop it."""
+    completes = update.end and update.end.status == "completed"
+    if not (update.lines or completes or (update.report and changes_results(run, update.report))):
+        return False
+    # With no token, MLflow's client gives its user's name only when it starts a run.
+    if caller.origin == run.origin == "mlflow" and not (caller.actor.verified or run.created_by_verified):
+        return False
+    return caller.actor != Actor(run.created_by, run.created_by_verified)
 
 
 def _check_same_readers(run: api.RunInfo, use: api.DatasetUse | None) -> None:

@@ -1,4 +1,4 @@
-import { ClipboardCheck } from "lucide-react";
+import { ClipboardCheck, Lock, LockOpen } from "lucide-react";
 import { Link, NavLink, Outlet, useOutletContext, useParams } from "react-router";
 import { EvaluateWizard } from "../flows/wizard/EvaluateWizard";
 import { useExperiment } from "../shell/ExperimentPage";
@@ -7,6 +7,7 @@ import { Button, Time } from "../ui/controls";
 import { sentence } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Loaded, Problem } from "../ui/states";
+import { AuditDialog } from "./AuditDialog";
 import { dataOf, Progress, Status } from "./parts";
 import { countsOf, FLOW_TAG, PROBLEM_TAG, type Run, useRun, useRuns, VERSION_TAG } from "./queries";
 import { RunActions } from "./RunActions";
@@ -65,6 +66,9 @@ function OpenRun({ run }: { run: Run }) {
           <NavLink to="metrics">Metrics</NavLink>
         </nav>
         <span className="grow" />
+        <Button variant="quiet" icon={run.seal ? Lock : LockOpen} onClick={() => setParams({ dialog: "audit" })}>
+          {run.seal ? "Sealed" : "No seal"}
+        </Button>
         <RunActions run={run} />
         <Button
           variant="primary"
@@ -83,6 +87,7 @@ function OpenRun({ run }: { run: Run }) {
         </p>
       ))}
       <Outlet context={{ run, evaluations }} />
+      {params.get("dialog") === "audit" && <AuditDialog run={run} onClose={() => setParams({ dialog: null })} />}
       {params.get("dialog") === "evaluate" && <EvaluateWizard run={run} onClose={() => setParams({ dialog: null })} />}
     </>
   );

@@ -223,9 +223,10 @@ def update_run(
     caller: Caller,
     data: RunChange,
 ) -> JsonObject:
-    caller, run = claiming(caller), runs.state(data.run_id, "write").info
+    caller, state = claiming(caller), runs.state(data.run_id, "write")
+    run = state.info
     report, end = api.RunReport(tags={_NAME_TAG: data.run_name} if data.run_name else {}), None
-    if data.status in _ENDINGS:
+    if data.status in _ENDINGS and not state.has_ended:
         end = api.RunEnd(_ENDINGS[data.status])
         counts: dict[str, LineCounts] = defaultdict(LineCounts)
         # A run of our own already has its lines.

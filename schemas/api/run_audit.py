@@ -1,0 +1,39 @@
+"""A run's log, and the result of verifying it."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+RunAction = Literal["start", "tags", "end", "results"]
+
+
+class TagChange(msgspec.Struct):
+    """None stands for a tag that is absent."""
+
+    key: str
+    old: str | None
+    new: str | None
+
+
+class RunLogEntry(msgspec.Struct, kw_only=True):
+    """One thing that someone did to a run.
+
+    "results" is a change to the metrics or other results after the run's end, which only a run with no seal can have.
+    """
+
+    action: RunAction
+    time: datetime
+    actor: str
+    actor_verified: bool
+    tags: list[TagChange] = []
+
+
+class RunVerification(msgspec.Struct, kw_only=True):
+    """`seal` is None for a run that has none. Its tables match the log, but nothing shows that it is as it ended."""
+
+    seal: str | None
+    no_seal_because: str | None
+    lines: int
+    # The lines whose text has been erased. Their scores are still verified.
+    erased_lines: int
