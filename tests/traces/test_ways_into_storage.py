@@ -8,6 +8,7 @@ import pytest
 
 import evalog
 from evalog.schemas.errors import InvalidInputError
+from tests.flows.flow_kit import one_node_flow
 from tests.support.kept_for_good import Planted
 from tests.support.processes import eventually
 from tests.support.spans import chat_trace, send
@@ -104,6 +105,17 @@ def test_a_rule_and_what_comes_later(server, ds, name, planted):
     eventually(lambda: "late" in ds.records()[0].expectations)
     rule.delete()
     planted.assert_not_kept(server)
+
+
+def test_a_scoring_rules_reasons(server, name, planted, tmp_path):
+    one_node_flow(tmp_path / "flow", "raise ValueError(x)", kind="string")
+    rule = evalog.create_scoring_rule(
+        name, tmp_path / "flow", experiment=name, sample_rate=1, column_mapping={"x": "${trace.answer}"}
+    )
+    sent(server, name, planted)
+    reasons = str(eventually(lambda: rule.counts().reasons))
+    rule.delete()
+    assert [each for each in (planted.harmless, *planted.private) if each in reasons] == [planted.harmless]
 
 
 def test_a_table_of_traces_is_no_table_of_records(ds, trace):

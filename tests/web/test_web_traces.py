@@ -242,6 +242,8 @@ def test_a_filter_becomes_a_rule_whose_records_are_then_curated(app, server, nam
     app.click("Create rule")
     field(app.dialog, "Name").fill(name)
     field(app.dialog, "Dataset").select_option(label=name)
+    app.dialog.get_by_text("What redaction removes").click()
+    expect(app.dialog.get_by_text("dates of birth")).to_be_visible()
     field(app.dialog, "Also redact").fill(r"ORD-\d+")
     expect(app.dialog.get_by_role("article").locator("mark")).to_have_text(["[EMAIL]", "[REDACTED]"])
     app.submit("Create rule")

@@ -9,6 +9,7 @@ import { useExperiment } from "../shell/ExperimentPage";
 import { FilterInput } from "../traces/FilterInput";
 import { bind, Field } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
+import { RedactionSummary } from "./RedactionSummary";
 import { RulePreview } from "./RulePreview";
 
 const DEFAULT_MAPPING = '{"inputs":null,"expectations":{},"tags":{}}';
@@ -83,6 +84,7 @@ export function RuleDialog(props: { rule?: Api["RuleInfo"]; filter?: string; onC
             <input type="checkbox" checked={redact} onChange={() => setRedact(!redact)} />
             Redact personal data and secrets
           </label>
+          <RedactionSummary />
           <Field label="Also redact" hint="Regular expressions, one on each line.">
             <textarea className="mono" placeholder="ORD-\d+" {...bind(patterns, setPatterns)} />
           </Field>
