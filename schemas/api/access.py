@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from evalog.schemas.events.access import Right, TokenKind
+from evalog.schemas.events.access import Level, Right, TokenKind
 from evalog.schemas.values import JsonObject
 
 
@@ -76,13 +76,18 @@ class AuditEntry(msgspec.Struct, frozen=True):
 
 
 class Identity(msgspec.Struct):
-    """Who the caller is. `rights` are those on the whole server. Only an ingest token has `sends_to`."""
+    """Who the caller is. `rights` are those on the whole server. Only an ingest token has `sends_to`.
+
+    `namespaces` and `experiments` give the levels that the caller has on each name or pattern of their grants.
+    """
 
     name: str
     verified: bool
     rights: list[Right]
     sends_to: list[str]
     creates_datasets: bool
+    namespaces: dict[str, list[Level]] = {}
+    experiments: dict[str, list[Level]] = {}
 
 
 class ConnectionInfo(msgspec.Struct):

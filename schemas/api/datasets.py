@@ -94,6 +94,9 @@ class DatasetInfo(msgspec.Struct):
     chain: str
     labels: dict[str, int]
     json_schemas: JsonSchemas
+    created_by_verified: bool = False
+    # An erased dataset is deleted for good.
+    erased: bool = False
 
 
 class NewDataset(msgspec.Struct, forbid_unknown_fields=True):

@@ -230,6 +230,8 @@ class AlertInfo(msgspec.Struct, frozen=True):
     delivery_error: str | None = None
     # Set if its threshold can never be crossed. Only an earlier release can have saved such an alert.
     warning: str | None = None
+    # Whose rights it acts with. None if it was created without a token.
+    owner: str | None = None
 
 
 class AlertReading(msgspec.Struct):

@@ -15,6 +15,19 @@ from tests.support.spans import chat_trace, send
 ROW = [{"inputs": {"q": "a"}}]
 
 
+def test_a_dataset_joins_only_experiments_that_its_creator_knows_of(user, name):
+    evalog.create_dataset(f"{name}.cx.first", experiment=name)
+    evalog.delete_dataset(f"{name}.cx.first")
+    evalog.create_experiment(f"{name}_hidden")
+    with user(f"create namespace {name}.cx"):
+        assert evalog.whoami().namespaces == {f"{name}.cx": ["read", "write", "create"]}
+        assert [each.name for each in evalog.list_experiments()] == ["Default", name]
+        assert evalog.create_dataset(f"{name}.cx.second", experiment=name).info().experiments == [name]
+        for unknown in (f"{name}_hidden", f"{name}_absent"):
+            with pytest.raises(PermissionDeniedError, match="lacks read on the experiment"):
+                evalog.create_dataset(f"{name}.cx.third", experiment=unknown)
+
+
 def test_each_level_on_a_namespace_adds_to_the_one_below(user, name):
     dataset = evalog.create_dataset(f"{name}.cx.golden").name
     theirs = evalog.create_dataset(f"{name}.cx.theirs").name

@@ -137,7 +137,27 @@ def test_details_lead_to_the_namespace_and_to_deletion(app, ds, name):
     with pytest.raises(evalog.NotFoundError):
         evalog.get_dataset(ds.name)
     app.click("Bring it back")
-    expect(app.rows).to_have_count(3)
+    app.submit("Bring it back")
+    expect(button(app.page, "Edit inputs")).to_have_count(3)
+
+
+def test_a_deleted_dataset_is_found_read_and_brought_back_under_a_new_name(app, ds, name):
+    old_name = ds.name
+    evalog.delete_dataset(old_name)
+    evalog.create_dataset(old_name, experiment=name)
+    app.open("datasets")
+    app.expect_text("No records yet")
+    app.click("Deleted (1)")
+    app.page.get_by_role("link", name="3 records").click()
+    app.expect_rows("Where", "Can I", "Do you")
+    expect(button(app.page, "Add record")).to_have_count(0)
+    app.click("Bring it back")
+    app.expect_text("Another dataset has this name now")
+    expect(button(app.dialog, "Bring it back")).to_be_disabled()
+    field(app.dialog, "Name").fill(f"{old_name}_2026")
+    app.submit("Bring it back")
+    expect(field(app.page, "dataset list").get_by_role("link")).to_have_count(2)
+    assert evalog.get_dataset(f"{old_name}_2026").dataset_id == ds.dataset_id
 
 
 @pytest.mark.parametrize("stored", [{"outputs": "red"}, {}], ids=["stored outputs", "no outputs"])

@@ -22,7 +22,7 @@ def test_edits_wait_and_are_saved_as_one_version(app, ds):
     app.submit("Save")
     app.edit(app.row("pay later"), "expectations", '{"expected_facts": ["In three parts"]}')
     app.click("Add record")
-    expect(button(app.rows.first, "Edit inputs")).to_have_text('question ""')
+    expect(button(app.rows.first, "Edit inputs")).to_have_text("The question is blank")
     app.edit(app.rows.first, "inputs", '{"question": "Is it waterproof?"}')
     app.click("Show only these")
     app.expect_rows("waterproof", "In three parts")
@@ -118,6 +118,7 @@ def test_a_record_is_added_on_a_page_that_is_no_secure_context(app, ds):
     app.page.add_init_script("delete Crypto.prototype.randomUUID")
     app.open_dataset(ds)
     app.click("Add record")
+    app.edit(app.rows.first, "inputs", '{"question": "Is it waterproof?"}')
     app.save()
     assert len(ds) == 4
 

@@ -1,5 +1,8 @@
 """Reading the records table."""
 
+import json
+
+import pytest
 from playwright.sync_api import expect
 
 import evalog
@@ -45,7 +48,7 @@ def test_more_columns_scroll_sideways(app, ds):
 
 
 def test_a_table_taller_than_its_scrollbar_reaches_every_row(app, name):
-    # At 52 px each, these rows outgrow the 8,000,000 px that the scrollbar is given.
+    # At 72 px each, these rows outgrow the 8,000,000 px that the scrollbar is given.
     total = 160_000
     dataset = evalog.create_dataset(name, experiment=name)
     dataset.merge_records({"inputs": {"n": n}} for n in range(total))
@@ -59,7 +62,7 @@ def test_a_table_taller_than_its_scrollbar_reaches_every_row(app, name):
     assert abs(middle - total / 2) < 20
     expect(button(app.rows.first, "Edit inputs")).to_have_text(f"n {middle}")
     grid.hover()
-    app.page.mouse.wheel(0, 52 * 40)
+    app.page.mouse.wheel(0, 72 * 40)
     expect(button(app.rows.first, "Edit inputs")).to_have_text(f"n {middle + 40}")
 
     grid.evaluate("grid => { grid.scrollTop = grid.scrollHeight }")
@@ -105,3 +108,63 @@ def test_markup_is_shown_as_text_everywhere(app, server, name):
         expect(app.page.locator(where)).to_contain_text(MARKUP)
         expect(app.page.locator("b, img[src=x], [href^=javascript]")).to_have_count(0)
     rule.delete()
+
+
+def test_an_export_follows_the_filter_and_says_so(app, server, ds):
+    def exported():
+        with app.page.expect_download() as download:
+            app.page.get_by_role("menuitem", name="JSON Lines").click()
+        lines = download.value.path().read_text().splitlines()
+        return download.value.suggested_filename, [
+            json.loads(line)["inputs"]["question"][:5] for line in lines
+        ]
+
+    app.open_dataset(ds, "?needs=truth&sort=-inputs")
+    app.click("Export")
+    expect(app.page.get_by_role("menuitemcheckbox", name="The 2 matching records")).to_be_checked()
+    assert exported() == (f"{ds.name}@1-filtered.jsonl", ["Do yo", "Can I"])
+    app.choose("Export", "All 3")
+    assert exported() == (f"{ds.name}@1.jsonl", ["Where", "Do yo", "Can I"])
+    assert server.request("GET", f"/api/v1/datasets/{ds.dataset_id}/export?filter=nonsense").status == 400
+
+
+def test_blank_questions_and_tag_keys_are_not_saved(app, ds):
+    app.open_dataset(ds)
+    app.expect_rows("Where", "Can I", "Do you")
+    app.click("Add record")
+    save = button(app.page, "Save changes")
+    for inputs, problem in {
+        '{"question": " ", "locale": "en"}': "The question is blank",
+        '{"messages": [{"role": "user", "content": ""}]}': "The inputs are blank",
+    }.items():
+        app.edit(app.rows.first, "inputs", inputs)
+        expect(field(app.page, "Unsaved changes")).to_contain_text(problem)
+        expect(save).to_be_disabled()
+    app.edit(app.rows.first, "inputs", '{"count": 0}')
+    button(app.rows.first, "Add tags").click()
+    field(app.dialog, "Tag value").fill("billing")
+    expect(field(app.page, "Unsaved changes")).to_contain_text("A tag has no key")
+    expect(save).to_be_disabled()
+    field(app.dialog, "Tag key").fill("topic")
+    app.submit("Done")
+    app.save()
+    assert (ds.version, ds.records()[3].tags) == (2, {"topic": "billing"})
+
+
+@pytest.mark.parametrize(
+    ("record", "problem"),
+    [
+        ({"inputs": {"Question": " ", "locale": "en"}}, "the question is blank"),
+        ({"inputs": {"messages": [{"role": "user", "content": ""}]}}, "the inputs are blank"),
+        ({"inputs": {"count": 0}, "tags": {" ": "billing"}}, "a tag has no key"),
+    ],
+)
+def test_the_server_refuses_blanks_from_the_app_but_not_from_programs(server, ds, record, problem):
+    reply = server.request(
+        "POST",
+        f"/api/v1/datasets/{ds.dataset_id}/commits",
+        json={"edits": [{"op": "put", **record}]},
+        headers={"X-Evalog-Origin": "web"},
+    )
+    assert (reply.status, reply.json()["message"], ds.version) == (400, f"record 1: {problem}", 1)
+    assert ds.merge_records([record]).added == 1

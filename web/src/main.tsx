@@ -4,17 +4,29 @@ import { setNonce } from "get-nonce";
 import { createRoot } from "react-dom/client";
 import { createBrowserRouter } from "react-router";
 import { RouterProvider } from "react-router/dom";
-import { adoptTokenFromUrl } from "./api/identity";
+import { followTokenLink } from "./access/tokens";
+import { session, watchSession } from "./api/identity";
 import { queryClient } from "./api/queries";
 import { ROUTES } from "./shell/routes";
 import "./styles/index.css";
 
 setNonce(document.querySelector<HTMLMetaElement>("meta[name=style-nonce]")?.content ?? "");
-adoptTokenFromUrl();
-addEventListener("hashchange", adoptTokenFromUrl);
 
-createRoot(document.getElementById("root")!).render(
-  <QueryClientProvider client={queryClient}>
-    <RouterProvider router={createBrowserRouter(ROUTES)} />
-  </QueryClientProvider>,
-);
+const root = createRoot(document.getElementById("root")!);
+let isLeaving = false;
+session.addEventListener("signed in", () => void queryClient.invalidateQueries());
+session.addEventListener("leaving", () => {
+  isLeaving = true;
+  root.unmount();
+});
+watchSession();
+addEventListener("hashchange", () => void followTokenLink());
+
+void followTokenLink().then(() => {
+  if (isLeaving) return;
+  root.render(
+    <QueryClientProvider client={queryClient}>
+      <RouterProvider router={createBrowserRouter(ROUTES)} />
+    </QueryClientProvider>,
+  );
+});

@@ -74,7 +74,7 @@ class Logins(Service):
         if (token := access.token_with_hash(token_hash)) is None:
             raise UnknownTokenError("the token is not this server's")
         if token.status != "active":
-            raise WrongTokenError(f"the token is {token.status}")
+            raise WrongTokenError(f"the token is {token.status}", token_status=token.status)
         return access.rights_with(token)
 
     def _presented(self, authorization: str) -> str | None:

@@ -48,6 +48,10 @@ class Rights:
     def actor(self) -> Actor | None:
         return None if self.principal is None else Actor(self.principal, verified=True)
 
+    @property
+    def creates_datasets(self) -> bool:
+        return any(rank >= _RANKS["create"] for rank in self.namespaces.values())
+
     def in_namespace(self, level: Level, namespace: str) -> bool:
         covering = (namespace, f"{namespace.partition('.')[0]}.{ANY}", ANY)
         return any(self.namespaces.get(each, 0) >= _RANKS[level] for each in covering)

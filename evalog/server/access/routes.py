@@ -23,18 +23,10 @@ def get_identity(caller: Caller) -> api.Identity:
         verified=caller.actor.verified,
         rights=sorted(rights.on_server),
         sends_to=[*rights.ingest],
-        creates_datasets=any(rights.in_namespace("create", name) for name in rights.namespaces),
+        creates_datasets=rights.creates_datasets,
+        namespaces={name: list(get_args(Level)[:rank]) for name, rank in rights.namespaces.items()},
+        experiments={name: list(get_args(Level)[:rank]) for name, rank in rights.experiments.items()},
     )
-
-
-@routes.get(
-    "/levels",
-    access=Access.DATA,
-    description="What the caller may do in the experiment, or else the namespace.",
-)
-def list_levels(caller: Caller, namespace: str = "", experiment: str | None = None) -> list[Level]:
-    test = caller.rights.in_namespace if experiment is None else caller.rights.in_experiment
-    return [level for level in get_args(Level) if test(level, experiment or namespace)]
 
 
 @routes.get(

@@ -57,7 +57,8 @@ class Alerts(Service):
         return _scope(entry.owner, entry.info.settings).is_covered_by(self._catalog.state, self._rights)
 
     def _shown(self, entry: AlertEntry) -> AlertEntry:
-        info = replace(entry.info, blocked=self._catalog.state[AlertCatalog].why_blocked(entry))
+        blocked = self._catalog.state[AlertCatalog].why_blocked(entry)
+        info = replace(entry.info, blocked=blocked, owner=entry.owner)
         if entry.webhook and entry.history:
             change = entry.undelivered or entry.history[-1]
             info = replace(info, delivery=change.delivery, delivery_error=change.error)

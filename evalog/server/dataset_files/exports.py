@@ -38,16 +38,26 @@ def _chunks(write: Callable[[BinaryIO], None]) -> Iterator[bytes]:
 
 @routes.get("/datasets/{dataset_id:str}/export", access=Access.DATA, media_type="application/octet-stream")
 def export_dataset(
-    datasets: Datasets, dataset_id: str, version: str | None = None, format: str = "jsonl"
+    datasets: Datasets,
+    dataset_id: str,
+    version: str | None = None,
+    format: str = "jsonl",
+    filter: str | None = None,
+    search: str | None = None,
+    sort: str | None = None,
 ) -> Stream:
     dataset = datasets.open(dataset_id)
     shown, format = dataset.at(version), choose_format(None, format)
     origin = ExportedVersion(dataset.entry.dataset_id, shown.version)
+    query = RecordQuery(filter or None, search or None, sort or None)
+    if any(query):
+        # A query that cannot work is refused now. Once the download has begun, it could only be broken off.
+        shown.page(query, PageStart(), 1)
 
     def records() -> Iterator[Record]:
         cursor: PageStart | None = PageStart()
         while cursor is not None:
-            body, cursor = shown.page(RecordQuery(), cursor, MAX_PAGE_SIZE)
+            body, cursor = shown.page(query, cursor, MAX_PAGE_SIZE)
             yield from msgspec.json.decode(body, type=list[Record])
 
     return Stream(

@@ -83,6 +83,8 @@ class OpenDataset(NamedTuple):
             chain=shown.chain,
             labels=state.labels,
             json_schemas=state.json_schemas(),
+            created_by_verified=entry.log[0].actor_verified,
+            erased=entry.erased,
         )
 
     def at(self, version: int | str | None) -> VersionReader:

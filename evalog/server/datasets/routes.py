@@ -12,6 +12,7 @@ from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.datasets.service import Datasets, DatasetSearch
 from evalog.server.datasets.writing.adding_traces import TraceAdder
+from evalog.server.datasets.writing.blanks import refuse_blanks
 from evalog.server.datasets.writing.service import DatasetWrites
 from evalog.server.http.routes import API, Routes
 
@@ -93,6 +94,8 @@ def upload_parts(writes: DatasetWrites, dataset_id: str, data: api.PartsUpload) 
 def commit_edits(
     writes: DatasetWrites, caller: Caller, dataset_id: str, data: api.CommitRequest
 ) -> Response[api.CommitReply]:
+    if caller.origin == "web":
+        refuse_blanks(data.edits, data.first_index)
     return replied(writes.edit(caller, dataset_id, data))
 
 

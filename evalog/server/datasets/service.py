@@ -26,7 +26,8 @@ from evalog.server.access.rights import ANY, Rights
 from evalog.server.datasets.catalog import DatasetCatalog, DatasetEntry
 from evalog.server.datasets.dataset_log import DatasetLog
 from evalog.server.datasets.open_dataset import OpenDataset
-from evalog.server.experiments.catalog import ExperimentCatalog, ensure_experiments
+from evalog.server.experiments.catalog import ensure_experiments
+from evalog.server.experiments.service import Experiments
 from evalog.server.wiring import Service
 from evalog.streams.catalog.folding import Catalog
 from evalog.streams.logs.base import DATASET_EDITS
@@ -59,6 +60,7 @@ class Datasets(Service):
     _catalog: Catalog
     _processors: Processors
     _dataset_log: DatasetLog
+    _experiments: Experiments
     _rights: Rights
 
     def entry(self, name_or_id: str, level: Level = "read") -> DatasetEntry:
@@ -179,9 +181,12 @@ class Datasets(Service):
         )
 
     def _check_links(self, experiments: list[str]) -> None:
-        for name in experiments:
-            self._rights.require_experiment("read", name)
-            if name not in self._catalog.state[ExperimentCatalog]:
+        """A dataset can join any experiment that the caller knows of. Making a new one needs write on it."""
+        unwritable = [name for name in experiments if not self._rights.in_experiment("write", name)]
+        known = {each.name for each in self._experiments.all()} if unwritable else set()
+        for name in unwritable:
+            if name not in known:
+                self._rights.require_experiment("read", name)
                 self._rights.require_experiment("write", name)
 
     def _submit(self, event: events.CatalogEvent, dataset_id: str) -> DatasetInfo:

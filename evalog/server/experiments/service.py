@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evalog.schemas.api.datasets import Experiment
 from evalog.schemas.errors import AlreadyExistsError, NotFoundError
 from evalog.schemas.events.base import Actor
+from evalog.schemas.names import DEFAULT_EXPERIMENT
 from evalog.server.access.rights import Rights
 from evalog.server.datasets.catalog import DatasetCatalog
 from evalog.server.experiments.catalog import ExperimentCatalog, ensure_experiments
@@ -22,14 +23,19 @@ class Experiments(Service):
         return sends_to is None or name in sends_to or self._rights.in_experiment("read", name)
 
     def all(self) -> list[Experiment]:
-        """Whoever may read a dataset also learns the names of its experiments, but nothing else about them."""
+        """Whoever may read a dataset also learns the names of its experiments, but nothing else about them.
+
+        Whoever may create datasets knows the default experiment, so that their first one has a place.
+        """
         catalog = self._catalog.current()
         linked = {
             name
             for entry in catalog[DatasetCatalog].all()
-            if not entry.deleted and entry.is_readable_with(self._rights)
+            if not entry.erased and entry.is_readable_with(self._rights)
             for name in entry.experiments
         }
+        if self._rights.creates_datasets:
+            linked.add(DEFAULT_EXPERIMENT)
         return [
             each
             for each in catalog[ExperimentCatalog].all()

@@ -1,18 +1,47 @@
 import { useMutation } from "@tanstack/react-query";
+import { X } from "lucide-react";
 import { type SubmitEvent, useState } from "react";
-import { type Api, send } from "../api/client";
-import { isSendable, signIn } from "../api/identity";
+import { signIn, signOut, useSignInNotice } from "../api/identity";
 import logo from "../logo.svg";
-import { bind, Button, Field } from "../ui/controls";
-import { FormDialog } from "../ui/Dialog";
+import { bind, Button, Field, IconButton } from "../ui/controls";
+import { Dialog, FormDialog } from "../ui/Dialog";
 import { Problem } from "../ui/states";
+import { checkToken } from "./tokens";
 
 async function signInWith(typed: string) {
-  const bearer = typed.trim();
-  if (!isSendable(bearer)) throw new Error("That is not a token.");
-  const identity = (await (await send("get", "/access/identity", { bearer })).json()) as Api["Identity"];
-  if (identity.sends_to.length > 0) throw new Error("That is an ingest token, which can only send traces.");
-  signIn(bearer);
+  await checkToken(typed.trim());
+  signIn(typed.trim());
+}
+
+export function SignInNotice() {
+  const [notice, setNotice] = useSignInNotice();
+  return (
+    notice && (
+      <div role="status" className="notice warning sign-in-notice">
+        <span className="grow">{notice}</span>
+        <IconButton label="Dismiss" icon={X} onClick={() => setNotice("")} />
+      </div>
+    )
+  );
+}
+
+/** Whether some part of the page would object to its being closed. */
+export const hasUnsavedEdits = () => !dispatchEvent(new Event("beforeunload", { cancelable: true }));
+
+export function SignOutDialog({ onClose }: { onClose: () => void }) {
+  return (
+    <Dialog title="You have unsaved changes" onClose={onClose}>
+      <p className="dialog-body">Signing out discards them, here and in this browser’s other tabs.</p>
+      <footer>
+        <Button variant="danger" onClick={signOut}>
+          Discard and sign out
+        </Button>
+        <Button autoFocus onClick={onClose}>
+          Keep editing
+        </Button>
+      </footer>
+    </Dialog>
+  );
 }
 
 function TokenField({ value, onChange }: { value: string; onChange: (value: string) => void }) {
@@ -48,6 +77,7 @@ export function SignInPage() {
           <img src={logo} alt="" width={24} />
           Sign in to evalog
         </h1>
+        <SignInNotice />
         <TokenField value={typed} onChange={setTyped} />
         <Problem error={attempt.error} />
         <Button type="submit" variant="primary" disabled={attempt.isPending}>

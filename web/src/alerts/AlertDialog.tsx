@@ -1,7 +1,9 @@
 import { useState } from "react";
+import { useRights } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { choices, MeasureFields } from "../dashboard/fields";
 import { useExperiment } from "../shell/ExperimentPage";
+import { TokenNotice } from "../shell/TokenNotice";
 import { bind, Field, options } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 
@@ -27,6 +29,7 @@ export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onCl
   const [threshold, setThreshold] = useState(String(rounded(settings.threshold * scaleOf(settings))));
   const [url, setUrl] = useState("");
   const [unhook, setUnhook] = useState(false);
+  const mayHook = useRights().onServer("run_code");
   const change = (changes: Partial<Settings>) => setSettings((old) => ({ ...old, ...changes }));
   const { operator = ">", window = "5m", recover_after = "1m" } = settings;
   const unit = settings.aggregate === "count" ? undefined : UNITS[settings.metric];
@@ -81,7 +84,7 @@ export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onCl
         <input
           type="url"
           autoComplete="off"
-          disabled={unhook}
+          disabled={unhook || !mayHook}
           placeholder={
             alert?.has_webhook
               ? "Leave empty to keep the saved one"
@@ -90,6 +93,7 @@ export function AlertDialog({ alert, onClose }: { alert?: Api["AlertInfo"]; onCl
           {...bind(url, setUrl)}
         />
       </Field>
+      <TokenNotice action="A webhook" />
       {alert?.has_webhook && (
         <label className="row">
           <input type="checkbox" checked={unhook} onChange={(event) => setUnhook(event.target.checked)} />

@@ -1,9 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
 import { Bell, Ellipsis, History, Pause, Pencil, Play, Plus, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
+import { useRights } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
 import { formatValue } from "../dashboard/values";
+import { useMayWrite } from "../shell/ExperimentPage";
 import { Badge, Button, IconButton, Time } from "../ui/controls";
 import { DeleteDialog } from "../ui/Dialog";
 import { sentence } from "../ui/format";
@@ -51,9 +53,19 @@ function Notifies({ alert: { has_webhook, delivery = "none", delivery_error } }:
   );
 }
 
+/** Changing an alert that has a webhook decides what the server calls, so it also needs the right to run code. */
+function useMayChange() {
+  const rights = useRights();
+  return ({ settings: { experiment }, owner = null, has_webhook }: Alert) =>
+    (rights.has("write", { experiment: experiment ?? "*" }) ||
+      (!experiment && rights.is(owner) && rights.experimentsWith("write").length > 0)) &&
+    (!has_webhook || rights.onServer("run_code"));
+}
+
 function AlertRow({ alert }: { alert: Alert }) {
   const { alert_id, revision, name, settings } = alert;
   const [, setParams] = useUrlState();
+  const mayChange = useMayChange()(alert);
   const show = (dialog: string) => () => setParams({ dialog, alert: alert_id });
   const reading = useQuery({
     queryKey: ["alert reading", alert_id],
@@ -97,20 +109,22 @@ function AlertRow({ alert }: { alert: Alert }) {
           <Button variant="quiet" icon={History} onClick={show("history")}>
             History
           </Button>
-          <Menu trigger={<IconButton label="More actions" icon={Ellipsis} />}>
-            <MenuItem icon={Pencil} onSelect={show("edit")}>
-              Edit
-            </MenuItem>
-            <MenuItem
-              icon={settings.paused ? Play : Pause}
-              onSelect={() => pause.mutate(!settings.paused, TOAST_ERRORS)}
-            >
-              {settings.paused ? "Resume" : "Pause"}
-            </MenuItem>
-            <MenuItem icon={Trash2} onSelect={show("delete")}>
-              Delete
-            </MenuItem>
-          </Menu>
+          {mayChange && (
+            <Menu trigger={<IconButton label="More actions" icon={Ellipsis} />}>
+              <MenuItem icon={Pencil} onSelect={show("edit")}>
+                Edit
+              </MenuItem>
+              <MenuItem
+                icon={settings.paused ? Play : Pause}
+                onSelect={() => pause.mutate(!settings.paused, TOAST_ERRORS)}
+              >
+                {settings.paused ? "Resume" : "Pause"}
+              </MenuItem>
+              <MenuItem icon={Trash2} onSelect={show("delete")}>
+                Delete
+              </MenuItem>
+            </Menu>
+          )}
         </span>
       </td>
     </tr>
@@ -118,10 +132,11 @@ function AlertRow({ alert }: { alert: Alert }) {
 }
 
 function AlertsTable({ alerts }: { alerts: Alert[] }) {
+  const mayCreate = useMayWrite();
   if (alerts.length === 0) {
     return (
       <Empty icon={Bell} title="No alerts yet">
-        Create one to hear when errors, latency, cost or a score cross a threshold.
+        {mayCreate && "Create one to hear when errors, latency, cost or a score cross a threshold."}
       </Empty>
     );
   }
@@ -139,22 +154,25 @@ export function AlertsTab() {
   const alerts = useAlerts();
   const dialog = params.get("dialog") ?? "";
   const chosen = alerts.data?.find((alert) => alert.alert_id === params.get("alert"));
-  const AboutChosen = DIALOGS.get(dialog);
+  const [mayCreate, mayChange] = [useMayWrite(), useMayChange()];
+  const AboutChosen = chosen && (dialog === "history" || mayChange(chosen)) && DIALOGS.get(dialog);
   const close = () => setParams({ dialog: null, alert: null });
   return (
     <>
       <div className="bar">
         <span className="grow muted">An alert watches a metric, and calls a webhook when it fires and recovers.</span>
-        <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "alert" })}>
-          Create alert
-        </Button>
+        {mayCreate && (
+          <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "alert" })}>
+            Create alert
+          </Button>
+        )}
       </div>
       {alerts.data && alerts.error && (
         <Problem error={{ message: `These states are not live. ${alerts.error.message}` }} />
       )}
       <Loaded query={alerts}>{(all) => <AlertsTable alerts={all} />}</Loaded>
-      {dialog === "alert" && <AlertDialog onClose={close} />}
-      {AboutChosen && chosen && <AboutChosen alert={chosen} onClose={close} />}
+      {dialog === "alert" && mayCreate && <AlertDialog onClose={close} />}
+      {AboutChosen && <AboutChosen alert={chosen} onClose={close} />}
     </>
   );
 }

@@ -1,6 +1,6 @@
 // The one way to the server. Paths, parameters, bodies and replies are typed by its OpenAPI description.
 import { parse, stringify } from "../json/exact";
-import { forgetToken, token, userName } from "./identity";
+import { token, tokenRefused, userName } from "./identity";
 import type { components, paths } from "./schema";
 
 export type Api = components["schemas"];
@@ -51,7 +51,7 @@ async function errorOf(response: Response): Promise<ApiError> {
 /** The successful response, unread: for downloads and streams. */
 export async function send(method: Method, template: keyof Routes, call: Call): Promise<Response> {
   const { body, signal } = call;
-  const bearer = call.bearer ?? token();
+  const bearer = call.bearer ?? (await token());
   const response = await fetch(urlOf(template, call), {
     method: method.toUpperCase(),
     signal,
@@ -65,13 +65,13 @@ export async function send(method: Method, template: keyof Routes, call: Call): 
   }).catch((error: unknown) => {
     throw signal?.aborted ? error : new ApiError("The server cannot be reached. Is it running?", "unavailable");
   });
-  if (response.status === 401 && bearer && !call.bearer) {
-    // A token that no longer works must not lock the person out of what needs none.
-    if (token() === bearer) forgetToken();
-    return send(method, template, call);
+  if (response.ok) return response;
+  const error = await errorOf(response);
+  // The request is not repeated without the token, which would make one person's change under no name.
+  if (error.status === 401 && bearer && !call.bearer) {
+    tokenRefused(bearer, error.message, error.details.token_status === "expired");
   }
-  if (!response.ok) throw await errorOf(response);
-  return response;
+  throw error;
 }
 
 function caller<M extends Method>(method: M) {

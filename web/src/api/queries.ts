@@ -38,5 +38,5 @@ export const TOAST_ERRORS = { onError: (error: Error) => toast(error.message, "d
 export const useExperiments = () =>
   useQuery({ queryKey: ["experiments"], queryFn: () => api.get("/experiments", {}), refetchInterval: POLL_MS });
 
-export const useDatasets = (query: { experiment?: string; namespace?: string }) =>
+export const useDatasets = (query: { experiment?: string; namespace?: string; deleted?: boolean }) =>
   useQuery({ queryKey: ["datasets", query], queryFn: () => api.get("/datasets", { query }), refetchInterval: POLL_MS });

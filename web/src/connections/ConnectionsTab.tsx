@@ -1,4 +1,5 @@
 import { Pencil, Plug, Plus, Trash2 } from "lucide-react";
+import { useRights } from "../access/queries";
 import { api } from "../api/client";
 import { TokenNotice } from "../shell/TokenNotice";
 import { Button, IconButton, Time } from "../ui/controls";
@@ -21,15 +22,18 @@ export function ConnectionsTab() {
   const connections = useConnections();
   const [params, setParams] = useUrlState();
   const chosen = connections.data?.find((each) => each.name === params.get("connection"));
-  const dialog = params.get("dialog");
+  const mayChange = useRights().onServer("admin");
+  const dialog = mayChange && params.get("dialog");
   const close = () => setParams({ dialog: null, connection: null });
   return (
     <>
       <div className="bar">
         <span className="grow muted">A connection holds a model’s address and keys. All experiments share them.</span>
-        <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "connection" })}>
-          Create connection
-        </Button>
+        {mayChange && (
+          <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "connection" })}>
+            Create connection
+          </Button>
+        )}
       </div>
       <TokenNotice action="Changing a connection" right="admin" />
       <Loaded query={connections}>
@@ -56,18 +60,20 @@ export function ConnectionsTab() {
                     <Time value={update_time} />
                   </td>
                   <td>
-                    <span className="row tight end">
-                      <IconButton
-                        label="Edit"
-                        icon={Pencil}
-                        onClick={() => setParams({ dialog: "edit", connection: name })}
-                      />
-                      <IconButton
-                        label="Delete"
-                        icon={Trash2}
-                        onClick={() => setParams({ dialog: "delete", connection: name })}
-                      />
-                    </span>
+                    {mayChange && (
+                      <span className="row tight end">
+                        <IconButton
+                          label="Edit"
+                          icon={Pencil}
+                          onClick={() => setParams({ dialog: "edit", connection: name })}
+                        />
+                        <IconButton
+                          label="Delete"
+                          icon={Trash2}
+                          onClick={() => setParams({ dialog: "delete", connection: name })}
+                        />
+                      </span>
+                    )}
                   </td>
                 </tr>
               ))}

@@ -2,7 +2,7 @@ import { Hourglass, Plus, Unplug } from "lucide-react";
 import { useEffect } from "react";
 import { Link } from "react-router";
 import { useAlerts } from "../alerts/queries";
-import { useExperiment } from "../shell/ExperimentPage";
+import { useExperiment, useMayWrite } from "../shell/ExperimentPage";
 import { experimentUrl } from "../shell/links";
 import { FilterInput } from "../traces/FilterInput";
 import { TimeRange, useTimeRange } from "../traces/TimeRange";
@@ -57,7 +57,8 @@ function Dashboard() {
   const live = useLiveDashboard({ experiment, filter, group_by: group, ...useTimeRange().bounds });
   const { dashboard, refusal } = live;
   const state = live.lost ? "lost" : (live.freshness?.state ?? "checking");
-  const dialog = params.get("dialog");
+  const mayWrite = useMayWrite();
+  const dialog = mayWrite && params.get("dialog");
   const chosen = dashboard?.panels.find((panel) => panel.settings && panel.panel_id === params.get("panel"));
   const close = () => setParams({ dialog: null, panel: null });
   return (
@@ -66,9 +67,11 @@ function Dashboard() {
         <FilterInput {...typing} />
         <GroupSelect none="No grouping" value={group} onChange={(next) => setParams({ group: next })} />
         <TimeRange />
-        <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "panel" })}>
-          Add panel
-        </Button>
+        {mayWrite && (
+          <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "panel" })}>
+            Add panel
+          </Button>
+        )}
       </div>
       <Problem error={refusal} />
       <Staleness live={live} />

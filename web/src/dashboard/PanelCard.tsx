@@ -2,7 +2,7 @@ import { Ellipsis, Pencil, Trash2 } from "lucide-react";
 import { memo, useMemo } from "react";
 import { useNavigate } from "react-router";
 import type { Api } from "../api/client";
-import { useExperiment } from "../shell/ExperimentPage";
+import { useExperiment, useMayWrite } from "../shell/ExperimentPage";
 import { datasetUrl, experimentUrl } from "../shell/links";
 import { IconButton } from "../ui/controls";
 import { useUrlState } from "../ui/hooks";
@@ -44,6 +44,7 @@ function urlBehind(
 
 function PanelMenu({ panel }: { panel: Api["Panel"] }) {
   const [, setParams] = useUrlState();
+  if (!useMayWrite()) return null;
   const opens = (dialog: string) => () => setParams({ dialog, panel: panel.panel_id });
   return (
     <Menu trigger={<IconButton label="Panel actions" icon={Ellipsis} />}>

@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { useRights } from "../access/queries";
 import { api } from "../api/client";
 import { randomId } from "../api/ids";
 import { useExperiment } from "../shell/ExperimentPage";
@@ -30,7 +31,12 @@ export function CreateDatasetDialog(props: {
   const [typedTable, setTypedTable] = useState("");
   const upload = useUpload();
   const [namespace, table] = [picked || typedNamespace.trim(), typedTable.trim()];
-  const problem = nameProblem(namespace, table);
+  const rights = useRights();
+  const patterns = rights.namespacesWith("create").filter((granted) => granted.endsWith("*"));
+  const isRefused = typedNamespace.trim() === namespace && namespace && !rights.has("create", { namespace });
+  const problem =
+    nameProblem(namespace, table) ??
+    (isRefused ? `You may create datasets only in ${rights.namespacesWith("create").join(", ")}.` : undefined);
 
   const create = { name: `${namespace}.${table}`, experiments: [experiment.name] };
   const createEmpty = async () => {
@@ -56,7 +62,7 @@ export function CreateDatasetDialog(props: {
             {namespaces.data?.map((each) => (
               <option key={each}>{each}</option>
             ))}
-            <option value={NEW_NAMESPACE}>New schema…</option>
+            {patterns.length > 0 && <option value={NEW_NAMESPACE}>New schema…</option>}
           </select>
         </Field>
         {picked === NEW_NAMESPACE && (

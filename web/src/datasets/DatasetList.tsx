@@ -2,14 +2,15 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDownUp, Plus, Trash2 } from "lucide-react";
 import { useRef, useState } from "react";
 import { NavLink } from "react-router";
-import { useIdentity, useMay } from "../access/queries";
+import { useIdentity } from "../access/queries";
 import type { Api } from "../api/client";
 import { useExperiment } from "../shell/ExperimentPage";
 import { datasetUrl } from "../shell/links";
 import { Button, IconButton, SearchBox, Time } from "../ui/controls";
-import { plural } from "../ui/format";
+import { count, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuChoices } from "../ui/Menu";
+import { useMayDelete } from "./deletion";
 
 type Dataset = Api["DatasetInfo"];
 
@@ -33,20 +34,26 @@ export function DatasetName({ dataset: { name, namespace } }: { dataset: Dataset
 }
 
 function DeleteButton({ dataset, onClick }: { dataset: Dataset; onClick: () => void }) {
-  const may = useMay({ namespace: dataset.namespace });
-  const isMine = useIdentity().data?.name === dataset.created_by;
-  return (
-    may(isMine ? "create" : "manage") && <IconButton label={`Delete ${dataset.name}`} icon={Trash2} onClick={onClick} />
-  );
+  return useMayDelete(dataset) && <IconButton label={`Delete ${dataset.name}`} icon={Trash2} onClick={onClick} />;
 }
 
-export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDelete: (dataset: Dataset) => void }) {
+interface ListProps {
+  live: Dataset[];
+  deleted: Dataset[];
+  onDelete: (dataset: Dataset) => void;
+}
+
+export function DatasetList({ live, deleted, onDelete }: ListProps) {
   const experiment = useExperiment();
   const [, setParams] = useUrlState();
-  const mayCreate = useIdentity().data?.creates_datasets !== false;
+  const mayCreate = useIdentity().data?.creates_datasets;
+  const [showsDeleted, setShowsDeleted] = useState(false);
+  if (showsDeleted && deleted.length === 0) setShowsDeleted(false);
+  const datasets = showsDeleted ? deleted : live;
   const [search, setSearch] = useState("");
   const [order, setOrder] = useState<keyof typeof ORDERS>("updated");
-  const shown = datasets.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase())).sort(COMPARE[order]);
+  const matches = ({ name }: Dataset) => name.toLowerCase().includes(search.toLowerCase());
+  const shown = datasets.filter(matches).sort(COMPARE[order]);
   const scroller = useRef<HTMLDivElement>(null);
   const rows = useVirtualizer({
     count: shown.length,
@@ -57,7 +64,9 @@ export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDel
   return (
     <>
       <div className="bar">
-        <span className="grow muted">{plural(datasets.length, "dataset")}</span>
+        <span className="grow muted clip">
+          {showsDeleted ? `${count(deleted.length)} deleted` : plural(live.length, "dataset")}
+        </span>
         {mayCreate && (
           <Button icon={Plus} onClick={() => setParams({ dialog: "create" })}>
             Create dataset
@@ -71,7 +80,11 @@ export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDel
         </Menu>
       </div>
       <div ref={scroller} className="grow scrolls dataset-list">
-        {search && shown.length === 0 && <p className="hint">No dataset has “{search}” in its name.</p>}
+        {search && shown.length === 0 && (
+          <p className="hint">
+            No {showsDeleted && "deleted "}dataset has “{search}” in its name.
+          </p>
+        )}
         <ul style={{ height: rows.getTotalSize() }}>
           {rows.getVirtualItems().map(({ index, start }) => {
             const dataset = shown[index]!;
@@ -80,7 +93,8 @@ export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDel
                 <NavLink to={datasetUrl(experiment, dataset.dataset_id)}>
                   <DatasetName dataset={dataset} />
                   <span className="hint clip">
-                    {plural(dataset.records, "record")} · <Time value={dataset.last_update_time} />
+                    {plural(dataset.records, "record")} · {dataset.deleted && "deleted "}
+                    <Time value={dataset.last_update_time} />
                   </span>
                 </NavLink>
                 <DeleteButton dataset={dataset} onClick={() => onDelete(dataset)} />
@@ -89,6 +103,17 @@ export function DatasetList({ datasets, onDelete }: { datasets: Dataset[]; onDel
           })}
         </ul>
       </div>
+      {deleted.length > 0 && (
+        <Button
+          variant="quiet"
+          className="deleted-datasets"
+          icon={Trash2}
+          aria-pressed={showsDeleted}
+          onClick={() => setShowsDeleted(!showsDeleted)}
+        >
+          Deleted ({count(deleted.filter(matches).length)})
+        </Button>
+      )}
     </>
   );
 }

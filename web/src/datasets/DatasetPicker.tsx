@@ -1,14 +1,16 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
+import { useRights } from "../access/queries";
 import { useDatasets } from "../api/queries";
 import { useExperiment } from "../shell/ExperimentPage";
 import { bind, Field, IconButton, options } from "../ui/controls";
 import { CreateDatasetDialog } from "./CreateDatasetDialog";
 
-/** Picks a dataset by id, or creates one on the spot. */
+/** Picks, by id, a dataset that the person may add to, or creates one on the spot. */
 export function DatasetPicker({ value, onChange }: { value: string; onChange: (id: string) => void }) {
   const { name } = useExperiment();
-  const datasets = useDatasets({}).data ?? [];
+  const rights = useRights();
+  const datasets = (useDatasets({}).data ?? []).filter((each) => rights.has("write", each));
   const [creating, setCreating] = useState(false);
   const group = (label: string, here: boolean) => {
     const some = datasets.filter((each) => each.experiments.includes(name) === here);
@@ -24,7 +26,9 @@ export function DatasetPicker({ value, onChange }: { value: string; onChange: (i
           {group("Elsewhere", false)}
         </select>
       </Field>
-      <IconButton label="New dataset" icon={Plus} onClick={() => setCreating(true)} />
+      {rights.namespacesWith("create").length > 0 && (
+        <IconButton label="New dataset" icon={Plus} onClick={() => setCreating(true)} />
+      )}
       {creating && <CreateDatasetDialog onCreated={onChange} onClose={() => setCreating(false)} />}
     </div>
   );

@@ -1,12 +1,12 @@
 import { Trash2 } from "lucide-react";
 import { Link } from "react-router";
-import { api, type Api } from "../api/client";
-import { pathOf } from "../api/commits";
+import type { Api } from "../api/client";
 import { namespaceUrl } from "../shell/links";
 import { Badge, Button, CopyButton, Facts } from "../ui/controls";
-import { Dialog, FormDialog } from "../ui/Dialog";
+import { Dialog } from "../ui/Dialog";
 import { moment, plural } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
+import { useMayDelete } from "./deletion";
 
 export interface DatasetDialogProps {
   dataset: Api["DatasetInfo"];
@@ -22,6 +22,7 @@ const copyable = (label: string, text: string) => (
 
 export function DetailsDialog({ dataset, onClose }: DatasetDialogProps) {
   const [, setParams] = useUrlState();
+  const mayDelete = useMayDelete(dataset);
   const tags = Object.entries(dataset.tags).map(([key, value]) => <Badge key={key}>{`${key}: ${value}`}</Badge>);
   const facts = {
     Name: dataset.name,
@@ -41,23 +42,13 @@ export function DetailsDialog({ dataset, onClose }: DatasetDialogProps) {
       <div className="dialog-body">
         <Facts facts={facts} />
       </div>
-      <footer>
-        <Button icon={Trash2} onClick={() => setParams({ dialog: "delete" }, { replace: true })}>
-          Delete dataset
-        </Button>
-      </footer>
+      {mayDelete && (
+        <footer>
+          <Button icon={Trash2} onClick={() => setParams({ dialog: "delete" }, { replace: true })}>
+            Delete dataset
+          </Button>
+        </footer>
+      )}
     </Dialog>
-  );
-}
-
-export function DeleteDatasetDialog({ dataset, onClose }: DatasetDialogProps) {
-  const remove = async () => `Deleted ${(await api.delete("/datasets/{dataset_id}", { path: pathOf(dataset) })).name}`;
-  return (
-    <FormDialog title="Delete this dataset?" submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
-      <p>
-        <strong>{dataset.name}</strong> and its {plural(dataset.records, "record")} will leave every experiment, and its
-        name becomes free. Its history is kept, and its page can bring it back.
-      </p>
-    </FormDialog>
   );
 }

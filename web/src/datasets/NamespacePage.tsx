@@ -13,7 +13,10 @@ function DatasetRow({ dataset }: { dataset: Api["DatasetInfo"] }) {
   const home = experiments.find(({ name }) => dataset.experiments.includes(name)) ?? experiments[0];
   return (
     <tr>
-      <td>{home ? <Link to={datasetUrl(home, dataset.dataset_id)}>{dataset.name}</Link> : dataset.name}</td>
+      <td>
+        {home ? <Link to={datasetUrl(home, dataset.dataset_id)}>{dataset.name}</Link> : dataset.name}{" "}
+        {dataset.deleted && <Badge tone="warning">Deleted</Badge>}
+      </td>
       <td>{dataset.experiments.join(", ")}</td>
       <td className="numeric">{count(dataset.records)}</td>
       <td className="muted">
@@ -25,6 +28,7 @@ function DatasetRow({ dataset }: { dataset: Api["DatasetInfo"] }) {
 
 export function NamespacePage() {
   const { namespace } = useParams();
+  const deleted = useDatasets({ namespace, deleted: true }).data ?? [];
   return (
     <>
       <title>{`${namespace} · evalog`}</title>
@@ -34,12 +38,12 @@ export function NamespacePage() {
       </header>
       <Loaded query={useDatasets({ namespace })}>
         {(datasets) =>
-          datasets.length === 0 ? (
+          datasets.length + deleted.length === 0 ? (
             <Empty icon={Database} title="No datasets in this namespace" />
           ) : (
             <Table headings={["Dataset", "Experiments", "Records", "Last updated"]} numeric={["Records"]}>
-              {datasets.map((dataset) => (
-                <DatasetRow key={dataset.dataset_id} dataset={dataset} />
+              {[...datasets, ...deleted].map((dataset) => (
+                <DatasetRow key={`${dataset.dataset_id} ${dataset.deleted}`} dataset={dataset} />
               ))}
             </Table>
           )

@@ -70,7 +70,7 @@ export function SplitsDialog({ dataset, onClose }: DatasetDialogProps) {
     return `Saved version ${version.number}: ${sizes.map(([name, size]) => `${count(size)} in ${name}`).join(", ")}`;
   };
   const unassigned = query.data?.unassigned ?? 0;
-  if (!may("write") || unassigned === 0) {
+  if (!may("write") || dataset.deleted || unassigned === 0) {
     return (
       <Dialog title="Splits" onClose={onClose}>
         <div className="dialog-body">

@@ -1,10 +1,11 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { ClipboardCheck, Copy, Download, Ellipsis, FlaskConical, History, Share2, Trash2 } from "lucide-react";
 import { Link, useNavigate, useParams } from "react-router";
+import { useRights } from "../access/queries";
 import { api, type Api, send } from "../api/client";
 import { saveAs } from "../api/download";
 import { TOAST_ERRORS, useAction } from "../api/queries";
-import { useExperiment } from "../shell/ExperimentPage";
+import { useExperiment, useMayRun } from "../shell/ExperimentPage";
 import { flowUrl } from "../shell/links";
 import { TokenNotice } from "../shell/TokenNotice";
 import { Button, IconButton } from "../ui/controls";
@@ -62,7 +63,13 @@ function VersionMenu({ details: { flow, version, versions } }: { details: Detail
   );
 }
 
-function EarlierVersionBar({ details: { flow, version, content } }: { details: Details }) {
+function EarlierVersionBar({
+  details: { flow, version, content },
+  mayChange,
+}: {
+  details: Details;
+  mayChange: boolean;
+}) {
   const [, setParams] = useUrlState();
   const restore = useAction(async () => {
     const body = { base_version: flow.version, content, message: `Restored version ${version}` };
@@ -75,10 +82,10 @@ function EarlierVersionBar({ details: { flow, version, content } }: { details: D
       <span className="grow">
         Version {version} of {flow.version}, read-only.
       </span>
-      {version < flow.version && (
+      {mayChange && version < flow.version && (
         <Button onClick={() => restore.mutate(undefined, TOAST_ERRORS)}>Restore this version</Button>
       )}
-      <Button onClick={() => setParams({ version: null })}>Back to editing</Button>
+      <Button onClick={() => setParams({ version: null })}>{mayChange ? "Back to editing" : "Go to the newest"}</Button>
     </div>
   );
 }
@@ -86,7 +93,10 @@ function EarlierVersionBar({ details: { flow, version, content } }: { details: D
 function OpenFlow({ details, pinned }: { details: Details; pinned: boolean }) {
   const { flow, version } = details;
   const [params, setParams] = useUrlState();
-  const readOnly = isBuiltIn(flow) || pinned;
+  const [rights, mayEvaluate] = [useRights(), useMayRun()];
+  const mayRunCode = rights.onServer("run_code");
+  const mayChange = mayRunCode && rights.is(flow.owner);
+  const readOnly = !mayChange || pinned;
   const draft = useDraft(details, readOnly);
   const path = { flow_id: flow.flow_id };
   const download = useMutation({
@@ -113,7 +123,7 @@ function OpenFlow({ details, pinned }: { details: Details; pinned: boolean }) {
           <MenuItem icon={Download} onSelect={download.mutate}>
             Download
           </MenuItem>
-          {!isBuiltIn(flow) && (
+          {mayChange && (
             <>
               <MenuItem icon={Share2} onSelect={() => share.mutate(undefined, TOAST_ERRORS)}>
                 {flow.shared ? "Make private" : "Share"}
@@ -124,24 +134,30 @@ function OpenFlow({ details, pinned }: { details: Details; pinned: boolean }) {
             </>
           )}
         </Menu>
-        <Button icon={Copy} onClick={opens("clone")}>
-          Clone
-        </Button>
-        <Button icon={FlaskConical} onClick={opens("test")}>
-          Test
-        </Button>
-        <Button variant="primary" icon={ClipboardCheck} onClick={opens("evaluate")}>
-          Evaluate
-        </Button>
+        {mayRunCode && (
+          <Button icon={Copy} onClick={opens("clone")}>
+            Clone
+          </Button>
+        )}
+        {mayRunCode && (
+          <Button icon={FlaskConical} onClick={opens("test")}>
+            Test
+          </Button>
+        )}
+        {mayEvaluate && (
+          <Button variant="primary" icon={ClipboardCheck} onClick={opens("evaluate")}>
+            Evaluate
+          </Button>
+        )}
       </div>
       <TokenNotice action="Saving, testing or running a flow" />
-      {pinned && !isBuiltIn(flow) && <EarlierVersionBar details={details} />}
+      {pinned && !isBuiltIn(flow) && <EarlierVersionBar details={details} mayChange={mayChange} />}
       <Editor draft={draft} />
       {draft.changed.length > 0 && <SaveFlowBar flow={flow} draft={draft} />}
-      {dialog === "clone" && <CreateFlowDialog source={flow} onClose={opens(null)} />}
-      {dialog === "delete" && <DeleteFlowDialog flow={flow} onClose={opens(null)} />}
-      {dialog === "test" && <TestDialog flowId={flow.flow_id} draft={draft} onClose={opens(null)} />}
-      {dialog === "evaluate" && (
+      {dialog === "clone" && mayRunCode && <CreateFlowDialog source={flow} onClose={opens(null)} />}
+      {dialog === "delete" && mayChange && <DeleteFlowDialog flow={flow} onClose={opens(null)} />}
+      {dialog === "test" && mayRunCode && <TestDialog flowId={flow.flow_id} draft={draft} onClose={opens(null)} />}
+      {dialog === "evaluate" && mayEvaluate && (
         <EvaluateWizard flow={details} unsaved={draft.changed.length > 0} onClose={opens(null)} />
       )}
     </>

@@ -1,5 +1,6 @@
 import { Copy, Plus, Upload } from "lucide-react";
 import { Link } from "react-router";
+import { useRights } from "../access/queries";
 import { useExperiment } from "../shell/ExperimentPage";
 import { flowUrl, runUrl } from "../shell/links";
 import { TokenNotice } from "../shell/TokenNotice";
@@ -11,6 +12,7 @@ import { type Flow, isBuiltIn, shortName, useFlows } from "./queries";
 
 export function RunLinks({ flow }: { flow: Flow }) {
   const runs = `${runUrl(useExperiment())}?flow=${flow.flow_id}`;
+  if (useRights().experimentsWith("read").length === 0) return null;
   return (
     <>
       <Link className="button quiet" to={runs}>
@@ -49,15 +51,17 @@ function KeptFlow({ flow }: { flow: Flow }) {
   );
 }
 
-function GalleryCard({ flow, onClone }: { flow: Flow; onClone: () => void }) {
+function GalleryCard({ flow, onClone }: { flow: Flow; onClone?: () => void }) {
   return (
     <li className="card stack">
       <strong>{shortName(flow)}</strong>
       <p className="muted grow">{flow.description}</p>
       <div className="row tight">
-        <Button icon={Copy} onClick={onClone}>
-          Clone
-        </Button>
+        {onClone && (
+          <Button icon={Copy} onClick={onClone}>
+            Clone
+          </Button>
+        )}
         <Link className="button quiet" to={flowUrl(useExperiment(), flow.flow_id)}>
           View details
         </Link>
@@ -69,8 +73,9 @@ function GalleryCard({ flow, onClone }: { flow: Flow; onClone: () => void }) {
 export function FlowsTab() {
   const flows = useFlows();
   const [params, setParams] = useUrlState();
-  const [search, dialog] = [params.get("search") ?? "", params.get("dialog")];
-  const source = flows.data?.find((each) => each.flow_id === params.get("clone"));
+  const mayCreate = useRights().onServer("run_code");
+  const [search, dialog] = [params.get("search") ?? "", mayCreate && params.get("dialog")];
+  const source = mayCreate && flows.data?.find((each) => each.flow_id === params.get("clone"));
   const close = () => setParams({ dialog: null, clone: null });
   return (
     <>
@@ -81,12 +86,16 @@ export function FlowsTab() {
           onChange={(text) => setParams({ search: text }, { replace: true })}
         />
         <span className="grow" />
-        <Button icon={Upload} onClick={() => setParams({ dialog: "upload" })}>
-          Upload
-        </Button>
-        <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "flow" })}>
-          Create flow
-        </Button>
+        {mayCreate && (
+          <Button icon={Upload} onClick={() => setParams({ dialog: "upload" })}>
+            Upload
+          </Button>
+        )}
+        {mayCreate && (
+          <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "flow" })}>
+            Create flow
+          </Button>
+        )}
       </div>
       <TokenNotice action="Saving or running a flow, and seeing private ones," />
       <Loaded query={flows}>
@@ -106,7 +115,9 @@ export function FlowsTab() {
                     <li className="muted">
                       {search
                         ? "No flow matches."
-                        : "None yet. Create one, upload a folder, or clone one from the gallery."}
+                        : mayCreate
+                          ? "None yet. Create one, upload a folder, or clone one from the gallery."
+                          : "None yet."}
                     </li>
                   )}
                 </ul>
@@ -114,7 +125,11 @@ export function FlowsTab() {
               <Section title="Gallery">
                 <ul className="flow-gallery">
                   {found.filter(isBuiltIn).map((flow) => (
-                    <GalleryCard key={flow.flow_id} flow={flow} onClone={() => setParams({ clone: flow.flow_id })} />
+                    <GalleryCard
+                      key={flow.flow_id}
+                      flow={flow}
+                      onClone={mayCreate ? () => setParams({ clone: flow.flow_id }) : undefined}
+                    />
                   ))}
                 </ul>
               </Section>

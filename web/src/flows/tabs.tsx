@@ -16,6 +16,7 @@ export const FLOW_TABS: Tab[] = [
     path: "flows",
     title: "Flows",
     icon: Workflow,
+    shared: true,
     children: [
       { index: true, element: <FlowsTab /> },
       { path: ":flowId", element: <FlowPage /> },
@@ -38,5 +39,5 @@ export const FLOW_TABS: Tab[] = [
       },
     ],
   },
-  { path: "connections", title: "Connections", icon: Plug, element: <ConnectionsTab /> },
+  { path: "connections", title: "Connections", icon: Plug, shared: true, element: <ConnectionsTab /> },
 ];

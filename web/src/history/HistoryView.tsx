@@ -5,7 +5,7 @@ import { useNavigate } from "react-router";
 import { api, type Api } from "../api/client";
 import { pathOf } from "../api/commits";
 import { IMMUTABLE } from "../api/queries";
-import { useDataset } from "../datasets/DatasetPage";
+import { useDataset, useMayEdit } from "../datasets/DatasetPage";
 import { ExportMenu } from "../datasets/ExportMenu";
 import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
@@ -16,11 +16,8 @@ import { ChangeView, KindBadge } from "./ChangeView";
 import { type Range, Timeline } from "./Timeline";
 import { LabelsDialog, RestoreDialog, VerifyDialog } from "./versionDialogs";
 
-const DIALOGS = new Map([
-  ["labels", LabelsDialog],
-  ["restore", RestoreDialog],
-  ["verify", VerifyDialog],
-]);
+const READERS_DIALOGS = new Map([["verify", VerifyDialog]]);
+const EDITORS_DIALOGS = new Map([...READERS_DIALOGS, ["labels", LabelsDialog], ["restore", RestoreDialog]]);
 
 /** A page can be empty and still have a next one, so this reads on to one that has changes. */
 async function fetchChanges(
@@ -120,9 +117,10 @@ export function HistoryView() {
       onChange={(value) => setParams({ ...range, [end]: value }, { replace: true })}
     />
   );
-  const OpenDialog = DIALOGS.get(params.get("dialog") ?? "");
+  const mayEdit = useMayEdit(dataset);
+  const OpenDialog = (mayEdit ? EDITORS_DIALOGS : READERS_DIALOGS).get(params.get("dialog") ?? "");
   return (
-    <div className="split">
+    <div className="split history">
       <Timeline dataset={dataset} range={range} onPick={setParams} />
       <div className="column grow">
         <div className="bar wraps">
@@ -131,21 +129,25 @@ export function HistoryView() {
           <ArrowRight className="muted" />
           {versionInput("To version", "to")}
           <span className="grow" />
-          <div className="row tight">
+          <div className="row tight icons-if-narrow">
             <Button variant="quiet" icon={Eye} onClick={() => void navigate(`..?version=${to}`)}>
               View v{to}
             </Button>
-            <Button variant="quiet" icon={Tag} onClick={() => setParams({ dialog: "labels" })}>
-              Labels
-            </Button>
-            <Button
-              variant="quiet"
-              icon={RotateCcw}
-              disabled={to === dataset.version}
-              onClick={() => setParams({ dialog: "restore" })}
-            >
-              Restore
-            </Button>
+            {mayEdit && (
+              <>
+                <Button variant="quiet" icon={Tag} onClick={() => setParams({ dialog: "labels" })}>
+                  Labels
+                </Button>
+                <Button
+                  variant="quiet"
+                  icon={RotateCcw}
+                  disabled={to === dataset.version}
+                  onClick={() => setParams({ dialog: "restore" })}
+                >
+                  Restore
+                </Button>
+              </>
+            )}
             <ExportMenu dataset={dataset} version={to} />
             <Button variant="quiet" icon={ShieldCheck} onClick={() => setParams({ dialog: "verify" })}>
               Verify

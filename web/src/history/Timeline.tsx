@@ -75,12 +75,16 @@ function Versions(props: TimelineProps & { entries: [Entry, ...Entry[]]; childre
           <span className="clip grow">
             {several ? `${versions.length} captures by ${rules}` : newest.message || describe(newest)}
           </span>
-          {labels.map(([label]) => (
-            <Badge key={label} tone="accent">
-              {label}
-            </Badge>
-          ))}
         </span>
+        {labels.length > 0 && (
+          <span className="row wraps labels">
+            {labels.map(([label]) => (
+              <Badge key={label} tone="accent" title={label}>
+                {label}
+              </Badge>
+            ))}
+          </span>
+        )}
         <span className="row hint">
           <span className="clip grow">
             <Actor {...newest} /> · <Time value={newest.time} /> · {newest.version?.origin}

@@ -17,6 +17,12 @@ export function members(text: string): Members | null {
   return root?.type === "object" ? properties(root).map(([key, node]) => [key, sourceOf(text, node)]) : null;
 }
 
+/** The items of a list, or null for any other value. */
+export function items(text: string): string[] | null {
+  const root = parseTree(text);
+  return root?.type === "array" ? (root.children ?? []).map((node) => sourceOf(text, node)) : null;
+}
+
 export const objectOf = (entries: Members) =>
   `{${entries.map(([key, json]) => `${JSON.stringify(key)}:${json}`).join(",")}}`;
 

@@ -1,26 +1,26 @@
 import { useQuery } from "@tanstack/react-query";
 import { CircleDashed, Columns3, Lock, Plus, SearchX, Table2, Trash2, Upload } from "lucide-react";
 import { useState } from "react";
-import { useMay } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { pathOf } from "../api/commits";
-import { useDataset } from "../datasets/DatasetPage";
+import { useDataset, useMayEdit } from "../datasets/DatasetPage";
 import { ExportMenu } from "../datasets/ExportMenu";
 import { Button, SearchBox } from "../ui/controls";
 import { count, plural } from "../ui/format";
 import { Grid } from "../ui/Grid";
-import { useDebounced, useUrlState } from "../ui/hooks";
+import { useDebounced, useIsNarrow, useUrlState } from "../ui/hooks";
 import { Menu, MenuCheck } from "../ui/Menu";
 import { useSelection } from "../ui/selection";
 import { Empty, Loaded, Problem } from "../ui/states";
 import { useStored } from "../ui/stored";
 import { HIDDEN_AT_FIRST, historyColumn, recordColumns } from "./columns";
 import { DeleteRecordsDialog } from "./DeleteRecordsDialog";
-import { newDraft, type Row, useDrafts } from "./drafts";
+import { EDITABLE, newDraft, type Row, useDrafts } from "./drafts";
 import { SaveBar } from "./SaveBar";
 import { useRecords } from "./useRecords";
 
-const ROW_HEIGHT = 52;
+const ROW_HEIGHT = 72;
+const CARD_HEIGHT = 156;
 const NEEDS_GROUND_TRUTH = "has_ground_truth = false";
 
 const idOf = (row: Row) => row.draft.id;
@@ -30,7 +30,9 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
   const search = useDebounced(params.get("q") ?? "", 200);
   const sort = params.get("sort") ?? "";
   const needsTruth = params.has("needs");
-  const records = useRecords(dataset, { search, sort, filter: needsTruth ? NEEDS_GROUND_TRUTH : "" });
+  const view = { search, sort, filter: needsTruth ? NEEDS_GROUND_TRUTH : "" };
+  const records = useRecords(dataset, view);
+  const isNarrow = useIsNarrow();
   const drafts = useDrafts(dataset.dataset_id);
   const selection = useSelection(idOf, `${needsTruth} ${search}`);
   const [hidden, setHidden] = useStored("hidden columns", HIDDEN_AT_FIRST);
@@ -65,7 +67,7 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
 
   return (
     <>
-      <div className="bar wraps">
+      <div className="bar wraps records-bar icons-if-narrow">
         <SearchBox
           label="Search records"
           shortcut="/"
@@ -80,26 +82,33 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
         >
           Needs ground truth
         </Button>
-        <Menu
-          trigger={
-            <Button variant="quiet" icon={Columns3}>
-              Columns
-            </Button>
-          }
-        >
-          {columns.map(({ id, title }) => (
-            <MenuCheck key={id} stayOpen checked={!hidden.includes(id)} onSelect={() => toggle(id)}>
-              {title}
-            </MenuCheck>
-          ))}
-        </Menu>
+        {!isNarrow && (
+          <Menu
+            trigger={
+              <Button variant="quiet" icon={Columns3}>
+                Columns
+              </Button>
+            }
+          >
+            {columns.map(({ id, title }) => (
+              <MenuCheck key={id} stayOpen checked={!hidden.includes(id)} onSelect={() => toggle(id)}>
+                {title}
+              </MenuCheck>
+            ))}
+          </Menu>
+        )}
         <span className="grow" />
         {selection.rows.size > 0 ? (
           <Button variant="danger" icon={Trash2} onClick={() => setDeleting(true)}>
             Delete ({selection.rows.size})
           </Button>
         ) : (
-          <ExportMenu dataset={dataset} version={dataset.version} />
+          <ExportMenu
+            dataset={dataset}
+            version={dataset.version}
+            view={{ ...view, matches: records.stale ? undefined : records.total }}
+            unsaved={pending.length}
+          />
         )}
         {!readOnly && (
           <>
@@ -113,16 +122,23 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
         )}
       </div>
       <Problem error={records.failed?.error} />
+      {readOnly && drafts.all.length > 0 && !params.has("version") && (
+        <p className="notice warning">
+          This tab keeps your unsaved edits to {plural(drafts.all.length, "record")}, for when you can change this
+          dataset again.
+        </p>
+      )}
       <Grid
         // Each of these sends the view back to the top.
         key={[search, sort, needsTruth, reviewing, additions].join()}
         label="Records"
         columns={[
-          ...columns.filter(({ id }) => !hidden.includes(id)),
+          ...columns.filter(({ id }) => (isNarrow ? id in EDITABLE : !hidden.includes(id))),
           historyColumn((record) => setParams({ record })),
         ]}
         count={onTop.length + (reviewing ? 0 : records.total)}
-        rowHeight={ROW_HEIGHT}
+        rowHeight={isNarrow ? CARD_HEIGHT : ROW_HEIGHT}
+        cards={isNarrow}
         rowAt={rowAt}
         idOf={idOf}
         onWindow={(first) => records.scrolledTo(first - onTop.length)}
@@ -134,6 +150,7 @@ function RecordsTable({ dataset, readOnly }: { dataset: Api["DatasetInfo"]; read
       <footer className="bar status" role="status" aria-busy={records.stale}>
         {records.narrowed && `${count(records.total)} of `}
         {plural(dataset.records, "record")}
+        {needsTruth && ", with no ground truth"}
         {records.failed && (
           <Button variant="quiet" onClick={() => void records.failed?.refetch()}>
             Try again
@@ -170,6 +187,6 @@ function PastVersion({ version }: { version: string }) {
 export function RecordsView() {
   const dataset = useDataset();
   const version = useUrlState()[0].get("version");
-  const may = useMay({ namespace: dataset.namespace });
-  return version ? <PastVersion version={version} /> : <RecordsTable dataset={dataset} readOnly={!may("write")} />;
+  const mayEdit = useMayEdit(dataset);
+  return version ? <PastVersion version={version} /> : <RecordsTable dataset={dataset} readOnly={!mayEdit} />;
 }

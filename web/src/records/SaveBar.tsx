@@ -11,7 +11,8 @@ import { Problem } from "../ui/states";
 import { useStored } from "../ui/stored";
 import { ConflictDialog } from "./ConflictDialog";
 import { type Conflict, resolved } from "./conflicts";
-import { type Drafts, isBroken } from "./drafts";
+import type { Drafts } from "./drafts";
+import { problemsOf } from "./problems";
 import { saveDrafts } from "./saving";
 
 function DiscardDialog(props: { count: number; label: string; onDiscard: () => void; onClose: () => void }) {
@@ -52,8 +53,8 @@ export function SaveBar({ dataset, drafts, reviewing, onReview }: SaveBarProps) 
     setMessage("");
     return outcome.version ? describeCommit(outcome.version) : "No edits were left to save";
   });
-  const broken = drafts.all.filter(isBroken).length;
-  const blocked = broken > 0 || save.isPending;
+  const [problem] = drafts.all.flatMap(problemsOf);
+  const blocked = Boolean(problem) || save.isPending;
   useShortcut("mod+s", () => blocked || save.mutate());
 
   const discard = () => {
@@ -72,7 +73,7 @@ export function SaveBar({ dataset, drafts, reviewing, onReview }: SaveBarProps) 
       <Problem error={save.error} />
       <div className="bar wraps">
         <strong>{plural(drafts.all.length, "unsaved record")}</strong>
-        {broken > 0 && <span className="danger">{broken} with invalid JSON</span>}
+        {problem && <span className="danger">{problem}</span>}
         <Button variant="quiet" aria-pressed={reviewing} onClick={() => onReview(!reviewing)}>
           Show only these
         </Button>

@@ -28,7 +28,7 @@ export function Source({ source }: { source: Kinds }) {
           <span className="clip">{document.doc_uri}</span>
         </Popover.Trigger>
         <Popover.Portal>
-          <Popover.Content className="popover cell-editor narrow" aria-label="Document" collisionPadding={12}>
+          <Popover.Content className="popover cell-editor" aria-label="Document" collisionPadding={12}>
             <strong className="prose">{document.doc_uri}</strong>
             <p className="prose muted">{document.content ?? "No passage of this document is stored."}</p>
           </Popover.Content>

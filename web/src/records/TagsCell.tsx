@@ -1,11 +1,14 @@
 import { Plus, Trash2 } from "lucide-react";
 import { Popover } from "radix-ui";
 import { useState } from "react";
+import { JsonView } from "../json/JsonView";
 import { type Members, members, objectOf, plain } from "../json/text";
-import { bind, Button, IconButton } from "../ui/controls";
+import { Badge, bind, Button, IconButton } from "../ui/controls";
 import { type Draft, type Drafts, textOf } from "./drafts";
+import { problemOf } from "./problems";
 
-const SHOWN = 2;
+/** A cell has three lines. If the tags do not fit, the last one counts the others. */
+const shownOf = (tags: Members) => (tags.length > 3 ? 2 : 3);
 
 interface Line {
   key: string;
@@ -59,6 +62,9 @@ function TagsEditor({ draft, drafts, focus }: { draft: Draft; drafts: Drafts; fo
           />
         </div>
       ))}
+      {lines.some(({ key, text }) => !key.trim() && (key || text)) && (
+        <p className="hint danger">Give each tag a key.</p>
+      )}
       {repeated && <p className="hint danger">The key “{repeated.key}” appears twice.</p>}
       <div className="row">
         <Button variant="quiet" icon={Plus} onClick={add}>
@@ -75,20 +81,23 @@ function TagsEditor({ draft, drafts, focus }: { draft: Draft; drafts: Drafts; fo
 
 export function TagsCell({ draft, drafts }: { draft: Draft; drafts: Drafts }) {
   const tags = members(textOf(draft, "tags")) ?? [];
+  const shown = shownOf(tags);
   const [open, setOpen] = useState<{ index: number; opener: HTMLElement }>();
+  const problem = problemOf(draft, "tags");
+  const state = problem ? "broken" : draft.isNew || draft.typed.tags ? "pending" : "";
   const opens = (index: number) => (event: { currentTarget: HTMLElement }) =>
     setOpen({ index, opener: event.currentTarget });
   return (
     <Popover.Root open={!!open} onOpenChange={() => setOpen(undefined)}>
-      <Popover.Anchor className={`cell tags ${draft.isNew || draft.typed.tags ? "pending" : ""}`}>
-        {tags.slice(0, SHOWN).map(([key, json], index) => (
+      <Popover.Anchor className={`cell tags ${state}`} title={problem ?? undefined}>
+        {tags.slice(0, shown).map(([key, json], index) => (
           <button key={index} type="button" className="badge" onClick={opens(index)}>
             <span className="muted">{key}:</span> {plain(json)}
           </button>
         ))}
-        {tags.length > SHOWN && (
-          <button type="button" className="badge more" aria-label="More tags" onClick={opens(SHOWN)}>
-            +{tags.length - SHOWN}
+        {tags.length > shown && (
+          <button type="button" className="badge more" aria-label="More tags" onClick={opens(shown)}>
+            +{tags.length - shown}
           </button>
         )}
         <button type="button" className="add-tags" aria-label="Add tags" title="Add tags" onClick={opens(tags.length)}>
@@ -99,7 +108,7 @@ export function TagsCell({ draft, drafts }: { draft: Draft; drafts: Drafts }) {
       {open && (
         <Popover.Portal>
           <Popover.Content
-            className="popover cell-editor narrow"
+            className="popover cell-editor"
             aria-label="Tags"
             align="start"
             collisionPadding={12}
@@ -109,6 +118,30 @@ export function TagsCell({ draft, drafts }: { draft: Draft; drafts: Drafts }) {
           </Popover.Content>
         </Popover.Portal>
       )}
+    </Popover.Root>
+  );
+}
+
+export function ReadOnlyTags({ json }: { json: string }) {
+  const tags = members(json) ?? [];
+  const shown = shownOf(tags);
+  if (tags.length === 0) return <span className="faint">—</span>;
+  return (
+    <Popover.Root>
+      <Popover.Trigger className="cell tags" aria-label="Show tags">
+        {tags.slice(0, shown).map(([key, value]) => (
+          <Badge key={key}>
+            <span className="muted">{key}:</span> {plain(value)}
+          </Badge>
+        ))}
+        {tags.length > shown && <span className="badge more">+{tags.length - shown}</span>}
+      </Popover.Trigger>
+      <Popover.Portal>
+        <Popover.Content className="popover cell-editor" aria-label="Tags" align="start" collisionPadding={12}>
+          <strong>Tags</strong>
+          <JsonView json={json} raw />
+        </Popover.Content>
+      </Popover.Portal>
     </Popover.Root>
   );
 }

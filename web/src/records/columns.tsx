@@ -4,12 +4,16 @@ import type { Api } from "../api/client";
 import { exact } from "../json/exact";
 import { Badge, IconButton, Time } from "../ui/controls";
 import type { Column } from "../ui/Grid";
-import { type Drafts, EDITABLE, type Editable, type Row } from "./drafts";
-import { EditableCell, ReadOnlyCell } from "./EditableCell";
+import { type Drafts, EDITABLE, type Editable, type Row, textsOf } from "./drafts";
+import { EditableCell } from "./EditableCell";
+import { ReadOnlyCell } from "./RecordPanel";
 import { Source } from "./Source";
-import { TagsCell } from "./TagsCell";
+import { ReadOnlyTags, TagsCell } from "./TagsCell";
 
-export const HIDDEN_AT_FIRST = ["outputs", "dataset_record_id", "create_time", "created_by", "last_updated_by"];
+const RARELY_NEEDED = ["outputs", "dataset_record_id", "create_time", "created_by", "last_updated_by"];
+
+/** On a laptop the time gives way to the question. */
+export const HIDDEN_AT_FIRST = innerWidth < 1400 ? [...RARELY_NEEDED, "last_update_time"] : RARELY_NEEDED;
 
 function stored(id: string, title: string, width: number, show: (record: Api["Record"]) => ReactNode): Column<Row> {
   return { id, title, width, sortable: true, cell: ({ record }) => record && show(record) };
@@ -26,20 +30,24 @@ export function recordColumns(drafts: Drafts | undefined): Column<Row>[] {
     grow,
     sortable: true,
     cell: ({ draft, record }) => {
-      if (!drafts) return <ReadOnlyCell title={EDITABLE[field]} json={draft.base[field]} />;
-      if (field === "tags") return <TagsCell draft={draft} drafts={drafts} />;
-      return <EditableCell draft={draft} field={field} drafts={drafts} outputs={record && exact(record, "outputs")} />;
+      if (field === "tags")
+        return drafts ? <TagsCell draft={draft} drafts={drafts} /> : <ReadOnlyTags json={draft.base.tags} />;
+      const outputs = record && exact(record, "outputs");
+      if (!drafts) return <ReadOnlyCell field={field} texts={{ ...draft.base, outputs }} />;
+      return <EditableCell draft={draft} field={field} drafts={drafts} outputs={outputs} />;
     },
   });
   return [
-    editable("inputs", 240, 3),
-    editable("expectations", 240, 3),
-    stored("outputs", "Outputs", 280, (record) => <ReadOnlyCell title="Outputs" json={exact(record, "outputs")} />),
-    editable("tags", 170, 1),
+    editable("inputs", 230, 5),
+    editable("expectations", 200, 4),
+    stored("outputs", "Outputs", 280, (record) => (
+      <ReadOnlyCell field="outputs" texts={{ ...textsOf(record), outputs: exact(record, "outputs") }} />
+    )),
+    editable("tags", 140, 2),
     {
       id: "source",
       title: "Source",
-      width: 150,
+      width: 128,
       sortable: true,
       cell: ({ record, draft }) =>
         record ? <Source source={record.source} /> : draft.isNew && <Badge tone="accent">New</Badge>,
@@ -58,6 +66,7 @@ export const historyColumn = (open: (recordId: string) => void): Column<Row> => 
   id: "history",
   title: "",
   width: 40,
+  pinned: true,
   cell: ({ draft }) =>
     !draft.isNew && (
       <IconButton className="on-hover" label="Record history" icon={History} onClick={() => open(draft.id)} />

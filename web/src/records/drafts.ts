@@ -1,9 +1,8 @@
 // Edits that are not saved yet. They are kept as typed, valid or not, and survive a reload.
 import type { Api } from "../api/client";
-import { ANONYMOUS, userName } from "../api/identity";
 import { randomId } from "../api/ids";
 import { exact, verbatim } from "../json/exact";
-import { compact, members, objectOf, objectProblem, withMember } from "../json/text";
+import { compact, members, objectOf, withMember } from "../json/text";
 import { readStored, useStored, writeStored } from "../ui/stored";
 
 export const EDITABLE = { inputs: "Inputs", expectations: "Expectations", tags: "Tags" };
@@ -36,7 +35,6 @@ const NO_DRAFTS: Draft[] = [];
 const BLANKS: Record<string, string> = { '"': '""', "[": "[]", "{": "{}" };
 
 export const textOf = (draft: Draft, field: Editable) => draft.typed[field] ?? draft.base[field];
-export const isBroken = (draft: Draft) => Object.values(draft.typed).some(objectProblem);
 const typedFields = (draft: Draft) => FIELDS.filter((field) => field in draft.typed);
 const isPending = (draft: Draft) => draft.isNew || Object.keys(draft.typed).length > 0;
 export const sameJson = (a: string, b: string) => a === b || compact(a) === compact(b);
@@ -66,8 +64,6 @@ export function editOf(draft: Draft): Api["Edit"] {
     dataset_record_id: draft.id,
     seen: draft.isNew ? undefined : seenOf(draft, draft.revives ? FIELDS : typedFields(draft)),
     on_conflict: draft.revives ? "mine" : undefined,
-    // Without a source the server names the actor, who may be known by a token.
-    source: userName() === ANONYMOUS ? undefined : { human: { user_name: userName() } },
     ...Object.fromEntries(sent.map(([field, text]) => [field, verbatim(text)])),
   };
 }

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ellipsis, Magnet, Pencil, Plus, Rewind, Trash2 } from "lucide-react";
 import { Link } from "react-router";
+import { namespaceOf, useMayAddRecords, useRights } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { POLL_MS, TOAST_ERRORS, useAction } from "../api/queries";
 import { useExperiment } from "../shell/ExperimentPage";
@@ -60,12 +61,19 @@ function BackfillOffer({ ruleId, since, onAnswered }: { ruleId: string; since: s
   );
 }
 
+/** A rule is changed by whoever may write to its dataset. */
+function useMayChange() {
+  const rights = useRights();
+  return (rule: Rule) => rights.has("write", { namespace: namespaceOf(rule.dataset) });
+}
+
 function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | undefined }) {
   const { rule_id, revision, name, dataset_id, settings, last_pause } = rule;
   const { paused } = settings;
   const experiment = useExperiment();
   const [, setParams] = useUrlState();
   const [skippedSince, setSkippedSince] = useStored(`skipped.${rule_id}`, "");
+  const mayChange = useMayChange()(rule);
   const opens = (dialog: string) => () => setParams({ dialog, rule: rule_id });
   const toggle = async () => {
     const body = { rule_id, revision, name, dataset: dataset_id, settings: { ...settings, paused: !paused } };
@@ -89,7 +97,7 @@ function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | und
             Traces are skipped since {moment(last_pause.since)}. Resume offers to backfill them.
           </p>
         )}
-        {!paused && !rule.blocked && skippedSince && (
+        {mayChange && !paused && !rule.blocked && skippedSince && (
           <BackfillOffer ruleId={rule_id} since={skippedSince} onAnswered={() => setSkippedSince("")} />
         )}
       </RuleCell>
@@ -98,26 +106,29 @@ function RuleRow({ rule, counts }: { rule: Rule; counts: Api["RuleCounts"] | und
       </td>
       <CountCells titles={COUNTS} counts={counts} />
       <td>
-        <span className="row tight end">
-          <PauseButton paused={paused} toggle={toggle} />
-          <Button variant="quiet" icon={Rewind} disabled={Boolean(rule.blocked)} onClick={opens("backfill")}>
-            Backfill
-          </Button>
-          <Menu trigger={<IconButton label="More actions" icon={Ellipsis} />}>
-            <MenuItem icon={Pencil} onSelect={opens("edit")}>
-              Edit
-            </MenuItem>
-            <MenuItem icon={Trash2} onSelect={opens("delete")}>
-              Delete
-            </MenuItem>
-          </Menu>
-        </span>
+        {mayChange && (
+          <span className="row tight end">
+            <PauseButton paused={paused} toggle={toggle} />
+            <Button variant="quiet" icon={Rewind} disabled={Boolean(rule.blocked)} onClick={opens("backfill")}>
+              Backfill
+            </Button>
+            <Menu trigger={<IconButton label="More actions" icon={Ellipsis} />}>
+              <MenuItem icon={Pencil} onSelect={opens("edit")}>
+                Edit
+              </MenuItem>
+              <MenuItem icon={Trash2} onSelect={opens("delete")}>
+                Delete
+              </MenuItem>
+            </Menu>
+          </span>
+        )}
       </td>
     </tr>
   );
 }
 
 function RulesTable({ rules }: { rules: Rule[] }) {
+  const mayCreate = useMayAddRecords();
   const { data: counts } = useQuery({
     queryKey: ["rule counts"],
     queryFn: () => api.get("/rules/counts", {}),
@@ -126,7 +137,7 @@ function RulesTable({ rules }: { rules: Rule[] }) {
   if (rules.length === 0) {
     return (
       <Empty icon={Magnet} title="No capture rules yet">
-        Create one here, or filter the Traces tab and turn that filter into a rule.
+        {mayCreate && "Create one here, or filter the Traces tab and turn that filter into a rule."}
       </Empty>
     );
   }
@@ -143,7 +154,8 @@ function CaptureRules() {
   const { name } = useExperiment();
   const [params, setParams] = useUrlState();
   const rules = useQuery({ queryKey: ["rules"], queryFn: () => api.get("/rules", {}), refetchInterval: POLL_MS });
-  const chosen = rules.data?.find((rule) => rule.rule_id === params.get("rule"));
+  const [mayCreate, mayChange] = [useMayAddRecords(), useMayChange()];
+  const chosen = rules.data?.find((rule) => rule.rule_id === params.get("rule") && mayChange(rule));
   const OpenDialog = DIALOGS.get(params.get("dialog") ?? "");
   const close = () => setParams({ dialog: null, rule: null });
   return (
@@ -151,14 +163,16 @@ function CaptureRules() {
       <div className="bar wraps">
         <h2>Capture rules</h2>
         <span className="grow muted">They add matching traces to a dataset as they arrive.</span>
-        <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "rule" })}>
-          Create rule
-        </Button>
+        {mayCreate && (
+          <Button variant="primary" icon={Plus} onClick={() => setParams({ dialog: "rule" })}>
+            Create rule
+          </Button>
+        )}
       </div>
       <Loaded query={rules}>
         {(all) => <RulesTable rules={all.filter((rule) => (rule.settings.experiment ?? name) === name)} />}
       </Loaded>
-      {params.get("dialog") === "rule" && <RuleDialog onClose={close} />}
+      {params.get("dialog") === "rule" && mayCreate && <RuleDialog onClose={close} />}
       {OpenDialog && chosen && <OpenDialog rule={chosen} onClose={close} />}
     </section>
   );

@@ -1,9 +1,10 @@
 import { useQuery } from "@tanstack/react-query";
 import { Gauge, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
+import { useRights } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
-import { useExperiment } from "../shell/ExperimentPage";
+import { useExperiment, useMayRun } from "../shell/ExperimentPage";
 import { Button, IconButton } from "../ui/controls";
 import { DeleteDialog } from "../ui/Dialog";
 import { useUrlState } from "../ui/hooks";
@@ -21,6 +22,11 @@ const PERCENT = new Intl.NumberFormat("en", { style: "percent", maximumSignifica
 function ScoringRuleRow({ rule }: { rule: Rule }) {
   const { rule_id, name, settings, paused } = rule;
   const path = { rule_id };
+  const rights = useRights();
+  const mayChange =
+    rights.onServer("run_code") &&
+    (rights.has("write", { experiment: settings.experiment ?? "*" }) ||
+      (!settings.experiment && rights.is(rule.created_by)));
   const [deleting, setDeleting] = useState(false);
   const { data: counts } = useQuery({
     queryKey: ["scoring counts", rule_id],
@@ -43,10 +49,12 @@ function ScoringRuleRow({ rule }: { rule: Rule }) {
       <td data-title="Sample">{PERCENT.format(settings.sample_rate ?? 0)}</td>
       <CountCells titles={COUNTS} counts={counts} />
       <td>
-        <span className="row tight end">
-          <PauseButton paused={paused} toggle={toggle} />
-          <IconButton label="Delete" icon={Trash2} onClick={() => setDeleting(true)} />
-        </span>
+        {mayChange && (
+          <span className="row tight end">
+            <PauseButton paused={paused} toggle={toggle} />
+            <IconButton label="Delete" icon={Trash2} onClick={() => setDeleting(true)} />
+          </span>
+        )}
         {deleting && (
           <DeleteDialog
             name={name}
@@ -62,10 +70,13 @@ function ScoringRuleRow({ rule }: { rule: Rule }) {
 }
 
 function ScoringTable({ rules }: { rules: Rule[] }) {
+  const mayCreate = useMayRun();
   if (rules.length === 0) {
     return (
       <Empty icon={Gauge} title="No scoring rules yet">
-        Create one from a flow of the gallery, or from one that you have saved.
+        {mayCreate
+          ? "Create one from a flow of the gallery, or from one that you have saved."
+          : "Creating one needs a token with the right run_code, and write on this experiment."}
       </Empty>
     );
   }
@@ -80,6 +91,7 @@ function ScoringTable({ rules }: { rules: Rule[] }) {
 
 export function ScoringRules() {
   const { name } = useExperiment();
+  const mayCreate = useMayRun();
   const [params, setParams] = useUrlState();
   const rules = useQuery({
     queryKey: ["scoring rules"],
@@ -91,14 +103,18 @@ export function ScoringRules() {
       <div className="bar wraps">
         <h2>Scoring rules</h2>
         <span className="grow muted">They score a sample of matching traces with a flow as they arrive.</span>
-        <Button icon={Plus} onClick={() => setParams({ dialog: "scoring-rule" })}>
-          Create scoring rule
-        </Button>
+        {mayCreate && (
+          <Button icon={Plus} onClick={() => setParams({ dialog: "scoring-rule" })}>
+            Create scoring rule
+          </Button>
+        )}
       </div>
       <Loaded query={rules}>
         {(all) => <ScoringTable rules={all.filter((rule) => (rule.settings.experiment ?? name) === name)} />}
       </Loaded>
-      {params.get("dialog") === "scoring-rule" && <ScoringRuleDialog onClose={() => setParams({ dialog: null })} />}
+      {params.get("dialog") === "scoring-rule" && mayCreate && (
+        <ScoringRuleDialog onClose={() => setParams({ dialog: null })} />
+      )}
     </section>
   );
 }

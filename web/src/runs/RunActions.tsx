@@ -1,7 +1,7 @@
 import { Play, Square } from "lucide-react";
 import { useRef, useState } from "react";
 import { useNavigate } from "react-router";
-import { useIdentity } from "../access/queries";
+import { useRights } from "../access/queries";
 import { api } from "../api/client";
 import { TOAST_ERRORS, useAction } from "../api/queries";
 import { useExperiment } from "../shell/ExperimentPage";
@@ -15,8 +15,7 @@ function ResumeDialog({ run, onClose }: { run: Run; onClose: () => void }) {
   const experiment = useExperiment();
   const navigate = useNavigate();
   const started = useRef("");
-  const me = useIdentity().data?.name;
-  const isMine = run.created_by_verified && run.created_by === me;
+  const isMine = useRights().is(run.created_by) && run.created_by_verified;
   const resume = async () => {
     const body = { trust: !isMine };
     started.current = (await api.post("/runs/{run_id}/resume", { path: { run_id: run.run_id }, body })).run_id;
@@ -52,6 +51,8 @@ export function RunActions({ run, variant }: { run: Run; variant?: "quiet" }) {
   const cancel = useAction(async () => {
     await api.post("/runs/{run_id}/cancel", { path: { run_id: run.run_id } });
   });
+  const rights = useRights();
+  if (!rights.has("write", { experiment: run.experiment ?? "" })) return null;
   if (run.status === "running") {
     return (
       <Button
@@ -64,7 +65,8 @@ export function RunActions({ run, variant }: { run: Run; variant?: "quiet" }) {
       </Button>
     );
   }
-  if (!run.flow || (run.status === "completed" && countsOf(run).failed === 0)) return null;
+  if (!run.flow || !rights.onServer("run_code") || (run.status === "completed" && countsOf(run).failed === 0))
+    return null;
   return (
     <>
       <Button variant={variant} icon={Play} onClick={() => setResuming(true)}>

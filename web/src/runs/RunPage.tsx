@@ -1,7 +1,7 @@
 import { ClipboardCheck, Lock, LockOpen } from "lucide-react";
 import { Link, NavLink, Outlet, useOutletContext, useParams } from "react-router";
 import { EvaluateWizard } from "../flows/wizard/EvaluateWizard";
-import { useExperiment } from "../shell/ExperimentPage";
+import { useExperiment, useMayRun } from "../shell/ExperimentPage";
 import { datasetUrl, flowUrl, runUrl } from "../shell/links";
 import { Button, Time } from "../ui/controls";
 import { sentence } from "../ui/format";
@@ -51,6 +51,7 @@ function OpenRun({ run }: { run: Run }) {
   const experiment = useExperiment();
   const [params, setParams] = useUrlState();
   const evaluations = useRuns({ base: run.run_id }).data ?? [];
+  const mayRun = useMayRun();
   const problem = run.error ?? run.tags?.[PROBLEM_TAG];
   return (
     <>
@@ -70,14 +71,16 @@ function OpenRun({ run }: { run: Run }) {
           {run.seal ? "Sealed" : "No seal"}
         </Button>
         <RunActions run={run} />
-        <Button
-          variant="primary"
-          icon={ClipboardCheck}
-          disabled={run.status === "running" || countsOf(run).completed === 0}
-          onClick={() => setParams({ dialog: "evaluate" })}
-        >
-          Evaluate
-        </Button>
+        {mayRun && (
+          <Button
+            variant="primary"
+            icon={ClipboardCheck}
+            disabled={run.status === "running" || countsOf(run).completed === 0}
+            onClick={() => setParams({ dialog: "evaluate" })}
+          >
+            Evaluate
+          </Button>
+        )}
       </div>
       <Lineage run={run} />
       <Problem error={problem ? { message: problem } : null} />
@@ -88,7 +91,9 @@ function OpenRun({ run }: { run: Run }) {
       ))}
       <Outlet context={{ run, evaluations }} />
       {params.get("dialog") === "audit" && <AuditDialog run={run} onClose={() => setParams({ dialog: null })} />}
-      {params.get("dialog") === "evaluate" && <EvaluateWizard run={run} onClose={() => setParams({ dialog: null })} />}
+      {params.get("dialog") === "evaluate" && mayRun && (
+        <EvaluateWizard run={run} onClose={() => setParams({ dialog: null })} />
+      )}
     </>
   );
 }

@@ -1,7 +1,7 @@
 import type { LucideIcon } from "lucide-react";
 import { createContext, use, useEffect } from "react";
 import { NavLink, type NonIndexRouteObject, Outlet, useMatch, useParams } from "react-router";
-import { useMay } from "../access/queries";
+import { useMay, useRights } from "../access/queries";
 import type { Api } from "../api/client";
 import { useExperiments } from "../api/queries";
 import { TraceWindow } from "../traces/TraceWindow";
@@ -11,12 +11,27 @@ import { Loaded } from "../ui/states";
 import { writeStored } from "../ui/stored";
 import { LAST_EXPERIMENT, NotFound } from "./pages";
 
-export type Tab = NonIndexRouteObject & { path: string; title: string; icon: LucideIcon };
+export type Tab = NonIndexRouteObject & {
+  path: string;
+  title: string;
+  icon: LucideIcon;
+  /** It shows what belongs to a namespace or to the server, so it needs no right on the experiment. */
+  shared?: boolean;
+};
 
 const Current = createContext<Api["Experiment"] | null>(null);
 
 /** The experiment whose tab is open. */
 export const useExperiment = () => use(Current)!;
+
+/** Whether the person may change the open experiment's panels, alerts and runs. */
+export const useMayWrite = () => useMay({ experiment: useExperiment().name })("write");
+
+/** Whether the person may run code on the server, with the results going to the open experiment. */
+export function useMayRun() {
+  const mayWrite = useMayWrite();
+  return useRights().onServer("run_code") && mayWrite;
+}
 
 function LimitBadge({ experiment }: { experiment: string }) {
   const may = useMay({ experiment });
@@ -39,19 +54,21 @@ export function ExperimentPage({ tabs }: { tabs: Tab[] }) {
   const { experimentId } = useParams();
   const [params, setParams] = useUrlState();
   useEffect(() => writeStored(LAST_EXPERIMENT, experimentId), [experimentId]);
+  const rights = useRights();
   const traceId = params.get("trace");
   return (
     <Loaded query={useExperiments()}>
       {(experiments) => {
         const experiment = experiments.find((each) => each.experiment_id === experimentId);
         if (!experiment) return <NotFound />;
+        const offered = tabs.filter((tab) => tab.shared || rights.has("read", { experiment: experiment.name }));
         return (
           <Current key={experimentId} value={experiment}>
             <title>{`${experiment.name} · evalog`}</title>
             <header className="bar page-head">
               <h1 className="clip">{experiment.name}</h1>
               <nav className="tabs" aria-label="Experiment">
-                {tabs.map((tab) => (
+                {offered.map((tab) => (
                   <NavLink key={tab.path} to={tab.path}>
                     <tab.icon />
                     {tab.title}

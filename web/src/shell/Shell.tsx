@@ -1,8 +1,8 @@
 import { FlaskConical, LogIn, LogOut, Plus, ShieldCheck, SunMoon, UserRound } from "lucide-react";
 import { useLayoutEffect, useRef, useState } from "react";
 import { NavLink, Outlet, useNavigate } from "react-router";
-import { useIdentity } from "../access/queries";
-import { SignInDialog, SignInPage } from "../access/SignIn";
+import { useIdentity, useRights } from "../access/queries";
+import { hasUnsavedEdits, SignInDialog, SignInNotice, SignInPage, SignOutDialog } from "../access/SignIn";
 import { api, ApiError } from "../api/client";
 import { ANONYMOUS, signOut, useUserName } from "../api/identity";
 import { useExperiments } from "../api/queries";
@@ -11,6 +11,7 @@ import { bind, Button, Field, IconButton } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { useUrlState } from "../ui/hooks";
 import { Menu, MenuChoices, MenuItem } from "../ui/Menu";
+import { Loaded } from "../ui/states";
 import { useStored } from "../ui/stored";
 import { Toasts } from "../ui/Toasts";
 import { experimentUrl } from "./links";
@@ -18,9 +19,10 @@ import { WaitingNotice } from "./WaitingNotice";
 
 const THEMES = { system: "Match the system", light: "Light", dark: "Dark" };
 
+const useTheme = () => useStored<keyof typeof THEMES>("theme", "system");
+
 function ThemeMenu() {
-  const [theme, setTheme] = useStored<keyof typeof THEMES>("theme", "system");
-  useLayoutEffect(() => void (document.documentElement.dataset.theme = theme), [theme]);
+  const [theme, setTheme] = useTheme();
   return (
     <Menu trigger={<IconButton label="Theme" icon={SunMoon} />}>
       <MenuChoices choices={THEMES} value={theme} onChange={setTheme} />
@@ -70,6 +72,7 @@ function NewExperimentDialog({ onClose }: { onClose: () => void }) {
 function Account() {
   const { data: identity } = useIdentity();
   const [claimed] = useUserName();
+  const [asking, setAsking] = useState(false);
   const [, setParams] = useUrlState();
   if (identity?.verified) {
     const trigger = (
@@ -78,11 +81,14 @@ function Account() {
       </Button>
     );
     return (
-      <Menu trigger={trigger}>
-        <MenuItem icon={LogOut} onSelect={signOut}>
-          Sign out
-        </MenuItem>
-      </Menu>
+      <>
+        <Menu trigger={trigger}>
+          <MenuItem icon={LogOut} onSelect={() => (hasUnsavedEdits() ? setAsking(true) : signOut())}>
+            Sign out
+          </MenuItem>
+        </Menu>
+        {asking && <SignOutDialog onClose={() => setAsking(false)} />}
+      </>
     );
   }
   return (
@@ -96,15 +102,30 @@ function Account() {
 }
 
 export function Shell() {
-  const { error } = useIdentity();
-  return error instanceof ApiError && error.status === 401 ? <SignInPage /> : <Frame />;
+  const [theme] = useTheme();
+  useLayoutEffect(() => void (document.documentElement.dataset.theme = theme), [theme]);
+  const identity = useIdentity();
+  // A query forgets its error while it tries again, which must not take away a half-typed token.
+  const [wasRefused, setWasRefused] = useState(false);
+  const isRefused = identity.error instanceof ApiError && identity.error.status === 401;
+  if (isRefused && !wasRefused) setWasRefused(true);
+  if (isRefused || (wasRefused && !identity.data)) return <SignInPage />;
+  return <Loaded query={identity}>{() => <Frame />}</Loaded>;
 }
+
+/** On a phone the list scrolls sideways, and must show the experiment that is open. */
+const reveal = (name: HTMLElement | null) =>
+  name?.parentElement?.scrollIntoView({ block: "nearest", inline: "nearest" });
 
 function Frame() {
   const experiments = useExperiments();
   const [params, setParams] = useUrlState();
   const close = () => setParams({ dialog: null });
   const sorted = experiments.data?.toSorted((a, b) => a.name.localeCompare(b.name));
+  // Write on an experiment that does not exist yet is the right to create it.
+  const mayCreate = useRights()
+    .experimentsWith("write")
+    .some((granted) => granted === "*" || sorted?.every(({ name }) => name !== granted));
   return (
     <div className="shell">
       <aside className="sidebar">
@@ -114,13 +135,21 @@ function Frame() {
         </div>
         <div className="row sidebar-title">
           <span className="grow">Experiments</span>
-          <IconButton label="New experiment" icon={Plus} onClick={() => setParams({ dialog: "new-experiment" })} />
+          {mayCreate && (
+            <IconButton label="New experiment" icon={Plus} onClick={() => setParams({ dialog: "new-experiment" })} />
+          )}
         </div>
         <nav aria-label="Experiments" className="grow scrolls">
           {sorted?.map((experiment) => (
             <NavLink key={experiment.experiment_id} to={experimentUrl(experiment)} title={experiment.name}>
-              <FlaskConical />
-              <span className="clip">{experiment.name}</span>
+              {({ isActive }) => (
+                <>
+                  <FlaskConical />
+                  <span ref={isActive ? reveal : undefined} className="clip">
+                    {experiment.name}
+                  </span>
+                </>
+              )}
             </NavLink>
           ))}
         </nav>
@@ -136,6 +165,7 @@ function Frame() {
         </div>
       </aside>
       <main className="column">
+        <SignInNotice />
         {experiments.isRefetchError ? (
           <p role="alert" className="bar warning">
             The server is not answering, so this page may be out of date. Trying again…
@@ -147,7 +177,7 @@ function Frame() {
       </main>
       {params.get("dialog") === "name" && <UserNameDialog onClose={close} />}
       {params.get("dialog") === "sign-in" && <SignInDialog onClose={close} />}
-      {params.get("dialog") === "new-experiment" && <NewExperimentDialog onClose={close} />}
+      {params.get("dialog") === "new-experiment" && mayCreate && <NewExperimentDialog onClose={close} />}
       <Toasts />
     </div>
   );

@@ -1,7 +1,7 @@
 import { KeyRound } from "lucide-react";
 import { type Right, useIdentity } from "../access/queries";
 
-/** Says beforehand that `action` will be refused, so that nobody fills in a form to learn it. */
+/** Says why `action` is not offered, and how to get the right to it. */
 export function TokenNotice({ action, right = "run_code" }: { action: string; right?: Right }) {
   const { data } = useIdentity();
   return (

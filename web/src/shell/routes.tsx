@@ -20,6 +20,7 @@ const TABS: [Tab, ...Tab[]] = [
     path: "datasets",
     title: "Datasets",
     icon: Database,
+    shared: true,
     element: <DatasetsTab />,
     children: [
       { index: true, element: <FirstDataset /> },

@@ -1,7 +1,8 @@
-import { FileText, Wrench } from "lucide-react";
+import { FileText } from "lucide-react";
 import type { Api } from "../api/client";
+import type { Turn } from "../json/conversation";
 import { exact } from "../json/exact";
-import { JsonView, Marked } from "../json/JsonView";
+import { JsonView, Marked, Message } from "../json/JsonView";
 import { Badge, Section } from "../ui/controls";
 import { count, duration, plural } from "../ui/format";
 import { Problem } from "../ui/states";
@@ -11,31 +12,15 @@ type Usage = { input_tokens?: number | null; output_tokens?: number | null };
 export const tokensOf = ({ input_tokens: sent, output_tokens: received }: Usage) =>
   typeof (sent ?? received) === "number" && `${count(sent ?? 0)} in, ${count(received ?? 0)} out`;
 
-function Message({ message }: { message: Api["ChatMessage"] }) {
-  const { role, text, tool_calls = [], attachments = [] } = message;
-  return (
-    <div className={role === "assistant" ? "card stack reply" : "card stack"}>
-      <span className="role">{role}</span>
-      {text ? (
-        <p className="prose">
-          <Marked text={text} />
-        </p>
-      ) : (
-        (message.result ?? null) !== null && <JsonView json={exact(message, "result")} />
-      )}
-      {tool_calls.map((call, index) => (
-        <div key={index}>
-          <strong className="row">
-            <Wrench /> {call.name}
-          </strong>
-          <JsonView json={exact(call, "arguments")} />
-        </div>
-      ))}
-      {attachments.length > 0 && (
-        <p className="hint">{plural(attachments.length, "attachment")}; see the attributes.</p>
-      )}
-    </div>
-  );
+function turnOf(message: Api["ChatMessage"]): Turn {
+  const { role, text = "", tool_calls = [], attachments = [] } = message;
+  return {
+    role,
+    text,
+    calls: tool_calls.map((call) => ({ name: call.name, arguments: exact(call, "arguments") })),
+    data: !text && (message.result ?? null) !== null ? [exact(message, "result")] : [],
+    attachments: attachments.length > 0 ? [`${plural(attachments.length, "attachment")}; see the attributes.`] : [],
+  };
 }
 
 function Document({ document }: { document: Api["Document"] }) {
@@ -66,7 +51,7 @@ export function SpanDetails({ span, trace }: { span: Api["SpanView"]; trace?: Ap
       <details open={open}>
         <summary>{title}</summary>
         <div className="card">
-          <JsonView json={exact(span, field)} />
+          <JsonView json={exact(span, field)} raw />
         </div>
       </details>
     );
@@ -81,7 +66,7 @@ export function SpanDetails({ span, trace }: { span: Api["SpanView"]; trace?: Ap
       {messages.length > 0 && (
         <Section title="Messages">
           {messages.map((message, index) => (
-            <Message key={index} message={message} />
+            <Message key={index} turn={turnOf(message)} />
           ))}
         </Section>
       )}

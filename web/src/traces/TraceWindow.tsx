@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Binary, Box, DatabaseZap, FileSearch, type LucideIcon, Sparkles, Wrench } from "lucide-react";
 import { type KeyboardEvent, useState } from "react";
+import { useMayAddRecords } from "../access/queries";
 import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
 import { Badge, Button, CopyButton, Facts } from "../ui/controls";
@@ -116,6 +117,7 @@ export function TraceWindow({ traceId, onClose }: { traceId: string; onClose: ()
     // Spans and scores may still be on their way.
     refetchInterval: ({ state }) => state.data && 2 * POLL_MS,
   });
+  const mayAdd = useMayAddRecords();
   const [adding, setAdding] = useState(false);
   const subtitle = (
     <>
@@ -124,9 +126,11 @@ export function TraceWindow({ traceId, onClose }: { traceId: string; onClose: ()
       {query.data?.trace.error && <Badge tone="danger">Error</Badge>}
       {query.data?.trace.redacted && <Badge tone="warning">Redacted copy: the original is gone</Badge>}
       <span className="grow" />
-      <Button icon={DatabaseZap} disabled={!query.data} onClick={() => setAdding(true)}>
-        Add to dataset
-      </Button>
+      {mayAdd && (
+        <Button icon={DatabaseZap} disabled={!query.data} onClick={() => setAdding(true)}>
+          Add to dataset
+        </Button>
+      )}
     </>
   );
   return (

@@ -1,6 +1,7 @@
 import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { DatabaseZap, ListTree, Magnet } from "lucide-react";
 import { useState } from "react";
+import { useMayAddRecords } from "../access/queries";
 import { api } from "../api/client";
 import { POLL_MS } from "../api/queries";
 import { RuleDialog } from "../rules/RuleDialog";
@@ -28,6 +29,7 @@ export function TracesTab() {
   const query = { experiment: experiment.name, filter, include_runs: includeRuns, ...useTimeRange().bounds };
   const selection = useSelection(idOf, JSON.stringify(query));
   const [scrolled, setScrolled] = useState(false);
+  const mayAdd = useMayAddRecords();
   const [adding, setAdding] = useState(false);
   // Rows must not move under someone who is reading further down, or ticking them.
   const live = !scrolled && selection.rows.size === 0;
@@ -76,17 +78,21 @@ export function TracesTab() {
           <input type="checkbox" checked={includeRuns} onChange={() => setParams({ runs: includeRuns ? null : 1 })} />
           Include runs
         </label>
-        <Button icon={Magnet} onClick={() => setParams({ dialog: "rule" })}>
-          Create rule
-        </Button>
-        <Button
-          variant="primary"
-          icon={DatabaseZap}
-          disabled={selection.rows.size === 0}
-          onClick={() => setAdding(true)}
-        >
-          Add to dataset{selection.rows.size > 0 && ` (${selection.rows.size})`}
-        </Button>
+        {mayAdd && (
+          <Button icon={Magnet} onClick={() => setParams({ dialog: "rule" })}>
+            Create rule
+          </Button>
+        )}
+        {mayAdd && (
+          <Button
+            variant="primary"
+            icon={DatabaseZap}
+            disabled={selection.rows.size === 0}
+            onClick={() => setAdding(true)}
+          >
+            Add to dataset{selection.rows.size > 0 && ` (${selection.rows.size})`}
+          </Button>
+        )}
       </div>
       <Problem error={list.error} />
       <DroppedSpans experiment={experiment.name} since={query.since} />
@@ -100,7 +106,7 @@ export function TracesTab() {
         idOf={idOf}
         onWindow={onWindow}
         onOpen={open}
-        selection={selection}
+        selection={mayAdd ? selection : undefined}
         sort={sort}
         onSort={(next) => setParams({ sort: next })}
         empty={empty}
@@ -121,7 +127,7 @@ export function TracesTab() {
           onClose={() => setAdding(false)}
         />
       )}
-      {params.get("dialog") === "rule" && (
+      {params.get("dialog") === "rule" && mayAdd && (
         <RuleDialog filter={typing.value} onClose={() => setParams({ dialog: null })} />
       )}
     </>

@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download } from "lucide-react";
+import type { ReactNode } from "react";
 import { saveAs } from "../api/download";
 import { TOAST_ERRORS } from "../api/queries";
 import { Button } from "./controls";
@@ -11,9 +12,11 @@ interface DownloadProps {
   /** The file's name, without its extension. */
   name: string;
   request: (format: string) => Promise<Response>;
+  /** Goes above the formats, to say or choose what the file holds. */
+  children?: ReactNode;
 }
 
-export function DownloadMenu({ formats, name, request }: DownloadProps) {
+export function DownloadMenu({ formats, name, request, children }: DownloadProps) {
   const download = useMutation({
     mutationFn: (format: string) => saveAs(request(format), `${name}.${format}`),
     ...TOAST_ERRORS,
@@ -25,6 +28,7 @@ export function DownloadMenu({ formats, name, request }: DownloadProps) {
   );
   return (
     <Menu trigger={trigger}>
+      {children && <div className="menu-head">{children}</div>}
       {Object.entries(formats).map(([format, title]) => (
         <MenuItem key={format} onSelect={() => download.mutate(format)}>
           {title}

@@ -10,6 +10,8 @@ export interface Column<Row> {
   /** Its share of any spare width. */
   grow?: number;
   numeric?: boolean;
+  /** It stays at the right edge while the others scroll. */
+  pinned?: boolean;
   sortable?: boolean | "descending first";
   cell: (row: Row) => ReactNode;
 }
@@ -19,6 +21,8 @@ interface GridProps<Row> {
   columns: Column<Row>[];
   count: number;
   rowHeight: number;
+  /** Lays each row out as a card, with its cells below each other, for a screen with no room for columns. */
+  cards?: boolean;
   /** Undefined while the row is loading. */
   rowAt: (index: number) => Row | undefined;
   idOf: (row: Row) => string;
@@ -36,6 +40,9 @@ interface GridProps<Row> {
 // Up to this length every row is loaded, so the header can tick them all.
 const SHORT_TABLE = 100;
 const CONTROLS = "button, a, input";
+
+const classOf = (column: { numeric?: boolean; pinned?: boolean }) =>
+  column.numeric ? "numeric" : column.pinned ? "pinned" : undefined;
 
 function moveFocus(event: KeyboardEvent) {
   const control = event.target as HTMLElement;
@@ -63,7 +70,7 @@ function Heading<Row>({ column, sort, onSort }: { column: Column<Row> } & Pick<G
   const turns = column.sortable === "descending first" ? [`-${column.id}`, column.id] : [column.id, `-${column.id}`];
   const next = turns[turns.indexOf(sort ?? "") + 1] ?? "";
   return (
-    <div role="columnheader" aria-sort={order} className={column.numeric ? "numeric" : undefined}>
+    <div role="columnheader" aria-sort={order} className={classOf(column)}>
       {column.sortable ? (
         <button type="button" onClick={() => onSort?.(next)}>
           {column.title}
@@ -88,8 +95,8 @@ export function Grid<Row>(props: GridProps<Row>) {
   const tickable = isShort ? Array.from({ length: props.count }, (_, index) => props.rowAt(index)) : drawn;
   const loaded = tickable.filter((row) => row !== undefined);
   const tracks = columns.map(({ width, grow }) => (grow ? `minmax(${width}px, ${grow}fr)` : `${width}px`));
-  const gridTemplateColumns = [...(selection ? ["36px"] : []), ...tracks].join(" ");
-  const minWidth = columns.reduce((sum, column) => sum + column.width, selection ? 36 : 0);
+  const gridTemplateColumns = props.cards ? undefined : [...(selection ? ["36px"] : []), ...tracks].join(" ");
+  const minWidth = props.cards ? undefined : columns.reduce((sum, column) => sum + column.width, selection ? 36 : 0);
   const tick = (label: string, rows: Row[]) => {
     const checked = rows.length > 0 && rows.every((row) => selection?.rows.has(idOf(row)));
     return (
@@ -106,7 +113,13 @@ export function Grid<Row>(props: GridProps<Row>) {
   };
 
   return (
-    <div ref={scroller} className="grid" role="grid" aria-label={props.label} aria-rowcount={props.count + 1}>
+    <div
+      ref={scroller}
+      className={props.cards ? "grid cards" : "grid"}
+      role="grid"
+      aria-label={props.label}
+      aria-rowcount={props.count + 1}
+    >
       <div role="row" className="grid-head" style={{ gridTemplateColumns, minWidth }}>
         {selection && (
           <div role="columnheader">{tick(isShort ? "Select all" : "Select the rows around here", loaded)}</div>
@@ -129,7 +142,7 @@ export function Grid<Row>(props: GridProps<Row>) {
           >
             {selection && <div role="gridcell">{row && tick("Select row", [row])}</div>}
             {columns.map((column) => (
-              <div key={column.id} role="gridcell" className={column.numeric ? "numeric" : undefined}>
+              <div key={column.id} role="gridcell" className={classOf(column)}>
                 {row ? column.cell(row) : <span className="skeleton" />}
               </div>
             ))}

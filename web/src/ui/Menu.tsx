@@ -24,6 +24,10 @@ export function MenuItem(props: { icon?: LucideIcon; onSelect: () => void; child
   );
 }
 
+export function MenuNote({ children }: { children: ReactNode }) {
+  return <DropdownMenu.Label className="menu-note hint">{children}</DropdownMenu.Label>;
+}
+
 export function MenuCheck(props: { checked: boolean; onSelect: () => void; stayOpen?: boolean; children: ReactNode }) {
   return (
     <DropdownMenu.CheckboxItem

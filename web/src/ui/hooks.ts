@@ -1,4 +1,4 @@
-import { useEffect, useEffectEvent, useState } from "react";
+import { useEffect, useEffectEvent, useState, useSyncExternalStore } from "react";
 import { useNavigate, useSearchParams } from "react-router";
 
 type Changes = Record<string, string | number | null>;
@@ -18,6 +18,16 @@ export function useUrlState() {
   };
   return [params, set] as const;
 }
+
+const NARROW = matchMedia("(width < 720px)");
+
+function onResize(listener: () => void) {
+  NARROW.addEventListener("change", listener);
+  return () => NARROW.removeEventListener("change", listener);
+}
+
+/** Whether the screen is a phone's, as in styles/narrow.css. */
+export const useIsNarrow = () => useSyncExternalStore(onResize, () => NARROW.matches);
 
 /** A value once it has stood still. Pass a primitive. */
 export function useDebounced<T>(value: T, milliseconds: number): T {

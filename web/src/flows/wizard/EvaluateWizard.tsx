@@ -6,7 +6,6 @@ import { useAction } from "../../api/queries";
 import type { Run } from "../../runs/queries";
 import { useExperiment } from "../../shell/ExperimentPage";
 import { runUrl } from "../../shell/links";
-import { TokenNotice } from "../../shell/TokenNotice";
 import { Button } from "../../ui/controls";
 import { Dialog } from "../../ui/Dialog";
 import { Loading, Problem } from "../../ui/states";
@@ -116,7 +115,6 @@ export function EvaluateWizard(props: WizardProps) {
             ))}
           </ol>
           <div key={step} className="dialog-body">
-            <TokenNotice action="Running a flow" />
             {props.unsaved && (step === "basics" || step === "review") && (
               <p className="notice warning">This runs version {flow?.version}, without your unsaved changes.</p>
             )}
