@@ -73,7 +73,7 @@ def test_a_run_and_its_traces_and_scores_are_hidden_with_its_dataset(owner, user
         return [
             *(reader.request("GET", f"/api/v1{path}").status == 200 for path in paths),
             run.id in [each.id for each in evalog.search_runs()],
-            evalog.count_traces("text CONTAINS 'secret'") == 1,
+            evalog.count_traces("text CONTAINS 'secret'", include_runs=True) == 1,
             bool(evalog.query_metrics("runs.length", every="1h", experiment=name)),
             dataset.name in dashboard,
         ]
