@@ -87,13 +87,13 @@ def trace(function: Any = None, /, *, name: str | None = None, kind: str = "chai
     if isinstance(function, functools.cached_property):
         return type(function)(decorate(function.func))
     if isinstance(function, functools.partialmethod | functools.singledispatchmethod):
-        named = functools.partial(trace, name=name or _name_of(function.func), kind=kind)
-        return TracedObject(function, function.func, named)
+        return TracedObject(function, function.func, trace(name=name or _name_of(function.func), kind=kind))
     if not callable(function):
         raise TypeError(f'trace takes a function, not {function!r}. Give a name as trace(name="…")')
-    traced = _traced(function, name=name or _name_of(function), kind=kind.upper())
+    name = name or _name_of(function)
+    traced = _traced(function, name=name, kind=kind.upper())
     if not hasattr(type(function), "__get__") or isinstance(function, types.MethodType | functools.partial):
-        return TracedObject(function, traced, decorate)
+        return TracedObject(function, traced, trace(name=name, kind=kind))
     functools.update_wrapper(traced, function)
     # What acts as a function keeps its public methods, such as the `cache_clear` of `functools.cache`.
     for method, _ in inspect.getmembers_static(type(function), inspect.isroutine):

@@ -22,8 +22,10 @@ class TracedObject:
 
     def __getattribute__(self, name: str) -> Any:
         parts = object.__getattribute__(self, "_evalog_parts")
-        if name == "__call__" or name == "__wrapped__":
-            return parts[1] if name == "__call__" else parts[0]
+        if name == "__wrapped__":
+            return parts[0]
+        if name == "__call__":  # Web frameworks look at it to learn whether an object is async.
+            return parts[2](parts[0].__call__)
         if name in ("_evalog_parts", "__reduce_ex__", "__mro_entries__"):
             return object.__getattribute__(self, name)
         return getattr(parts[0], name)

@@ -336,6 +336,11 @@ def test_a_callable_that_is_no_function_keeps_its_state_and_does_not_bind(spans)
     copied = pickle.loads(pickle.dumps(shop.agent))
     assert (copied("b"), copied.calls, len(spans())) == ("b", 12, 1)
 
+    class AsyncAgent:
+        __call__ = Agent.ask
+
+    assert inspect.iscoroutinefunction(evalog.trace(AsyncAgent()).__call__)
+
     class Derived(TracedClass):
         pass
 
