@@ -15,7 +15,7 @@ from evalog.sdk.traces.outbox import PATIENCE_SECONDS, Outbox
 _DEFAULT_BUFFER_MB = "256"
 # Python imports one of these when it first starts a worker process.
 _WORKER_STARTERS = ("multiprocessing.popen_fork", "multiprocessing.popen_spawn_win32")
-_LAST_CHANCE_SECONDS = 0.5
+_LAST_CHANCE_SECONDS = 0.2
 
 _outboxes: dict[tuple[str, ...], Outbox] = {}
 _is_exiting = False
