@@ -65,6 +65,8 @@ def test_a_conflict_that_comes_after_the_preview_can_be_settled(app, ds, tmp_pat
     app.click("Import")
     upload(app, "sheet.csv", sheet.read_text("utf-8").replace("shipping", ""))
     app.expect_text("It removes tags.topic from 1 record.")
+    app.page.set_viewport_size({"width": 390, "height": 700})
+    expect(app.dialog.get_by_text("The import updates 1 record, removes 1 value.")).to_be_in_viewport()
     ds.patch_records(ds.records()[0].dataset_record_id, tags={"topic": "delivery"})
     button(app.dialog, "Import").click()
     expect(app.dialog.get_by_role("region", name="Conflicts")).to_contain_text("Line 2 “Where is my order?”")

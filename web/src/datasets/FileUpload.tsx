@@ -12,7 +12,7 @@ import { Loading, Problem } from "../ui/states";
 import { choiceQuery, ColumnMapping, type ColumnChoice } from "./ColumnMapping";
 import type { DatasetDialogProps } from "./DetailsDialog";
 import { ImportForm } from "./ImportForm";
-import { type Decisions, ImportOutcome } from "./ImportOutcome";
+import { type Decisions, ImportOutcome, ImportSummary } from "./ImportOutcome";
 
 const LARGEST_FILE = 64 * 1024 * 1024;
 const PREVIEWED = { inputs: "Inputs", expectations: "Expectations", outputs: "Outputs", tags: "Tags" };
@@ -107,6 +107,7 @@ export function FileUpload({ upload, prompt }: { upload: Upload; prompt: string 
         </div>
       )}
       {data && !data.problem && <RecordsPreview preview={data} />}
+      {data?.outcome && <ImportSummary outcome={data.outcome} isStale={isPlaceholderData} />}
     </>
   );
 }

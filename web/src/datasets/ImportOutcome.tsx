@@ -1,7 +1,7 @@
 // What an import would do, and the parts of that which its reply has too.
 import type { ReactNode } from "react";
 import type { Api } from "../api/client";
-import { Badge, Section, Segmented } from "../ui/controls";
+import { Badge, Button, Section, Segmented } from "../ui/controls";
 import { count, plural, sentence } from "../ui/format";
 import { Problem } from "../ui/states";
 import "./importing.css";
@@ -192,5 +192,37 @@ export function ImportOutcome(props: OutcomeProps) {
         </Section>
       )}
     </>
+  );
+}
+
+function summaryOf(outcome: Api["ImportPreview"]): string {
+  const { added = 0, updated = 0, skipped = 0, fields_removed = {}, problem_details = {} } = outcome;
+  if ("disagreements" in problem_details) return "Some rows disagree. Choose which to keep, or correct the file.";
+  if ("conflicts" in problem_details) return "Some rows conflict with changes in the dataset. Choose which stay.";
+  if (outcome.problem) return "This file cannot be imported as it is.";
+  const removals = Object.values(fields_removed).reduce((sum, records) => sum + records, 0);
+  const effects = [
+    added > 0 && `adds ${plural(added, "record")}`,
+    updated > 0 && `updates ${plural(updated, "record")}`,
+    removals > 0 && `removes ${plural(removals, "value")}`,
+    outcome.disagreeing > 0 && `leaves out ${plural(outcome.disagreeing, "row")}`,
+    skipped > 0 && `does not fully apply ${plural(skipped, "row")}`,
+  ].filter(Boolean);
+  return `The import ${effects.join(", ") || "changes nothing"}.`;
+}
+
+/** One line that stays above the dialog's buttons, however far a long list of columns has pushed the details down. */
+export function ImportSummary({ outcome, isStale }: { outcome: Api["ImportPreview"]; isStale: boolean }) {
+  const needsCare = Boolean(outcome.problem ?? Object.keys(outcome.fields_removed ?? {}).length);
+  const reveal = () => document.querySelector(".import-outcome")?.scrollIntoView({ block: "start" });
+  return (
+    <div className={`import-summary ${needsCare && !isStale ? "warning" : ""}`}>
+      <span className="grow" role="status">
+        {isStale ? "Checking the file again…" : summaryOf(outcome)}
+      </span>
+      <Button variant="quiet" onClick={reveal}>
+        Details
+      </Button>
+    </div>
   );
 }
