@@ -8,8 +8,9 @@ repeats are read again.
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import msgspec
 from msgspec import UNSET
@@ -36,6 +37,11 @@ def _key_of(value: object) -> int:
     return hash(_sorted_json(value))
 
 
+class Identified(Protocol):
+    dataset_record_id: str | None
+    inputs: Any
+
+
 class GivenRows:
     """The rows of one write, as they were given. Their file has no name, so nothing can leave it behind."""
 
@@ -56,10 +62,12 @@ class GivenRows:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def add(self, record_id: str | None, inputs: object, encoded: bytes) -> None:
-        self.ids.append(hash(record_id or ""))
-        self._inputs.append(0 if inputs is None else _key_of(inputs))
-        self._starts.append(self._starts[-1] + self._file.write(encoded))
+    def add(self, rows: Sequence[Identified], encoded: Sequence[bytes]) -> None:
+        """Takes many rows at once, each also as JSON, since a call for each row would slow every write."""
+        self.ids.extend([hash(row.dataset_record_id or "") for row in rows])
+        self._inputs.extend([0 if row.inputs is None else hash(_sorted_json(row.inputs)) for row in rows])
+        self._starts.extend(accumulate(map(len, encoded), initial=self._starts.pop()))
+        self._file.write(b"".join(encoded))
 
     def edit(self, index: int) -> Edit:
         self._file.seek(start := self._starts[index])

@@ -142,7 +142,7 @@ class ImportOptions(CommitOptions, kw_only=True):
 
 
 class ImportReply(CommitReply):
-    """`fields_removed` is as in `ImportPreview`. It is null when `version` is."""
+    """`fields_removed` is as in `ImportPreview`. It is null if it cannot be known until there is a `version`."""
 
     dataset_id: str
     counts: RowCounts

@@ -162,6 +162,7 @@ def request_for(method, route, it):
         "commit_id": "c",
         "metric": "traces",
         "old": "0",
+        "number": "1",
     }
     # A listing is asked for everything, so that it has to leave the secrets out by itself.
     if "/dashboard" in route or route.endswith("/trace-fields"):

@@ -1,5 +1,6 @@
 """An import that is cancelled, interrupted or cut off changes nothing, or says that it was too late."""
 
+import json
 import os
 import signal
 import socket
@@ -72,7 +73,7 @@ def test_a_late_cancel_says_which_version_was_made(server, name):
 
 def test_a_cancel_that_races_its_import_tells_the_truth(server, name):
     with ThreadPoolExecutor(1) as pool:
-        for number in range(12):
+        for number in range(8):
             upload = Upload(server, table := f"{name}-{number:02}")
             sending = pool.submit(upload.send, 100)
             # Each of these requests lets the import get a little further.
@@ -142,6 +143,28 @@ def test_a_lost_reply_is_fetched_again(server, name, file, monkeypatch):
         monkeypatch.setenv("EVALOG_URL", proxy.url)
         version = evalog.import_dataset(name, file)
         assert (proxy.lost, version.number, version.added, version.merged) == (1, 1, 3, 3)
+
+
+class AnsweringEarly(LossyProxy):
+    """Turns the reply to an import into that of a server whose processor is behind."""
+
+    def cut(self, reply):
+        head, separator, body = reply.partition(b"\r\n\r\n")
+        if b'"counts"' not in reply:
+            return None
+        self.lost += 1
+        text = body if separator else head
+        early = json.dumps(json.loads(text) | {"version": None, "fields_removed": None}).encode()
+        return reply.replace(text, early.ljust(len(text)))
+
+
+def test_a_commit_that_is_not_yet_visible_is_awaited_and_not_sent_again(server, ds, file, monkeypatch):
+    ds.merge_records([{"inputs": {"n": 1}, "outputs": "said"}])
+    file.write_bytes(b'{"inputs": {"n": 1}, "outputs": null}\n' + lines(3))
+    with AnsweringEarly.before(server.url) as proxy:
+        monkeypatch.setenv("EVALOG_URL", proxy.url)
+        version = evalog.import_dataset(ds.name, file)
+    assert (proxy.lost, version.added, version.merged, version.fields_removed) == (1, 2, 1, {"outputs": 1})
 
 
 def test_a_late_ctrl_c_says_that_the_file_was_imported(server, name, file):

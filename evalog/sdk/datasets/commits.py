@@ -110,12 +110,12 @@ class Committer:
         self._path = f"/datasets/{dataset_id}"
 
     def edit(
-        self, edits: Iterable[Any], seen: Callable[[bytes], None] | None = None, /, **options: Any
+        self, edits: Iterable[Any], seen: Callable[[list[bytes]], None] = lambda _: None, /, **options: Any
     ) -> Version:
         """Commits the edits without holding them all in memory.
 
         All but the last few megabytes are uploaded first, as parts. Each part is uploaded while the next is being
-        encoded. `seen` is called with the JSON of each edit. What was not applied is logged.
+        encoded. `seen` is called with the JSON of each request's edits. What was not applied is logged.
         """
         if options.get("on_conflict") is None:
             options.pop("on_conflict", None)
@@ -133,10 +133,9 @@ class Committer:
                         uploads.append(
                             pool.submit(self._client.post, f"{self._path}/parts", list[MessageRef], body)
                         )
+                        seen(pending)
                         pending, sent, size = [], index, 0
                     pending.append(encoded := encode_edit(index, edit))
-                    if seen:
-                        seen(encoded)
                     size += _TRACE_WEIGHT if encoded.startswith(b'{"op":"trace"') else len(encoded)
             except Exception:
                 # If the server refused the last upload, raise that error instead, as it is about an earlier record.
@@ -146,6 +145,7 @@ class Committer:
         options = _with_commit_id(options) | ({"parts_digest": uploaded.hexdigest()} if parts else {})
         body = _request_body(sent, pending, parts=parts, **options)
         version = self._version(self._send("POST", "commits", CommitReply, options["commit_id"], body))
+        seen(pending)
         if notes := describe_notes(version):
             logger.warning("%s", notes)
         if version.clashed:

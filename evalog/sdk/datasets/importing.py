@@ -125,12 +125,12 @@ class FileImport:
             ) from None
 
     def _send(self) -> ImportedVersion:
-        while True:
-            reply = self._client.post(f"{self._path}/edits", ImportReply, self._body)
-            if (version := reply.version) and reply.fields_removed is not None:
-                break
-            # Once the commit is visible, a repeat of the request gets the whole reply.
-            Committer(self._client, reply.dataset_id).wait_for_outcome(reply.commit_id)
+        reply = self._client.post(f"{self._path}/edits", ImportReply, self._body)
+        committer, removed = Committer(self._client, reply.dataset_id), reply.fields_removed
+        version = reply.version = reply.version or committer.wait_for_outcome(reply.commit_id)
+        if removed is None and version.updated:
+            path = f"/datasets/{reply.dataset_id}/import/removed-fields"
+            removed = self._client.get(path, dict[str, int], number=version.number)
         self._edits.place_reply(reply)
         if notes := describe_notes(version):
             logger.warning("%s", notes)
@@ -139,7 +139,7 @@ class FileImport:
             **asdict(reply.counts),
             dataset_id=reply.dataset_id,
             unchanged=reply.counts.unchanged(version),
-            fields_removed=reply.fields_removed,
+            fields_removed=removed or {},
         )
 
     def _body(self) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """`merge_records`, which also counts the rows that are for the same record."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -36,25 +37,23 @@ class VersionFromRows(Version, kw_only=True):
 
 
 class _Identity(msgspec.Struct, gc=False):
+    """A trace has neither of these. It never overwrites what another row says."""
+
     inputs: Any = None
     dataset_record_id: str | None = None
 
 
-_identity = msgspec.json.Decoder(_Identity).decode
+_identities = msgspec.json.Decoder(_Identity).decode_lines
 
 
 def merge_rows(committer: Committer, records: Any, options: EditOptions) -> VersionFromRows:
     # The rows are kept as they are sent, since they may come from a generator.
     with GivenRows() as rows:
 
-        def keep(encoded: bytes) -> None:
-            try:
-                row = _identity(encoded)
-            except msgspec.ValidationError:
-                # The server will refuse this row, and say why.
-                row = _Identity()
-            # A trace has neither an id nor inputs here. It never overwrites what another row says.
-            rows.add(row.dataset_record_id, row.inputs, encoded)
+        def keep(encoded: list[bytes]) -> None:
+            # The server refuses a row of the wrong shape, and says why.
+            with suppress(msgspec.ValidationError):
+                rows.add(_identities(b"\n".join(encoded)), encoded)
 
         version = committer.edit(merge_edits(records), keep, **options)
         counts = RepeatedRows(rows).counts

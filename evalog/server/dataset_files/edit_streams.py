@@ -1,10 +1,12 @@
-"""Imports by the SDK, which reads the file itself, and cancelling an import."""
+"""Imports by the SDK, which reads the file itself, and what may follow any import."""
 
 from collections.abc import Iterator
 from io import BufferedIOBase, BufferedReader
+from typing import Annotated
 
 import msgspec
 from litestar import Response
+from litestar.params import Parameter
 
 from evalog.schemas.api import importing as api
 from evalog.schemas.api.datasets import Edit
@@ -79,6 +81,17 @@ async def preview_edits(imports: Imports, request: AnyRequest, dataset_id: str) 
         )
 
     return await with_upload(request, preview)
+
+
+@routes.get(
+    "/removed-fields",
+    access=Access.DATA,
+    description="For an import that was answered with 202: how many records lost each field in its version.",
+)
+def get_removed_fields(
+    imports: Imports, dataset_id: str, number: Annotated[int, Parameter(ge=1)]
+) -> dict[str, int]:
+    return imports.fields_removed(dataset_id, number)
 
 
 @routes.post(

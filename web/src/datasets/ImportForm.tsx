@@ -18,16 +18,15 @@ const UNKNOWN = "The server does not answer, so it is not known whether the file
 type Surprise = Imported & { why: string };
 
 function isAsPreviewed({ version, reply }: Imported, preview?: Api["ImportPreview"] | null) {
-  const facts = (of: Partial<Api["ImportPreview"]>) =>
-    JSON.stringify([of.added, of.updated, of.notes, of.more_notes, Object.entries(of.fields_removed ?? {}).sort()]);
-  const fields_removed = reply?.fields_removed ?? preview?.fields_removed;
-  return facts({ ...version, fields_removed }) === facts(preview ?? {});
+  const facts = ({ added, updated, notes = [], more_notes, fields_removed = {} }: Partial<Api["ImportPreview"]>) =>
+    JSON.stringify([added, updated, notes.map((note) => note.message), more_notes, Object.entries(fields_removed)]);
+  return facts({ ...version, fields_removed: reply?.fields_removed ?? {} }) === facts(preview ?? {});
 }
 
 function describeImport({ version, reply }: Imported): string {
   const { merged = 0, disagreeing = 0 } = reply?.counts ?? {};
   return [
-    describeCommit({ ...version, notes: [] }),
+    describeCommit(version),
     merged > 0 && `${plural(merged, "row")} merged`,
     disagreeing > 0 && `${plural(disagreeing, "row")} left out`,
   ]

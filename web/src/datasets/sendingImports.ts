@@ -1,6 +1,6 @@
 // Sending an import so that its end is always known: it made its version, or it never will.
 import { api, type Api, ApiError } from "../api/client";
-import { settled } from "../api/commits";
+import { pathOf, settled } from "../api/commits";
 import { randomId } from "../api/ids";
 
 /** With `create`, the server makes the dataset, with this id, once it has checked the whole file. */
@@ -39,7 +39,14 @@ export class ImportAttempt {
       body: file,
       signal: this.aborter.signal,
     });
-    return { dataset_id: reply.dataset_id, version: await settled(reply.dataset_id, Promise.resolve(reply)), reply };
+    const version = await settled(reply.dataset_id, Promise.resolve(reply));
+    if (!reply.fields_removed && version.updated) {
+      reply.fields_removed = await api.get("/datasets/{dataset_id}/import/removed-fields", {
+        path: pathOf(reply),
+        query: { number: version.number },
+      });
+    }
+    return { dataset_id: reply.dataset_id, version, reply };
   }
 
   /** Makes sure that the import never happens. If it already has, this returns it. */

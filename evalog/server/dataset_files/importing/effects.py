@@ -1,7 +1,7 @@
 """What a commit does to records, field by field, from their revisions before and after it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from evalog.projections.datasets.revisions import RevisionPair, live
 from evalog.projections.datasets.rows import Revision, unpack_ledger
@@ -19,10 +19,9 @@ _OTHER_FIELDS = "other fields"
 
 
 class Effects:
-    """`row_at` gives the index of the row that became the change at a position of the commit."""
+    """`added`, `changed` and `removed` count, for each field, the updated records to which that happens."""
 
-    def __init__(self, differences: Iterable[list[RevisionPair]], row_at: Callable[[int], int]) -> None:
-        self._row_at = row_at
+    def __init__(self, differences: Iterable[list[RevisionPair]]) -> None:
         self.added, self.changed, self.removed = Counter[str](), Counter[str](), Counter[str]()
         # Updates that remove a field are a kind of their own, so that other updates cannot crowd them out.
         self._examples = defaultdict[tuple[ChangeKind, bool], list[RowChange]](list)
@@ -54,7 +53,7 @@ class Effects:
                 for field in fields[:_FIELDS_IN_AN_EXAMPLE]
             ]
             inputs = brief(loads((live(after) or before or after).inputs))
-            examples.append(RowChange(Row.at(self._row_at(after.position)), kind, inputs, changes))
+            examples.append(RowChange(Row.at(after.position), kind, inputs, changes))
 
 
 def _value_hashes(revision: Revision, with_inputs: bool) -> dict[str, bytes]:

@@ -1,10 +1,8 @@
 """The commit that an import's rows make, and what it would do. The preview and the import both use it."""
 
 import uuid
-from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -47,18 +45,11 @@ class ImportPlan:
         return len(self._rows.spans)
 
     def part(self, number: int) -> list[RecordChange]:
-        rows = zip(self._rows.spans[number], self._rows.part(number), strict=True)
-        return [change for index, change in rows if not self._left_out[index]]
-
-    def row_at(self, position: int) -> int:
-        """The index of the row that is the change at this position of the commit."""
-        return self._kept[position]
-
-    @cached_property
-    def _kept(self) -> Sequence[int]:
-        if 1 not in self._left_out:
-            return range(len(self._left_out))
-        return array("q", (index for index, is_left_out in enumerate(self._left_out) if not is_left_out))
+        """A row that is left out becomes a change that does nothing, so the fold's positions are the rows' indexes."""
+        changes, span = self._rows.part(number), self._rows.spans[number]
+        if 1 not in (left_out := self._left_out[span.start : span.stop]):
+            return changes
+        return [RecordChange("keep") if skip else each for each, skip in zip(changes, left_out, strict=True)]
 
     def check(self) -> None:
         """Refuses rows that disagree. It also refuses what the fold would, before a dataset is created for it."""
@@ -93,7 +84,7 @@ class ImportPlan:
                 preview.conflicting = error.details.get("total", 0)
             else:
                 if not refusal:
-                    self._describe(preview, version, Effects(trial.differences(), self.row_at))
+                    self._describe(preview, version, Effects(trial.differences()))
         if refusal:
             preview.problem, preview.problem_details = str(refusal), refusal.details
         return preview
@@ -109,27 +100,10 @@ class ImportPlan:
         preview.fields_added, preview.fields_changed = dict(effects.added), dict(effects.changed)
         preview.fields_removed, preview.examples = dict(effects.removed), effects.examples
 
-    @contextmanager
-    def naming_rows(self) -> Iterator[None]:
-        """Makes the fold's errors, which give positions in the commit, give the indexes of rows."""
-        try:
-            yield
-        except EvalogError as error:
-            for each in (error.details, *error.details.get("conflicts", ())):
-                if "index" in each:
-                    each["index"] = self.row_at(each["index"])
-            raise
-
-    def name_rows(self, notes: list[EditNote]) -> None:
-        for note in notes:
-            note.index = self.row_at(note.index)
-
     def _version_of(self, outcome: CommitRow) -> Version:
         """Raises the error of a commit that would be rejected."""
-        with self.naming_rows():
-            version = reply_to(self._dataset, outcome).version
+        version = reply_to(self._dataset, outcome).version
         assert version is not None
-        self.name_rows(version.notes)
         return version
 
     def _disagreement(self) -> InvalidInputError | None:

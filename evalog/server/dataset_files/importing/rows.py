@@ -57,10 +57,10 @@ class CheckedRows(ExitStack):
     def _prepared(self, edits: Iterable[Edit], prepare: Prepare, size: int) -> Iterator[RecordChange]:
         encoded = ((edit, _encode(edit)) for edit in edits)
         for batch in sized_batches(encoded, lambda pair: len(pair[1]), size, _MOST_AT_ONCE):
-            yield from prepare([edit for edit, _ in batch], len(self.given))
-            for edit, text in batch:
-                self.given.add(edit.dataset_record_id, edit.inputs, text)
-                self.content_hash.update(text)
+            some, texts = [edit for edit, _ in batch], [text for _, text in batch]
+            yield from prepare(some, len(self.given))
+            self.given.add(some, texts)
+            self.content_hash.update(b"".join(texts))
 
     def go_on_without_caller(self) -> None:
         self._require_caller = lambda: None

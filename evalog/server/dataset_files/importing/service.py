@@ -120,15 +120,22 @@ class Imports(Service):
             plan = ImportPlan(dataset, rows, options)
             plan.check()
             request.require_caller()
-            with self._creating(dataset, options, rows), plan.naming_rows():
+            with self._creating(dataset, options, rows):
                 reply = self._commit(dataset, plan, rows, options, is_repeat=first is not None)
-            plan.name_rows(reply.version.notes if reply.version else [])
-            return api.ImportReply(
-                **asdict(reply),
-                dataset_id=dataset.entry.dataset_id,
-                counts=plan.counts,
-                fields_removed=self._fields_removed(dataset, plan, rows, reply),
-            )
+        removed: dict[str, int] | None = {}
+        if rows.may_remove and reply.version is None:
+            removed = None
+        elif rows.may_remove and reply.version and reply.version.updated:
+            removed = self.fields_removed(dataset.entry.dataset_id, reply.version.number)
+        return api.ImportReply(
+            **asdict(reply), dataset_id=dataset.entry.dataset_id, counts=plan.counts, fields_removed=removed
+        )
+
+    def fields_removed(self, dataset_id: str, version: int) -> dict[str, int]:
+        """This is read from the version that was made, since the dataset may have changed after any preview."""
+        dataset = self._datasets.open(dataset_id)
+        revisions = Revisions.at_head(dataset.tables, dataset.head)
+        return dict(Effects(revisions.differences(version - 1, dataset.resolve(version))).removed)
 
     def cancel(self, dataset_id: str, cancellation: api.Cancellation) -> api.CancelReply:
         """Appends an empty commit with the import's id.
@@ -214,18 +221,6 @@ class Imports(Service):
             on_disagreement=options.on_disagreement,
         )
         return self._writes.commit(self._caller, dataset_id, request, build)
-
-    def _fields_removed(
-        self, dataset: OpenDataset, plan: ImportPlan, rows: CheckedRows, reply: CommitReply
-    ) -> dict[str, int] | None:
-        """This is read from the version that was made, since the dataset may have changed after any preview."""
-        if reply.version is None:
-            return None
-        if not (reply.version.updated and rows.may_remove):
-            return {}
-        revisions = Revisions.at_head(dataset.tables, self._dataset_log.head(dataset.entry.dataset_id))
-        differences = revisions.differences(reply.version.number - 1, reply.version.number)
-        return dict(Effects(differences, plan.row_at).removed)
 
     @contextmanager
     def _creating(
