@@ -74,3 +74,9 @@ class App:
         retype(field(self.page, "Filter"), text)
         self.page.keyboard.press("Escape")
         self.page.keyboard.press("Enter")
+
+
+def upload(app, name, content):
+    field(app.dialog, "File").set_input_files(
+        {"name": name, "mimeType": "text/plain", "buffer": content.encode()}
+    )

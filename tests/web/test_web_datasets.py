@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import evalog
-from tests.web.pages import button, field
+from tests.web.pages import button, field, upload
 
 
 def test_the_list_is_searched_sorted_and_deleted_from(app, name):
@@ -67,12 +67,6 @@ def test_a_dataset_is_created_in_a_schema(app, ds, name):
     created = evalog.get_dataset(f"{name}.fresh.silver").info()
     assert (created.experiments, created.source) == ([name], "web")
     assert app.page.url.endswith(created.dataset_id)
-
-
-def upload(app, name, content):
-    field(app.dialog, "File").set_input_files(
-        {"name": name, "mimeType": "text/plain", "buffer": content.encode()}
-    )
 
 
 def test_a_file_is_previewed_mapped_and_imported(app, name):

@@ -5,8 +5,7 @@ import re
 from playwright.sync_api import expect
 
 import evalog
-from tests.web.pages import button, field
-from tests.web.test_web_datasets import upload
+from tests.web.pages import button, field, upload
 
 QUESTIONS = """question,expected_response
 Where is my order?,It ships tomorrow

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -14,6 +14,9 @@ from evalog.cli.common.options import as_json, edit_options, option
 from evalog.cli.common.output import facts_of, print_json, print_table, progress_bar, say
 from evalog.cli.datasets.import_reports import print_imported, print_preview
 from evalog.schemas.api.importing import ImportPreview, OnDisagreement
+
+if TYPE_CHECKING:
+    from evalog.formats.files import RecordFile
 
 # The status by which shells report an end by Ctrl+C.
 _INTERRUPTED = 130
@@ -33,7 +36,14 @@ def _names(lists: tuple[str, ...]) -> list[str]:
 @_format
 @option("--inputs", multiple=True, metavar="COLUMNS", help="Column names, separated by commas.")
 @option("--expectations", multiple=True, metavar="COLUMNS")
+@option("--outputs", multiple=True, metavar="COLUMNS", help="What an app answered.")
 @option("--tags", multiple=True, metavar="COLUMNS")
+@option(
+    "--map",
+    multiple=True,
+    metavar="COLUMN=PLACE",
+    help="Put one column in a place such as expected_response, inputs.question, outputs or ignored.",
+)
 @option("--experiment", multiple=True, help="For a dataset that this creates.")
 @option(
     "--on-disagreement",
@@ -57,12 +67,14 @@ def import_(
 
     With --dry-run, the exit status is 1 if the import would be refused.
     """
-    from evalog.formats.files import ColumnChoice, RecordFile
+    from evalog.formats.files import ColumnChoice, RecordFile, parse_pairs
 
     columns = ColumnChoice(
         inputs=_names(options.pop("inputs")),
         expectations=_names(options.pop("expectations")),
+        outputs=_names(options.pop("outputs")),
         tags=_names(options.pop("tags")),
+        mapping=parse_pairs(options.pop("map")),
     )
     with ExitStack() as stack:
         if str(file) == "-":
@@ -83,9 +95,9 @@ def import_(
             say(f"Interrupted; {str(interrupt) or 'nothing was imported'}.", err=True)
             sys.exit(_INTERRUPTED)
     if as_json:
-        print_json(facts_of(result) | {"mapping": records.mapping})
-    elif records.mapping:
-        print_table(("column", "becomes"), records.mapping.items())
+        print_json(facts_of(result) | {"mapping": records.mapping, "remarks": records.remarks})
+    else:
+        _print_mapping(records)
     if isinstance(result, ImportPreview):
         if not as_json:
             print_preview(result, options["on_disagreement"])
@@ -93,6 +105,15 @@ def import_(
             raise evalog.EvalogError(f"the import would be refused: {result.problem}")
     elif not as_json:
         print_imported(result, options["on_disagreement"])
+
+
+def _print_mapping(records: "RecordFile") -> None:
+    if records.mapping:
+        print_table(("column", "becomes"), records.mapping.items())
+    for remark in records.remarks:
+        say(remark)
+    if records.mapping and records.remarks:
+        say("To put a column elsewhere, add --map COLUMN=PLACE, such as --map COLUMN=inputs.")
 
 
 @click.command()

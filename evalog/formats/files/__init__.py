@@ -1,6 +1,6 @@
 """Reads and writes users' data files. pyarrow and the xlsx libraries load only when they are needed."""
 
-from evalog.formats.files.columns.targets import ColumnChoice
+from evalog.formats.files.columns.targets import ColumnChoice, parse_pairs
 from evalog.formats.files.importing import FileEdits
 from evalog.formats.files.kinds import FORMATS
 from evalog.formats.files.reading import RecordFile, read_rows
@@ -14,6 +14,7 @@ __all__ = [
     "ExportedVersion",
     "FileEdits",
     "RecordFile",
+    "parse_pairs",
     "read_rows",
     "rows_from_table",
     "write_records",

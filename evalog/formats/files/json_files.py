@@ -91,7 +91,7 @@ class JsonSource(RowSource):
         if outline is None:
             return
         try:
-            self._key_of_rows = key = key_of_rows(outline)
+            self._key_of_rows = key = key_of_rows(outline, any_key=not self._is_by_lines(start))
             if key is None and not self._is_by_lines(start):
                 [(_, whole)] = self._parsed_rows()
                 self._rows_inside = rows_inside(whole)

@@ -127,7 +127,7 @@ class ValueScanner:
                 self._advance(error.pos)
                 raise self._file.error(syntax_fault(error), self._line) from None
             # A number at the end of the buffer may go on after it.
-            if self._buffer[end - 1].isdigit() and end > len(self._buffer) - 3 and self._read_more():
+            if end > len(self._buffer) - 3 and self._buffer[end - 1].isdigit() and self._read_more():
                 continue
             value = self._line, self._buffer[self._position : end]
             self._advance(end)

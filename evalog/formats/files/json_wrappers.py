@@ -17,24 +17,33 @@ _ASKED = (Meaning.QUESTION, Meaning.TEXT, Meaning.CONVERSATION)
 _ANSWERED = (Meaning.TRUTH, Meaning.REPLY, Meaning.RECORDED)
 
 
-def key_of_rows(outline: JsonObject) -> str | None:
-    """The key whose list holds the rows, if any does. In `outline`, each list is cut to its first items."""
+def key_of_rows(outline: JsonObject, *, any_key: bool = True) -> str | None:
+    """The key whose list holds the rows, if any does. In `outline`, each list is cut to its first items.
+
+    Without `any_key`, only the usual names count, such as `data` and `examples`.
+    """
     if "inputs" in outline:
         return None
     lists = [key for key, value in outline.items() if _could_be_rows(key, value)]
-    usual = [key for key in lists if _is_usual(key)]
-    others = {meaning_of(key) for key in outline if key not in lists}
-    # A question with its answer is a row, whatever else it has. With no answer, it may be a prompt for all rows.
-    if not others.isdisjoint(_ASKED) and not (usual and others.isdisjoint(_ANSWERED)):
-        return None
-    # A row's own list, such as its choices, does not hold rows.
-    found = usual or [key for key in lists if meaning_of(key) not in (Meaning.MATERIAL, Meaning.TRUTH)]
+    found = [key for key in lists if _is_usual(key)]
+    # Long names, such as BIG-bench's `append_choices_to_input`, are settings.
+    others = {meaning_of(key) for key in outline if key not in lists and plain_name(key).count("_") < 2}
+    if not others.isdisjoint(_ASKED):
+        # A question with its answer is a row, whatever else it has. With none, it may be a prompt for all rows.
+        found = [key for key in found if others.isdisjoint(_ANSWERED) and any(map(_asks, outline[key]))]
+    elif any_key and not found:
+        # A row's own list, such as its choices, does not hold rows.
+        found = [key for key in lists if meaning_of(key) not in (Meaning.MATERIAL, Meaning.TRUTH)]
     if len(found) > 1:
         names = ", ".join(map(repr, found[:10]))
         raise InvalidInputError(
             f"several keys hold rows ({names}); save the rows to import as a file of their own"
         )
     return found[0] if found else None
+
+
+def _asks(row: Any) -> bool:
+    return isinstance(row, dict) and any(key == "vars" or meaning_of(key) in _ASKED for key in row)
 
 
 def _is_usual(key: str) -> bool:
@@ -64,14 +73,8 @@ def rows_inside(whole: JsonObject) -> list[JsonObject] | None:
     for key, value in whole.items():
         if _is_usual(key) and isinstance(value, dict) and (inner := key_of_rows(value)):
             return list(value[inner])
-    is_by_id = all(
-        isinstance(value, dict) and any(meaning_of(key) in _ASKED for key in value) for value in values
-    )
-    if (
-        is_by_id
-        and len(values) > 1
-        and not any(meaning_of(key) in (*_ASKED, *_ANSWERED) for key in whole if key.isalpha())
-    ):
+    has_names = any(meaning_of(key) in (*_ASKED, *_ANSWERED) for key in whole if key.isalpha())
+    if len(values) > 1 and all(map(_asks, values)) and not has_names:
         return [{"id": key, **row} for key, row in whole.items()]
     return None
 

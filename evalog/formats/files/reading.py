@@ -68,7 +68,9 @@ class RecordFile:
         """Where each column goes. It is empty if the rows are records, and grows as JSON rows bring new keys."""
         self.origin: ExportedVersion | None = source.origin
         self.path, self.is_export, self.typed = Path(path), source.exported, source.typed
-        self.targets = mapping.values()
+        self.places = mapping if self._mapper else {name: _own_place(name) for name in source.columns}
+        """As `mapping`, but for a file of records too."""
+        self.targets = self._mapper.paths if self._mapper else []
         """Where the columns go, such as "tags.team", even if they are the fields of records."""
 
     @property
@@ -142,6 +144,10 @@ def _is_record_shaped(source: RowSource) -> bool:
         has_inputs = "inputs" in row and not isinstance(row["inputs"], str)
         return row.keys() <= _RECORD_FIELDS and (has_inputs or has_object)
     return "inputs" in source.columns and _RECORD_FIELDS.issuperset(source.columns)
+
+
+def _own_place(field: str) -> str:
+    return IGNORED if field in LINEAGE_FIELDS else "tags" if field == "metadata" else field
 
 
 def _as_record(row: JsonObject) -> JsonObject:

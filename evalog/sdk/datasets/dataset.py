@@ -126,8 +126,9 @@ class Dataset(DatasetReader):
 
         A sheet that was exported from this dataset is merged with what has changed since, and can be imported again
         after further edits. A column that the file lacks changes nothing.
-        `inputs`, `expectations` and `tags` name the columns for each field. Rows that are for one record and disagree
-        refuse the import, unless `on_disagreement` is "first" or "last".
+        `inputs`, `expectations`, `outputs` and `tags` name the columns for each field, and `mapping` places single
+        columns. Rows that are for one record and disagree refuse the import, unless `on_disagreement` is "first" or
+        "last".
         """
         self._require_unpinned()
         return FileImport(self._client, self.dataset_id, file, **options).run()

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -19,6 +19,7 @@ from evalog.schemas.api.importing import (
 from evalog.schemas.errors import EvalogError, InvalidInputError, UnavailableError
 from evalog.schemas.limits import MAX_NAME_LENGTH
 from evalog.schemas.notes import describe_notes
+from evalog.schemas.records import CONTENT_FIELDS
 from evalog.schemas.sequences import listed
 from evalog.schemas.values import encode_exactly
 from evalog.sdk.client import Client
@@ -44,7 +45,10 @@ class ImportOptions(EditOptions, total=False):
     # The columns for each field.
     inputs: Sequence[str]
     expectations: Sequence[str]
+    outputs: Sequence[str]
     tags: Sequence[str]
+    # The place of single columns, such as {"Answer": "expected_response"}.
+    mapping: Mapping[str, str]
     # Rows that are for one record and disagree refuse the import, unless this is "first" or "last".
     on_disagreement: OnDisagreement
     progress: Progress | None
@@ -79,11 +83,15 @@ class FileImport:
 
         options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         format = options.pop("format", None)
-        columns: dict[str, Any] = {
-            field: listed(options.pop(field, ())) for field in ("inputs", "expectations", "tags")
-        }
+        columns: dict[str, Any] = {field: listed(options.pop(field, ())) for field in CONTENT_FIELDS}
+        if not isinstance(mapping := options.pop("mapping", {}), Mapping):
+            raise InvalidInputError(
+                'mapping is a dict from columns to places, such as {"Answer": "expected_response"}'
+            )
         if not isinstance(file, RecordFile):
-            file = RecordFile(Path(file), format, ColumnChoice(**columns))
+            file = RecordFile(Path(file), format, ColumnChoice(**columns, mapping=mapping))
+            for remark in file.remarks:
+                logger.warning("%s: %s", file.path.name, remark)
         self._client, self._file, self._create = client, file, create
         self._edits = FileEdits(
             file,

@@ -13,7 +13,7 @@ from litestar import Response
 from litestar.di import Provide
 from litestar.params import Parameter
 
-from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, read_rows
+from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, parse_pairs, read_rows
 from evalog.formats.files.columns.targets import IGNORED
 from evalog.schemas.api import importing as api
 from evalog.schemas.api.datasets import Edit, OnConflict
@@ -32,7 +32,7 @@ _SHOWN_FIELDS = ("dataset_record_id", *CONTENT_FIELDS, "source")
 
 
 class FilePreview(msgspec.Struct):
-    """`mapping` says where each column goes, and is empty for a file of records.
+    """`mapping` says where each column goes, and `remarks` what was assumed in reading the file.
 
     Either the file has a `problem` and cannot be read, or `outcome` says what importing it would do.
     """
@@ -42,6 +42,7 @@ class FilePreview(msgspec.Struct):
     total: int = 0
     problem: str | None = None
     outcome: api.ImportPreview | None = None
+    remarks: list[str] = []
 
 
 def column_choice(
@@ -49,9 +50,16 @@ def column_choice(
     expectations: list[str] | None = None,
     tags: list[str] | None = None,
     ignored: list[str] | None = None,
+    outputs: list[str] | None = None,
+    map: list[str] | None = None,
 ) -> ColumnChoice:
     return ColumnChoice(
-        inputs=inputs or (), expectations=expectations or (), tags=tags or (), ignored=ignored or ()
+        inputs=inputs or (),
+        expectations=expectations or (),
+        tags=tags or (),
+        ignored=ignored or (),
+        outputs=outputs or (),
+        mapping=parse_pairs(map or ()),
     )
 
 
@@ -68,6 +76,14 @@ def _saved(name: str, upload: Upload) -> Iterator[Path]:
         with path.open("wb") as file:
             shutil.copyfileobj(upload, file)
         yield path
+
+
+def _default_places(path: Path) -> dict[str, str]:
+    """Even when a mapping does not work, the person needs the columns to choose another."""
+    try:
+        return RecordFile(path).places
+    except InvalidInputError:
+        return dict.fromkeys(next((row for _, row in read_rows(path)), {}), IGNORED)
 
 
 def _request_for(
@@ -103,12 +119,10 @@ async def preview_file(
     def read(upload: Upload) -> FilePreview:
         dataset = imports.target(dataset_id) if dataset_id else imports.unborn(f"d-{uuid.uuid4().hex}")
         with _saved(name, upload) as path:
-            # Even when no mapping works, the person needs the columns to choose another.
-            first_row: JsonObject = next((row for _, row in read_rows(path)), {})
-            preview = FilePreview(dict.fromkeys(first_row, IGNORED))
+            preview = FilePreview()
             try:
                 file = RecordFile(path, columns=columns)
-                preview.mapping = file.mapping
+                preview.mapping, preview.remarks = file.places, file.remarks
                 edits = FileEdits(file, dataset.entry.dataset_id, name=name, on_conflict=on_conflict)
                 options = api.ImportOptions(on_disagreement=on_disagreement)
                 asked = _request_for(edits, options, upload, preview.records)
@@ -118,6 +132,7 @@ async def preview_file(
                 preview.total = preview.outcome.rows
             except InvalidInputError as error:
                 preview.problem = str(error)
+                preview.mapping = preview.mapping or _default_places(path)
             return preview
 
     return await with_upload(request, read)

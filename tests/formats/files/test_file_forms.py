@@ -145,6 +145,7 @@ WRAPPED = {
     "under any key": {"hours": ROWS},
     "beside other lists": {"authors": [{"name": "x"}], "data": ROWS},
     "beside a prompt": {"prompt": "Answer.", "examples": ROWS},
+    "beside settings": {"append_choices_to_input": True, "example_output_prefix": "A:", "examples": ROWS},
     "two keys deep": {"data": {"version": 1, "examples": ROWS}},
     "by column": FRAME.to_dict("list"),
     "as pandas writes it": json.loads(FRAME.to_json()),
@@ -188,6 +189,7 @@ def test_squad_has_a_row_for_each_question(save):
     [
         {"question": "Open?", "choices": [{"text": "Yes"}, {"text": "No"}]},
         {"question": "Open?", "answer": "Yes", "examples": ROWS},
+        {"question": "Open?", "results": [{"url": "a"}]},
         {"messages": [{"role": "user", "content": "Open?"}]},
         {"question": {"stem": "Open?"}, "meta": {"text": "x"}},
         {"inputs": {"q": 1}, "expectations": {"expected_facts": ["a"]}},

@@ -177,6 +177,11 @@ TOOLS = {
     ),
     "no reply yet": ({"messages": [ASK, WRONG, ASK]}, {"inputs": {"messages": [ASK, WRONG, ASK]}}),
     "reply beside the right one": ({"messages": [ASK, WRONG], **EXPECTED}, CHAT | {"outputs": "No."}),
+    "labelled reply": (
+        {"messages": [ASK, WRONG], "label": "bad"},
+        {"inputs": {"messages": [ASK]}, "outputs": "No.", "expectations": {"label": "bad"}},
+    ),
+    "messages as text": ({"messages": json.dumps([ASK, RIGHT])}, CHAT),
     "ShareGPT": (
         {"conversations": [{"from": "human", "value": "Open?"}, {"from": "gpt", "value": "Until six."}]},
         CHAT,
@@ -312,6 +317,8 @@ HEADERS = [
     "Pregunta | Respuesta esperada | |",
     "问题 | 标准答案 | |",
     "subject,body | resolution | | team",
+    "human | ai | |",
+    "question | expected_answer | | supporting_quote,source_passage,page,Pass/Fail",
     "source | target | |",
     "title | label | | id",
     "question | Ground Truth | Answer | Latency (ms)",

@@ -1,15 +1,81 @@
+import { useId } from "react";
 import type { Api } from "../api/client";
-import { bind, Field, options, Section } from "../ui/controls";
+import { bind, Button, options, Section } from "../ui/controls";
 
-const TARGETS = { inputs: "Inputs", expectations: "Expectations", tags: "Tags", ignored: "Leave out" };
+const EXPECTED_RESPONSE = "expectations.expected_response";
+const KINDS = {
+  inputs: "Inputs",
+  [EXPECTED_RESPONSE]: "Expected response",
+  expectations: "Expectations",
+  outputs: "Outputs",
+  tags: "Tags",
+  dataset_record_id: "Record id",
+  source: "Source",
+  ignored: "Leave out",
+};
+const WITH_KEYS = ["inputs", "expectations", "outputs", "tags"];
+// The server divides some cells by itself, such as a conversation that ends with the answer.
+const DIVIDED = "divided";
+const SECOND_PLACE = / \+ (inputs|expectations|outputs|tags)(\.|$)/;
 
-/** Where each column goes. Empty until the person changes the server's choice. */
+/** The place, such as "tags.team", of each column that the person has moved. The server places the others. */
 export type ColumnChoice = Record<string, string>;
 
 /** The query parameters that tell the server of a choice. */
 export function choiceQuery(choice: ColumnChoice) {
-  const columnsFor = (target: string) => Object.keys(choice).filter((column) => choice[column] === target);
-  return Object.fromEntries(Object.keys(TARGETS).map((target) => [target, columnsFor(target)]));
+  return { map: Object.entries(choice).map(([column, place]) => `${column}=${place}`) };
+}
+
+function partsOf(place: string) {
+  if (SECOND_PLACE.test(place)) return { kind: DIVIDED, key: "" };
+  if (place === EXPECTED_RESPONSE) return { kind: place, key: "" };
+  const [kind = "", ...key] = place.split(".");
+  return { kind, key: key.join(".") };
+}
+
+const placeOf = (kind: string, key: string) => (key && WITH_KEYS.includes(kind) ? `${kind}.${key}` : kind);
+
+interface ColumnProps {
+  column: string;
+  place: string;
+  /** Whether another column already goes to the outputs, so that this one would need a key there. */
+  sharesOutputs: boolean;
+  onMove: (place: string) => void;
+}
+
+function Column({ column, place, sharesOutputs, onMove }: ColumnProps) {
+  const id = useId();
+  const { kind, key } = partsOf(place);
+  const moveTo = (next: string) =>
+    onMove(placeOf(next, next === "outputs" ? (sharesOutputs ? key || column : "") : key));
+  // Each change sends the file again, so a key is taken only once it has been typed.
+  const rename = (typed: string) => typed.trim() !== key && onMove(placeOf(kind, typed.trim()));
+  return (
+    <>
+      <label htmlFor={id} className="clip" title={column}>
+        {column}
+      </label>
+      <select id={id} {...bind(kind, moveTo)}>
+        {options(kind === DIVIDED ? { [DIVIDED]: "Divided", ...KINDS } : KINDS)}
+      </select>
+      {WITH_KEYS.includes(kind) ? (
+        <input
+          key={place}
+          aria-label={`Key for ${column}`}
+          placeholder="The whole field"
+          defaultValue={key}
+          onBlur={({ target }) => rename(target.value)}
+          onKeyDown={(event) => {
+            if (event.key !== "Enter") return;
+            event.preventDefault();
+            rename(event.currentTarget.value);
+          }}
+        />
+      ) : (
+        <span className="hint">{kind === DIVIDED && place}</span>
+      )}
+    </>
+  );
 }
 
 interface ColumnMappingProps {
@@ -18,21 +84,37 @@ interface ColumnMappingProps {
   onChange: (choice: ColumnChoice) => void;
 }
 
-export function ColumnMapping({ preview: { mapping = {} }, choice, onChange }: ColumnMappingProps) {
-  const guessed = Object.entries(mapping).map(([column, target]) => [column, target.split(".")[0]!] as const);
-  if (!guessed.length) return null;
-  const targets = { ...Object.fromEntries(guessed), ...choice };
+export function ColumnMapping({ preview: { mapping = {}, remarks = [] }, choice, onChange }: ColumnMappingProps) {
+  const places = Object.entries(mapping).map(([column, read]) => {
+    const chosen = Object.hasOwn(choice, column) ? choice[column]! : read;
+    // Where only a field was chosen, the server has supplied the key.
+    return [column, chosen !== "outputs" && partsOf(read).kind === chosen ? read : chosen] as const;
+  });
+  if (!places.length) return null;
+  const hasOutputs = (but: string) => places.some(([column, place]) => column !== but && place.startsWith("outputs"));
   return (
     <Section title="Columns">
-      <div className="fields many">
-        {Object.entries(targets).map(([column, target]) => (
-          <Field key={column} label={column}>
-            <select {...bind(target, (next) => onChange({ ...targets, [column]: next }))}>
-              {options(target in TARGETS ? TARGETS : { [target]: target, ...TARGETS })}
-            </select>
-          </Field>
+      {remarks.map((remark) => (
+        <p key={remark} className="hint">
+          {remark}
+        </p>
+      ))}
+      <div className="column-mapping">
+        {places.map(([column, place]) => (
+          <Column
+            key={column}
+            column={column}
+            place={place}
+            sharesOutputs={hasOutputs(column)}
+            onMove={(next) => onChange({ ...choice, [column]: next })}
+          />
         ))}
       </div>
+      {Object.keys(choice).length > 0 && (
+        <Button variant="quiet" onClick={() => onChange({})}>
+          Reset the columns
+        </Button>
+      )}
     </Section>
   );
 }

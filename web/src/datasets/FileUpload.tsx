@@ -25,7 +25,7 @@ export function useUpload(dataset_id?: string) {
   const file = chosen?.file;
   const query = { name: file?.name ?? "", ...choiceQuery(choice), ...decisions };
   const read = async (body: File, signal: AbortSignal) => {
-    if (body.size > LARGEST_FILE) throw new Error("This file is over 64 MiB. Import it with: evalog dataset import");
+    if (body.size > LARGEST_FILE) throw new Error("This file is over 64 MiB. Compress it with gzip, or split it.");
     return api.post("/files/preview", { query: { ...query, dataset_id }, body, signal });
   };
   const preview = useQuery({
@@ -89,7 +89,7 @@ export function FileUpload({ upload, prompt }: { upload: Upload; prompt: string 
       <label className="dropzone">
         <FileUp />
         <strong className="clip">{upload.file?.name ?? prompt}</strong>
-        <span className="hint">Drop or choose a CSV, TSV, Excel, JSON, JSON Lines or Parquet file</span>
+        <span className="hint">Drop or choose a CSV, TSV, Excel, JSON, JSON Lines, Parquet or gzip file</span>
         <input
           type="file"
           aria-label="File"

@@ -28,6 +28,11 @@ def is_conversation(value: Any) -> bool:
     )
 
 
+def may_be_conversation(cell: Any) -> bool:
+    """Whether a cell is empty or holds a conversation in any form, which includes JSON text and transcripts."""
+    return cell is None or _messages(cell) is not None
+
+
 def conversation_target(key: str, reply: Target) -> Target:
     """The turns up to the user's last go to the input `key`, and the reply that follows them to `reply`."""
 

@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalog.formats.files.columns import layouts
-from evalog.formats.files.columns.conversations import conversation_target, is_conversation, reply_target
+from evalog.formats.files.columns.conversations import (
+    conversation_target,
+    is_conversation,
+    may_be_conversation,
+    reply_target,
+)
 from evalog.formats.files.columns.meanings import Meaning, meaning_of, plain_name
 from evalog.formats.files.columns.names import split_name
 from evalog.formats.files.columns.nested import (
@@ -166,11 +171,13 @@ class DefaultMapping:
         return meaning
 
     def _reply_is_truth(self, name: str) -> bool:
-        return plain_name(name) in ("answer", "assistant") and not self._has_right_answer
+        return plain_name(name) in ("answer", "assistant", "ai") and not self._has_right_answer
 
     def _place_for_reply(self, names: list[str], response_is_chosen: bool) -> Target:
         """The reply that closes a conversation is the expected response, unless the file has another."""
-        if response_is_chosen or self._has_right_answer or "reference" in self._plain:
+        # A label says how good the reply is, so the reply may be a bad one.
+        is_judged = not self._plain.isdisjoint(("reference", "label", "kto_tag"))
+        if response_is_chosen or self._has_right_answer or is_judged:
             return Target("outputs")
         # Beside a chosen reply it is usually a copy, which as outputs would get a perfect score.
         is_chosen = any(self._layout_place(name) == layouts.REPLY for name in names)
@@ -203,7 +210,9 @@ class DefaultMapping:
     def _input_target(self, name: str) -> Target:
         plain, example = plain_name(name), self._examples.get(name)
         if not _MAY_SHOW_ANSWERS.fullmatch(plain):
-            if is_conversation(example) or (example is None and meaning_of(name) is Meaning.CONVERSATION):
+            if is_conversation(example) or (
+                meaning_of(name) is Meaning.CONVERSATION and may_be_conversation(example)
+            ):
                 return conversation_target("messages" if plain == "conversations" else name, self._reply)
             if holds_truth(example):
                 return stripped_target(name)

@@ -96,7 +96,7 @@ LAYOUTS = (
             "input": INPUT_OBJECT,
             "expected_output": REPLY,
             "context": "expectations",
-            "custom_column_key_values|html_source_path|images_mapping|multimodal": "tags",
+            "custom_column_key_values|images_mapping|media_references": "tags",
         },
         unless=f"{_OWN_FIELDS}|instruction",
     ),
@@ -110,7 +110,7 @@ LAYOUTS = (
         ("instruction", "output|response"),
         # `text` is the whole example, answer included.
         {"output|response": REPLY, "text": "tags"},
-        unless="expect.*|reference.*|ground_?truth|generator",
+        unless="expect.*|reference.*|ground_?truth|generator|kto_tag",
     ),
     Layout(
         "prompts and completions",
@@ -122,7 +122,7 @@ LAYOUTS = (
         "Phoenix examples",
         ("input", "output"),
         {"input": INPUT_OBJECT, "output": TRUTH_OBJECT},
-        unless="expect.*|ideal|reference.*|ground_?truth|target|label|answer|.*trace_id|span_id|latency.*",
+        unless="expect.*|ideal|reference.*|ground_?truth|target|label|kto_tag|answer|.*trace_id|span_id|latency.*",
     ),
     Layout("TruthfulQA", ("question", "best_answer"), {"best_answer": REPLY}, unless=_OWN_FIELDS),
     Layout("HumanEval", ("prompt", "canonical_solution"), {"test": "expectations", "entry_point": "inputs"}),

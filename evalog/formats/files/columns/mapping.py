@@ -38,6 +38,8 @@ class _Step(NamedTuple):
 class ColumnMapper:
     def __init__(self, source: RowSource, choice: ColumnChoice) -> None:
         self.mapping: dict[str, str] = {}
+        self.paths: list[str] = []
+        """The main place of each column."""
         self._source = source
         self._choice = choice
         self._targets: dict[str, _Step] = {}
@@ -192,6 +194,7 @@ class ColumnMapper:
         step = self._targets[column] = _Step(field, key, read_text, target.divide, skips_null)
         if field != KEY_ORDER:
             self.mapping[column] = str(target)
+            self.paths.append(target.path)
         return step
 
     def _own_place(self, name: str) -> Target | None:

@@ -55,7 +55,8 @@ _RULES = [
         _whole(
             "id idx index uu?id qid key no nr number unnamed_\\d+ split splits subset version status metadata meta "
             "tags? difficulty level author annotator reviewer owner timestamp model provider cot cot_content "
-            "support supporting_facts hints_text activity_label feedback rating pass passed latency.* cost "
+            "support supporting_.* false_answers? quotes? citations? pages? pass_fail "
+            "hints_text activity_label feedback rating pass passed latency.* cost "
             "(?:answer|question|task|test|source|split|evolution)_(?:type|category|format|source|file|url) "
             "(?:answer|response|output)_(?:length|time).* source_row dataset(?:_name)? .*_at .*metadata "
             "(?!target_).*scores? .*_(?:tokens|token_count|cost|difficulty) (?:reviewer|annotator)_.* "
@@ -75,7 +76,7 @@ _RULES = [
         Meaning.RETRIEVED,
         _whole("retriev(?:ed|al)_(?:context|doc|document|chunk|passage).* tools_called tool_calls"),
     ),
-    (Meaning.REPLY, _whole("answer responses? outputs? completions? reply results? assistant")),
+    (Meaning.REPLY, _whole("answer responses? outputs? completions? reply results? assistant ai")),
     (
         Meaning.MATERIAL,
         _whole(
@@ -96,14 +97,16 @@ _RULES = [
         _whole(
             f"(?:correct|best|right|true|ideal|reference|target|final|desired){_ANSWER} answerkey "
             "true_.* final_decision (?:key|required)_(?:facts|points) must_(?:not_)?(?:include|contain|mention) "
-            "relevant_(?:doc|document|passage|chunk|context|id).* positives? unit_tests is_impossible "
+            "relevant_(?:doc|document|passage|chunk|context|id).* positives? unit_tests is_impossible kto_tag "
             "(?:.*_)?(?:antwort(?:en)?|(?:muster)?losung|reponses?|respuestas?|respostas?|risposta|antwoord"
             "|svar|odpowiedz|ответ)(?:_.*)? (?:erwartet|soll).* .*(?:答案|回答|正解|答え|정답|답변)"
         ),
     ),
     (
         Meaning.CLASS,
-        _whole("category categories class intent sentiment emotion summary highlights translation"),
+        _whole(
+            "category categories class intent sentiment emotion summary highlights translation continuation outcome sql"
+        ),
     ),
     (Meaning.CONVERSATION, _whole("messages conversations? chat dialog(?:ue)? contents")),
     (
@@ -120,7 +123,11 @@ _RULES = [
             "(?:question|query|prompt|input|instruction)_(?:text|stem|body|content|title)"
         ),
     ),
-    (Meaning.TEXT, _whole("text content message body sentence utterance ticket email review tweet user")),
+    (
+        Meaning.TEXT,
+        _whole("text content message body sentence utterance ticket email review tweet user human"),
+    ),
+    (Meaning.DESCRIPTION, _whole("source_(?:doc|document|passage|page|chunk)s?")),
     (
         Meaning.MATERIAL,
         _last("contexts? passages? paragraphs? documents? docs articles? choices options history images?"),
