@@ -21,6 +21,7 @@ FOR_CLIENTS = {
     "datasets",
     "erasure",
     "evaluation",
+    "gates",
     "files",
     "flows",
     "importing",

@@ -6,7 +6,8 @@ from evalog.projections.runs.intervals import student_interval, wilson_interval
 from evalog.projections.runs.lines import SCORE_PAIRS, current_lines
 from evalog.projections.runs.states import RunState
 from evalog.projections.storage.clickhouse import Database
-from evalog.schemas.api.runs import Bucket, Comparison, ScoreComparison, ScoreStatistics, WorseLine
+from evalog.schemas.api.comparisons import Comparison, ScoreComparison, WorseLine
+from evalog.schemas.api.run_statistics import Bucket, ScoreStatistics
 
 _BUCKETS = 20
 

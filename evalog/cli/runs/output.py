@@ -2,7 +2,8 @@
 
 import evalog
 from evalog.cli.common.output import print_facts, print_table, say, shown
-from evalog.schemas.api.runs import Comparison, RunInfo
+from evalog.schemas.api.comparisons import Comparison
+from evalog.schemas.api.runs import RunInfo
 
 
 def data_of(info: RunInfo) -> str | None:

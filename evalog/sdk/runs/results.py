@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from evalog.dependencies import require_libraries
 from evalog.schemas.api import runs as api
+from evalog.schemas.api.comparisons import Comparison
+from evalog.schemas.api.gates import GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
+from evalog.schemas.api.run_statistics import ScoreStatistics
 from evalog.schemas.lines import LineCounts, RunStatus
 from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
@@ -152,9 +155,9 @@ class Run:
 
         return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
 
-    def statistics(self) -> dict[str, api.ScoreStatistics]:
+    def statistics(self) -> dict[str, ScoreStatistics]:
         """Returns each score's count, mean, median, standard deviation, distribution and 95% interval."""
-        return self._client.get(f"{self._path}/statistics", dict[str, api.ScoreStatistics])
+        return self._client.get(f"{self._path}/statistics", dict[str, ScoreStatistics])
 
     def evaluations(self) -> list["Run"]:
         """Returns the runs that evaluated this one, newest first."""
@@ -169,7 +172,7 @@ class Run:
         max_failed: int = 0,
         scores: str | Iterable[str] = (),
         lower: str | Iterable[str] = (),
-    ) -> api.GateVerdict:
+    ) -> GateVerdict:
         """Checks whether the run is good enough to ship. If it is not, the verdict is false and has reasons.
 
         `min` and `max` set thresholds for metrics, and no score may have regressed from `baseline`.
@@ -178,7 +181,7 @@ class Run:
         against = None if baseline is None else reference_to(baseline)
         request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
         named = {"scores": listed(scores), "lower": listed(lower)}
-        return self._client.post(f"{self._path}/gate", api.GateVerdict, request | named)
+        return self._client.post(f"{self._path}/gate", GateVerdict, request | named)
 
     def set_tags(self, tags: Mapping[str, str | None]) -> None:
         """Sets these tags and keeps the others. A value of None removes its tag."""
@@ -227,14 +230,14 @@ def search_runs(
 
 def compare(
     run_a: Run | str, run_b: Run | str, *, limit: int = 1000, lower: str | Iterable[str] = ()
-) -> api.Comparison:
+) -> Comparison:
     """Compares `run_b` with the baseline `run_a`, line by line.
 
     `limit` bounds each score's `worse_lines`. `lower` names scores in which lower is better.
     """
     return current_client().get(
         "/runs/compare",
-        api.Comparison,
+        Comparison,
         baseline=reference_to(run_a),
         candidate=reference_to(run_b),
         limit=limit,

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from evalog.projections.runs import statistics
 from evalog.projections.runs.states import RunState
 from evalog.projections.storage.clickhouse import Database
-from evalog.schemas.api.runs import GateRequest, GateVerdict, RunInfo, ScoreComparison
+from evalog.schemas.api.comparisons import ScoreComparison
+from evalog.schemas.api.gates import GateRequest, GateVerdict
+from evalog.schemas.api.runs import RunInfo
 from evalog.server.runs.service import Runs
 from evalog.server.wiring import Service
 from evalog.streams.logs.base import RESULTS

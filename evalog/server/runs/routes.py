@@ -2,8 +2,11 @@
 
 from evalog.projections.runs.states import RunQuery
 from evalog.schemas.api import runs as api
+from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.datasets import Count, VerifyRequest
+from evalog.schemas.api.gates import GateRequest, GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
+from evalog.schemas.api.run_statistics import ScoreStatistics
 from evalog.server.access.caller import Caller
 from evalog.server.access.guard import Access
 from evalog.server.http.routes import API, Limit, Offset, Routes
@@ -60,7 +63,7 @@ def find_run(runs: Runs, name: str) -> api.RunInfo:
 )
 def compare_runs(
     runs: Runs, baseline: str, candidate: str, limit: Limit = 100, lower: list[str] | None = None
-) -> api.Comparison:
+) -> Comparison:
     return runs.compare(baseline, candidate, limit, lower or ())
 
 
@@ -106,7 +109,7 @@ def count_lines(
 
 
 @routes.get("/runs/{run_id:str}/statistics", access=Access.DATA)
-def get_statistics(runs: Runs, run_id: str) -> dict[str, api.ScoreStatistics]:
+def get_statistics(runs: Runs, run_id: str) -> dict[str, ScoreStatistics]:
     return runs.statistics(run_id)
 
 
@@ -125,7 +128,7 @@ def verify_run(verifier: RunVerifier, run_id: str, data: VerifyRequest) -> RunVe
 
 
 @routes.post("/runs/{run_id:str}/gate", access=Access.DATA, description="Stores nothing.")
-def gate_run(gate: Gate, run_id: str, data: api.GateRequest) -> api.GateVerdict:
+def gate_run(gate: Gate, run_id: str, data: GateRequest) -> GateVerdict:
     return gate.check(run_id, data)
 
 

@@ -10,7 +10,9 @@ from evalog.projections.runs.states import RunQuery, RunSortKey, RunState, as_se
 from evalog.projections.storage.tables import Tables
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import runs as api
+from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.run_audit import RunLogEntry
+from evalog.schemas.api.run_statistics import ScoreStatistics
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.access import Level
 from evalog.schemas.names import now_ms, to_ms
@@ -121,12 +123,12 @@ class Runs(Service):
     def log(self, run_id: str) -> list[RunLogEntry]:
         return run_log(self._tables, self.state(run_id))
 
-    def statistics(self, run_id: str) -> dict[str, api.ScoreStatistics]:
+    def statistics(self, run_id: str) -> dict[str, ScoreStatistics]:
         return statistics.score_statistics(self._tables, self.state(run_id))
 
     def compare(
         self, baseline: str, candidate: str, most_lines: int, lower: Sequence[str] = ()
-    ) -> api.Comparison:
+    ) -> Comparison:
         return statistics.compare(self._tables, self.find(baseline), self.find(candidate), most_lines, lower)
 
     def with_base_runs(self, run: api.RunInfo) -> list[api.RunInfo]:
