@@ -40,7 +40,7 @@ class LineResult(msgspec.Struct, omit_defaults=True, gc=False):
     # By scorer or score name. A score that came with no rationale has no note.
     notes: dict[str, ScorerNote] = {}
     duration_ms: float = 0.0
-    # The row the line was made from: a file's row, or a record's inputs, expectations and outputs.
+    # The row the line was made from: a file's row, or a record's inputs, expectations, outputs and tags.
     data: JsonObject = {}
     trace_id: str | None = None
     bypassed: list[str] = []
@@ -48,6 +48,8 @@ class LineResult(msgspec.Struct, omit_defaults=True, gc=False):
     carried: JsonObject | None = None
     # In an evaluation of a run, a hash of the evaluated line's inputs. It is set only if `data` lacks them.
     base_case: str | None = None
+    # Which repeat of its row this is, from 0. The trials of a row have consecutive numbers.
+    trial: int = 0
 
 
 class LineCounts(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""Checks a run's concurrency, number of workers and timeout."""
+"""Checks a run's concurrency, numbers of workers and trials, and timeout."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -9,9 +9,11 @@ from evalog.schemas.errors import InvalidInputError
 _MOST_SECONDS = 1_000_000
 
 
-def check_limits(*, concurrency: Any, timeout: Any, workers: Any = None) -> None:
-    for name, value in (("concurrency", concurrency), ("workers", workers)):
-        if value is not None and not (isinstance(value, Integral) and int(value) > 0):
+def check_limits(*, concurrency: Any, timeout: Any, workers: Any = None, trials: Any = 1) -> None:
+    optional = {"concurrency": concurrency, "workers": workers}
+    counts = {name: value for name, value in optional.items() if value is not None} | {"trials": trials}
+    for name, value in counts.items():
+        if not (isinstance(value, Integral) and int(value) > 0):
             raise InvalidInputError(f"{name} must be more than 0 and a whole number, not {value!r}")
     if not (isinstance(timeout, Real) and 0 < float(timeout) <= _MOST_SECONDS):
         raise InvalidInputError(

@@ -25,6 +25,7 @@ _FIELDS = {
     **{name: FilterField(name, "json") for name in ("inputs", "outputs")},
     "status": FilterField("status", "text", choices=("completed", "failed", "skipped")),
     "text": FilterField("concat(inputs, '\\n', outputs, '\\n', error)", "text"),
+    "trial": FilterField("JSONExtractUInt(details, 'trial')", "number"),
     "data": FilterField("JSONExtractRaw(details, 'data')", "json"),
 }
 _read_details = msgspec.json.Decoder(Line).decode

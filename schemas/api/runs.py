@@ -146,6 +146,10 @@ class RunSetup(msgspec.Struct, kw_only=True):
     # Where the run's own rows came from: "dataset", "file:PATH" or "memory".
     # An evaluation that reads no dataset itself shows the `dataset` of its base run.
     data: str | None = None
+    # If given, the run read only the records whose tag `split` has this value.
+    split: str | None = None
+    # How many lines the run has for each row. The server gives an evaluation that of its base run.
+    trials: Annotated[int, Meta(ge=1, lt=1 << 31)] = 1
     flow: FlowUse | None = None
     scorers: list[str] = []
     base_run_id: RunId | None = None
@@ -166,6 +170,8 @@ class RunSetup(msgspec.Struct, kw_only=True):
             dataset=self.dataset.to_stored() if self.dataset else None,
             dataset_state=self.dataset_state.to_stored() if self.dataset_state else None,
             data=self.data,
+            split=self.split,
+            trials=self.trials,
             flow=self.flow.to_stored() if self.flow else None,
             scorers=self.scorers,
             base_run_id=self.base_run_id,
@@ -186,6 +192,8 @@ class RunSetup(msgspec.Struct, kw_only=True):
             dataset=DatasetUse.from_stored(stored.dataset) if stored.dataset else None,
             dataset_state=VersionState.from_stored(stored.dataset_state) if stored.dataset_state else None,
             data=stored.data,
+            split=stored.split,
+            trials=stored.trials,
             flow=FlowUse.from_stored(stored.flow) if stored.flow else None,
             scorers=stored.scorers,
             base_run_id=stored.base_run_id,

@@ -59,6 +59,7 @@ def _finish(run: "evalog.Run", as_json: bool, evaluated: bool) -> None:
 @option("--run", help="The run to evaluate.")
 @option("--variant", metavar="${NODE.ID}")
 @option("--filter", help="Which records of the dataset.")
+@option("--split", help="Only the records of this split, such as test.")
 @option("--join-on", multiple=True, metavar="COLUMN", help="Pairs the data with the lines of --run.")
 @option(
     "--evaluation",

@@ -22,6 +22,7 @@ class _RunFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     resume_from: str | None = None
     variant: str | None = None
     filter: str | None = None
+    split: str | None = None
     join_on: str | list[str] | None = None
     name: str | None = None
     display_name: str | None = None

@@ -89,6 +89,7 @@ class FlowRun(RunLoop[_Work]):
         line.record_id = planned.record_id
         line.data = to_plain(planned.data)
         line.base_case = planned.base_case
+        line.trial = planned.trial
         if self._aggregates and carried is not None:
             self._arriving[line.number] = carried
         return line

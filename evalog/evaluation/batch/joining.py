@@ -35,12 +35,12 @@ def join(base: Base, data: Data, join_on: Sequence[str]) -> Pairing:
 
 
 def _by_number(base: Base, data: Data) -> dict[int, int]:
-    if base.by_position and data.by_position and len(base.lines) != len(data.rows):
+    if base.by_position and data.by_position and len(base.lines) != len(data.rows) * base.trials:
         raise InvalidInputError(
             f"the data has {len(data.rows)} rows and the base run {len(base.lines)} lines, so they cannot "
             "be paired by position; add a line_number column or use join_on"
         )
-    return {number: number for number in base.lines if number in data.rows}
+    return {number: row for number in base.lines if (row := number // base.trials) in data.rows}
 
 
 def _by_columns(base: Base, data: Data, names: Sequence[str]) -> dict[int, int]:

@@ -21,10 +21,11 @@ from evalog.schemas.values import JsonObject
 class PlannedLine(msgspec.Struct, gc=False):
     number: int
     binding: Binding
-    # These three are copied to the line's result.
+    # These are copied to the line's result.
     data: JsonObject
     record_id: str | None = None
     base_case: str | None = None
+    trial: int = 0
 
     @property
     def inputs(self) -> JsonObject:
@@ -133,4 +134,4 @@ class RunPlan:
             reason = f"its line in the base run {'failed' if base.status == 'failed' else 'was skipped'}"
         skipped = Binding({}, ("skipped", reason)) if reason else None
         binding = skipped or self._binder.bind(line_columns(number, row, base))
-        return PlannedLine(number, binding, data=row, record_id=record_id, base_case=case)
+        return PlannedLine(number, binding, data=row, record_id=record_id, base_case=case, trial=base.trial)

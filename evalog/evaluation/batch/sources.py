@@ -121,7 +121,9 @@ class Base:
         self.input_columns: set[str] = set()
         self.output_columns: set[str] = set()
         self.holds_records = True
+        self.trials = 1
         for line in lines:
+            self.trials = max(self.trials, line.trial + 1)
             self.lines[line.number] = line
             self.data_columns.update(data_columns(line.data))
             self.input_columns.update(line.inputs)

@@ -24,6 +24,7 @@ class Row(msgspec.Struct, gc=False):
     predicted: bool = False
     # The trace that a row without a record says it was made from, even if `trace` has not been read.
     source_trace_id: str | None = None
+    tags: JsonObject = {}
 
 
 class Feedback(msgspec.Struct):

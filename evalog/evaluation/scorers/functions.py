@@ -11,7 +11,7 @@ from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction
 from evalog.user_code.awaiting import resolve
 
-_ARGUMENTS = ("inputs", "outputs", "expectations", "trace")
+_ARGUMENTS = ("inputs", "outputs", "expectations", "tags", "trace")
 
 
 class _MissingExpectation(SkipRow, KeyError):
@@ -93,7 +93,7 @@ def scorer(
     direction: Direction = "higher",
     needs: Iterable[str] = (),
 ) -> FunctionScorer | Callable[[Callable[..., Any]], FunctionScorer]:
-    """Makes a scorer of a function that asks by name for any of inputs, outputs, expectations and trace.
+    """Makes a scorer of a function that asks by name for any of inputs, outputs, expectations, tags and trace.
 
     It may return a bool, a number, "yes" or "no", a Feedback, a dict or list of several scores, or None
     to skip the row. Rows that lack an expectation it reads, or one named in `needs`, are skipped too.

@@ -5,7 +5,6 @@ They run in the caller's process, because they are often closures, which cannot 
 
 import copy
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from typing import Any
@@ -16,6 +15,7 @@ from evalog.evaluation.loop import RunLoop
 from evalog.evaluation.scorers.base import Row, Scorer
 from evalog.evaluation.scorers.flows import FlowScorer
 from evalog.evaluation.scorers.functions import FunctionScorer
+from evalog.evaluation.scorers.totals import Totals
 from evalog.evaluation.scores import Score, add_scorer_scores, returned_scores
 from evalog.flows.tools import SkipRow
 from evalog.models.connections import ConnectionLookup
@@ -54,7 +54,7 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
     """Scores each row, after calling the app on it if there is one. Its metrics are the scores' means.
 
     A line fails if the app or any scorer failed, and is skipped if every scorer skipped it.
-    The scores that it did get count either way.
+    The scores that it did get count either way. With `trials`, each row must come that many times in a row.
     """
 
     def __init__(
@@ -66,6 +66,7 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
         connections: ConnectionLookup | None = None,
         concurrency: int = 10,
         timeout: float = 600.0,
+        trials: int = 1,
     ) -> None:
         super().__init__(enumerate(rows), concurrency=concurrency, timeout=(timeout, self._timed_out))
         self.scorers = as_scorers(scorers)
@@ -77,8 +78,8 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
         self._seconds = timeout
         # Each scorer, with the function that its `open` gave.
         self._opened: list[tuple[Scorer, Callable[[Row], Any]]] = []
-        self._sums: defaultdict[str, float] = defaultdict(float)
-        self._lines_scored: defaultdict[str, int] = defaultdict(int)
+        self._trials = trials
+        self._totals = Totals(trials)
 
     @property
     def warnings(self) -> list[str]:
@@ -103,18 +104,16 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
     def _tally(self, line: LineResult) -> None:
         for name, counts in self.scorer_counts.items():
             counts.add(note.status if (note := line.notes.get(name)) else "completed")
-        for name, value in line.scores.items():
-            self._sums[name] += value
-            self._lines_scored[name] += 1
+        self._totals.add(line)
 
     def _finish(self) -> None:
-        self.metrics = {
-            f"{name}/mean": total / self._lines_scored[name] for name, total in self._sums.items()
-        }
+        self.metrics = self._totals.metrics()
 
     def _timed_out(self, item: tuple[int, Row]) -> LineResult:
         number, row = item
-        return self._unscored(_new_line(number, row), f"the line took more than {self._seconds:g} s")
+        return self._unscored(
+            _new_line(number, row, self._trials), f"the line took more than {self._seconds:g} s"
+        )
 
     def _unscored(self, line: LineResult, error: str) -> LineResult:
         line.status, line.error = "failed", error
@@ -124,7 +123,7 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
     def _run_line(self, item: tuple[int, Row]) -> LineResult:
         began = time.perf_counter()
         number, row = item
-        line = _new_line(number, row)
+        line = _new_line(number, row, self._trials)
         try:
             if self._predict:
                 outputs, trace = resolve(self._predict(_own_copy(row.inputs)))
@@ -185,11 +184,15 @@ def _own_copy(inputs: JsonObject) -> JsonObject:
     }
 
 
-def _new_line(number: int, row: Row) -> LineResult:
+def _new_line(number: int, row: Row, trials: int) -> LineResult:
     # The inputs are copied before user code runs, since it may change what it is given.
     inputs = to_plain(row.inputs)
     data = {"inputs": inputs, "expectations": to_plain(row.expectations)}
+    if row.tags:
+        data["tags"] = to_plain(row.tags)
     if source := row.trace.trace_id if row.trace else row.source_trace_id:
         # `line.trace_id` may become the app's own trace. An erasure of the source trace must still find the line.
         data["source"] = {"trace": {"trace_id": source}}
-    return LineResult(number, "completed", record_id=row.record_id, inputs=inputs, data=data)
+    return LineResult(
+        number, "completed", record_id=row.record_id, inputs=inputs, data=data, trial=number % trials
+    )

@@ -1,6 +1,6 @@
 """What users pass as the `data` of a run: a dataset, a file, a table, or any iterable of rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +8,9 @@ import msgspec
 
 from evalog.schemas.api.runs import DatasetUse
 from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.names import check_name
 from evalog.schemas.records import Record
+from evalog.schemas.splits import SPLIT_TAG
 from evalog.sdk.datasets.reader import DatasetReader
 
 FROM_DATASET = "dataset"
@@ -25,19 +27,61 @@ class RunData(NamedTuple):
     origin: str | None = None
 
 
-def open_data(data: Any, filter: str | None = None) -> RunData:
+def open_data(data: Any, filter: str | None = None, split: str | None = None) -> RunData:
     """Opens the data of a run. A dataset is pinned at its current version.
 
     Text names a file or a folder of data files if one exists, and otherwise a dataset.
     """
+    if split is not None:
+        if not isinstance(split, str):
+            raise InvalidInputError(f"split is the name of one split, such as 'test', not {split!r}")
+        check_name(split, "a split's name")
     if isinstance(data, str) and not holds_data(data):
         data = _named_dataset(data)
     if isinstance(data, DatasetReader):
         pinned = data if data.pinned else data.at()
         use = DatasetUse(pinned.dataset_id, pinned.version, filter=filter)
-        return RunData(pinned.iter_records(filter), dataset=use, origin=FROM_DATASET)
+        records = _records_in_split(pinned, filter, split) if split else pinned.iter_records(filter)
+        return RunData(records, dataset=use, origin=FROM_DATASET)
     if filter:
         raise InvalidInputError("a filter selects records of a dataset, and this data is not one")
+    source = _open_rows(data)
+    return source._replace(rows=_rows_in_split(source.rows, split)) if split else source
+
+
+def _records_in_split(dataset: DatasetReader, filter: str | None, split: str) -> Iterator[Record]:
+    # The user's filter is sent unchanged, so that an error in it names the right position.
+    quoted = split.replace("'", "''")
+    found = False
+    for record in dataset.iter_records(filter or f"tags.{SPLIT_TAG} = '{quoted}'"):
+        if record.tags.get(SPLIT_TAG) == split:
+            found = True
+            yield record
+    if not found:
+        existing = dataset.splits().records
+        if filter and split in existing:
+            raise InvalidInputError(f"no record of the split {split!r} matches the filter")
+        raise _no_such_split(f"{dataset.name}@{dataset.version}", split, existing)
+
+
+def _rows_in_split(rows: Iterable[Any], split: str) -> Iterator[Any]:
+    existing = set()
+    for row in rows:
+        match row:
+            case {"tags": {"split": str(name)}} | {"split": str(name)}:
+                existing.add(name)
+                if name == split:
+                    yield row
+    if split not in existing:
+        raise _no_such_split("the data", split, existing)
+
+
+def _no_such_split(data: str, split: str, existing: Collection[str]) -> InvalidInputError:
+    known = f"its splits are {', '.join(map(repr, sorted(existing)))}" if existing else "it has no splits"
+    return InvalidInputError(f"{data} has no record in the split {split!r}; {known}")
+
+
+def _open_rows(data: Any) -> RunData:
     if isinstance(data, str | Path):
         from evalog.formats.files import read_rows
 

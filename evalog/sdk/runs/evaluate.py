@@ -15,6 +15,7 @@ from evalog.models.connections import Connection
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.records import Record, in_record, parse_record
 from evalog.schemas.sequences import batches, listed
+from evalog.schemas.splits import SESSION_TAG
 from evalog.schemas.traces import Trace, parse_trace_id
 from evalog.sdk.administration.connections import connection_lookup
 from evalog.sdk.client import current_client
@@ -34,6 +35,8 @@ def evaluate(
     predict_fn: Callable[..., Any] | None = None,
     filter: str | None = None,
     *,
+    split: str | None = None,
+    trials: int = 1,
     name: str | None = None,
     experiment: str | None = None,
     tags: Mapping[str, Any] | None = None,
@@ -46,11 +49,12 @@ def evaluate(
 ) -> Run:
     """Scores what `predict_fn(**inputs)` answers for each record or, without it, the stored outputs.
 
+    `split` keeps the records with that value in their tag `split`, and `trials` repeats each record.
     `scorers` default to the gallery's for the data's expectations. `connection` and `model` serve the judges
     that are given by name. Pass `tracer_provider` if the app traces through one that is not the global one.
     """
-    check_limits(concurrency=concurrency, timeout=timeout)
-    client, source = current_client(), open_data(data, filter)
+    check_limits(concurrency=concurrency, timeout=timeout, trials=trials)
+    client, source, trials = current_client(), open_data(data, filter, split), int(trials)
     # All rows are read first, so that a fault in the data is refused before any call is paid for.
     spool: Spool[Sourced] = Spool()
     expectations: set[str] = set()
@@ -63,7 +67,8 @@ def evaluate(
     reads_traces = any(each.reads_trace for each in chosen)
     if predict_fn is not None:
         _check_app(predict_fn, spool)
-    sourced = (spool[number] for number in spool)
+    # Each trial reads its own copy of the row, since a scorer may change what it is given.
+    sourced = (spool[number] for number in spool for _ in range(trials))
     rows = _with_traces(sourced) if reads_traces and not predict_fn else (row for row, _ in sourced)
     names = [each.name for each in chosen]
     new = new_run(
@@ -72,8 +77,10 @@ def evaluate(
         experiment=experiment,
         dataset=source.dataset,
         data=source.origin,
+        split=split,
+        trials=trials,
         scorers=names,
-        planned_lines=len(spool),
+        planned_lines=len(spool) * trials,
     )
     with ExitStack() as stack:
         recorder, app = RunRecorder(client, new), None
@@ -88,7 +95,7 @@ def evaluate(
             app = TracedApp(predict_fn, recorder, summarized=reads_traces)
         lookup = connection_lookup(connections)
         scorer_run = ScorerRun(
-            rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout
+            rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout, trials=trials
         )
         return recorder.record(scorer_run)
 
@@ -107,6 +114,7 @@ def _row(number: int, given: Any) -> Sourced:
                 expectations=given.values("expectation"),
                 outputs=outputs,
                 trace=given,
+                tags={SESSION_TAG: given.session_id} if given.session_id else {},
             ), None
         # Outputs may be objects that only the scorers understand, so they are not checked.
         record = given if isinstance(given, Record) else parse_record(given)
@@ -118,6 +126,7 @@ def _row(number: int, given: Any) -> Sourced:
         inputs=record.inputs or {},
         expectations=record.expectations or {},
         outputs=outputs,
+        tags=record.tags or {},
         record_id=record.dataset_record_id,
         source_trace_id=None if record.dataset_record_id else _trace_id(source),
     )

@@ -32,7 +32,7 @@ def run(
 ) -> Run:
     """Runs a flow on each row of `data`, on each line of the base `run`, or on both joined.
 
-    `options` are column_mapping, variant, filter, join_on, name, experiment, tags, connection, model,
+    `options` are column_mapping, variant, filter, split, join_on, name, experiment, tags, connection, model,
     connections, environment_variables, concurrency, workers and timeout.
 
     Each of `evaluations` is a flow, or a dict of a flow and its options. They evaluate this run once it has
@@ -125,6 +125,7 @@ def _execute(
         experiment=submission.experiment,
         dataset=source.dataset,
         data=source.origin,
+        split=submission.split,
         flow=use,
         flow_files=FlowFiles(files=snapshot.files, omitted=snapshot.omitted),
         base_run_id=base and base.id,

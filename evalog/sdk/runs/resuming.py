@@ -40,6 +40,7 @@ def resume_run(run: Run | str, **options: Any) -> Run:
         **{name: getattr(info, name) for name in ("name", "experiment")},
         **({} if options.get("data") is not None else _recorded_data(info)),
         "run": info.base_run_id,
+        "split": _own_split(info),
     }
     merged: dict[str, Any] = {
         "connections": use.overrides | dict(options.get("connections") or {}),
@@ -48,6 +49,12 @@ def resume_run(run: Run | str, **options: Any) -> Run:
     with ExitStack() as stack:
         recorded["flow"] = options.get("flow") or _pinned_flow(use, stack)
         return flow_runs.run(**recorded | options | merged, resume_from=earlier)
+
+
+def _own_split(info: RunInfo) -> str | None:
+    """An evaluation that chose no split shows that of its base run, which its own data may not have."""
+    inherited = info.split and info.base_run_id and get_run(info.base_run_id).info.split == info.split
+    return None if inherited else info.split
 
 
 def _recorded_data(info: RunInfo) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Submission:
     column_mapping: Mapping[str, Any] | None = None
     variant: str | None = None
     filter: str | None = None
+    split: str | None = None
     join_on: str | Sequence[str] | None = None
     name: str | None = None
     experiment: str | None = None
@@ -84,13 +85,14 @@ class Submission:
         return flow.with_connection(self.connection, self.model).with_overrides(self._overrides)
 
     def plan(self, base: Iterable[LineResult] | None) -> tuple[RunPlan, RunData]:
-        if self.data is None and self.filter:
+        if self.data is None and (self.filter or self.split):
+            option = "filter" if self.filter else "split"
             raise InvalidInputError(
-                "a filter selects records of a dataset, and this run has no data of its own"
+                f"a {option} selects records of a dataset, and this run has no data of its own"
             )
         source, rows = RunData(()), None
         if self.data is not None:
-            source = open_data(self.data, self.filter)
+            source = open_data(self.data, self.filter, self.split)
             rows = DatasetRecords(source.rows) if source.dataset else FileRows(source.rows)
         plan = RunPlan(self.loaded, rows, base=base, column_mapping=self.column_mapping, join_on=self.join_on)
         return plan, source

@@ -56,7 +56,8 @@ class RunWrites(Service):
         setup.base_run_seal = None
         if setup.base_run_id:
             base = self._runs.state(setup.base_run_id).info
-            setup.base_run_seal = base.seal
+            setup.base_run_seal, setup.trials = base.seal, base.trials
+            setup.split = setup.split or base.split
             setup.experiment = setup.experiment or base.experiment
             if not setup.dataset:
                 setup.dataset, setup.dataset_state = base.dataset, base.dataset_state
