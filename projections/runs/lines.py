@@ -28,6 +28,12 @@ _FIELDS = {
     "trial": FilterField("JSONExtractUInt(details, 'trial')", "number"),
     "data": FilterField("JSONExtractRaw(details, 'data')", "json"),
 }
+# Where evaluations are shown, a line that one of them failed on counts as failed, with that error.
+_EVALUATED_FIELDS = {
+    "status": _FIELDS["status"]._replace(sql="if(any_failed, 'failed', status)"),
+    "error": FilterField("all_errors", "text"),
+    "text": FilterField("concat(inputs, '\\n', outputs, '\\n', all_errors)", "text"),
+}
 _read_details = msgspec.json.Decoder(Line).decode
 
 
@@ -70,7 +76,7 @@ class LineRow(msgspec.Struct, gc=False):
 class LineQuery(NamedTuple):
     """Says which lines of a run to read. `sort` is a field, with "-" before it for descending order.
 
-    The filter and the sort can also use the scores that the runs in `evaluations` gave to each line.
+    The filter and the sort also see the scores and the failures that the runs in `evaluations` gave to each line.
     """
 
     run: RunState
@@ -92,20 +98,25 @@ def current_lines(run: RunState, condition: str = "1", limit: int | None = None)
                 ORDER BY run_id, number, log_offset DESC LIMIT 1 BY number {f"LIMIT {limit}" if limit else ""})"""
 
 
+def _evaluated(query: LineQuery) -> str:
+    """A subquery for what the run and its evaluations together made of each line."""
+    every = " UNION ALL ".join(
+        f"SELECT number, {rank} AS rank, scores, status, error FROM {current_lines(run)}"
+        for rank, run in enumerate((query.run, *query.evaluations))
+    )
+    # If two scores share a name, JSON functions find the first. The run's own comes first, then the newest.
+    members = "arraySort(groupArrayIf((rank, substring(scores, 2, length(scores) - 2)), scores != '{}')).2"
+    errors = "arraySort(groupArrayIf((rank, error), error != '' AND (rank = 0 OR status = 'failed'))).2"
+    return f"""(SELECT number, concat('{{', arrayStringConcat({members}, ','), '}}') AS all_scores,
+                       max(status = 'failed') AS any_failed, arrayStringConcat({errors}, '; ') AS all_errors
+                FROM ({every}) GROUP BY number)"""
+
+
 def _matching(database: Database, query: LineQuery, sql: Sql) -> tuple[str, Compiler]:
-    source, scores = f"{current_lines(query.run)} AS lines", "scores"
+    source, scores, fields = f"{current_lines(query.run)} AS lines", "scores", _FIELDS
     if query.evaluations:
-        every = " UNION ALL ".join(
-            f"SELECT number, {rank} AS rank, scores FROM {current_lines(run)}"
-            for rank, run in enumerate((query.run, *query.evaluations))
-        )
-        # If two scores share a name, JSON functions find the first. The run's own comes first, then the newest.
-        members = (
-            "arraySort(groupArrayIf((rank, substring(scores, 2, length(scores) - 2)), scores != '{}')).2"
-        )
-        source += f""" JOIN (SELECT number, concat('{{', arrayStringConcat({members}, ','), '}}') AS all_scores
-                             FROM ({every}) GROUP BY number) AS scored USING number"""
-        scores = "all_scores"
+        source += f" JOIN {_evaluated(query)} AS scored USING number"
+        scores, fields = "all_scores", _FIELDS | _EVALUATED_FIELDS
 
     def score_names() -> list[str]:
         return [
@@ -113,7 +124,7 @@ def _matching(database: Database, query: LineQuery, sql: Sql) -> tuple[str, Comp
             for row in database.query(f"SELECT DISTINCT arrayJoin(JSONExtractKeys({scores})) FROM {source}")
         ]
 
-    compiler = Compiler(_FIELDS | {"scores": FilterField(scores, "keyed")}, sql, score_names)
+    compiler = Compiler(fields | {"scores": FilterField(scores, "keyed")}, sql, score_names)
     return f"FROM {source} WHERE {compiler.condition(query.filter)}", compiler
 
 

@@ -342,11 +342,19 @@ class Line(LineResult, omit_defaults=False, gc=False):
 
     evaluations: dict[str, LineEvaluation] = {}
 
+    def outcome(self) -> tuple[LineStatus, str | None]:
+        """The status and the error as filters see them: a line counts as failed if an evaluation failed on it."""
+        failures = [each.error for each in self.evaluations.values() if each.status == "failed"]
+        if not failures:
+            return self.status, self.error
+        return "failed", "; ".join(filter(None, (self.error, *failures))) or None
+
 
 def line_columns(line: Line) -> dict[str, Any]:
     """A line as one flat row. If several evaluations have a score of one name, the older ones get their run's id."""
     outputs = line.outputs if isinstance(line.outputs, dict) else {}
-    row = {"number": line.number, "record_id": line.record_id, "status": line.status}
+    status, error = line.outcome()
+    row = {"number": line.number, "record_id": line.record_id, "status": status}
     row |= {f"inputs.{name}": value for name, value in line.inputs.items()}
     row |= {f"outputs.{name}": value for name, value in outputs.items()}
     if line.outputs is not None and not outputs:
@@ -354,8 +362,11 @@ def line_columns(line: Line) -> dict[str, Any]:
     scores = {f"scores.{name}": value for name, value in line.scores.items()}
     for run_id, evaluation in line.evaluations.items():
         for name, value in evaluation.scores.items():
-            scores[f"scores.{name}@{run_id[:8]}" if f"scores.{name}" in scores else f"scores.{name}"] = value
-    return row | scores | {"error": line.error}
+            column = f"{name}@{run_id[:8]}" if f"scores.{name}" in scores else name
+            scores[f"scores.{column}"] = value
+            if (note := evaluation.notes.get(name)) and note.rationale:
+                row[f"rationales.{column}"] = note.rationale
+    return row | scores | {"error": error}
 
 
 class LinePage(msgspec.Struct):

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import evalog
 from tests.authoring.flow_api import FlowApi, add_questions, waiting_for
+from tests.runs.stored_runs import line, stored_run
 from tests.web.pages import button, field
 
 
@@ -45,7 +46,12 @@ def test_a_run_is_followed_cancelled_resumed_and_evaluated(app, server, name, tm
     app.expect_rows("aA1", "bwrong0", "skipped")
     app.choose("Append related results", "gallery/classification_accuracy")
     expect(button(page, "accuracy")).to_have_count(0)
-    page.get_by_role("menuitemcheckbox").click()
+    page.keyboard.press("Escape")
+    app.follow("Metrics")
+    app.follow("Outputs")
+    app.expect_rows("aA", "bwrong", "KeyError")
+    expect(button(page, "accuracy")).to_have_count(0)
+    app.choose("Append related results", "gallery/classification_accuracy")
     page.keyboard.press("Escape")
     app.click("accuracy")
     app.expect_rows("wrong", "A", "skipped")
@@ -131,3 +137,17 @@ def test_a_run_shows_its_seal_and_history_and_is_verified(app, name):
     field(app.dialog, "Expected seal").fill(run.seal)
     button(app.dialog, "Verify").click()
     expect(app.dialog.get_by_role("status")).to_contain_text("1 line. The seal is the one that you expected")
+
+
+def test_an_evaluation_shows_unasked_with_its_failures_and_a_large_number_keeps_its_digits(app, name):
+    run = evalog.get_run(
+        stored_run(
+            name, [line(0, {"id": 2**53 + 1}, id=2**53 + 1), line(1, {"id": 7}, id=7)], experiment=name
+        )
+    )
+    stored_run("judge", [line(0, grade=1), line(1, error="the judge timed out")], base_run_id=run.id)
+    app.open(f"runs/{run.id}")
+    app.expect_rows("9007199254740993", "the judge timed out")
+    expect(app.rows.first).not_to_contain_text("740,992")
+    app.filter("status = 'failed'")
+    app.expect_rows("Failed")

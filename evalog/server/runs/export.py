@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, Literal
 
 from litestar.response import Stream
 
-from evalog.formats.files.sheets.cells import write_cell
+from evalog.formats.files.sheets.cells import PLAIN_NUMBER, write_cell
 from evalog.formats.files.sheets.delimited import write_delimited
 from evalog.projections.runs.lines import LineQuery
 from evalog.schemas.api.runs import line_columns
@@ -31,6 +31,9 @@ def _rows(runs: Runs, query: LineQuery) -> Iterator[JsonObject]:
 def _cell(value: Any) -> str:
     if value is None or value == "":
         return ""
+    # Nobody reads this file back into a run, so the answer "8" needs no mark that it is text: it shows as 8 either way.
+    if isinstance(value, str) and PLAIN_NUMBER.fullmatch(value):
+        return value
     # Scores are there to be calculated with, so they stay numbers even if a spreadsheet rounds them.
     return repr(value) if isinstance(value, float) else write_cell(value, typed=False, guessing=True)
 

@@ -14,6 +14,7 @@ import { type Line, lineColumns } from "./lineColumns";
 import { LineDialog } from "./LineDialog";
 import { following } from "./queries";
 import { useOpenRun } from "./RunPage";
+import { useAppended } from "./useAppended";
 
 const FORMATS = { csv: "CSV", tsv: "TSV", jsonl: "JSON Lines" };
 
@@ -21,8 +22,8 @@ export function OutputsView() {
   const { run, evaluations } = useOpenRun();
   const [params, setParams] = useUrlState();
   const { offset: start, limit, scrolledTo } = useLoadedRange();
-  const appendedIds = params.get("with")?.split(",") ?? [];
-  const appended = evaluations.filter((each) => appendedIds.includes(each.run_id));
+  const { appended, toggle, isPending } = useAppended(run);
+  const appendedIds = appended.map((each) => each.run_id);
   const path = { run_id: run.run_id };
   const matching = { evaluation: appendedIds, filter: params.get("filter") };
   // Only when sorted does `start` count rows rather than name a line, and line numbers may have gaps.
@@ -36,15 +37,11 @@ export function OutputsView() {
       ]);
       return { lines, count, start };
     },
-
+    enabled: !isPending,
     gcTime: 5000,
   });
   const exported = (format: string) =>
     send("get", "/runs/{run_id}/export", { path, query: { ...matching, sort, format } });
-  const toggle = (id: string) => {
-    if (!appendedIds.includes(id)) return setParams({ with: [...appendedIds, id].join(",") });
-    setParams({ with: appendedIds.filter((each) => each !== id).join(","), sort: null });
-  };
   const open = (line: Line) => setParams({ line: line.number });
   const { data } = page;
   return (

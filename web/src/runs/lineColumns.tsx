@@ -3,7 +3,7 @@ import { exact } from "../json/exact";
 import { JsonView } from "../json/JsonView";
 import { members } from "../json/text";
 import type { Column } from "../ui/Grid";
-import { score, Status } from "./parts";
+import { evaluationErrors, isShownAsScore, score, Status } from "./parts";
 import type { Run } from "./queries";
 
 export type Line = Api["Line"];
@@ -37,10 +37,17 @@ function scoreColumn(name: string, title: string, of: (line: Line) => Line | Api
   return { ...fieldFor("scores", name), title, width: Math.max(96, 44 + 6.5 * title.length), numeric: true, cell };
 }
 
+/** An output needs no column if its score says as much, or if it was NaN, which its score's cell says. */
+const needsColumn = (line: Line, key: string) =>
+  !isShownAsScore(line, key) && !(line.notes?.[key] && (line.outputs as Record<string, unknown>)[key] === null);
+
+const statusOf = (line: Line) => (evaluationErrors(line).length > 0 ? "failed" : line.status);
+const errorOf = (line: Line) => [line.error, ...evaluationErrors(line)].filter(Boolean).join("; ");
+
 /** The columns that these lines fill, with the scores of the `appended` evaluations. */
 export function lineColumns(lines: Line[], appended: Run[], open: (line: Line) => void): Column<Line>[] {
   const scores = distinct(lines.flatMap((line) => keysOf(line.scores)));
-  const outputs = distinct(lines.flatMap((line) => keysOf(line.outputs))).filter((key) => !scores.includes(key));
+  const outputs = distinct(lines.flatMap((line) => keysOf(line.outputs).filter((key) => needsColumn(line, key))));
   const columns: Column<Line>[] = [
     {
       id: "number",
@@ -53,7 +60,7 @@ export function lineColumns(lines: Line[], appended: Run[], open: (line: Line) =
         </button>
       ),
     },
-    { id: "status", title: "Status", width: 100, sortable: true, cell: (line) => <Status status={line.status} /> },
+    { id: "status", title: "Status", width: 100, sortable: true, cell: (line) => <Status status={statusOf(line)} /> },
     ...distinct(lines.flatMap((line) => keysOf(line.inputs))).map((key) => valueColumn("inputs", key)),
     ...outputs.map((key) => valueColumn("outputs", key)),
   ];
@@ -71,9 +78,9 @@ export function lineColumns(lines: Line[], appended: Run[], open: (line: Line) =
       columns.push(repeats ? { ...column, id: run_id + name, sortable: false } : column);
     }
   }
-  if (lines.some((line) => line.error)) {
+  if (lines.some(errorOf)) {
     const cell = (line: Line) => (
-      <span className={line.status === "failed" ? "line-error danger" : "line-error muted"}>{line.error}</span>
+      <span className={statusOf(line) === "failed" ? "line-error danger" : "line-error muted"}>{errorOf(line)}</span>
     );
     columns.push({ id: "error", title: "Error", width: 240, grow: 1, sortable: true, cell });
   }

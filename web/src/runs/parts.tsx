@@ -14,7 +14,11 @@ const SCORE = new Intl.NumberFormat("en", {
   roundingPriority: "morePrecision",
 });
 
-export const score = (value: number | null | undefined) => (typeof value === "number" ? SCORE.format(value) : "—");
+// A score is a float. Past this size its last digits are made up, so they are not shown.
+const isRounded = (value: number) => Math.abs(value) > Number.MAX_SAFE_INTEGER;
+
+export const score = (value: number | null | undefined) =>
+  typeof value !== "number" ? "—" : isRounded(value) ? value.toExponential(2) : SCORE.format(value);
 export const signed = (value: number | null) => `${value && value > 0 ? "+" : ""}${score(value)}`;
 
 export function Status({ status = "running" }: { status?: string }) {
@@ -43,10 +47,20 @@ export const dataOf = ({ dataset, data }: Run) =>
     ? [dataset.name, dataset.version].filter((part) => part != null).join("@")
     : data?.replace(/^file:(.*\/)?/, "");
 
+/** Whether the line's score of this name says all that its output of this name does. */
+export function isShownAsScore(line: Api["Line"] | Api["LineEvaluation"], name: string) {
+  const value = line.scores?.[name];
+  return value !== undefined && !isRounded(value);
+}
+
+/** The errors of the appended evaluations that failed on the line. Any of them makes the line count as failed. */
+export const evaluationErrors = (line: Api["Line"]) =>
+  Object.values(line.evaluations ?? {}).flatMap(({ status, error }) => (status === "failed" ? [error ?? ""] : []));
+
 /** What a run, or an evaluation of it, made of a line. */
 export function Verdict({ line }: { line: Api["Line"] | Api["LineEvaluation"] }) {
   // Outputs that are scores have their badges.
-  const unscored = members(exact(line, "outputs"))?.filter(([name]) => line.scores?.[name] === undefined);
+  const unscored = members(exact(line, "outputs"))?.filter(([name]) => !isShownAsScore(line, name));
   const hasMore = unscored ? unscored.length > 0 : line.outputs !== null;
   return (
     <div className="stack">
