@@ -123,6 +123,8 @@ class Trace(msgspec.Struct, kw_only=True, gc=False):
     answer: str | None = None
     model: str | None = None
     request_model: str | None = None
+    # Up to ten of the models that its calls used.
+    models: list[str] = []
     llm_calls: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None

@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 import urllib3
 
 from evalog.models.connections import Connection, ServerlessConnection
+from evalog.models.tally import note_call
 from evalog.schemas.errors import InvalidInputError, UnavailableError
 
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -57,9 +58,11 @@ class ModelClient:
             url = f"{self._base}/openai/deployments/{quote(body['model'], safe='')}/{endpoint}?{query}"
         content = self._send(url, json.dumps(body).encode())
         try:
-            return json.loads(content)
+            reply = json.loads(content)
         except ValueError:
             raise self._failure("answered with something other than JSON") from None
+        note_call(body["model"], reply)
+        return reply
 
     def _send(self, url: str, body: bytes) -> bytes:
         for attempt in itertools.count(1):

@@ -7,3 +7,6 @@ ALTER TABLE run_lines
     ADD COLUMN IF NOT EXISTS line_hash String CODEC(NONE),
     ADD COLUMN IF NOT EXISTS erased Bool,
     ADD COLUMN IF NOT EXISTS refused Bool COMMENT 'It came after the seal. Only an erasure looks at such a row';
+
+-- A run's seal covers the models that its traces called.
+ALTER TABLE traces ADD COLUMN IF NOT EXISTS models Array(LowCardinality(String));

@@ -184,6 +184,7 @@ def _add_results(info: RunInfo, report: RunReport) -> None:
     info.variant_metrics |= report.variant_metrics
     info.directions |= report.directions
     info.scorer_counts |= report.scorer_counts
+    info.usage |= report.usage
     info.nan_counts |= report.nan_counts
     info.warnings = list(dict.fromkeys(info.warnings + report.warnings))
     if report.dataset:

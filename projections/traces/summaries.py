@@ -36,6 +36,7 @@ class SummaryRow(msgspec.Struct, gc=False):
     question: str = ""
     answer: str = ""
     model: str = ""
+    models: list[str] = []
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
@@ -103,6 +104,7 @@ def _fill_in(row: SummaryRow, trace: Trace) -> None:
     row.question = trace.question or ""
     row.answer = trace.answer or ""
     row.model = trace.model or ""
+    row.models = trace.models
     row.input_tokens = trace.input_tokens
     row.output_tokens = trace.output_tokens
     row.cached_input_tokens = trace.cached_input_tokens

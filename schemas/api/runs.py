@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 import msgspec
 from msgspec import Meta
 
+from evalog.schemas.api.provenance import ModelCaller, ModelUsage, Provenance
 from evalog.schemas.lines import (
     Direction,
     EndStatus,
@@ -152,6 +153,7 @@ class RunSetup(msgspec.Struct, kw_only=True):
     trials: Annotated[int, Meta(ge=1, lt=1 << 31)] = 1
     flow: FlowUse | None = None
     scorers: list[str] = []
+    provenance: Provenance | None = None
     base_run_id: RunId | None = None
     # The seal that the base run had when this one started. The server fills it in.
     base_run_seal: str | None = None
@@ -174,6 +176,7 @@ class RunSetup(msgspec.Struct, kw_only=True):
             trials=self.trials,
             flow=self.flow.to_stored() if self.flow else None,
             scorers=self.scorers,
+            provenance=self.provenance.to_stored() if self.provenance else None,
             base_run_id=self.base_run_id,
             base_run_seal=self.base_run_seal,
             resumed_from=self.resumed_from,
@@ -196,6 +199,7 @@ class RunSetup(msgspec.Struct, kw_only=True):
             trials=stored.trials,
             flow=FlowUse.from_stored(stored.flow) if stored.flow else None,
             scorers=stored.scorers,
+            provenance=Provenance.from_stored(stored.provenance) if stored.provenance else None,
             base_run_id=stored.base_run_id,
             base_run_seal=stored.base_run_seal,
             resumed_from=stored.resumed_from,
@@ -230,6 +234,7 @@ class RunInfo(RunSetup, kw_only=True):
     nan_counts: dict[str, int] = {}
     metrics: Metrics = {}
     variant_metrics: dict[str, Metrics] = {}
+    usage: dict[ModelCaller, ModelUsage] = {}
     # The hash of the run as it ended. After that, only its tags can change.
     seal: str | None = None
     # Why `seal` is None, such as "it is still running".
@@ -242,6 +247,7 @@ class RunInfo(RunSetup, kw_only=True):
             variant_metrics=self.variant_metrics,
             scorer_counts=self.scorer_counts,
             nan_counts=self.nan_counts,
+            usage=self.usage,
         )
         return SealedRunV1(
             run_id=self.run_id,
@@ -271,6 +277,7 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     scorer_counts: dict[str, LineCounts] = {}
     dataset: DatasetUse | None = None
     dataset_state: VersionState | None = None
+    usage: dict[ModelCaller, ModelUsage] = {}
     nan_counts: dict[str, int] = {}
     warnings: list[str] = []
 
@@ -283,6 +290,7 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
             scorer_counts={name: _stored_counts(each) for name, each in self.scorer_counts.items()},
             dataset=self.dataset.to_stored() if self.dataset else None,
             dataset_state=self.dataset_state.to_stored() if self.dataset_state else None,
+            usage={caller: each.to_stored() for caller, each in self.usage.items()},
             nan_counts=self.nan_counts,
             warnings=self.warnings,
         )
@@ -300,6 +308,7 @@ class RunReport(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
             },
             dataset=DatasetUse.from_stored(stored.dataset) if stored.dataset else None,
             dataset_state=VersionState.from_stored(stored.dataset_state) if stored.dataset_state else None,
+            usage={caller: ModelUsage.from_stored(each) for caller, each in stored.usage.items()},
             nan_counts=stored.nan_counts,
             warnings=stored.warnings,
         )

@@ -37,6 +37,24 @@ class FlowUseV1(msgspec.Struct, kw_only=True):
     environment_variables: list[str] = []
 
 
+class ProvenanceV1(msgspec.Struct, kw_only=True):
+    git_commit: str | None = None
+    git_branch: str | None = None
+    git_dirty: bool | None = None
+    scorers: dict[str, str] = {}
+    records: int | None = None
+    python: str = ""
+    evalog: str = ""
+
+
+class ModelUsageV1(msgspec.Struct, kw_only=True):
+    models: list[str] = []
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    unpriced_calls: int = 0
+
+
 class RunSetupV1(StoredSettings, kw_only=True):
     name: str
     experiment: str | None = None
@@ -47,6 +65,7 @@ class RunSetupV1(StoredSettings, kw_only=True):
     trials: int = 1
     flow: FlowUseV1 | None = None
     scorers: list[str] = []
+    provenance: ProvenanceV1 | None = None
     base_run_id: str | None = None
     base_run_seal: str | None = None
     resumed_from: str | None = None
@@ -71,6 +90,7 @@ class RunReportV1(StoredSettings, kw_only=True, omit_defaults=True):
     scorer_counts: dict[str, LineCountsV1] = {}
     dataset: DatasetUseV1 | None = None
     dataset_state: VersionStateV1 | None = None
+    usage: dict[Literal["app", "scorers", "flow", "flow_scorers"], ModelUsageV1] = {}
     nan_counts: dict[str, int] = {}
     warnings: list[str] = []
 

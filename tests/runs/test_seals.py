@@ -115,6 +115,7 @@ def test_the_seal_covers_every_fact_but_the_tags_and_its_recipe_is_frozen():
         "end_time": info.start_time.replace(year=2028),
         "counts": type(info.counts)(completed=1),
         "scorer_counts": {"s": info.counts},
+        "usage": {"app": Marked()},
     }
     unsealed = set()
     for field in RunInfo.__struct_fields__:

@@ -12,7 +12,8 @@ from evalog.cli.common.options import as_json, key_value, option
 from evalog.cli.common.output import print_json, print_list, print_table, say
 from evalog.cli.runs import auditing
 from evalog.cli.runs import creation as run_creation
-from evalog.cli.runs.output import data_of, print_comparison, print_metrics, print_run, print_statistics
+from evalog.cli.runs.output import print_comparison, print_metrics, print_run, print_statistics
+from evalog.schemas.api.run_facts import data_of, short_commit
 from evalog.schemas.api.runs import RunInfo, line_columns
 
 _lower = option("--lower", multiple=True, metavar="NAME", help="A score in which lower is better.")
@@ -38,6 +39,7 @@ def list_(tags: tuple[tuple[str, str], ...], as_json: bool, **query: Any) -> Non
         "status": lambda info: info.status,
         "started": lambda info: info.start_time,
         "data": data_of,
+        "commit": short_commit,
         "metrics": lambda info: info.metrics,
         "lines": lambda info: info.counts.describe(info.planned_lines),
     }

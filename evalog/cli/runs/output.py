@@ -3,15 +3,7 @@
 import evalog
 from evalog.cli.common.output import print_facts, print_table, say, shown
 from evalog.schemas.api.comparisons import Comparison
-from evalog.schemas.api.runs import RunInfo
-
-
-def data_of(info: RunInfo) -> str | None:
-    if not (use := info.dataset):
-        return info.data
-    return (
-        f"{use.name}@{'?' if use.version is None else use.version}{'' if use.verified else ' (unverified)'}"
-    )
+from evalog.schemas.api.run_facts import provenance_of
 
 
 def _interval(low: float | None, high: float | None) -> str:
@@ -48,12 +40,11 @@ def print_run(run: "evalog.Run") -> None:
             "error": run.error,
             "lines": run.coverage,
             "flow": info.flow and f"{info.flow.name} {info.flow.variant or ''}".strip(),
-            "data": data_of(info),
             "evaluates": info.base_run_id,
             "resumes": info.resumed_from,
             "tags": run.tags,
             "started": info.start_time,
-            "seal": info.seal or f"none, since {info.no_seal_because}",
+            **provenance_of(info),
         }
     )
     for warning in run.warnings:

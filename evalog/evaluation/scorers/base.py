@@ -10,6 +10,7 @@ from evalog.models.connections import ConnectionLookup
 from evalog.schemas.lines import Direction
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
+from evalog.user_code.fingerprints import fingerprint
 
 
 class Row(msgspec.Struct, gc=False):
@@ -60,6 +61,10 @@ class Scorer:
     def direction_of(self, score_name: str) -> Direction:
         """Says whether higher or lower is better in one of this scorer's scores."""
         return self.direction
+
+    def fingerprint(self) -> str:
+        """Returns a hash of the scorer's code and settings. The gate fails if it differs from the baseline's."""
+        return fingerprint(self)
 
     def warnings(self) -> list[str]:
         """Returns what a user should know about the scores given since `open`."""

@@ -17,6 +17,7 @@ from evalog.flows.tools import SkipRow
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.errors import EvalogError, InvalidInputError
 from evalog.schemas.lines import Direction
+from evalog.user_code.fingerprints import fingerprint
 
 
 class FlowScorer(Scorer):
@@ -42,7 +43,12 @@ class FlowScorer(Scorer):
         self.direction = next(iter(self._directions.values()), "higher")
         self._renamed = name is not None
         self._inputs = inputs
+        self._model = model
         self._binder = Binder(self.flow, RowFields(), {})
+
+    def fingerprint(self) -> str:
+        """Returns a hash of the flow's files and the scorer's options. A connection's name is not among them."""
+        return fingerprint(self.flow.snapshot().digest, self.flow.variant, self._model, self._inputs)
 
     def warnings(self) -> list[str]:
         """Returns a warning for each default that was used, and for each name that `inputs` gave in vain."""

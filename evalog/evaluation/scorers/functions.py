@@ -10,6 +10,7 @@ from evalog.flows.tools import SkipRow
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction
 from evalog.user_code.awaiting import resolve
+from evalog.user_code.fingerprints import fingerprint
 
 _ARGUMENTS = ("inputs", "outputs", "expectations", "tags", "trace")
 
@@ -61,6 +62,10 @@ class FunctionScorer(Scorer):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
+
+    def fingerprint(self) -> str:
+        """Returns a hash of the function, of the code and values that it uses, and of the scorer's options."""
+        return fingerprint(self._function, self.direction, self._needs)
 
     def score(self, row: Row) -> Any:
         expectations = _Expectations({k: v for k, v in row.expectations.items() if v is not None})

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from evalog.flows.execution.keyring import Keyring
+from evalog.flows.execution.model_usage import add_calls
 from evalog.flows.execution.processes import Launch, Worker, WorkerGroup, WorkerLost
 from evalog.flows.loading.flow import Flow
 from evalog.flows.tools import Metric
@@ -58,8 +59,10 @@ class FlowPool:
         self.keyring = Keyring(connections)
         self._environment = flow.definition.environment_variables | dict(environment or {})
         self._resources = ExitStack()
+        self._run_id: str | None = None
 
     def __enter__(self) -> Self:
+        self._run_id = current_run_id()
         with ExitStack() as stack:
             launch = _prepare(self.flow, self.keyring, self._environment, stack)
             if self._quiet:
@@ -93,6 +96,8 @@ class FlowPool:
             reply = self._ask(inputs)
         except WorkerLost as lost:
             reply = LineReply("failed", error=f"the line {lost}")
+        if reply.model_calls and self._run_id:
+            add_calls(self._run_id, reply.model_calls)
         for span in reply.spans:
             self.keyring.hide_in_span(span)
         if not (reply.error or self.keyring.hides_outputs):

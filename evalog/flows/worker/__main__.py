@@ -16,6 +16,7 @@ from typing import Any
 from evalog.flows.worker import promptflow_names
 from evalog.flows.worker.executor import Executor, FlowError
 from evalog.flows.worker.protocol import Aggregate, Loaded
+from evalog.models.tally import take_calls
 
 
 class _Socket:
@@ -57,12 +58,14 @@ def _serve(executor: Executor, slot: _Socket) -> None:
             request = slot.receive()
             if isinstance(request, Aggregate):
                 slot.send(executor.aggregate([line for chunk in iter(slot.receive, []) for line in chunk]))
-            elif "evalog.tracing.decorator" in sys.modules:
+                continue
+            if "evalog.tracing.decorator" in sys.modules:
                 from evalog.flows.worker.traced_lines import run_traced
 
-                slot.send(run_traced(executor.run_line, request))
+                reply = run_traced(executor.run_line, request)
             else:
-                slot.send(executor.run_line(request))
+                reply = executor.run_line(request)
+            slot.send(reply._replace(model_calls=calls) if (calls := take_calls()) else reply)
     except (EOFError, OSError):
         pass
     finally:

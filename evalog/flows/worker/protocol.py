@@ -9,6 +9,7 @@ A worker's answers hold only plain values, so the caller never imports a flow's 
 from typing import Any, NamedTuple
 
 from evalog.flows.graph import Graph
+from evalog.models.tally import ModelCall
 
 # What a line hands to aggregation: JSON if that loses nothing, and otherwise a pickle.
 Carried = dict[str, Any] | bytes
@@ -33,6 +34,8 @@ class LineReply(NamedTuple):
     # The names of the values that were NaN or infinite, which `outputs` holds as None.
     nans: tuple[str, ...] = ()
     spans: tuple[Any, ...] = ()
+    # The calls that the worker has made since its last reply, for this line or for another.
+    model_calls: tuple[ModelCall, ...] = ()
 
 
 class Aggregate(NamedTuple):

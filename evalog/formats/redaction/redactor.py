@@ -117,6 +117,7 @@ class _Redaction:
             "answer",
             "model",
             "request_model",
+            "models",
             "unpriced_models",
             "error_message",
             "user_id",

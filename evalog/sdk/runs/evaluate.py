@@ -20,6 +20,7 @@ from evalog.schemas.traces import Trace, parse_trace_id
 from evalog.sdk.administration.connections import connection_lookup
 from evalog.sdk.client import current_client
 from evalog.sdk.runs.data import open_data
+from evalog.sdk.runs.provenance import find_provenance, folder_of
 from evalog.sdk.runs.recorder import RunRecorder, new_run
 from evalog.sdk.runs.results import Run
 from evalog.sdk.traces.reading import TRACES_PER_REQUEST, read_traces
@@ -80,6 +81,7 @@ def evaluate(
         split=split,
         trials=trials,
         scorers=names,
+        provenance=find_provenance(folder_of(predict_fn), len(spool), chosen),
         planned_lines=len(spool) * trials,
     )
     with ExitStack() as stack:

@@ -7,11 +7,12 @@ from typing import Any
 
 from evalog.evaluation.batch.flow_run import FlowRun
 from evalog.evaluation.batch.plan import RunPlan
-from evalog.flows.loading.flow import Flow
+from evalog.flows.loading.flow import GALLERY_PREFIX, Flow
 from evalog.schemas.api.runs import FlowFiles, FlowUse
 from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import LineResult
 from evalog.sdk.client import current_client
+from evalog.sdk.runs.provenance import find_provenance
 from evalog.sdk.runs.recorder import RunRecorder, new_run
 from evalog.sdk.runs.results import Run, get_run, reference_to
 from evalog.sdk.runs.submissions import FlowSource, Submission
@@ -127,6 +128,7 @@ def _execute(
         data=source.origin,
         split=submission.split,
         flow=use,
+        provenance=find_provenance(None if flow.name.startswith(GALLERY_PREFIX) else flow.folder, len(plan)),
         flow_files=FlowFiles(files=snapshot.files, omitted=snapshot.omitted),
         base_run_id=base and base.id,
         resumed_from=earlier and earlier.id,

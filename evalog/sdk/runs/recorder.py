@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from evalog.evaluation.loop import RunLoop
 from evalog.flows.execution.keyring import own_keyring
+from evalog.flows.execution.model_usage import take_usage
 from evalog.schemas.api.runs import NewRun, RunEnd, RunInfo
 from evalog.schemas.errors import ConflictError, EvalogError, InvalidInputError
 from evalog.schemas.limits import MIB
@@ -150,6 +151,11 @@ class RunRecorder:
             self._abandon(RunEnd("cancelled") if interrupted else RunEnd("failed", describe_error(error)))
             error.add_note(f"The lines that had finished are kept in the run {self.run_id}")
             raise
+        finally:
+            usage = take_usage(self.run_id)
+        # The server adds up the run's model calls as it ends, and those of scorers go through the app's outbox.
+        if outboxes := sys.modules.get("evalog.sdk.traces.process_outboxes"):
+            outboxes.flush_all_while_answering()
         if self._info.status == "cancelled":
             # A cancelled run stores no metrics, which would be mistaken for those of all its lines.
             report, end = None, RunEnd("cancelled")
@@ -160,6 +166,8 @@ class RunRecorder:
                     f"spans over {MAX_LINE_BYTES // MIB} MiB, which were not stored: {self._dropped_spans}"
                 )
                 report = replace(report, warnings=[*report.warnings, warning])
+            if usage:
+                report = replace(report, usage={"flow" if self._info.flow else "flow_scorers": usage})
             end = RunEnd("completed" if loop.status == "completed" else "failed", loop.error)
         try:
             self._send(report=report, end=end)

@@ -61,6 +61,11 @@ def flush_while_answering(outbox: Outbox) -> None:
     outbox.flush(patience=0 if outbox.gave_up or sys.is_finalizing() else PATIENCE_SECONDS)
 
 
+def flush_all_while_answering() -> None:
+    for outbox in list(_outboxes.values()):
+        flush_while_answering(outbox)
+
+
 @functools.cache
 def _watch_process() -> None:
     exit_at_once = os._exit

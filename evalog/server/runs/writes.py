@@ -10,6 +10,8 @@ from evalog.projections.runs.fold import changes_results
 from evalog.projections.runs.lines import line_hashes
 from evalog.projections.runs.snapshots import has_snapshot
 from evalog.projections.runs.states import RunState
+from evalog.projections.runs.usage import traced_usage
+from evalog.projections.storage.tables import TableSets
 from evalog.schemas.api import runs as api
 from evalog.schemas.errors import AlreadyExistsError, ConflictError, InvalidInputError
 from evalog.schemas.events import runs as events
@@ -39,6 +41,7 @@ from evalog.streams.processors.running import Processors
 class RunWrites(Service):
     _catalog: Catalog
     _processors: Processors
+    _table_sets: TableSets
     _runs: Runs
     _pinned_flows: PinnedFlows
     _datasets: Datasets
@@ -112,6 +115,11 @@ class RunWrites(Service):
         elif _is_from_another(caller, info, update):
             warning = f"{caller.actor.name} wrote results to this run, which {info.created_by} started"
             report = replace(report := report or api.RunReport(), warnings=[*report.warnings, warning])
+        # The spans are appended first, so that no line names a trace that was lost.
+        offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
+        if update.end and not run.has_ended:
+            self._traces.wait_until_visible(offsets)
+            report = self._with_traced_usage(report, run, lines)
         happened: list[Event] = [events.LinesRecorded(some, run_id=run_id, time=time) for some in lines]
         if report:
             text = report.to_stored().to_json("report")
@@ -119,10 +127,6 @@ class RunWrites(Service):
         if end := update.end:
             error = end.error and self._redaction.of_run_error(end.error, run, reported, experiment)
             happened.append(events.RunEnded(caller.actor, end.status, error, run_id=run_id, time=time))
-        # The spans are appended first, so that no line names a trace that was lost.
-        offsets = self._ingest.spans(checked_spans(update.spans), info.experiment, caller.actor)
-        if end:
-            self._traces.wait_until_visible(offsets)
         append_results(
             self._processors, run_id, happened or [events.LinesRecorded([], run_id=run_id, time=time)]
         )
@@ -133,6 +137,15 @@ class RunWrites(Service):
         if run.info.seal and not ended_here:
             self._require_stored(run, lines, report)
         return run.info
+
+    def _with_traced_usage(
+        self, report: api.RunReport | None, run: RunState, lines: list[list[events.EncodedLine]]
+    ) -> api.RunReport | None:
+        """Traces expire, so the models, tokens and cost in them are copied into the run as it ends."""
+        trace_ids = [line.trace_id for some in lines for line in some if line.trace_id]
+        if usage := traced_usage(self._table_sets.current, run, trace_ids):
+            return replace(report := report or api.RunReport(), usage=report.usage | usage)
+        return report
 
     def _require_stored(
         self, run: RunState, lines: list[list[events.EncodedLine]], report: api.RunReport | None

@@ -9,6 +9,7 @@ import { useUrlState } from "../ui/hooks";
 import { Loaded, Problem } from "../ui/states";
 import { AuditDialog } from "./AuditDialog";
 import { dataOf, Progress, Status } from "./parts";
+import { Provenance } from "./Provenance";
 import { countsOf, FLOW_TAG, PROBLEM_TAG, type Run, useRun, useRuns, VERSION_TAG } from "./queries";
 import { RunActions } from "./RunActions";
 
@@ -38,6 +39,7 @@ function Lineage({ run }: { run: Run }) {
           Data {dataset ? <Link to={datasetUrl(experiment, dataset.dataset_id)}>{dataOf(run)}</Link> : dataOf(run)}
         </span>
       )}
+      <Provenance run={run} />
       {run.base_run_id && <Link to={runUrl(experiment, run.base_run_id)}>Evaluated run</Link>}
       {run.resumed_from && <Link to={runUrl(experiment, run.resumed_from)}>Earlier attempt</Link>}
       <span>

@@ -46,8 +46,12 @@ def add_up_usage(trace: Trace, tree: Tree, prices: SpanPrices) -> None:
     trace.cost = finite_number(sum(costs)) if costs else None
     trace.unpriced_calls = len(unpriced)
     if unpriced:
-        models = {model[:MAX_NAME_LENGTH] for step in unpriced if (model := step.model())}
-        trace.unpriced_models = sorted(models)[:_MOST_MODELS_NAMED]
+        trace.unpriced_models = _models_of(unpriced)
+    trace.models = _models_of([*metered, *silent])
+
+
+def _models_of(steps: list[Step]) -> list[str]:
+    return sorted({model[:MAX_NAME_LENGTH] for step in steps if (model := step.model())})[:_MOST_MODELS_NAMED]
 
 
 def _tokens(step: Step, prices: SpanPrices) -> Tokens | None:

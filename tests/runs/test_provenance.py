@@ -1,0 +1,70 @@
+"""What a run records about its code, its data and its models, without being asked."""
+
+import subprocess
+import sys
+
+import pytest
+from opentelemetry import trace
+
+import evalog
+from tests.flows.model_server import ModelServer
+
+APP = """
+import evalog, sys
+def app(q):
+    return q
+evalog.evaluate(data=[{"inputs": {"q": 1}}], predict_fn=app, scorers=[lambda outputs: 1], name=sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
+@pytest.mark.slow
+def test_the_commit_is_that_of_the_apps_repository(server, name, tmp_path):
+    def git(*arguments):
+        settings = ("-c", "user.name=tester", "-c", "user.email=tester@example.com")
+        return subprocess.check_output(["git", *settings, *arguments], cwd=tmp_path, text=True).strip()
+
+    def evaluated():
+        subprocess.run([sys.executable, tmp_path / "app.py", name], cwd="/", check=True)
+        return evalog.get_run(name).info.provenance
+
+    (tmp_path / "app.py").write_text(APP)
+    git("init", "--initial-branch=trunk")
+    git("add", ".")
+    git("commit", "-m", "First")
+    (tmp_path / "__pycache__").mkdir()
+    (tmp_path / "__pycache__" / "app.pyc").touch()
+    clean = evaluated()
+    assert (clean.git_commit, clean.git_branch, clean.git_dirty) == (git("rev-parse", "HEAD"), "trunk", False)
+    (tmp_path / "app.py").write_text(APP + "# Edited.")
+    dirty = evaluated()
+    assert (dirty.git_dirty, dirty.scorers) == (True, clean.scorers)
+    assert f"{clean.git_commit} on trunk, with uncommitted changes" in server.cli("run", "show", name).stdout
+
+
+def call(model):
+    counts = {"gen_ai.usage.input_tokens": 1000, "gen_ai.usage.output_tokens": 100}
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": model, **counts}
+    trace.get_tracer("app").start_span("chat", attributes=attributes).end()
+
+
+def test_the_selection_and_the_models_are_recorded(server, ds, name):
+    ds.merge_records([{"inputs": {"q": at}, "tags": {"hard": at < 2}} for at in range(5)])
+
+    def app(q):
+        call(f"{name}-priced")
+        call(f"{name}-unpriced")
+        return "An answer."
+
+    evalog.set_price(f"{name}-priced", input=1, output=10)
+    with ModelServer(lambda request: "Score: 4") as models:
+        judge = evalog.FlowScorer("gallery/relevance", connection="judge", model="judge-1")
+        connections = {"judge": evalog.OpenAIConnection(api_key="sk-test", base_url=models.url)}
+        run = evalog.evaluate(ds, [judge], app, "tags.hard = true", connections=connections)
+    used, judged = run.info.usage["app"], run.info.usage["flow_scorers"]
+    assert used.models == [f"{name}-priced", f"{name}-unpriced"]
+    assert (used.input_tokens, used.cost, used.unpriced_calls) == (4000, pytest.approx(0.004), 2)
+    assert (judged.models, judged.unpriced_calls) == (["judge-1"], 2)
+    shown = " ".join(server.cli("run", "show", run.id).stdout.split())
+    assert "@1, 2 of its 5 records, where tags.hard = true" in shown and "calls with no price: 2" in shown
+    run.verify(expect=run.seal)
