@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 import evalog
+from tests.access.access_kit import new_user
 from tests.web.pages import field
 
 
@@ -38,6 +39,22 @@ def test_the_token_leaves_the_url_and_is_dropped_if_refused(app):
     assert (sent[0], sent[-1]) == ("Bearer from-an-old-link", None)
     assert "token" not in app.page.url
     assert app.page.evaluate("localStorage.getItem('evalog.token')") is None
+
+
+def test_a_write_with_a_refused_token_is_not_made_without_one(app, server, ds):
+    editor, revoked = new_user(server, "write namespace *"), new_user(server)
+    revoked.revoke()
+    app.open_dataset(ds, f"#token={editor.token}")
+    app.edit(app.rows.first, "inputs", '{"question": "Half a thought"}')
+    # The save is the first request to meet the revocation.
+    refused = {"authorization": f"Bearer {revoked.token}"}
+    app.page.route(
+        "**/commits?", lambda route: route.continue_(headers=route.request.headers | refused), times=1
+    )
+    app.click("Save changes")
+    app.expect_text("You were signed out: the token is revoked")
+    app.expect_rows("Where", "Can I", "Do you")
+    assert ds.version == 1
 
 
 def test_wrong_addresses_say_so(app):

@@ -35,8 +35,9 @@ export function useAction<Input = void>(action: (input: Input) => Promise<string
 /** For `mutate` on a control that has nowhere to show an error. */
 export const TOAST_ERRORS = { onError: (error: Error) => toast(error.message, "danger") };
 
-export const useExperiments = () =>
-  useQuery({ queryKey: ["experiments"], queryFn: () => api.get("/experiments", {}), refetchInterval: POLL_MS });
+export const EXPERIMENTS = { queryKey: ["experiments"], queryFn: () => api.get("/experiments", {}) };
+
+export const useExperiments = () => useQuery({ ...EXPERIMENTS, refetchInterval: POLL_MS });
 
 export const useDatasets = (query: { experiment?: string; namespace?: string; deleted?: boolean }) =>
   useQuery({ queryKey: ["datasets", query], queryFn: () => api.get("/datasets", { query }), refetchInterval: POLL_MS });

@@ -1,3 +1,4 @@
+import { usePrefetchQuery } from "@tanstack/react-query";
 import { FlaskConical, LogIn, LogOut, Plus, ShieldCheck, SunMoon, UserRound } from "lucide-react";
 import { useLayoutEffect, useRef, useState } from "react";
 import { NavLink, Outlet, useNavigate } from "react-router";
@@ -5,7 +6,7 @@ import { useIdentity, useRights } from "../access/queries";
 import { hasUnsavedEdits, SignInDialog, SignInNotice, SignInPage, SignOutDialog } from "../access/SignIn";
 import { api, ApiError } from "../api/client";
 import { ANONYMOUS, signOut, useUserName } from "../api/identity";
-import { useExperiments } from "../api/queries";
+import { EXPERIMENTS, useExperiments } from "../api/queries";
 import logo from "../logo.svg";
 import { bind, Button, Field, IconButton } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
@@ -105,6 +106,8 @@ export function Shell() {
   const [theme] = useTheme();
   useLayoutEffect(() => void (document.documentElement.dataset.theme = theme), [theme]);
   const identity = useIdentity();
+  // Every page needs these too, so they do not wait for the identity.
+  usePrefetchQuery(EXPERIMENTS);
   // A query forgets its error while it tries again, which must not take away a half-typed token.
   const [wasRefused, setWasRefused] = useState(false);
   const isRefused = identity.error instanceof ApiError && identity.error.status === 401;
