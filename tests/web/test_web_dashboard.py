@@ -135,14 +135,14 @@ def test_many_groups_have_a_readable_legend_and_rates_are_not_stacked(app, serve
     expect(app.rows).to_have_count(2)
 
 
-def test_the_list_shows_a_failing_webhook_and_why_an_alert_fires_with_no_data(app, name):
+def test_the_list_shows_a_failing_webhook_and_why_an_alert_fires_with_no_data(app, server, name):
     elsewhere = evalog.create_alert(
         name, "errors", ">", 1, experiment=evalog.create_experiment(name + "2").name
     )
     with webhook_receiver() as receiver:
         receiver.status = 500
         alert = evalog.create_alert("quiet", "traces", "<", 1, experiment=name, webhook=receiver.url)
-        app.open("alerts")
+        app.open(f"alerts#token={(server.data_dir / TOKEN_FILE).read_text().strip()}")
         row = app.page.get_by_role("row").filter(has_text="quiet")
         expect(row).to_contain_text("No data in the last 5m, which counts as 0.")
         expect(row).to_contain_text("Not deliveredThe webhook answered 500. It will be tried again.")

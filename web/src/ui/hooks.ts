@@ -19,15 +19,16 @@ export function useUrlState() {
   return [params, set] as const;
 }
 
-const NARROW = matchMedia("(width < 720px)");
+const narrowScreen = () => matchMedia("(width < 720px)");
 
 function onResize(listener: () => void) {
-  NARROW.addEventListener("change", listener);
-  return () => NARROW.removeEventListener("change", listener);
+  const screen = narrowScreen();
+  screen.addEventListener("change", listener);
+  return () => screen.removeEventListener("change", listener);
 }
 
 /** Whether the screen is a phone's, as in styles/narrow.css. */
-export const useIsNarrow = () => useSyncExternalStore(onResize, () => NARROW.matches);
+export const useIsNarrow = () => useSyncExternalStore(onResize, () => narrowScreen().matches);
 
 /** A value once it has stood still. Pass a primitive. */
 export function useDebounced<T>(value: T, milliseconds: number): T {
