@@ -291,3 +291,22 @@ def test_a_dry_run_on_the_command_line(server, name, tmp_path):
     for fact in ("added", "merged", "disagreements", "digest", "mapping"):
         assert preview[fact] == imported[fact]
     assert imported["digest"] == evalog.get_dataset(name).digest
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"on_disagreement": "both"}\n', "on_disagreement"),
+        (b'{}\n{"inputs": {}}\n\n{"inputs": 5}\n', "record 2: bad request"),
+        (b'{}\n{"inputs": {}}\n{"inputs": {"q": NaN}}\n', "record 2"),
+        (b'{}\n{"op": "delete", "dataset_record_id": "a"}\n', "record 1: an import takes only"),
+        (b'{}\n{"inputs": {"q": "%b"}}\n' % (b"x" * 14_000_000), "over 12 MiB"),
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
+def test_a_bad_stream_of_edits_is_refused_with_its_cause(server, ds, body, cause):
+    reply = server.request("POST", f"/api/v1/datasets/{ds.dataset_id}/import/edits", body=body)
+    assert reply.status in (400, 413) and cause in reply.json()["message"]
+    assert ds.version == 0
