@@ -170,7 +170,7 @@ def request_for(method, route, it):
     if route.endswith("/references"):
         values |= {"dataset": it.dataset.name, "run": it.run_id}
     if route.endswith(("/import", "/files/preview")):
-        values["name"] = "rows.jsonl"
+        values |= {"name": "rows.jsonl", "commit_id": unique("import")}
     if route.endswith(("/datasets/find", "/v1/datasets")):
         values["name"] = it.dataset.name
     target = f"{route.format(**values)}?{urlencode(values)}"

@@ -23,7 +23,7 @@ HARMLESS = {
         f"GET /api/v1/{each}"
         for each in ("rules", "rules/counts", "scoring-rules", "alerts", "flows", "experiments", "namespaces")
     ),
-    *(f"GET /api/v1/access/{each}" for each in ("identity", "levels", "tokens", "grants", "audit")),
+    *(f"GET /api/v1/access/{each}" for each in ("identity", "tokens", "grants", "audit")),
     *(
         f"GET /api/v1/{each}"
         for each in ("prices", "retention", "dashboard/metrics", "openapi", "openapi/openapi.json")
