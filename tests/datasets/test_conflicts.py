@@ -94,7 +94,7 @@ def test_a_value_from_the_base_version_is_never_dropped_in_silence(ds, caplog):
         1,
         [("outdated", "a", ["expectations.answer"])],
     )
-    assert "1 edit was not applied" in caplog.text
+    assert "1 record keeps later changes in place of the older values that you gave" in caplog.text
     assert QUESTION in caplog.text
     ds.patch_records("a", expectations={"answer": "later"})
     assert ds.update_record("a", expectations={"answer": "old"}, base_version=1, commit_id="once") == version

@@ -25,13 +25,22 @@ export async function settled(dataset_id: string, sent: Promise<Api["CommitReply
 export const commit = (dataset_id: string, body: Api["CommitRequest"]) =>
   settled(dataset_id, api.post("/datasets/{dataset_id}/commits", { path: { dataset_id }, body }));
 
-export function describeCommit(version: Api["Version"]): string {
+const LOST_EDITS = ["yielded", "absent", "source_kept"];
+
+/** What a commit did and left out, in numbers. */
+export function describeCounts(version: Api["Version"]): string {
   const kinds = (["added", "updated", "removed"] as const).filter((kind) => version[kind] > 0);
   const changes = kinds.map((kind) => `${count(version[kind])} ${kind}`).join(", ");
   const made = changes ? `Saved version ${version.number}: ${changes}` : "Nothing changed, so no version was made";
+  if (!version.skipped) return made;
+  return version.notes?.some(({ reason }) => LOST_EDITS.includes(reason))
+    ? `${made}. ${plural(version.skipped, "edit")} not applied`
+    : `${made}. Later changes to ${plural(version.skipped, "record")} were kept`;
+}
+
+/** The counts, and the first reason why something was not simply applied. */
+export function describeCommit(version: Api["Version"]): string {
   const [first, ...others] = version.notes ?? [];
   const more = others.length + (version.more_notes ?? 0);
-  const skipped = version.skipped ? `. ${plural(version.skipped, "edit")} not applied` : "";
-  const why = first ? `. ${first.place ? `In ${first.place}, ` : ""}${first.message}` : "";
-  return made + skipped + why + (more > 0 ? ` (and ${count(more)} more)` : "");
+  return describeCounts(version) + (first ? `. ${first.message}` : "") + (more > 0 ? ` (and ${count(more)} more)` : "");
 }

@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { type Api, ApiError } from "../api/client";
-import { describeCommit } from "../api/commits";
+import { describeCounts } from "../api/commits";
 import { Button } from "../ui/controls";
 import { Dialog, FormDialog } from "../ui/Dialog";
 import { plural } from "../ui/format";
@@ -26,7 +26,7 @@ function isAsPreviewed({ version, reply }: Imported, preview?: Api["ImportPrevie
 function describeImport({ version, reply }: Imported): string {
   const { merged = 0, disagreeing = 0 } = reply?.counts ?? {};
   return [
-    describeCommit(version),
+    describeCounts(version),
     merged > 0 && `${plural(merged, "row")} merged`,
     disagreeing > 0 && `${plural(disagreeing, "row")} left out`,
   ]

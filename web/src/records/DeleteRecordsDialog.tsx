@@ -1,12 +1,12 @@
 import { useState } from "react";
 import { describeCommit } from "../api/commits";
-import { bind, Field, Segmented } from "../ui/controls";
+import { RowNotes } from "../datasets/ImportOutcome";
+import { bind, Field, Section, Segmented } from "../ui/controls";
 import { FormDialog } from "../ui/Dialog";
 import { plural } from "../ui/format";
 import type { Selection } from "../ui/selection";
 import { conflictsIn } from "./conflicts";
 import type { Drafts, Row } from "./drafts";
-import { EditNotes } from "./EditNotes";
 import { deleteRows } from "./saving";
 
 const ANSWERS = { theirs: "Keep these, and delete the rest", mine: "Delete these too" };
@@ -57,10 +57,10 @@ export function DeleteRecordsDialog({ selection, drafts, onClose }: DeleteProps)
         <input autoFocus {...bind(message, setMessage)} />
       </Field>
       {changed && (
-        <>
-          <EditNotes label="Changed records" {...changed} />
+        <Section title="Changed records">
+          <RowNotes {...changed} />
           <Segmented label="What to do with them" choices={ANSWERS} value={answer} onChange={setAnswer} />
-        </>
+        </Section>
       )}
     </FormDialog>
   );
