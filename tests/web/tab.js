@@ -5,7 +5,7 @@ import { members, withMember } from "../../web/src/json/text";
 import { choiceKey, conflictsIn, resolved } from "../../web/src/records/conflicts";
 import { draftStore, FIELDS, textOf } from "../../web/src/records/drafts";
 import { deleteRows, saveDrafts } from "../../web/src/records/saving";
-import { fetchRows } from "../../web/src/records/useRecords";
+import { fetchRows } from "../../web/src/records/fetchRows";
 
 const nodeFetch = globalThis.fetch;
 let drafts, rows, editor, ticked, conflict, saving, holdReply;

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { fetchRows } from "../records/useRecords";
+import { fetchRows } from "../records/fetchRows";
 import { CopyButton } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { useUrlState } from "../ui/hooks";

@@ -2,7 +2,7 @@
 import { api, type Api, ApiError } from "../api/client";
 import { members, withMember } from "../json/text";
 import { type Draft, type Editable, type Row, textOf, withTyped } from "./drafts";
-import { fetchRows } from "./useRecords";
+import { fetchRows } from "./fetchRows";
 
 // Well within the server's limit on the length of a filter.
 const IDS_AT_ONCE = 25;

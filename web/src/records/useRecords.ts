@@ -3,37 +3,7 @@ import { api, type Api } from "../api/client";
 import { pathOf } from "../api/commits";
 import { IMMUTABLE } from "../api/queries";
 import { useLoadedRange } from "../ui/useLoadedRange";
-import { type Row, textsOf } from "./drafts";
-
-interface RecordQuery {
-  version: string;
-  filter?: string;
-  search?: string;
-  sort?: string;
-}
-
-/** Up to `limit` rows. The server cuts a page of large records short, so this may take several. */
-export async function fetchRows(
-  dataset: { dataset_id: string },
-  query: RecordQuery & { offset?: number; limit: number },
-  signal?: AbortSignal,
-): Promise<Row[]> {
-  const rows: Row[] = [];
-  let page: string | null | undefined;
-  while (page !== null && rows.length < query.limit) {
-    const reply = await api.get("/datasets/{dataset_id}/records", {
-      path: pathOf(dataset),
-      query: { ...query, page, limit: query.limit - rows.length },
-      signal,
-    });
-    for (const record of reply.records) {
-      const draft = { id: record.dataset_record_id, base: textsOf(record), version: reply.version, typed: {} };
-      rows.push({ record, draft });
-    }
-    page = reply.next_page;
-  }
-  return rows;
-}
+import { fetchRows, type RecordQuery } from "./fetchRows";
 
 /** The records that match, loaded around the row given to `scrolledTo`. `dataset` is at the version to show. */
 export function useRecords(dataset: Api["DatasetInfo"], { filter, search, sort }: Omit<RecordQuery, "version">) {
