@@ -42,12 +42,14 @@ def large_runs(bench, count):
             }
         )
     run, scored, _ = evalog.search_runs()
+    scorer_job("evalog", count)()
+    [again] = evalog.search_runs(limit=1)
     bench.once(
         {
             "SDK: read every line": run.to_df,
-            "SDK: `compare`": lambda: evalog.compare(scored, scored),
+            "SDK: `compare`": lambda: evalog.compare(scored, again),
             "CLI: `run gate` against a baseline": lambda: bench.cli(
-                "run", "gate", scored.id, "--baseline", scored.id
+                "run", "gate", again.id, "--baseline", scored.id
             ),
         }
     )

@@ -1,151 +1,81 @@
-"""Statistics of one run's scores, and the comparison of two runs line by line."""
+"""The statistics of one run's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from evalog.projections.runs.intervals import student_interval, wilson_interval
-from evalog.projections.runs.lines import SCORE_PAIRS, current_lines
-from evalog.projections.runs.states import RunState
-from evalog.projections.storage.clickhouse import Database
-from evalog.schemas.api.comparisons import Comparison, ScoreComparison, WorseLine
-from evalog.schemas.api.run_statistics import Bucket, ScoreStatistics
+import numpy as np
+
+from evalog.projections.runs.intervals import Clusters, Floats, Scale, mean_interval, mean_of
+from evalog.projections.runs.scored_lines import Score, ScoredLines, direction_of, slice_numbers
+from evalog.schemas.api.run_statistics import Bucket, FlippedRecord, ScoreStatistics
+from evalog.schemas.lines import Direction
 
 _BUCKETS = 20
+_MOST_FLIPPED = 100
 
 
-def _mean_and_stddev(column: str) -> str:
-    """SQL for a column's mean and standard deviation.
-
-    Summing in sorted order gives the same bits after a rebuild.
-    """
-    values = f"arraySort(groupArray({column}))"
-    return f"arrayReduce('sumKahan', {values}) / count(), arrayReduce('stddevSampStable', {values})"
-
-
-def score_statistics(database: Database, run: RunState) -> dict[str, ScoreStatistics]:
-    values = f"(SELECT score.1 AS name, score.2 AS value FROM {current_lines(run)} ARRAY JOIN {SCORE_PAIRS} AS score)"
-    buckets: dict[str, list[Bucket]] = {}
-    for name, low, high, count in database.query(
-        f"""SELECT name, min(value) AS low, max(value), count() FROM (
-                SELECT name, value, min(value) OVER score AS lowest, max(value) OVER score AS highest
-                FROM {values} WINDOW score AS (PARTITION BY name))
-            GROUP BY name,
-                     least({_BUCKETS - 1}, floor(ifNotFinite((value - lowest) / (highest - lowest), 0) * {_BUCKETS}))
-            ORDER BY name, low"""
-    ):
-        buckets.setdefault(name, []).append(Bucket(low=low, high=high, count=count))
-    statistics = {}
-    for name, count, mean, stddev, median, lowest, highest, is_binary in database.query(
-        f"""SELECT name, count(), {_mean_and_stddev("value")}, quantileExactInclusive(0.5)(value),
-                   min(value), max(value), min(value = 0 OR value = 1)
-            FROM {values} GROUP BY name ORDER BY name"""
-    ):
-        low, high = wilson_interval(mean, count) if is_binary else student_interval(mean, stddev, count)
-        spread, direction = stddev if count > 1 else None, run.info.directions.get(name, "higher")
-        statistics[name] = ScoreStatistics(
-            count=count,
-            mean=mean,
-            median=median,
-            stddev=spread,
-            low=low,
-            high=high,
-            min=lowest,
-            max=highest,
-            direction=direction,
-            distribution=buckets[name],
-        )
-    return statistics
+def score_statistics(lines: ScoredLines, directions: Mapping[str, Direction]) -> dict[str, ScoreStatistics]:
+    # The spread of values near the largest float overflows, and is then shown as missing.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return {
+            name: _statistics(lines, score, direction_of(name, directions))
+            for name, score in lines.scores.items()
+        }
 
 
-def _keyed(run: RunState) -> str:
-    """A subquery that gives each line a key, by which it is paired with a line of another run.
-
-    The key is the record id or, if there is none, the hash of the inputs and expectations. Lines that share
-    one are paired in order.
-    """
-    return f"""(SELECT (id, row_number() OVER (PARTITION BY id ORDER BY number)) AS key, * FROM (
-                    SELECT if(record_id = '', concat('#', case_hash), concat('=', record_id)) AS id,
-                           number, status, record_id, case_hash,
-                           CAST({SCORE_PAIRS}, 'Map(String, Float64)') AS named
-                    FROM {current_lines(run)}))"""
+def sliced_statistics(
+    lines: ScoredLines, directions: Mapping[str, Direction]
+) -> dict[str, dict[str, ScoreStatistics]]:
+    labels, of_line = slice_numbers(lines.labels)
+    return {label: score_statistics(lines.only(of_line == at), directions) for at, label in enumerate(labels)}
 
 
-def _joined(baseline: RunState, candidate: RunState) -> str:
-    return f"FROM {_keyed(baseline)} AS a JOIN {_keyed(candidate)} AS b ON a.key = b.key"
-
-
-def lost_scores(database: Database, baseline: RunState, candidate: RunState) -> dict[str, int]:
-    """For each score, counts the lines that have it in the baseline but lack it in the candidate without failing."""
-    rows = database.query(
-        f"""SELECT name, count() FROM (
-                SELECT a.named AS olds, b.named AS news {_joined(baseline, candidate)} WHERE b.status != 'failed')
-            ARRAY JOIN mapKeys(olds) AS name WHERE NOT mapContains(news, name) GROUP BY name"""
+def _statistics(lines: ScoredLines, score: Score, direction: Direction | None) -> ScoreStatistics:
+    trials, means = lines.by_record(score)
+    means, ordered = means[trials > 0], np.sort(score.values)
+    clusters = Clusters.of(means, lines.records.cluster[trials > 0])
+    low, high = mean_interval(clusters, Scale.of(ordered))
+    flipped, listed = _flipped(lines, score) if len(ordered) > len(means) else (0, [])
+    return ScoreStatistics(
+        count=len(ordered),
+        records=len(means),
+        clusters=len(clusters.sizes),
+        mean=mean_of(means),
+        median=float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2),
+        stddev=float((ordered - ordered[0]).std(ddof=1)) if len(ordered) > 1 else None,
+        low=low,
+        high=high,
+        min=float(ordered[0]),
+        max=float(ordered[-1]),
+        direction=direction or "higher",
+        direction_assumed=direction is None,
+        distribution=_distribution(ordered),
+        flipped=flipped,
+        flipped_records=listed,
     )
-    return {name: int(count) for name, count in rows}
 
 
-def compare(
-    database: Database, baseline: RunState, candidate: RunState, most_lines: int, lower: Sequence[str] = ()
-) -> Comparison:
-    """Compares the scores of two runs on the lines that they share.
+def _distribution(ordered: Floats) -> list[Bucket]:
+    above_lowest = ordered / 2 - ordered[0] / 2
+    bucket = np.minimum(_BUCKETS - 1, np.floor(above_lowest / (above_lowest[-1] or 1) * _BUCKETS))
+    return [
+        Bucket(low=float(values[0]), high=float(values[-1]), count=len(values))
+        for values in np.split(ordered, np.flatnonzero(np.diff(bucket)) + 1)
+    ]
 
-    For each score, at most `most_lines` of the lines that got worse are listed. `lower` names scores for
-    which lower is better, whatever the runs say.
-    """
-    joined = _joined(baseline, candidate)
-    [(matched, pairs)] = database.query(f"SELECT count(), countIf(a.case_hash = b.case_hash) {joined}")
-    directions = baseline.info.directions | candidate.info.directions
-    for name in lower:
-        directions[name] = "lower"
-    parameters = {"lower": [name for name, direction in directions.items() if direction == "lower"]}
-    paired = f"""(SELECT name, record_id, old_number, new_number, olds[name] AS old, news[name] AS new,
-                         (new - old) * if(has({{lower:Array(String)}}, name), -1, 1) AS gain
-                  FROM (SELECT b.record_id AS record_id, a.number AS old_number, b.number AS new_number,
-                               a.named AS olds, b.named AS news {joined} WHERE a.case_hash = b.case_hash)
-                  ARRAY JOIN arrayIntersect(mapKeys(olds), mapKeys(news)) AS name)"""
-    scores = {}
-    for name, count, old, _, new, _, difference, stddev, better, worse in database.query(
-        f"""SELECT name, count(), {_mean_and_stddev("old")}, {_mean_and_stddev("new")}, {_mean_and_stddev("new - old")},
-                   countIf(gain > 0), countIf(gain < 0)
-            FROM {paired} GROUP BY name ORDER BY name""",
-        parameters,
-    ):
-        low, high = student_interval(difference, stddev, count)
-        direction = directions.get(name, "higher")
-        regressed = low is not None and high is not None and (low > 0 if direction == "lower" else high < 0)
-        scores[name] = ScoreComparison(
-            pairs=count,
-            baseline_mean=old,
-            candidate_mean=new,
-            difference=difference,
-            low=low,
-            high=high,
-            direction=direction,
-            better=better,
-            worse=worse,
-            regressed=regressed,
-            worse_lines=[],
-            direction_assumed=name not in directions,
-        )
-    for name, record_id, old_number, new_number, old, new in database.query(
-        f"""SELECT name, record_id, old_number, new_number, old, new FROM {paired} WHERE gain < 0
-            ORDER BY name, gain, new_number LIMIT {most_lines} BY name""",
-        parameters,
-    ):
-        scores[name].worse_lines.append(
-            WorseLine(
-                record_id=record_id or None,
-                baseline_number=old_number,
-                candidate_number=new_number,
-                baseline=old,
-                candidate=new,
-            )
-        )
-    return Comparison(
-        baseline_id=baseline.info.run_id,
-        candidate_id=candidate.info.run_id,
-        pairs=pairs,
-        changed=matched - pairs,
-        only_baseline=baseline.info.counts.total - matched,
-        only_candidate=candidate.info.counts.total - matched,
-        scores=scores,
-    )
+
+def _flipped(lines: ScoredLines, score: Score) -> tuple[int, list[FlippedRecord]]:
+    """Counts the records whose trials disagree, and lists those that disagree most."""
+    records, record = lines.records, lines.records.of_line[score.lines]
+    lowest, highest = np.full(len(records.keys), np.inf), np.full(len(records.keys), -np.inf)
+    np.minimum.at(lowest, record, score.values)
+    np.maximum.at(highest, record, score.values)
+    flipped = np.flatnonzero(highest > lowest)
+    order = np.lexsort((records.first_line[flipped], (lowest - highest)[flipped]))
+    listed = {
+        at: FlippedRecord(lines.record_ids[records.first_line[at]] or None, [], [])
+        for at in flipped[order[:_MOST_FLIPPED]].tolist()
+    }
+    for at in np.flatnonzero(np.isin(record, list(listed))):
+        listed[record[at]].numbers.append(int(lines.numbers[score.lines[at]]))
+        listed[record[at]].values.append(float(score.values[at]))
+    return len(flipped), list(listed.values())

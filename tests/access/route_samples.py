@@ -167,6 +167,8 @@ def request_for(method, route, it):
     # A listing is asked for everything, so that it has to leave the secrets out by itself.
     if "/dashboard" in route or route.endswith("/trace-fields"):
         values["experiment"] = it.name
+    if route.endswith("/slices"):
+        values["by"] = "tags.topic"
     if route.endswith("/references"):
         values |= {"dataset": it.dataset.name, "run": it.run_id}
     if route.endswith(("/import", "/files/preview")):

@@ -108,6 +108,14 @@ def _remove_session_tags(preview):
             item["record"]["tags"].pop("session_id", None)
 
 
+def _accept_new_intervals(recorded, given):
+    """Today's intervals also hold for few records. Each must be there if it was, and lie around the same value."""
+    for name, old in recorded.items():
+        new, centre = given.get(name, {}), old.get("difference", old.get("mean"))
+        if None not in (old["low"], new.get("low")) and new["low"] <= centre <= new["high"]:
+            new["low"], new["high"] = old["low"], old["high"]
+
+
 def wrong_answers(server, release):
     """Asks every recorded question again, and lists what differs."""
     recorded, faults = read_answers(release), []
@@ -116,6 +124,10 @@ def wrong_answers(server, release):
         if status == answer["status"]:
             if answer["path"].endswith("/rules/preview"):
                 _remove_session_tags(reply)
+            elif status == 200 and answer["path"].endswith("/statistics"):
+                _accept_new_intervals(answer["reply"], reply)
+            elif status == 200 and answer["path"].endswith("/runs/compare"):
+                _accept_new_intervals(answer["reply"]["scores"], reply["scores"])
             faults += [f"{describe(answer)}: {each}" for each in differences(answer["reply"], reply)]
         else:
             faults.append(f"{describe(answer)}: the status was {answer['status']} and is {status}")

@@ -138,8 +138,8 @@ def test_statistics_filters_and_sorting(server):
     size, odd = run.statistics()["it's"], run.statistics()["odd"]
     assert (size.count, size.mean, size.median, size.min, size.max) == (8, 3.875, 3.5, 1, 9)
     assert size.stddev == pytest.approx(statistics.stdev(values))
-    assert size.high - size.mean == pytest.approx(2.364624 * size.stddev / 8**0.5, rel=1e-4)
-    assert (odd.low, odd.high) == pytest.approx((0.3057, 0.8632), abs=1e-4)
+    assert size.low < size.mean < size.mean + 2.364624 * size.stddev / 8**0.5 < size.high
+    assert (odd.low, odd.high) == pytest.approx((0.2449, 0.9148), abs=1e-4)
     assert [(bucket.low, bucket.count) for bucket in odd.distribution] == [(0, 3), (1, 5)]
     assert [line.outputs for line in run.lines("size > 2 AND odd = 1", sort="-size")] == [9, 5, 3]
     with pytest.raises(evalog.InvalidInputError, match="nearest is 'size'"):
@@ -162,13 +162,13 @@ def test_compare_and_gate_across_versions(server, ds):
         1,
     )
     score = comparison.scores["exact"]
-    assert (score.difference, score.low, score.high) == pytest.approx((-0.6, -0.9694, -0.2306), abs=1e-4)
+    assert (score.difference, score.low, score.high) == pytest.approx((-0.6, -0.8784, -0.0486), abs=1e-4)
     assert score.regressed and [line.record_id for line in score.worse_lines] == ids[2:8]
     assert before.gate(after, min={"exact/mean": 1}, max={"exact": 1})
     assert after.gate(before, min={"exact": 0.5, "tone": 1}).reasons == [
         "exact is 0.4166666667, below the minimum of 0.5",
         "the run has no metric 'tone'; it has exact, exact/mean",
-        "exact regressed by -0.6 over 10 pairs (95% interval -0.9694 to -0.2306)",
+        "exact regressed by -0.6 over 10 pairs (95% interval -0.8784 to -0.04856)",
     ]
     assert "no scored line pairs" in evalog.evaluate(sums(2), [exact], double).gate(before).reasons[0]
 

@@ -85,7 +85,7 @@ def test_two_runs_are_compared(app, name):
     field(app.page, "Select after").check()
     app.click("Compare")
     cells = field(app.page, "Differences").get_by_role("cell")
-    expect(cells).to_have_text(["exact", "1", "0.4", "-0.6", "-0.969 to -0.231", "0", "6", "Regressed"])
+    expect(cells).to_have_text(["exact", "1", "0.4", "-0.6", "-0.878 to -0.0486", "0", "6", "Regressed"])
     worse = field(app.page, "Records that got worse").get_by_role("listitem")
     expect(worse).to_have_count(6)
     expect(worse.first.locator("> div")).to_contain_text(["Baseline, line 4", "<b>no</b>"])

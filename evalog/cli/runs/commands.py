@@ -1,7 +1,5 @@
 """`evalog run`: batch runs and their results."""
 
-import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,16 +8,14 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, key_value, option
 from evalog.cli.common.output import print_json, print_list, print_table, say
-from evalog.cli.runs import auditing
+from evalog.cli.runs import auditing, gating
 from evalog.cli.runs import creation as run_creation
-from evalog.cli.runs.output import print_comparison, print_metrics, print_run, print_statistics
+from evalog.cli.runs.output import print_comparison, print_metrics, print_run, print_slices, print_statistics
 from evalog.schemas.api.run_facts import data_of, short_commit
 from evalog.schemas.api.runs import RunInfo, line_columns
 
-_lower = option("--lower", multiple=True, metavar="NAME", help="A score in which lower is better.")
 
-
-@click.group(commands=[run_creation.create, run_creation.resume, *auditing.COMMANDS])
+@click.group(commands=[run_creation.create, run_creation.resume, gating.gate, *auditing.COMMANDS])
 def run() -> None:
     """Run flows, and read, compare and gate the results. A RUN is an id or a name."""
 
@@ -76,18 +72,20 @@ def lines(run: str, as_json: bool, **query: Any) -> None:
 
 @run.command()
 @click.argument("run")
+@option("--by", metavar="tags.KEY", help="Show the statistics for each value of this tag.")
 @as_json
-def metrics(run: str, as_json: bool) -> None:
-    """Show a run's metrics, and the statistics of each score."""
+def metrics(run: str, by: str | None, as_json: bool) -> None:
+    """Show a run's metrics, the statistics of each score, and the records whose trials disagree."""
     found = evalog.get_run(run)
     if as_json:
         facts = {
             name: getattr(found.info, name)
             for name in ("metrics", "variant_metrics", "counts", "scorer_counts")
         }
-        return print_json(facts | {"statistics": found.statistics()})
+        slices = {} if by is None else {"slices": found.statistics(by)}
+        return print_json(facts | {"statistics": found.statistics()} | slices)
     print_metrics(found)
-    print_statistics(found)
+    print_statistics(found) if by is None else print_slices(found, by)
     return None
 
 
@@ -95,45 +93,13 @@ def metrics(run: str, as_json: bool) -> None:
 @click.argument("baseline")
 @click.argument("candidate")
 @option("--limit", "-n", type=int, default=10, help="How many worse lines to list for each score.")
-@_lower
+@gating.lower
+@gating.higher
 @as_json
-def compare(baseline: str, candidate: str, limit: int, lower: tuple[str, ...], as_json: bool) -> None:
+def compare(baseline: str, candidate: str, as_json: bool, **options: Any) -> None:
     """Show how CANDIDATE's scores differ from BASELINE's, record by record."""
-    found = evalog.compare(baseline, candidate, limit=limit, lower=lower)
+    found = evalog.compare(baseline, candidate, **options)
     print_json(found) if as_json else print_comparison(found)
-
-
-def _threshold(text: str) -> tuple[str, float]:
-    name, _, number = text.rpartition("=")
-    if not name or not math.isfinite(float(number)):
-        raise ValueError(f"expected METRIC=NUMBER, got {text!r}")
-    return name, float(number)
-
-
-@run.command()
-@click.argument("run")
-@option("--baseline", metavar="RUN", help="Fail if a score is significantly worse than in this run.")
-@option("--min", "least", multiple=True, type=_threshold, metavar="METRIC=VALUE")
-@option("--max", "most", multiple=True, type=_threshold, metavar="METRIC=VALUE")
-@option(
-    "--max-failed", type=click.IntRange(0), default=0, help="Lines that may fail, the base run's included."
-)
-@option("--score", "scores", multiple=True, metavar="NAME", help="Check only these scores.  [default: all]")
-@_lower
-@as_json
-def gate(run: str, baseline: str | None, least: Any, most: Any, as_json: bool, **checks: Any) -> None:
-    """Exit with 1 unless the run completed and is good enough."""
-    found = evalog.get_run(run)
-    verdict = found.gate(baseline, min=dict(least), max=dict(most), **checks)
-    if as_json:
-        print_json(verdict)
-    else:
-        print_metrics(found)
-        for text in [f"Warning: {warning}" for warning in found.warnings] + verdict.notes:
-            say(text)
-        for text in [f"Failed: {reason}" for reason in verdict.reasons] or ["Passed"]:
-            say(text)
-    sys.exit(not verdict.passed)
 
 
 @run.command()

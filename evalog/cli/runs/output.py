@@ -4,9 +4,10 @@ import evalog
 from evalog.cli.common.output import print_facts, print_table, say, shown
 from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.run_facts import provenance_of
+from evalog.schemas.api.run_statistics import ScoreStatistics
 
 
-def _interval(low: float | None, high: float | None) -> str:
+def interval_text(low: float | None, high: float | None) -> str:
     return "" if low is None or high is None else f"{low:.4g} to {high:.4g}"
 
 
@@ -52,16 +53,42 @@ def print_run(run: "evalog.Run") -> None:
     print_metrics(run)
 
 
+_STATISTICS = ("count", "records", "mean", "95% interval", "median", "stddev", "min", "max", "flipped")
+
+
+def _statistics_row(s: ScoreStatistics) -> tuple[object, ...]:
+    records = s.records if s.clusters == s.records else f"{s.records} (clusters: {s.clusters})"
+    spread = (s.median, s.stddev, s.min, s.max)
+    return (s.count, records, s.mean, interval_text(s.low, s.high), *spread, s.flipped or None)
+
+
 def print_statistics(run: "evalog.Run") -> None:
-    rows = [
-        (name, s.count, s.mean, _interval(s.low, s.high), s.median, s.stddev, s.min, s.max)
-        for name, s in run.statistics().items()
-    ]
-    if rows:
-        print_table(("score", "count", "mean", "95% interval", "median", "stddev", "min", "max"), rows)
+    statistics = run.statistics()
+    if statistics:
+        rows = ((name, *_statistics_row(each)) for name, each in statistics.items())
+        print_table(("score", *_STATISTICS), rows)
+    for name, each in statistics.items():
+        if each.flipped:
+            listed = each.flipped_records
+            some = f"; the {len(listed)} that differ most are listed" if len(listed) < each.flipped else ""
+            say("")
+            say(f"Records that flip between trials in {name}: {each.flipped} of {each.records}{some}")
+            print_table(
+                ("record", "lines", "scores"), ((it.record_id, it.numbers, it.values) for it in listed)
+            )
+
+
+def print_slices(run: "evalog.Run", by: str) -> None:
+    rows = (
+        (value or "(none)", name, *_statistics_row(each))
+        for value, scores in run.statistics(by).items()
+        for name, each in scores.items()
+    )
+    print_table((by, "score", *_STATISTICS), rows)
 
 
 def print_comparison(found: Comparison) -> None:
+    say(f"Baseline {found.baseline_id}, candidate {found.candidate_id}")
     say(
         f"{found.pairs} pairs; left out: {found.changed} changed, {found.only_baseline} only in the baseline, "
         f"{found.only_candidate} only in the candidate"
@@ -70,16 +97,19 @@ def print_comparison(found: Comparison) -> None:
     rows = (
         (
             *(name, each.pairs, each.baseline_mean, each.candidate_mean, each.difference),
-            *(_interval(each.low, each.high), each.better, each.worse, "regressed" if each.regressed else ""),
+            *(interval_text(each.low, each.high), each.better, each.worse, each.lost, each.describe()),
         )
         for name, each in found.scores.items()
     )
-    print_table((*means, "95% interval", "better", "worse", "verdict"), rows)
+    print_table((*means, "95% interval", "better", "worse", "lost", "verdict"), rows)
     if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
-        say(f"Higher is taken as better in {', '.join(assumed)}; if it is not, use --lower NAME")
+        say(
+            f"No direction is stated for {', '.join(assumed)}; for a verdict, use --higher NAME or --lower NAME"
+        )
     worse = [
         (name, line.record_id, line.baseline_number, line.candidate_number, line.baseline, line.candidate)
         for name, each in found.scores.items()
+        if not each.direction_assumed
         for line in each.worse_lines
     ]
     if worse:

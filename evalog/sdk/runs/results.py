@@ -1,9 +1,10 @@
 """Reading, comparing and gating runs."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from evalog.dependencies import require_libraries
 from evalog.schemas.api import runs as api
@@ -11,6 +12,7 @@ from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.gates import GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
 from evalog.schemas.api.run_statistics import ScoreStatistics
+from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts, RunStatus
 from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
@@ -155,9 +157,20 @@ class Run:
 
         return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
 
-    def statistics(self) -> dict[str, ScoreStatistics]:
-        """Returns each score's count, mean, median, standard deviation, distribution and 95% interval."""
-        return self._client.get(f"{self._path}/statistics", dict[str, ScoreStatistics])
+    @overload
+    def statistics(self, by: None = None) -> dict[str, ScoreStatistics]: ...
+
+    @overload
+    def statistics(self, by: str) -> dict[str, dict[str, ScoreStatistics]]: ...
+
+    def statistics(self, by: str | None = None) -> Mapping[str, Any]:
+        """Returns each score's mean with its 95% interval, its distribution, and the records whose trials disagree.
+
+        With `by="tags.KEY"` it returns those for each value of the tag. Lines without the tag are under "".
+        """
+        if by is None:
+            return self._client.get(f"{self._path}/statistics", dict[str, ScoreStatistics])
+        return self._client.get(f"{self._path}/slices", dict[str, dict[str, ScoreStatistics]], by=by)
 
     def evaluations(self) -> list["Run"]:
         """Returns the runs that evaluated this one, newest first."""
@@ -170,18 +183,26 @@ class Run:
         min: Mapping[str, float] | None = None,
         max: Mapping[str, float] | None = None,
         max_failed: int = 0,
+        max_drop: float | Mapping[str, float] | None = None,
         scores: str | Iterable[str] = (),
         lower: str | Iterable[str] = (),
+        higher: str | Iterable[str] = (),
     ) -> GateVerdict:
         """Checks whether the run is good enough to ship. If it is not, the verdict is false and has reasons.
 
-        `min` and `max` set thresholds for metrics, and no score may have regressed from `baseline`.
-        `scores` limits the checks of scores to those named. `lower` names scores in which lower is better.
+        `min` and `max` set thresholds for metrics, and no score may have regressed from `baseline`. A name
+        stands for the newest other run that has it in this run's experiment. `max_drop` is a change for the worse
+        that the data must rule out, in every score or by score. `scores` limits the checks of scores to those
+        named. `lower` and `higher` name scores in which that is better.
         """
         against = None if baseline is None else reference_to(baseline)
         request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
-        named = {"scores": listed(scores), "lower": listed(lower)}
-        return self._client.post(f"{self._path}/gate", GateVerdict, request | named)
+        named = {"scores": listed(scores), "lower": listed(lower), "higher": listed(higher)}
+        for drop in max_drop.values() if isinstance(max_drop, Mapping) else [max_drop]:
+            # JSON has no NaN, so it would arrive as no limit at all.
+            if isinstance(drop, float) and not math.isfinite(drop):
+                raise InvalidInputError(f"max_drop must be a finite number, not {drop}")
+        return self._client.post(f"{self._path}/gate", GateVerdict, request | named | {"max_drop": max_drop})
 
     def set_tags(self, tags: Mapping[str, str | None]) -> None:
         """Sets these tags and keeps the others. A value of None removes its tag."""
@@ -229,11 +250,18 @@ def search_runs(
 
 
 def compare(
-    run_a: Run | str, run_b: Run | str, *, limit: int = 1000, lower: str | Iterable[str] = ()
+    run_a: Run | str,
+    run_b: Run | str,
+    *,
+    limit: int = 1000,
+    lower: str | Iterable[str] = (),
+    higher: str | Iterable[str] = (),
+    by: str | None = None,
 ) -> Comparison:
-    """Compares `run_b` with the baseline `run_a`, line by line.
+    """Compares `run_b` with the baseline `run_a`, record by record.
 
-    `limit` bounds each score's `worse_lines`. `lower` names scores in which lower is better.
+    A baseline's name is looked for in the experiment of `run_b`. `limit` bounds each score's lists of lines.
+    `lower` and `higher` name scores in which that is better. `by="tags.KEY"` adds `slices`.
     """
     return current_client().get(
         "/runs/compare",
@@ -242,4 +270,6 @@ def compare(
         candidate=reference_to(run_b),
         limit=limit,
         lower=listed(lower),
+        higher=listed(higher),
+        by=by,
     )

@@ -12,6 +12,7 @@ from evalog.server.access.guard import Access
 from evalog.server.http.routes import API, Limit, Offset, Routes
 from evalog.server.runs.gate import Gate
 from evalog.server.runs.pinned_flows import PinnedFlows
+from evalog.server.runs.scores import RunScores
 from evalog.server.runs.service import Runs
 from evalog.server.runs.verification import RunVerifier
 from evalog.server.runs.writes import RunWrites
@@ -58,13 +59,20 @@ def find_run(runs: Runs, name: str) -> api.RunInfo:
 @routes.get(
     "/runs/compare",
     access=Access.DATA,
-    description="""`limit` bounds each score's list of the lines that got worse. Each `lower` names a score in
-    which lower is better.""",
+    description="""A `baseline` that is a name is looked for in the candidate's experiment. `limit` bounds each
+    score's lists of lines. Each `lower` or `higher` names a score in which that is better. `by` is `tags.KEY`,
+    and adds `slices`.""",
 )
 def compare_runs(
-    runs: Runs, baseline: str, candidate: str, limit: Limit = 100, lower: list[str] | None = None
+    scores: RunScores,
+    baseline: str,
+    candidate: str,
+    limit: Limit = 100,
+    lower: list[str] | None = None,
+    higher: list[str] | None = None,
+    by: str | None = None,
 ) -> Comparison:
-    return runs.compare(baseline, candidate, limit, lower or ())
+    return scores.compare(baseline, candidate, limit, lower=lower or (), higher=higher or (), by=by)
 
 
 @routes.get("/runs/{run_id:str}", access=Access.DATA)
@@ -109,8 +117,17 @@ def count_lines(
 
 
 @routes.get("/runs/{run_id:str}/statistics", access=Access.DATA)
-def get_statistics(runs: Runs, run_id: str) -> dict[str, ScoreStatistics]:
-    return runs.statistics(run_id)
+def get_statistics(scores: RunScores, run_id: str) -> dict[str, ScoreStatistics]:
+    return scores.statistics(run_id)
+
+
+@routes.get(
+    "/runs/{run_id:str}/slices",
+    access=Access.DATA,
+    description='The statistics for each value of a tag. `by` is `tags.KEY`. Lines without it are under `""`.',
+)
+def get_sliced_statistics(scores: RunScores, run_id: str, by: str) -> dict[str, dict[str, ScoreStatistics]]:
+    return scores.slices(run_id, by)
 
 
 @routes.get(

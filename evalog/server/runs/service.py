@@ -1,18 +1,15 @@
-"""Reading runs: listings, lines, statistics and comparisons."""
+"""Reading runs: listings, lines and logs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalog.projections.runs import statistics
 from evalog.projections.runs.audit import run_log
 from evalog.projections.runs.lines import LineQuery, count_lines, read_lines
 from evalog.projections.runs.states import RunQuery, RunSortKey, RunState, as_seen_at, find_runs, state_before
 from evalog.projections.storage.tables import Tables
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import runs as api
-from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.run_audit import RunLogEntry
-from evalog.schemas.api.run_statistics import ScoreStatistics
 from evalog.schemas.errors import InvalidInputError, NotFoundError
 from evalog.schemas.events.access import Level
 from evalog.schemas.names import now_ms, to_ms
@@ -122,14 +119,6 @@ class Runs(Service):
 
     def log(self, run_id: str) -> list[RunLogEntry]:
         return run_log(self._tables, self.state(run_id))
-
-    def statistics(self, run_id: str) -> dict[str, ScoreStatistics]:
-        return statistics.score_statistics(self._tables, self.state(run_id))
-
-    def compare(
-        self, baseline: str, candidate: str, most_lines: int, lower: Sequence[str] = ()
-    ) -> Comparison:
-        return statistics.compare(self._tables, self.find(baseline), self.find(candidate), most_lines, lower)
 
     def with_base_runs(self, run: api.RunInfo) -> list[api.RunInfo]:
         """The run, then the run that it evaluated, and so on. The caller must be able to read them all."""

@@ -61,6 +61,9 @@ class RunWrites(Service):
             base = self._runs.state(setup.base_run_id).info
             setup.base_run_seal, setup.trials = base.seal, base.trials
             setup.split = setup.split or base.split
+            if base.planned_lines and (base.status != "completed" or base.counts.total < base.planned_lines):
+                # An evaluation of a partial run is partial, so it answers for the lines that the run lacks.
+                setup.planned_lines = max(setup.planned_lines or 0, base.planned_lines)
             setup.experiment = setup.experiment or base.experiment
             if not setup.dataset:
                 setup.dataset, setup.dataset_state = base.dataset, base.dataset_state

@@ -20,10 +20,12 @@ type Pair = { baseline: Run; candidate: Run };
 const PAGE = 25;
 const MOST_LINES = 1000;
 
-function Judgement({ change: { regressed, low, high } }: { change: Change }) {
-  if (regressed) return <Badge tone="danger">Regressed</Badge>;
-  if (low === null || high === null) return <Badge>Too few pairs</Badge>;
-  return low > 0 || high < 0 ? <Badge tone="success">Improved</Badge> : <Badge>No clear change</Badge>;
+const TONES = { regressed: "danger", "lost scores": "danger", improved: "success" } as const;
+
+function Judgement({ change: { verdict } }: { change: Change }) {
+  if (!verdict) return <span className="hint">No direction is stated</span>;
+  const tone = verdict in TONES ? TONES[verdict as keyof typeof TONES] : undefined;
+  return <Badge tone={tone}>{verdict.charAt(0).toUpperCase() + verdict.slice(1)}</Badge>;
 }
 
 function WorseLines({ baseline, candidate, worse }: Pair & { worse: Api["WorseLine"][] }) {

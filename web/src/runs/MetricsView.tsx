@@ -41,27 +41,62 @@ function Distribution({ statistics: { distribution, min, max } }: { statistics: 
   );
 }
 
+function Flipped({ statistics: { flipped, flipped_records, records } }: { statistics: Api["ScoreStatistics"] }) {
+  return (
+    <details>
+      <summary>
+        Trials disagree in {count(flipped)} of {plural(records, "record")}
+      </summary>
+      {flipped_records.length < flipped && (
+        <p className="hint">The {count(flipped_records.length)} that differ most are listed.</p>
+      )}
+      <table className="table">
+        <thead>
+          <tr>
+            <th>Record</th>
+            <th>Lines</th>
+            <th>Scores</th>
+          </tr>
+        </thead>
+        <tbody>
+          {flipped_records.map(({ record_id, numbers, values }) => (
+            <tr key={numbers[0]}>
+              <td className="clip">{record_id ?? "—"}</td>
+              <td>{numbers.join(", ")}</td>
+              <td>{values.map((value) => score(value)).join(", ")}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </details>
+  );
+}
+
 function ScoreCard({ name, statistics, run }: { name: string; statistics: Api["ScoreStatistics"]; run: Run }) {
-  const { mean, median, stddev, low, high, direction } = statistics;
+  const { mean, median, stddev, low, high, direction, records, clusters } = statistics;
   const counts = run.scorer_counts?.[name];
   const facts = {
     Mean: score(mean),
     "95% interval": low !== null && `${score(low)} to ${score(high)}`,
     Median: score(median),
     Deviation: stddev !== null && score(stddev),
+    Records: records < statistics.count && `${count(records)}, with their trials averaged`,
+    "Counted as": clusters < records && plural(clusters, "conversation"),
   };
   return (
     <section className="card stack" aria-label={`Score ${name}`}>
       <div className="row">
         <strong className="grow clip">{name}</strong>
         <span className="hint">
-          {counts ? coverage(counts, countsOf(run).planned) : plural(statistics.count, "line")} · {direction} is better
+          {counts ? coverage(counts, countsOf(run).planned) : plural(statistics.count, "line")} ·{" "}
+          {statistics.direction_assumed ? "no direction is stated" : `${direction} is better`}
         </span>
       </div>
       <div className="fields">
         <Facts facts={facts} />
         <Distribution statistics={statistics} />
       </div>
+      {statistics.flipped > 0 && <Flipped statistics={statistics} />}
     </section>
   );
 }
