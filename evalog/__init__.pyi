@@ -89,6 +89,7 @@ from .sdk.monitoring.dashboards import (
 from .sdk.monitoring.metrics import list_metrics as list_metrics, query_metrics as query_metrics
 from .sdk.runs.evaluate import evaluate as evaluate
 from .sdk.runs.flow_runs import run as run
+from .formats.evidence.verifying import verify_evidence as verify_evidence
 from .sdk.runs.results import Run as Run, compare as compare, get_run as get_run, search_runs as search_runs
 from .sdk.runs.resuming import resume_run as resume_run
 from .sdk.saved_flows import (

@@ -26,6 +26,7 @@ _COMMANDS = {
     "rule": ("traces.capture_rules", "Capture traces into datasets."),
     "flow": ("flows.commands", "Create, check and try flows."),
     "run": ("runs.commands", "Run flows, and read, compare and gate the results."),
+    "evidence": ("runs.evidence", "Export a run for an auditor, and verify such a file."),
     "scoring": ("traces.scoring_rules", "Score a sample of live traces with a flow."),
     "connection": ("administration.connections", "Store the addresses and keys that flows use."),
     "token": ("administration.access", "Create, list and revoke tokens."),

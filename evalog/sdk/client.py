@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import Any, Protocol, TypeVar
+from typing import Any, BinaryIO, Protocol, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -149,6 +149,19 @@ class Client:
         target = f"/api/v1{path}?{encoded}" if encoded else f"/api/v1{path}"
         return msgspec.json.decode(self._send(method, target, body, seconds), type=reply)
 
+    def download(self, path: str, body: Any, file: BinaryIO) -> None:
+        """Posts a request, and copies the reply to the file as it arrives."""
+        encoded = encode_exactly(body, "")
+        response = self.request_once("POST", f"/api/v1{path}", encoded, {}, None, streamed=True)
+        try:
+            if response.status != 200:
+                raise self._error(response)
+            file.writelines(response.stream(MIB))
+        except HTTPError as failure:
+            raise UnavailableError(f"the download from {self.url} broke off ({failure})") from failure
+        finally:
+            response.release_conn()
+
     def request_once(
         self,
         method: str,
@@ -156,8 +169,12 @@ class Client:
         body: bytes | Streamed | None,
         headers: Mapping[str, str],
         seconds: float | None,
+        streamed: bool = False,
     ) -> urllib3.BaseHTTPResponse:
-        """Returns the server's answer whatever its status, and raises UnavailableError if there is none."""
+        """Returns the server's answer whatever its status, and raises UnavailableError if there is none.
+
+        The body of a `streamed` answer is left for the caller to read.
+        """
         usual = _STREAMING_TIMEOUT if callable(body) else _TIMEOUT
         timeout = urllib3.Timeout(total=seconds) if seconds else usual
         try:
@@ -168,6 +185,7 @@ class Client:
                 {**self.headers, **headers},
                 redirect=False,
                 timeout=timeout,
+                preload_content=not streamed,
             )
         except HTTPError as failure:
             cause = failure.__cause__ or failure

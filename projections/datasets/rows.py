@@ -15,6 +15,7 @@ and version n consists of each record's last revision with `version <= n`.
 import msgspec
 
 from evalog.schemas.api.datasets import JsonSchemas, Version
+from evalog.schemas.chains import ChainLink
 from evalog.schemas.events.datasets import Reason
 from evalog.schemas.hashes import first_chain, format_digest
 from evalog.schemas.names import to_datetime
@@ -204,6 +205,9 @@ class CommitRow(msgspec.Struct):
     chain: str = ""
     state: str = "{}"
     notes: str = ""
+    # What the chain covers besides the fields above. They are empty unless the commit made a version.
+    message_hash: str = ""
+    changes_hash: str = ""
 
     @classmethod
     def empty(cls, dataset_id: str) -> "CommitRow":
@@ -218,6 +222,9 @@ class CommitRow(msgspec.Struct):
 
     def read_notes(self) -> Notes:
         return msgspec.json.decode(self.notes or "{}", type=Notes)
+
+    def to_link(self) -> ChainLink:
+        return ChainLink(**{name: getattr(self, name) for name in ChainLink.__struct_fields__})
 
     def to_version(self) -> Version:
         return Version(

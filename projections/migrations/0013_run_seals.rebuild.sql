@@ -10,3 +10,8 @@ ALTER TABLE run_lines
 
 -- A run's seal covers the models that its traces called.
 ALTER TABLE traces ADD COLUMN IF NOT EXISTS models Array(LowCardinality(String));
+
+-- With these, an evidence file can prove a dataset's chain.
+ALTER TABLE commits
+    ADD COLUMN IF NOT EXISTS message_hash String,
+    ADD COLUMN IF NOT EXISTS changes_hash String;

@@ -6,6 +6,12 @@ from typing import Literal
 import msgspec
 
 RunAction = Literal["start", "tags", "end", "results"]
+_ACTIONS: dict[RunAction, str] = {
+    "start": "started it",
+    "tags": "changed tags",
+    "end": "ended it",
+    "results": "changed its results after the end",
+}
 
 
 class TagChange(msgspec.Struct):
@@ -14,6 +20,11 @@ class TagChange(msgspec.Struct):
     key: str
     old: str | None
     new: str | None
+
+    def describe(self) -> str:
+        if self.new is None:
+            return f"{self.key} removed (was {self.old})"
+        return f"{self.key}={self.new}" + ("" if self.old is None else f" (was {self.old})")
 
 
 class RunLogEntry(msgspec.Struct, kw_only=True):
@@ -27,6 +38,12 @@ class RunLogEntry(msgspec.Struct, kw_only=True):
     actor: str
     actor_verified: bool
     tags: list[TagChange] = []
+
+    def describe_action(self) -> str:
+        return _ACTIONS[self.action]
+
+    def describe_tags(self) -> str:
+        return ", ".join(change.describe() for change in self.tags)
 
 
 class RunVerification(msgspec.Struct, kw_only=True):

@@ -151,3 +151,17 @@ def test_an_evaluation_shows_unasked_with_its_failures_and_a_large_number_keeps_
     expect(app.rows.first).not_to_contain_text("740,992")
     app.filter("status = 'failed'")
     app.expect_rows("Failed")
+
+
+def test_evidence_is_downloaded_from_a_runs_page(app, name):
+    dataset = evalog.create_dataset(name, experiment=name)
+    dataset.merge_records({"inputs": {"n": n}, "expectations": {"expected_response": n}} for n in range(3))
+    before, run = (evalog.evaluate(dataset, [exact], lambda n: n, "inputs.n < 2") for _ in range(2))
+    app.open(f"runs/{run.id}")
+    app.expect_text("Used 2 of its 3 records, where inputs.n < 2")
+    app.click("Evidence")
+    field(app.dialog, "Baseline").select_option(before.id)
+    with app.page.expect_download() as download:
+        app.submit("Download")
+    found = evalog.verify_evidence(download.value.path(), expect=run.seal)
+    assert found.gate.baseline_seal == before.seal

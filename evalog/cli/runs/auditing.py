@@ -8,13 +8,7 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, key_value, option
 from evalog.cli.common.output import print_json, print_list, say
-from evalog.schemas.api.run_audit import RunLogEntry, TagChange
-
-
-def _described(change: TagChange) -> str:
-    if change.new is None:
-        return f"{change.key} removed (was {change.old})"
-    return f"{change.key}={change.new}" + ("" if change.old is None else f" (was {change.old})")
+from evalog.schemas.api.run_audit import RunLogEntry
 
 
 @click.command()
@@ -25,10 +19,8 @@ def log(run: str, as_json: bool) -> None:
     columns: dict[str, Callable[[RunLogEntry], Any]] = {
         "time": lambda entry: entry.time,
         "actor": lambda entry: entry.actor + ("" if entry.actor_verified else " (unverified)"),
-        "action": lambda entry: (
-            "changed results after the end" if entry.action == "results" else entry.action
-        ),
-        "tags": lambda entry: ", ".join(map(_described, entry.tags)),
+        "action": RunLogEntry.describe_action,
+        "tags": RunLogEntry.describe_tags,
     }
     print_list(evalog.get_run(run).log(), as_json, columns, "No entries")
 

@@ -1,9 +1,6 @@
 """Exports records in any format."""
 
-import secrets
-import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +10,7 @@ from evalog.formats.files.sheets.delimited import write_delimited
 from evalog.formats.files.sheets.layout import SheetLayout
 from evalog.formats.files.sheets.workbook import write_workbook
 from evalog.formats.files.source import ExportedVersion
-from evalog.schemas.errors import InvalidInputError
+from evalog.formats.replacing import replacing
 from evalog.schemas.records import Record
 
 
@@ -30,7 +27,7 @@ def write_records(
     """
     if isinstance(target, Path):
         format = choose_format(target, format)
-        with _replacing(target) as stream:
+        with replacing(target) as stream:
             _write(stream, records, origin, format)
     else:
         _write(target, records, origin, choose_format(None, format))
@@ -51,31 +48,3 @@ def _write(
         write_workbook(stream, SheetLayout(records(), origin, guessing=False).rows(records()))
     else:
         write_delimited(stream, SheetLayout(records(), origin, guessing=True).rows(records()), format)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """Opens a temporary file, which replaces `path` only if the block ends without an error."""
-    if path.exists() and not path.is_file():
-        # A pipe or a device cannot be replaced.
-        with _create(path, path) as stream:
-            yield stream
-        return
-    final = path.resolve()
-    partial = final.with_name(f".evalog-{secrets.token_hex(8)}.partial")
-    stream = _create(partial, path)
-    try:
-        with stream:
-            if final.exists():
-                shutil.copymode(final, partial)
-            yield stream
-        partial.replace(final)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _create(path: Path, shown: Path) -> BinaryIO:
-    try:
-        return path.open("wb")
-    except OSError as error:
-        raise InvalidInputError(f"{shown}: cannot write the file: {error.strerror}") from None

@@ -22,7 +22,7 @@ from evalog.projections.datasets.rows import (
 )
 from evalog.schemas.errors import ConflictError
 from evalog.schemas.events.datasets import Lineage, Reason, RecordChange
-from evalog.schemas.hashes import HASH_FORMAT, digest_term, format_digest, hash_of
+from evalog.schemas.hashes import digest_term, format_digest, hash_of
 from evalog.schemas.values import dumps
 
 # For each revision, the chain hashes this frame and then the record's id. The frame holds the id's length,
@@ -186,24 +186,5 @@ class Draft:
         row.version += 1
         row.records += row.added - row.removed
         row.digest = format_digest(self._digest)
-        # The items and their order are the stored hash format, which docs/guarantees.md describes.
-        row.chain = hash_of(
-            "version",
-            HASH_FORMAT,
-            row.chain,
-            row.version,
-            row.commit_id,
-            row.action,
-            row.target,
-            row.time,
-            hash_of("actor", row.actor).hex(),
-            row.actor_verified,
-            row.origin,
-            row.rule,
-            self._message_hash.hex(),
-            row.added,
-            row.updated,
-            row.removed,
-            row.digest,
-            self._revision_hashes.hexdigest(),
-        ).hex()
+        row.message_hash, row.changes_hash = self._message_hash.hex(), self._revision_hashes.hexdigest()
+        row.chain = row.to_link().after(row.chain)

@@ -1,4 +1,4 @@
-import { ClipboardCheck, Lock, LockOpen } from "lucide-react";
+import { ClipboardCheck, FileCheck, Lock, LockOpen } from "lucide-react";
 import { Link, NavLink, Outlet, useOutletContext, useParams } from "react-router";
 import { EvaluateWizard } from "../flows/wizard/EvaluateWizard";
 import { useExperiment, useMayRun } from "../shell/ExperimentPage";
@@ -8,6 +8,7 @@ import { sentence } from "../ui/format";
 import { useUrlState } from "../ui/hooks";
 import { Loaded, Problem } from "../ui/states";
 import { AuditDialog } from "./AuditDialog";
+import { EvidenceDialog } from "./EvidenceDialog";
 import { dataOf, Progress, Status } from "./parts";
 import { Provenance } from "./Provenance";
 import { countsOf, FLOW_TAG, PROBLEM_TAG, type Run, useRun, useRuns, VERSION_TAG } from "./queries";
@@ -57,7 +58,7 @@ function OpenRun({ run }: { run: Run }) {
   const problem = run.error ?? run.tags?.[PROBLEM_TAG];
   return (
     <>
-      <div className="bar">
+      <div className="bar wraps">
         <Link to={runUrl(experiment)}>Runs</Link>
         <span className="faint">/</span>
         <h2 className="clip">{run.name}</h2>
@@ -72,6 +73,11 @@ function OpenRun({ run }: { run: Run }) {
         <Button variant="quiet" icon={run.seal ? Lock : LockOpen} onClick={() => setParams({ dialog: "audit" })}>
           {run.seal ? "Sealed" : "No seal"}
         </Button>
+        {run.status !== "running" && (
+          <Button variant="quiet" icon={FileCheck} onClick={() => setParams({ dialog: "evidence" })}>
+            Evidence
+          </Button>
+        )}
         <RunActions run={run} />
         {mayRun && (
           <Button
@@ -93,6 +99,7 @@ function OpenRun({ run }: { run: Run }) {
       ))}
       <Outlet context={{ run, evaluations }} />
       {params.get("dialog") === "audit" && <AuditDialog run={run} onClose={() => setParams({ dialog: null })} />}
+      {params.get("dialog") === "evidence" && <EvidenceDialog run={run} onClose={() => setParams({ dialog: null })} />}
       {params.get("dialog") === "evaluate" && mayRun && (
         <EvaluateWizard run={run} onClose={() => setParams({ dialog: null })} />
       )}

@@ -1,0 +1,1 @@
+"""Checking an evidence file, with no server."""
