@@ -1,7 +1,5 @@
 """The state of one server or worker."""
 
-from datetime import datetime
-
 import msgspec
 
 
@@ -35,6 +33,5 @@ class Status(msgspec.Struct):
     set_aside: list[SetAsideEvent]
     # For each reactor that is failing, such as capture, why its last step failed.
     problems: dict[str, str]
-    # How many spans apps have said that they could not send, in all experiments, and when one last said so.
+    # How many spans apps have said that they could not send, in all experiments.
     dropped_spans: int = 0
-    last_drop_time: datetime | None = None

@@ -131,7 +131,7 @@ def test_what_does_not_fit_in_the_buffer_is_counted_logged_and_shown(own_server,
         report = {"report_id": "repeated", "experiment": "other", "count": 2}
         own_server.request("POST", "/api/v1/dropped-spans", json=report)
     assert scraped(own_server.url)["dropped_spans_total",] == 8
-    assert f"Dropped in {name}: 6" in own_server.cli("status", status=1).stdout
+    assert f"Dropped in {name}: 6" in own_server.cli("status").stdout
 
 
 def test_a_batch_that_a_proxy_finds_too_large_is_split_and_refused_spans_are_reported(monkeypatch, caplog):

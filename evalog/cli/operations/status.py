@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 
 import click
 
@@ -19,8 +18,8 @@ from evalog.schemas.errors import EvalogError
 def status(max_lag: int, as_json: bool) -> None:
     """Show the state of the server or worker at --url.
 
-    The exit status is 1 if it is not ready, a part of it is stuck or too far behind, events were set aside, or
-    an app has dropped spans in the last 24 hours.
+    The exit status is 1 if it is not ready, a part of it is stuck or too far behind, or events were set aside.
+    Spans that apps dropped are shown, but are no fault of the server.
     """
     from evalog.sdk.client import current_client
 
@@ -45,7 +44,8 @@ def status(max_lag: int, as_json: bool) -> None:
             ((each.topic, "unknown" if each.lag is None else each.lag) for each in found.topics),
         )
         say("")
-        for line in faults or ["All is well"]:
+        well = "The server is well, but apps have dropped spans" if found.dropped_spans else "All is well"
+        for line in faults or [well]:
             say(line)
         print_set_aside(found.set_aside)
         if found.dropped_spans and not found.unready:
@@ -68,8 +68,6 @@ def _faults(found: Status, max_lag: int) -> list[str]:
     faults += [f"{name} is retrying: {problem}" for name, problem in found.problems.items()]
     if found.set_aside_count:
         faults.append(f"Events set aside: {found.set_aside_count}")
-    if found.last_drop_time and datetime.now(UTC) - found.last_drop_time < timedelta(hours=24):
-        faults.append(f"Spans that apps dropped: {found.dropped_spans}")
     return faults
 
 

@@ -125,5 +125,4 @@ class Health(Service):
             set_aside=progress.set_aside,
             problems={name: problem for name, problem in self._reactors.problems.items() if problem},
             dropped_spans=sum(each.count for each in drops),
-            last_drop_time=max((each.last_time for each in drops), default=None),
         )
