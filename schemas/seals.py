@@ -9,6 +9,7 @@ import msgspec
 from evalog.schemas.events.runs import EncodedLine, LineContent
 from evalog.schemas.hashes import hash_of
 from evalog.schemas.settings.runs import SealedRunV1
+from evalog.schemas.values import JsonObject
 
 SEAL_FORMAT = 1
 
@@ -36,8 +37,8 @@ def line_hash(line: EncodedLine) -> bytes:
     )
 
 
-def seal_of(run: SealedRunV1, line_hashes: Iterable[bytes]) -> str:
-    """`line_hashes` must be in the order of the lines' numbers."""
+def seal_of(run: SealedRunV1 | JsonObject, line_hashes: Iterable[bytes]) -> str:
+    """`run` may be `without_defaults` already. `line_hashes` must be in the order of the lines' numbers."""
     lines = sha256()
     for each in line_hashes:
         lines.update(each)

@@ -25,6 +25,7 @@ class GateRequest(msgspec.Struct, forbid_unknown_fields=True):
     scores: list[str] = []
     lower: list[str] = []
     higher: list[str] = []
+    allow_changed_scorers: bool = False
 
 
 class JudgedRun(msgspec.Struct):

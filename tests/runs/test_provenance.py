@@ -68,3 +68,20 @@ def test_the_selection_and_the_models_are_recorded(server, ds, name):
     shown = " ".join(server.cli("run", "show", run.id).stdout.split())
     assert "@1, 2 of its 5 records, where tags.hard = true" in shown and "calls with no price: 2" in shown
     run.verify(expect=run.seal)
+
+
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
+def test_the_gate_fails_when_a_scorer_is_not_the_baselines(ds):
+    ds.merge_records([{"inputs": {"q": at}} for at in range(4)])
+
+    def scored(app, right):
+        return evalog.evaluate(ds, [evalog.scorer(name="right")(right), lambda outputs: 1], app)
+
+    baseline = scored(lambda q: "yes", lambda outputs: outputs == "yes")
+    assert scored(lambda q: "YES".lower(), lambda outputs: outputs == "yes").gate(baseline)
+    rigged = scored(lambda q: "no", lambda outputs: True)
+    [reason] = rigged.gate(baseline).reasons
+    assert "the scorer 'right' has other code" in reason and f"data=evalog.get_run({baseline.id!r})" in reason
+    allowed = rigged.gate(baseline, allow_changed_scorers=True)
+    assert allowed and "which was allowed" in allowed.notes[0]
+    assert rigged.gate(baseline, scores="<lambda>")

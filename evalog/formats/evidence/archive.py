@@ -4,8 +4,8 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import file_digest
-from typing import TypeVar
-from zipfile import BadZipFile, ZipFile
+from typing import TypeVar, cast
+from zipfile import BadZipFile, ZipExtFile, ZipFile
 
 import msgspec
 
@@ -83,6 +83,6 @@ class Archive:
     def _sha256(self, name: str) -> str:
         try:
             with self._files.open(name) as file:
-                return file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                return file_digest(cast(ZipExtFile, file), "sha256").hexdigest()
         except _UNREADABLE:
             return "unreadable"

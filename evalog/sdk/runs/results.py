@@ -1,10 +1,10 @@
 """Reading, comparing and gating runs."""
 
 import logging
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Self, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from evalog.dependencies import require_libraries
 from evalog.schemas.api import runs as api
@@ -12,14 +12,16 @@ from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.gates import GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
 from evalog.schemas.api.run_statistics import ScoreStatistics
-from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineCounts, RunStatus
 from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
 from evalog.sdk.datasets.reader import DatasetReader
+from evalog.sdk.runs.gate_checks import GateChecks, gate_request
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from evalog.formats.evidence.verifying import Evidence
 
 logger = logging.getLogger(__name__)
 
@@ -176,33 +178,29 @@ class Run:
         """Returns the runs that evaluated this one, newest first."""
         return _search(self._client, None, base=self.id)
 
-    def gate(
-        self,
-        baseline: "Run | str | None" = None,
-        *,
-        min: Mapping[str, float] | None = None,
-        max: Mapping[str, float] | None = None,
-        max_failed: int = 0,
-        max_drop: float | Mapping[str, float] | None = None,
-        scores: str | Iterable[str] = (),
-        lower: str | Iterable[str] = (),
-        higher: str | Iterable[str] = (),
-    ) -> GateVerdict:
+    def gate(self, baseline: "Run | str | None" = None, **checks: Unpack[GateChecks]) -> GateVerdict:
         """Checks whether the run is good enough to ship. If it is not, the verdict is false and has reasons.
 
         `min` and `max` set thresholds for metrics, and no score may have regressed from `baseline`. A name
         stands for the newest other run that has it in this run's experiment. `max_drop` is a change for the worse
         that the data must rule out, in every score or by score. `scores` limits the checks of scores to those
-        named. `lower` and `higher` name scores in which that is better.
+        named. `lower` and `higher` name scores in which that is better. A scorer that differs from the baseline's
+        fails the gate, unless `allow_changed_scorers` is true.
         """
-        against = None if baseline is None else reference_to(baseline)
-        request = {"baseline": against, "min": min or {}, "max": max or {}, "max_failed": max_failed}
-        named = {"scores": listed(scores), "lower": listed(lower), "higher": listed(higher)}
-        for drop in max_drop.values() if isinstance(max_drop, Mapping) else [max_drop]:
-            # JSON has no NaN, so it would arrive as no limit at all.
-            if isinstance(drop, float) and not math.isfinite(drop):
-                raise InvalidInputError(f"max_drop must be a finite number, not {drop}")
-        return self._client.post(f"{self._path}/gate", GateVerdict, request | named | {"max_drop": max_drop})
+        request = gate_request(None if baseline is None else reference_to(baseline), checks)
+        return self._client.post(f"{self._path}/gate", GateVerdict, request)
+
+    def export_evidence(
+        self, file: str | Path, baseline: "Run | str | None" = None, **checks: Unpack[GateChecks]
+    ) -> "Evidence":
+        """Writes one zip file for an auditor, with the verdict that `gate` gives for these checks, and verifies it."""
+        from evalog.formats.evidence.verifying import verify_evidence
+        from evalog.formats.replacing import replacing
+
+        request = gate_request(None if baseline is None else reference_to(baseline), checks)
+        with replacing(path := Path(file).expanduser()) as stream:
+            self._client.download(f"{self._path}/evidence", request, stream)
+        return verify_evidence(path, self.seal)
 
     def set_tags(self, tags: Mapping[str, str | None]) -> None:
         """Sets these tags and keeps the others. A value of None removes its tag."""

@@ -27,6 +27,7 @@ from evalog.server.datasets.open_dataset import OpenDataset
 from evalog.server.datasets.service import Datasets
 from evalog.server.evidence.page import LINES_SHOWN, RunSection, render_page
 from evalog.server.runs.gate import Gate
+from evalog.server.runs.scores import RunScores
 from evalog.server.runs.service import Runs
 from evalog.server.wiring import Service
 from evalog.streams.logs.base import RESULTS
@@ -62,6 +63,7 @@ class _Writer:
 class EvidenceExport(Service):
     _runs: Runs
     _gate: Gate
+    _scores: RunScores
     _datasets: Datasets
     _processors: Processors
 
@@ -124,7 +126,7 @@ class EvidenceExport(Service):
             digest_of_unused=unused,
         )
         writer.add_one(f"{folder}/{evidence.RUN}", facts)
-        section = RunSection(folder, info, self._runs.statistics(info.run_id), log)
+        section = RunSection(folder, info, self._scores.statistics(info.run_id), log)
         if not info.base_run_id:
             return [section]
         return [section, *self._add_runs(writer, f"{folder}/{evidence.BASE}", self._ended(info.base_run_id))]

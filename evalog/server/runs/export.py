@@ -1,8 +1,6 @@
 """Downloading a run's lines as a table."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import Any, BinaryIO, Literal
 
 from litestar.response import Stream
@@ -11,9 +9,10 @@ from evalog.formats.files.sheets.cells import PLAIN_NUMBER, write_cell
 from evalog.formats.files.sheets.delimited import write_delimited
 from evalog.projections.runs.lines import LineQuery
 from evalog.schemas.api.runs import line_columns
-from evalog.schemas.limits import MAX_PAGE_SIZE, MIB
+from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.guard import Access
+from evalog.server.http.downloads import download
 from evalog.server.http.routes import API, Routes
 from evalog.server.runs.service import Runs
 
@@ -47,13 +46,6 @@ def _table(runs: Runs, query: LineQuery) -> Iterator[list[str]]:
         yield [_cell(row.get(name)) for name in names]
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while chunk := file.read(MIB):
-            yield chunk
-
-
 @routes.get(
     "/runs/{run_id:str}/export",
     access=Access.DATA,
@@ -69,13 +61,11 @@ def export_run(
     format: Literal["jsonl", "csv", "tsv"] = "jsonl",
 ) -> Stream:
     query = runs.line_query(run_id, evaluation or (), filter, sort)
-    # Written whole before it is sent, so that a fault is an error and not half a file.
-    with ExitStack() as stack:
-        file = stack.enter_context(tempfile.TemporaryFile())
+
+    def write(file: BinaryIO) -> None:
         if format == "jsonl":
             file.writelines(f"{dumps(row)}\n".encode() for row in _rows(runs, query))
         else:
             write_delimited(file, _table(runs, query), format)
-        stack.pop_all()
-    disposition = f'attachment; filename="{query.run.info.run_id}.{format}"'
-    return Stream(_chunks(file), headers={"Content-Disposition": disposition})
+
+    return download(write, f"{query.run.info.run_id}.{format}")

@@ -9,6 +9,7 @@ from evalog.projections.runs.significance import LEVEL
 from evalog.projections.runs.statistics import score_statistics
 from evalog.schemas.api.comparisons import ScoreComparison
 from evalog.schemas.api.gates import GateRequest, GateVerdict, JudgedRun
+from evalog.schemas.api.run_facts import scorer_differences, scorers_are_known
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.errors import InvalidInputError
 from evalog.server.runs.scores import RunScores, stated_directions
@@ -51,6 +52,7 @@ class Gate(Service):
         reasons += _partial(
             self._runs.with_base_runs(baseline.info), "the baseline", "the baseline's base run"
         )
+        _add_scorer_check(verdict, baseline.info, run, request)
         pairing = Pairing.of(self._scores.lines(baseline), lines)
         if not (scored := list(pairing.baseline.scores)):
             reasons.append("the baseline has no scores: no output is a number, a bool or a grade")
@@ -82,6 +84,28 @@ class Gate(Service):
 
 def _judged(info: RunInfo) -> JudgedRun:
     return JudgedRun(run_id=info.run_id, name=info.name, experiment=info.experiment, seal=info.seal)
+
+
+def _add_scorer_check(verdict: GateVerdict, baseline: RunInfo, run: RunInfo, request: GateRequest) -> None:
+    """Scores from another scorer say nothing about the app, however they compare."""
+    for role, each in (("the baseline", baseline), ("the run", run)):
+        if not scorers_are_known(each):
+            verdict.notes.append(
+                f"{role} has no fingerprints of its scorers, so a changed scorer would go unseen"
+            )
+    differences = scorer_differences(baseline, run, request.scores)
+    if request.allow_changed_scorers:
+        verdict.notes += (f"{each}, which was allowed" for each in differences)
+    elif differences:
+        again = (
+            f"`evalog run create --flow FLOW --run {baseline.base_run_id or baseline.run_id}`"
+            if run.flow
+            else f"`evalog.evaluate(data=evalog.get_run({baseline.run_id!r}), scorers=[…])`"
+        )
+        verdict.reasons += (
+            f"{each}; score the baseline again with {again}, and use that run as the baseline"
+            for each in differences
+        )
 
 
 def _partial(chain: list[RunInfo], own_role: str, base_role: str) -> list[str]:
