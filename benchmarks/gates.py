@@ -164,7 +164,7 @@ def main() -> None:
     tables = {"false-alarms": _false_alarms, "coverage": _coverage, "power": _power}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=tables, help="Print only this one.")
-    parser.add_argument("--rounds", type=int, default=1000)
+    parser.add_argument("--rounds", type=int, default=2000)
     parser.add_argument("--records", type=int, nargs="+", default=[10, 50, 500])
     options = parser.parse_args()
     for name in [options.table] if options.table else tables:

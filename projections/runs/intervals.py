@@ -64,7 +64,7 @@ def _finite(value: float) -> float:
 def mean_of(values: Floats) -> float:
     """The sum is exact, so a mean does not depend on the order of the lines."""
     try:
-        mean = math.fsum(values.tolist()) / len(values)
+        mean = math.fsum(values.data) / len(values)
     except OverflowError:
         mean = 2 * math.fsum((values / (2 * len(values))).tolist())
     return min(max(mean, float(values.min())), float(values.max()))

@@ -66,8 +66,13 @@ class ScoredLines:
 
     @cached_property
     def records(self) -> Records:
-        keys, first_line, of_line = np.unique(self.record_keys, return_index=True, return_inverse=True)
-        cluster = np.unique(self.cluster_keys[first_line], return_inverse=True)[1]
+        keys, of_line = np.unique(self.record_keys, return_inverse=True)
+        # This is several times as fast as `return_index`, which needs a stable sort.
+        first_line = np.full(len(keys), len(of_line))
+        np.minimum.at(first_line, of_line, np.arange(len(of_line)))
+        clusters = self.cluster_keys[first_line]
+        is_each_alone = np.array_equal(clusters, keys)
+        cluster = np.arange(len(keys)) if is_each_alone else np.unique(clusters, return_inverse=True)[1]
         return Records(keys, first_line, of_line, cluster)
 
     def score(self, name: str) -> Score:
@@ -162,6 +167,6 @@ def read_scored_lines(database: Database, run: RunState, by: str | None = None) 
         cases=column("case_key").to_numpy(),
         cluster_keys=column("cluster_key").to_numpy(),
         failed=column("failed").to_numpy() > 0,
-        labels=column("label").to_numpy(zero_copy_only=False),
+        labels=column("label").to_numpy(zero_copy_only=False) if by else np.full(len(table), "", object),
         scores=dict(sorted(scores.items())),
     )

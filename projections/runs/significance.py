@@ -14,7 +14,7 @@ import numpy as np
 from evalog.projections.runs.intervals import Clusters, Floats, Integers, mean_of
 
 # The promise is at most 5% false alarms. The rest is room for the approximations, and for plain changes in few records.
-LEVEL = 0.04
+LEVEL = 0.035
 # Up to this many changed clusters, every way to give them signs is counted.
 _MOST_ENUMERATED = 14
 # With fewer clusters than this, even a collapse may be too little for the test.

@@ -55,6 +55,7 @@ def client_wheel(repository, tmp_path_factory):
 def test_its_bounds_are_those_of_the_full_package_and_none_is_tight():
     full, light = project(ROOT), project(ROOT / CLIENT)
     assert (light["requires-python"], light["scripts"]) == (full["requires-python"], full["scripts"])
+    assert light["entry-points"] == full["entry-points"]
     assert {*light["dependencies"], *OPTIONAL_LIBRARIES.values()} <= set(full["dependencies"])
     assert {bound.operator for each in light["dependencies"] for bound in Requirement(each).specifier} == {
         ">="
@@ -95,6 +96,7 @@ def test_it_is_light(client):
         "pandas",
         "arrow",
         "numpy",
+        "scipy",
         "grpcio",
         "litestar",
         "uvicorn",

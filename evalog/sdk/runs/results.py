@@ -17,6 +17,7 @@ from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
 from evalog.sdk.datasets.reader import DatasetReader
 from evalog.sdk.runs.gate_checks import GateChecks, gate_request
+from evalog.sdk.runs.verdicts import watched
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -186,9 +187,11 @@ class Run:
         that the data must rule out, in every score or by score. `scores` limits the checks of scores to those
         named. `lower` and `higher` name scores in which that is better. A scorer that differs from the baseline's
         fails the gate, unless `allow_changed_scorers` is true.
+
+        Under pytest, a failed verdict that the test never looks at fails the test.
         """
         request = gate_request(None if baseline is None else reference_to(baseline), checks)
-        return self._client.post(f"{self._path}/gate", GateVerdict, request)
+        return watched(self._client.post(f"{self._path}/gate", GateVerdict, request))
 
     def export_evidence(
         self, file: str | Path, baseline: "Run | str | None" = None, **checks: Unpack[GateChecks]
