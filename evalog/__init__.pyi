@@ -1,7 +1,7 @@
 # The public names, grouped by module. __init__.py parses this file on every import, and one statement a name is slower.
 # ruff: noqa: I001
 from .dependencies import MissingDependencyError as MissingDependencyError
-from .evaluation.scorers.base import Feedback as Feedback, Scorer as Scorer
+from .evaluation.scorers.base import Category as Category, Feedback as Feedback, Scorer as Scorer
 from .evaluation.scorers.flows import FlowScorer as FlowScorer, default_scorers as default_scorers
 from .evaluation.scorers.functions import scorer as scorer
 from .flows.loading.flow import (
@@ -87,7 +87,7 @@ from .sdk.monitoring.dashboards import (
     update_panel as update_panel,
 )
 from .sdk.monitoring.metrics import list_metrics as list_metrics, query_metrics as query_metrics
-from .sdk.runs.evaluate import evaluate as evaluate
+from .sdk.runs.evaluate import evaluate as evaluate, evaluate_async as evaluate_async
 from .sdk.runs.flow_runs import run as run
 from .formats.evidence.verifying import verify_evidence as verify_evidence
 from .sdk.runs.results import Run as Run, compare as compare, get_run as get_run, search_runs as search_runs

@@ -50,6 +50,12 @@ class LineResult(msgspec.Struct, omit_defaults=True, gc=False):
     base_case: str | None = None
     # Which repeat of its row this is, from 0. The trials of a row have consecutive numbers.
     trial: int = 0
+    # What scorers said in a word instead of a number, such as {"tone": "warm"}.
+    categories: dict[str, str] = {}
+    # The scorer that gave each score or category which is not named after its scorer.
+    given_by: dict[str, str] = {}
+    # True if the scorers got outputs that JSON cannot hold exactly, such as an object or a tuple.
+    converted: bool = False
 
 
 class LineCounts(msgspec.Struct):

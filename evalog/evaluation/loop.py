@@ -66,6 +66,7 @@ class RunLoop(Generic[Item]):
                     self._tally(line)
                     yield line
             if not self._cancel.is_set():
+                yield from self._corrections()
                 self._finish()
                 if "completed" not in first:
                     self.error = f"no line completed; {_why_none_completed(first)}"
@@ -83,6 +84,10 @@ class RunLoop(Generic[Item]):
 
     def _tally(self, line: LineResult) -> None:
         """Adds a finished line to the subclass's totals, in the thread that iterates."""
+
+    def _corrections(self) -> Iterable[LineResult]:
+        """Gives lines again that turned out wrong once all were known, and adjusts the counts for them."""
+        return ()
 
     def _finish(self) -> None:
         """Sets `metrics` after the last line, unless the run was cancelled. Setting `error` fails the run."""

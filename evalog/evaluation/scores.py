@@ -1,15 +1,14 @@
 """Turns a flow's outputs, and what a scorer returns, into the scores of a line."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from evalog.evaluation.roles import is_answer_or_truth
-from evalog.evaluation.scorers.base import Feedback
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import LineResult, ScorerNote
 from evalog.schemas.names import check_name
-from evalog.user_code.plain import as_number, named_parts, to_plain
+from evalog.user_code.plain import as_number, named_parts
 
 # A score's name, value and rationale. The value may still be NaN or infinite; a line never keeps those.
 # This is a plain tuple because one is made for every score of every line.
@@ -24,7 +23,7 @@ _LONGEST_GRADE = max(map(len, _GRADES))
 _NAN = ScorerNote("failed", error="it is NaN or infinite")
 
 
-def _score_value(value: Any) -> float | None:
+def score_value(value: Any) -> float | None:
     """Reads a bool, a number or a grade such as "yes". Returns None for anything else."""
     if type(value) is float:
         return value
@@ -76,7 +75,7 @@ def add_output_scores(line: LineResult, directed: Collection[str], nans: Iterabl
         if output in RATIONALE_OUTPUTS and isinstance(value, str) and value:
             rationale = value if rationale is None or output == "rationale" else rationale
         for name, part in named_parts(output, value).items():
-            number = _score_value(part)
+            number = score_value(part)
             if number is not None and (type(part) is not str or _holds_grades(output, name, directed)):
                 found.append((output, name, number))
     scores = []
@@ -121,39 +120,3 @@ def flow_scores(line: LineResult, directed: Collection[str]) -> list[Score]:
     if line.notes:
         scores += [(name, math.nan, None) for name in nan_outputs(line)]
     return [score for score in scores if directed_output(score[0], directed)] if directed else scores
-
-
-def returned_scores(name: str, returned: Any) -> list[Score]:
-    """Returns the scores in what the scorer called `name` returned. Raises if that holds anything else."""
-    if returned is None:
-        return []
-    if (value := _score_value(returned)) is not None:
-        return [(name, value, None)]
-    if isinstance(returned, Mapping):
-        if (key := _value_key(returned)) is not None:
-            return _feedback_scores(name, Feedback(returned[key], returned.get("rationale")))
-        return [score for key, item in returned.items() for score in returned_scores(str(key), item)]
-    # This is our Feedback, MLflow's, or a member of an enum.
-    if hasattr(returned, "value"):
-        return _feedback_scores(name, returned)
-    if isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], str):
-        return _feedback_scores(name, Feedback(value=returned[0], rationale=returned[1]))
-    if isinstance(returned, list) and all(hasattr(item, "rationale") for item in returned):
-        return [score for item in returned for score in returned_scores(name, item)]
-    raise TypeError(f"{name} is {repr(returned)[:80]}; a score is a bool, a number, 'yes' or 'no'")
-
-
-def _value_key(returned: Mapping[Any, Any]) -> str | None:
-    """Returns the key of the score, if the dict is one score with its rationale rather than several scores."""
-    return next((key for key in ("value", "score") if returned.keys() - {"rationale"} == {key}), None)
-
-
-def _feedback_scores(name: str, feedback: Any) -> list[Score]:
-    if error := getattr(feedback, "error", None):
-        raise ValueError(str(error))
-    # MLflow calls an unnamed Feedback "feedback".
-    if hasattr(feedback, "rationale") and getattr(feedback, "name", None) not in (None, "feedback"):
-        name = feedback.name
-    rationale = getattr(feedback, "rationale", None)
-    rationale = None if rationale is None else to_plain(str(rationale))
-    return [(key, value, own or rationale) for key, value, own in returned_scores(name, feedback.value)]

@@ -18,6 +18,7 @@ from evalog.schemas.sequences import batches
 from evalog.schemas.values import loads
 
 SCORE_PAIRS = "JSONExtractKeysAndValues(scores, 'Float64')"
+_CATEGORIES = "JSONExtractRaw(details, 'categories')"
 
 _FIELDS = {
     **{name: FilterField(name, "text") for name in ("record_id", "trace_id", "error")},
@@ -26,12 +27,14 @@ _FIELDS = {
     "status": FilterField("status", "text", choices=("completed", "failed", "skipped")),
     "text": FilterField("concat(inputs, '\\n', outputs, '\\n', error)", "text"),
     "trial": FilterField("JSONExtractUInt(details, 'trial')", "number"),
+    "categories": FilterField(_CATEGORIES, "keyed"),
     "data": FilterField("JSONExtractRaw(details, 'data')", "json"),
 }
 # Where evaluations are shown, a line that one of them failed on counts as failed, with that error.
 _EVALUATED_FIELDS = {
     "status": _FIELDS["status"]._replace(sql="if(any_failed, 'failed', status)"),
     "error": FilterField("all_errors", "text"),
+    "categories": FilterField("all_categories", "keyed"),
     "text": FilterField("concat(inputs, '\\n', outputs, '\\n', all_errors)", "text"),
 }
 _read_details = msgspec.json.Decoder(Line).decode
@@ -98,16 +101,23 @@ def current_lines(run: RunState, condition: str = "1", limit: int | None = None)
                 ORDER BY run_id, number, log_offset DESC LIMIT 1 BY number {f"LIMIT {limit}" if limit else ""})"""
 
 
+def _merged(column: str) -> str:
+    """Joins JSON objects. Of equal keys JSON functions find the first, which is the run's own, or else the newest."""
+    members = f"groupArrayIf((rank, substring({column}, 2, length({column}) - 2)), length({column}) > 2)"
+    return f"concat('{{', arrayStringConcat(arraySort({members}).2, ','), '}}')"
+
+
 def _evaluated(query: LineQuery) -> str:
     """A subquery for what the run and its evaluations together made of each line."""
+    # The details are large, so they are read only if the query may need them.
+    categories = _CATEGORIES if "categories" in f"{query.filter} {query.sort}" else "''"
+    columns = f"scores, {categories} AS categories, status, error"
     every = " UNION ALL ".join(
-        f"SELECT number, {rank} AS rank, scores, status, error FROM {current_lines(run)}"
+        f"SELECT number, {rank} AS rank, {columns} FROM {current_lines(run)}"
         for rank, run in enumerate((query.run, *query.evaluations))
     )
-    # If two scores share a name, JSON functions find the first. The run's own comes first, then the newest.
-    members = "arraySort(groupArrayIf((rank, substring(scores, 2, length(scores) - 2)), scores != '{}')).2"
     errors = "arraySort(groupArrayIf((rank, error), error != '' AND (rank = 0 OR status = 'failed'))).2"
-    return f"""(SELECT number, concat('{{', arrayStringConcat({members}, ','), '}}') AS all_scores,
+    return f"""(SELECT number, {_merged("scores")} AS all_scores, {_merged("categories")} AS all_categories,
                        max(status = 'failed') AS any_failed, arrayStringConcat({errors}, '; ') AS all_errors
                 FROM ({every}) GROUP BY number)"""
 
@@ -164,6 +174,7 @@ def read_lines(database: Database, query: LineQuery, start: int, limit: int) -> 
                 outputs=each.outputs,
                 error=each.error,
                 notes=each.notes,
+                categories=each.categories,
             )
             lines[each.number].evaluations[run.info.run_id] = verdict
     following = None if len(rows) <= limit else start + limit if query.sort else rows[limit].number

@@ -1,5 +1,6 @@
 """Runs and their lines as the API shows them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -31,6 +32,8 @@ from evalog.schemas.values import JsonObject
 
 RunId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Natural = Annotated[int, Meta(ge=0, lt=1 << 62)]
+# The `data` of a run that scores the outputs of its base run again.
+FROM_RUN = "run"
 # A run's metrics by name. JSON has no NaN, so None stands for it.
 Metrics = dict[str, int | float | None]
 
@@ -144,13 +147,16 @@ class RunSetup(msgspec.Struct, kw_only=True):
     experiment: str | None = None
     dataset: DatasetUse | None = None
     dataset_state: VersionState | None = None
-    # Where the run's own rows came from: "dataset", "file:PATH" or "memory".
+    # Where the run's own rows came from: "dataset", "file:PATH" or "memory", or "run" if it scores again
+    # the outputs of its base run.
     # An evaluation that reads no dataset itself shows the `dataset` of its base run.
     data: str | None = None
     # If given, the run read only the records whose tag `split` has this value.
     split: str | None = None
     # How many lines the run has for each row. The server gives an evaluation that of its base run.
     trials: Annotated[int, Meta(ge=1, lt=1 << 31)] = 1
+    # The name of the function whose answers `evaluate` scored, if it called one.
+    app: str | None = None
     flow: FlowUse | None = None
     scorers: list[str] = []
     provenance: Provenance | None = None
@@ -174,6 +180,7 @@ class RunSetup(msgspec.Struct, kw_only=True):
             data=self.data,
             split=self.split,
             trials=self.trials,
+            app=self.app,
             flow=self.flow.to_stored() if self.flow else None,
             scorers=self.scorers,
             provenance=self.provenance.to_stored() if self.provenance else None,
@@ -197,6 +204,7 @@ class RunSetup(msgspec.Struct, kw_only=True):
             data=stored.data,
             split=stored.split,
             trials=stored.trials,
+            app=stored.app,
             flow=FlowUse.from_stored(stored.flow) if stored.flow else None,
             scorers=stored.scorers,
             provenance=Provenance.from_stored(stored.provenance) if stored.provenance else None,
@@ -344,6 +352,7 @@ class LineEvaluation(msgspec.Struct, gc=False):
     outputs: Any
     error: str | None
     notes: dict[str, ScorerNote]
+    categories: dict[str, str] = {}
 
 
 class Line(LineResult, omit_defaults=False, gc=False):
@@ -356,26 +365,54 @@ class Line(LineResult, omit_defaults=False, gc=False):
         failures = [each.error for each in self.evaluations.values() if each.status == "failed"]
         if not failures:
             return self.status, self.error
-        return "failed", "; ".join(filter(None, (self.error, *failures))) or None
+        return "failed", "; ".join(filter(None, dict.fromkeys((self.error, *failures)))) or None
+
+
+# The columns of a line's flat row, in order. One that holds an object gives a column for each key.
+_COLUMNS = (
+    *("number", "record_id", "trial", "status", "inputs", "expectations", "tags", "data", "outputs"),
+    *("scores", "categories", "rationales", "errors", "trace_id", "duration_ms", "error"),
+)
 
 
 def line_columns(line: Line) -> dict[str, Any]:
     """A line as one flat row. If several evaluations have a score of one name, the older ones get their run's id."""
-    outputs = line.outputs if isinstance(line.outputs, dict) else {}
     status, error = line.outcome()
-    row = {"number": line.number, "record_id": line.record_id, "status": status}
-    row |= {f"inputs.{name}": value for name, value in line.inputs.items()}
-    row |= {f"outputs.{name}": value for name, value in outputs.items()}
-    if line.outputs is not None and not outputs:
-        row["outputs"] = line.outputs
-    scores = {f"scores.{name}": value for name, value in line.scores.items()}
-    for run_id, evaluation in line.evaluations.items():
-        for name, value in evaluation.scores.items():
-            column = f"{name}@{run_id[:8]}" if f"scores.{name}" in scores else name
-            scores[f"scores.{column}"] = value
-            if (note := evaluation.notes.get(name)) and note.rationale:
-                row[f"rationales.{column}"] = note.rationale
-    return row | scores | {"error": error}
+    row: JsonObject = {
+        "number": line.number,
+        "record_id": line.record_id,
+        "trial": line.trial,
+        "status": status,
+    }
+    sections = {"inputs": line.inputs}
+    if isinstance(line.data.get("inputs"), dict):
+        sections |= {name: line.data[name] for name in ("expectations", "tags") if line.data.get(name)}
+    else:
+        # These are the columns of a file's row that the flow did not get as they are.
+        sections["data"] = {key: each for key, each in line.data.items() if line.inputs.get(key) != each}
+    for section, values in (sections | {"outputs": line.outputs}).items():
+        if isinstance(values, dict) and (values or section != "outputs"):
+            row |= {f"{section}.{name}": value for name, value in values.items()}
+        elif values is not None:
+            row[section] = values
+    taken: set[str] = set()
+    verdicts: dict[str, Line | LineEvaluation] = {"": line, **line.evaluations}
+    for run_id, verdict in verdicts.items():
+        names = dict.fromkeys([*verdict.scores, *verdict.categories, *verdict.notes])
+        for name in names:
+            column, note = f"{name}@{run_id[:8]}" if name in taken else name, verdict.notes.get(name)
+            cells = {"scores": verdict.scores.get(name), "categories": verdict.categories.get(name)}
+            cells |= {"rationales": note.rationale, "errors": note.error} if note else {}
+            row |= {f"{section}.{column}": cell for section, cell in cells.items() if cell is not None}
+        taken.update(verdict.scores, verdict.categories)
+        if run_id and verdict.error and not verdict.notes:
+            row[f"errors.@{run_id[:8]}"] = verdict.error
+    return row | {"trace_id": line.trace_id, "duration_ms": line.duration_ms, "error": error}
+
+
+def in_column_order(names: Iterable[str]) -> list[str]:
+    """Orders the columns of several flat rows, in which one that the first row lacks would otherwise come last."""
+    return sorted(names, key=lambda name: _COLUMNS.index(name.partition(".")[0]))
 
 
 class LinePage(msgspec.Struct):

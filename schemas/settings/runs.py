@@ -63,6 +63,7 @@ class RunSetupV1(StoredSettings, kw_only=True):
     data: str | None = None
     split: str | None = None
     trials: int = 1
+    app: str | None = None
     flow: FlowUseV1 | None = None
     scorers: list[str] = []
     provenance: ProvenanceV1 | None = None

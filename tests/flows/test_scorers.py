@@ -60,7 +60,9 @@ def test_return_values(returned, scores, rationale):
     assert line.notes == ({"s": ScorerNote(rationale=rationale)} if rationale else {})
 
 
-@pytest.mark.parametrize("broken", [lambda: {}["key"], lambda: "maybe", lambda: float("nan")])
+@pytest.mark.parametrize(
+    "broken", [lambda: {}["key"], lambda: "I think so.\nOr not.", lambda: "0.8", lambda: float("nan")]
+)
 def test_a_failing_scorer_gives_no_score_and_spares_the_others(broken):
     scoring = ScorerRun(
         [Row({}, outputs="abc")],

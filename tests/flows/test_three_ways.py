@@ -186,7 +186,7 @@ def test_a_run_with_no_completed_line_names_a_failure_before_a_skip():
         assert (len(list(run)), run.status) == (len(values), "failed")
         return run.error
 
-    assert error_of(None, "maybe").startswith("no line completed; line 1: s: TypeError")
+    assert error_of(None, ["maybe"]).startswith("no line completed; line 1: s: TypeError")
     assert error_of(None) == (
         "no line completed; every line was skipped, such as line 0: s: the scorer gave no score"
     )

@@ -165,3 +165,15 @@ def test_evidence_is_downloaded_from_a_runs_page(app, name):
         app.submit("Download")
     found = evalog.verify_evidence(download.value.path(), expect=run.seal)
     assert found.gate.baseline_seal == before.seal
+
+
+def test_categories_show_in_the_table_and_in_a_line(app, name):
+    rows = [{"inputs": {"n": n}, "outputs": "a"} for n in range(2)]
+    tone = evalog.scorer(name="tone")(lambda inputs: ["<b>warm</b>", "cold"][inputs["n"]])
+    app.open(f"runs/{evalog.evaluate(rows, [tone], trials=2, experiment=name).id}")
+    app.expect_rows("<b>warm</b>", "<b>warm</b>", "cold", "cold")
+    app.filter("categories.tone = 'cold'")
+    app.expect_rows("cold", "cold")
+    app.click("Open line 3")
+    expect(app.dialog).to_contain_text("tone: cold")
+    expect(app.dialog).to_contain_text("trial 1")

@@ -12,7 +12,10 @@ from evalog.cli.runs import auditing, gating
 from evalog.cli.runs import creation as run_creation
 from evalog.cli.runs.output import print_comparison, print_metrics, print_run, print_slices, print_statistics
 from evalog.schemas.api.run_facts import data_of, short_commit
-from evalog.schemas.api.runs import RunInfo, line_columns
+from evalog.schemas.api.runs import RunInfo, in_column_order, line_columns
+
+# A terminal has no room for these parts of a line.
+_ONLY_IN_JSON = ("expectations", "tags", "data", "rationales", "errors", "trace_id", "duration_ms")
 
 
 @click.group(commands=[run_creation.create, run_creation.resume, gating.gate, *auditing.COMMANDS])
@@ -65,8 +68,10 @@ def lines(run: str, as_json: bool, **query: Any) -> None:
     if as_json:
         return print_json(found)
     rows = [line_columns(line) for line in found]
-    names = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
-    print_table(list(names), ([row.get(name) for name in names] for row in rows))
+    filled = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
+    left_out = _ONLY_IN_JSON if any(line.trial for line in found) else (*_ONLY_IN_JSON, "trial")
+    names = [name for name in in_column_order(filled) if name.partition(".")[0] not in left_out]
+    print_table(names, ([row.get(name) for name in names] for row in rows))
     return None
 
 

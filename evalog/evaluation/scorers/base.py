@@ -36,6 +36,12 @@ class Feedback(msgspec.Struct):
     name: str | None = None
 
 
+class Category(str):
+    """Text that is a category even if it looks like a grade or a number, such as Category("yes")."""
+
+    __slots__ = ()
+
+
 class Scorer:
     """Base class of scorers. A subclass overrides `score`, or `open` if it has resources to acquire."""
 

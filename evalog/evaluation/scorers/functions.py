@@ -2,10 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn, overload
 
+from evalog.evaluation.binding import Missing
 from evalog.evaluation.scorers.base import Row, Scorer
+from evalog.evaluation.scorers.row_inputs import find_input
 from evalog.flows.tools import SkipRow
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.lines import Direction
@@ -13,6 +15,7 @@ from evalog.user_code.awaiting import resolve
 from evalog.user_code.fingerprints import fingerprint
 
 _ARGUMENTS = ("inputs", "outputs", "expectations", "tags", "trace")
+_LANGSMITH_EXPECTATIONS = "reference_outputs"
 
 
 class _MissingExpectation(SkipRow, KeyError):
@@ -47,11 +50,15 @@ class FunctionScorer(Scorer):
         self._needs = (needs,) if isinstance(needs, str) else tuple(needs)
         # The arguments that the function asks for, each with whether it is required.
         self._asked: dict[str, bool] = {}
-        for parameter in inspect.signature(function).parameters.values():
+        parameters = inspect.signature(function).parameters
+        self._is_autoevals = _is_autoevals(parameters)
+        for parameter in () if self._is_autoevals else parameters.values():
             required = parameter.default is parameter.empty
             if parameter.kind is parameter.VAR_KEYWORD:
                 self._asked = dict.fromkeys(_ARGUMENTS, False) | self._asked
-            elif parameter.name in _ARGUMENTS:
+            elif parameter.name == "tags" and not required and parameter.default:
+                continue  # A parameter that has tags of its own is a setting of the scorer.
+            elif parameter.name in _ARGUMENTS or (required and parameter.name == _LANGSMITH_EXPECTATIONS):
                 self._asked[parameter.name] = required
             elif required and parameter.kind is not parameter.VAR_POSITIONAL:
                 raise InvalidInputError(
@@ -71,9 +78,11 @@ class FunctionScorer(Scorer):
         expectations = _Expectations({k: v for k, v in row.expectations.items() if v is not None})
         for name in self._needs:
             expectations[name]  # Skips the row if the record lacks it.
+        if self._is_autoevals:
+            return resolve(self._function(**_autoevals_arguments(row, expectations)))
         arguments = {}
         for name, required in self._asked.items():
-            if name == "expectations":
+            if name in ("expectations", _LANGSMITH_EXPECTATIONS):
                 value, lacking = expectations, not expectations
             else:
                 value = getattr(row, name)
@@ -82,6 +91,22 @@ class FunctionScorer(Scorer):
                 raise SkipRow(f"the record has no {name}")
             arguments[name] = value
         return resolve(self._function(**arguments))
+
+
+def _is_autoevals(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    """A scorer of autoevals takes (output, expected=None, **kwargs)."""
+    kinds = [each.kind for each in parameters.values()]
+    return list(parameters)[:2] == ["output", "expected"] and inspect.Parameter.VAR_KEYWORD in kinds
+
+
+def _autoevals_arguments(row: Row, expectations: _Expectations) -> dict[str, Any]:
+    # Some of these scorers would give 0 for a record that has no ground truth, so it is skipped.
+    expected = expectations["expected_response"]
+    if row.outputs is None and not row.predicted:
+        raise SkipRow("the record has no outputs")
+    output = find_input("answer", row) if isinstance(expected, str) else row.outputs
+    question = find_input("question", row)
+    return {"output": output, "expected": expected, "input": None if type(question) is Missing else question}
 
 
 @overload
@@ -100,7 +125,7 @@ def scorer(
 ) -> FunctionScorer | Callable[[Callable[..., Any]], FunctionScorer]:
     """Makes a scorer of a function that asks by name for any of inputs, outputs, expectations, tags and trace.
 
-    It may return a bool, a number, "yes" or "no", a Feedback, a dict or list of several scores, or None
+    It may return a bool, a number, "yes" or "no", a category, a Feedback, a dict or list of several, or None
     to skip the row. Rows that lack an expectation it reads, or one named in `needs`, are skipped too.
     """
     if function is None:

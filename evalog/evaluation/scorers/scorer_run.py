@@ -5,7 +5,7 @@ They run in the caller's process, because they are often closures, which cannot 
 
 import copy
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,13 +15,16 @@ from evalog.evaluation.loop import RunLoop
 from evalog.evaluation.scorers.base import Row, Scorer
 from evalog.evaluation.scorers.flows import FlowScorer
 from evalog.evaluation.scorers.functions import FunctionScorer
+from evalog.evaluation.scorers.returned import Judgement, judgements
+from evalog.evaluation.scorers.tasks import Task, leave_unanswered
 from evalog.evaluation.scorers.totals import Totals
-from evalog.evaluation.scores import Score, add_scorer_scores, returned_scores
+from evalog.evaluation.scores import Score, add_scorer_scores
+from evalog.evaluation.spool import Spool
 from evalog.flows.tools import SkipRow
 from evalog.models.connections import ConnectionLookup
 from evalog.schemas.api.runs import RunReport
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.lines import Direction, LineCounts, LineResult, LineStatus, ScorerNote
+from evalog.schemas.lines import Direction, LineCounts, LineResult, ScorerNote
 from evalog.schemas.names import check_name
 from evalog.schemas.traces import Trace
 from evalog.schemas.values import JsonObject
@@ -50,16 +53,16 @@ def as_scorers(given: Iterable[Scorer | Callable[..., Any] | str]) -> list[Score
     return scorers
 
 
-class ScorerRun(RunLoop[tuple[int, Row]]):
+class ScorerRun(RunLoop[Task]):
     """Scores each row, after calling the app on it if there is one. Its metrics are the scores' means.
 
     A line fails if the app or any scorer failed, and is skipped if every scorer skipped it.
-    The scores that it did get count either way. With `trials`, each row must come that many times in a row.
+    The scores that it did get count either way. `trials` says how many tasks there are for each row.
     """
 
     def __init__(
         self,
-        rows: Iterable[Row],
+        rows: Iterable[Row | Task],
         scorers: Iterable[Scorer | Callable[..., Any] | str],
         predict: Predict | None = None,
         *,
@@ -68,8 +71,10 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
         timeout: float = 600.0,
         trials: int = 1,
     ) -> None:
-        super().__init__(enumerate(rows), concurrency=concurrency, timeout=(timeout, self._timed_out))
+        tasks = (each if isinstance(each, Task) else Task(number, each) for number, each in enumerate(rows))
+        super().__init__(tasks, concurrency=concurrency, timeout=(timeout, self._timed_out))
         self.scorers = as_scorers(scorers)
+        self._by_name = {each.name: each for each in self.scorers}
         self.scorer_counts = {each.name: LineCounts() for each in self.scorers}
         # The direction of each score. A score's name is known only once its scorer has returned.
         self.directions: dict[str, Direction] = {}
@@ -78,14 +83,14 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
         self._seconds = timeout
         # Each scorer, with the function that its `open` gave.
         self._opened: list[tuple[Scorer, Callable[[Row], Any]]] = []
-        self._trials = trials
         self._totals = Totals(trials)
+        self._with_categories: Spool[LineResult] = Spool()
 
     @property
     def warnings(self) -> list[str]:
         idle = [name for name, counts in self.scorer_counts.items() if not counts.completed]
         own = [warning for each in self.scorers for warning in each.warnings()]
-        return [f"the scorer {name!r} scored no line" for name in idle] + own
+        return [f"the scorer {name!r} scored no line" for name in idle] + own + list(self._totals.warnings())
 
     def report(self) -> RunReport:
         return RunReport(
@@ -105,25 +110,63 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
         for name, counts in self.scorer_counts.items():
             counts.add(note.status if (note := line.notes.get(name)) else "completed")
         self._totals.add(line)
+        if line.categories:
+            self._with_categories[line.number] = line
+        for name in line.scores:
+            if name not in self.directions:
+                self.directions[name] = self._by_name[line.given_by.get(name, name)].direction_of(name)
+
+    def _corrections(self) -> Iterator[LineResult]:
+        """Fails the lines that got text where others got a score, since the score's mean leaves them out."""
+        for line in map(self._with_categories.__getitem__, self._with_categories):
+            if not (mixed := sorted((line.categories.keys() - line.scores.keys()) & self.directions.keys())):
+                continue
+            self._count(line, -1)
+            for name in mixed:
+                self._totals.withdraw(name, text := line.categories.pop(name))
+                error = (
+                    f"{name} is {text!r}, but a score on other lines; a score is a bool, a number, 'yes' or 'no', "
+                    "and evalog.Category makes any text a category"
+                )
+                line.notes[line.given_by.pop(name, name)] = ScorerNote("failed", error=error)
+            self._settle(line)
+            self._count(line, 1)
+            yield line
+
+    def _count(self, line: LineResult, lines: int) -> None:
+        self.counts.add(line.status, lines)
+        for name, counts in self.scorer_counts.items():
+            counts.add(note.status if (note := line.notes.get(name)) else "completed", lines)
 
     def _finish(self) -> None:
         self.metrics = self._totals.metrics()
 
-    def _timed_out(self, item: tuple[int, Row]) -> LineResult:
-        number, row = item
-        return self._unscored(
-            _new_line(number, row, self._trials), f"the line took more than {self._seconds:g} s"
-        )
-
-    def _unscored(self, line: LineResult, error: str) -> LineResult:
-        line.status, line.error = "failed", error
-        line.notes = {each.name: ScorerNote("failed", error=error) for each in self.scorers}
+    def _timed_out(self, task: Task) -> LineResult:
+        line, error = task.new_line(), f"the line took more than {self._seconds:g} s"
+        if task.begun:
+            pending = self._by_name if task.scorers is None else task.scorers
+            line.notes |= {name: ScorerNote("failed", error=error) for name in pending}
+            self._settle(line)
+        else:
+            leave_unanswered(line, "failed", error, self._by_name)
         return line
 
-    def _run_line(self, item: tuple[int, Row]) -> LineResult:
+    def _run_line(self, item: Task) -> LineResult:
         began = time.perf_counter()
-        number, row = item
-        line = _new_line(number, row, self._trials)
+        line, pending = item.new_line(), item.scorers
+        if pending is not None and not pending:
+            return line
+        if row := item.row if item.begun else self._answered(item.row, line):
+            for each, score in self._opened:
+                if pending is None or each.name in pending:
+                    _apply(each.name, score, row, line)
+            if line.notes:
+                self._settle(line)
+        line.duration_ms += (time.perf_counter() - began) * 1000
+        return line
+
+    def _answered(self, row: Row, line: LineResult) -> Row | None:
+        """Gives the line its outputs, and returns the row with them. Returns None if the app failed."""
         try:
             if self._predict:
                 outputs, trace = resolve(self._predict(_own_copy(row.inputs)))
@@ -133,47 +176,58 @@ class ScorerRun(RunLoop[tuple[int, Row]]):
             raise
         except BaseException as error:
             line.trace_id = getattr(error, "trace_id", None)
-            self._unscored(line, describe_error(error))
-        else:
-            line.trace_id = row.trace.trace_id if row.trace else None
-            statuses = [self._apply(each, score, row, line) for each, score in self._opened]
-            if "failed" in statuses or (statuses and "completed" not in statuses):
-                line.status = "failed" if "failed" in statuses else "skipped"
-                line.error = "; ".join(
-                    f"{name}: {note.error}" for name, note in line.notes.items() if note.status == line.status
-                )
-        line.duration_ms = (time.perf_counter() - began) * 1000
-        return line
+            leave_unanswered(line, "failed", describe_error(error), self._by_name)
+            return None
+        line.converted = line.outputs is not row.outputs and not _is_equal(line.outputs, row.outputs)
+        line.trace_id = row.trace.trace_id if row.trace else None
+        return row
 
-    def _apply(self, scorer: Scorer, score: Callable[[Row], Any], row: Row, line: LineResult) -> LineStatus:
-        """Adds one scorer's scores to the line, and returns the status of the line for that scorer."""
-        note: ScorerNote | None
-        try:
-            scores = returned_scores(scorer.name, score(row))
-            _check_names(line, scores)
-        except SkipRow as skip:
-            note = ScorerNote("skipped", error=to_plain(str(skip)))
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            note = ScorerNote("failed", error=describe_error(error))
-        else:
-            note = add_scorer_scores(line, scores)
-            for name, _, _ in scores:
-                if name not in self.directions and name in line.scores:
-                    self.directions[name] = scorer.direction_of(name)
-        if note is None:
-            return "completed"
-        line.notes[scorer.name] = note
-        return note.status
+    def _settle(self, line: LineResult) -> None:
+        """Gives the line the status that follows from its scorers' notes."""
+        statuses = {note.status if (note := line.notes.get(name)) else "completed" for name in self._by_name}
+        if "failed" in statuses or "completed" not in statuses:
+            line.status = "failed" if "failed" in statuses else "skipped"
+            line.error = "; ".join(
+                f"{name}: {note.error}" for name, note in line.notes.items() if note.status == line.status
+            )
 
 
-def _check_names(line: LineResult, scores: Iterable[Score]) -> None:
-    taken = set(line.scores)
-    for name, _, _ in scores:
-        if check_name(name, "the name of a score") in taken:
+def _apply(scorer: str, score: Callable[[Row], Any], row: Row, line: LineResult) -> None:
+    """Adds one scorer's scores and categories to the line, or a note that says why there are none."""
+    note: ScorerNote | None
+    try:
+        found = judgements(scorer, score(row))
+        _check_names(line, found)
+    except SkipRow as skip:
+        note = ScorerNote("skipped", error=to_plain(str(skip)))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        note = ScorerNote("failed", error=describe_error(error))
+    else:
+        scores: list[Score] = []
+        for name, value, rationale in found:
+            if name != scorer:
+                line.given_by[name] = scorer
+            if isinstance(value, str):
+                line.categories[name] = value
+                if rationale is not None:
+                    line.notes.setdefault(name, ScorerNote(rationale=rationale))
+            else:
+                scores.append((name, value, rationale))
+        note = add_scorer_scores(line, scores) if scores or not found else None
+    if note:
+        line.notes[scorer] = note
+
+
+def _check_names(line: LineResult, found: Iterable[Judgement]) -> None:
+    """One scorer may give a score and a category of one name, as a result of LangSmith's can."""
+    given = set()
+    for name, value, _ in found:
+        key = (check_name(name, "the name of a score"), type(value))
+        if key in given or name in line.scores or name in line.categories:
             raise ValueError(f"two scores are named {name!r}")
-        taken.add(name)
+        given.add(key)
 
 
 def _own_copy(inputs: JsonObject) -> JsonObject:
@@ -184,15 +238,8 @@ def _own_copy(inputs: JsonObject) -> JsonObject:
     }
 
 
-def _new_line(number: int, row: Row, trials: int) -> LineResult:
-    # The inputs are copied before user code runs, since it may change what it is given.
-    inputs = to_plain(row.inputs)
-    data = {"inputs": inputs, "expectations": to_plain(row.expectations)}
-    if row.tags:
-        data["tags"] = to_plain(row.tags)
-    if source := row.trace.trace_id if row.trace else row.source_trace_id:
-        # `line.trace_id` may become the app's own trace. An erasure of the source trace must still find the line.
-        data["source"] = {"trace": {"trace_id": source}}
-    return LineResult(
-        number, "completed", record_id=row.record_id, inputs=inputs, data=data, trial=number % trials
-    )
+def _is_equal(plain: Any, original: Any) -> bool:
+    try:
+        return (plain == original) is True
+    except Exception:  # An array, for one, cannot say whether it equals a list.
+        return False

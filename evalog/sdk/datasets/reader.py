@@ -18,6 +18,7 @@ from evalog.schemas.api.splits import BY_CONVERSATION, SplitCounts
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.records import CONTENT_FIELDS, Record
 from evalog.schemas.values import dumps
+from evalog.sdk import notebooks
 from evalog.sdk.client import Client, Page, page_size
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ Progress = Callable[[float], object]
 
 _JSON_FIELDS = (*CONTENT_FIELDS, "source")
 _BULK_PAGE = 5000
+_RECORDS_IN_NOTEBOOKS = 10
 _decode_records = msgspec.json.Decoder(list[Record]).decode
 
 
@@ -66,6 +68,24 @@ class DatasetReader:
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name}{'' if self._pin is None else f'@{self._pin}'}>"
+
+    def _repr_html_(self) -> str:
+        version = self.at()
+        records, total = version.records(limit=_RECORDS_IN_NOTEBOOKS), len(version)
+        fields = [
+            name for name in CONTENT_FIELDS if any(getattr(each, name) not in (None, {}) for each in records)
+        ]
+        parts = [
+            notebooks.table(fields, ([getattr(each, name) for name in fields] for each in records)),
+            notebooks.paragraph(f"Showing {len(records)} of {total} records"),
+        ]
+        return notebooks.card(f"Dataset {self.name}@{version.version}", self.url, parts)
+
+    @property
+    def url(self) -> str:
+        """The address of the dataset's page in the web app."""
+        query = "" if self._pin is None else f"?version={self._pin}"
+        return notebooks.page_url(self._client, self.experiments, f"datasets/{self.dataset_id}{query}")
 
     @property
     def pinned(self) -> bool:

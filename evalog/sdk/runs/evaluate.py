@@ -2,32 +2,29 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, ParamSpec
 
 from evalog.evaluation.scorers.base import Row, Scorer
 from evalog.evaluation.scorers.flows import FlowScorer, default_scorers
 from evalog.evaluation.scorers.scorer_run import ScorerRun, as_scorers
-from evalog.evaluation.spool import Spool
-from evalog.formats.traces.to_records.default_inputs import default_inputs
+from evalog.evaluation.scorers.tasks import resumed
 from evalog.models.connections import Connection
-from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.records import Record, in_record, parse_record
-from evalog.schemas.sequences import batches, listed
-from evalog.schemas.splits import SESSION_TAG
-from evalog.schemas.traces import Trace, parse_trace_id
+from evalog.schemas.api.runs import NewRun, RunInfo
+from evalog.schemas.errors import ConflictError, InvalidInputError
+from evalog.schemas.sequences import listed
 from evalog.sdk.administration.connections import connection_lookup
 from evalog.sdk.client import current_client
-from evalog.sdk.runs.data import open_data
+from evalog.sdk.runs.earlier_runs import ended_run, finished_lines
 from evalog.sdk.runs.provenance import find_provenance, folder_of
 from evalog.sdk.runs.recorder import RunRecorder, new_run
 from evalog.sdk.runs.results import Run
-from evalog.sdk.traces.reading import TRACES_PER_REQUEST, read_traces
+from evalog.sdk.runs.rows import DataRows, RunRows, with_traces
+from evalog.user_code.awaiting import on_callers_loop
 from evalog.user_code.limits import check_limits
 
-# A row, and the id of the trace that its record came from.
-Sourced = tuple[Row, str | None]
+_Arguments = ParamSpec("_Arguments")
 
 
 def evaluate(
@@ -38,6 +35,7 @@ def evaluate(
     *,
     split: str | None = None,
     trials: int = 1,
+    resume_from: Run | str | None = None,
     name: str | None = None,
     experiment: str | None = None,
     tags: Mapping[str, Any] | None = None,
@@ -51,41 +49,50 @@ def evaluate(
     """Scores what `predict_fn(**inputs)` answers for each record or, without it, the stored outputs.
 
     `split` keeps the records with that value in their tag `split`, and `trials` repeats each record.
+    If `data` is a run, its outputs are scored again. The calls that `resume_from` finished are not repeated.
     `scorers` default to the gallery's for the data's expectations. `connection` and `model` serve the judges
     that are given by name. Pass `tracer_provider` if the app traces through one that is not the global one.
     """
     check_limits(concurrency=concurrency, timeout=timeout, trials=trials)
-    client, source, trials = current_client(), open_data(data, filter, split), int(trials)
-    # All rows are read first, so that a fault in the data is refused before any call is paid for.
-    spool: Spool[Sourced] = Spool()
-    expectations: set[str] = set()
-    for number, given in enumerate(source.rows):
-        row, _ = spool[number] = _row(number, given)
-        expectations.update(key for key, value in row.expectations.items() if value is not None)
-    if not spool:
-        raise InvalidInputError("no record matches the filter" if filter else "the data has no rows")
-    chosen = _chosen(scorers, expectations, connection=connection, model=model)
-    reads_traces = any(each.reads_trace for each in chosen)
-    if predict_fn is not None:
-        _check_app(predict_fn, spool)
-    # Each trial reads its own copy of the row, since a scorer may change what it is given.
-    sourced = (spool[number] for number in spool for _ in range(trials))
-    rows = _with_traces(sourced) if reads_traces and not predict_fn else (row for row, _ in sourced)
-    names = [each.name for each in chosen]
+    earlier = ended_run(resume_from)
+    rows: DataRows | RunRows
+    if isinstance(data, Run) and (base := ended_run(data)):
+        given = {
+            "predict_fn": predict_fn,
+            "filter": filter,
+            "split": split,
+            "trials": None if trials == 1 else trials,
+        }
+        if unusable := [option for option, value in given.items() if value is not None]:
+            raise InvalidInputError(
+                f"a run is scored again with the lines that it has, so it takes no {unusable[0]}"
+            )
+        rows = RunRows(base)
+    else:
+        rows = DataRows(data, filter=filter, split=split, trials=int(trials))
+        if predict_fn is not None:
+            _check_app(predict_fn, rows)
+            rows.setup["app"] = str(getattr(predict_fn, "__name__", type(predict_fn).__name__))
+    chosen = _chosen(scorers, rows.expectations, connection=connection, model=model)
+    names, reads_traces = [each.name for each in chosen], any(each.reads_trace for each in chosen)
     new = new_run(
         name or _name_of(predict_fn),
         tags,
         experiment=experiment,
-        dataset=source.dataset,
-        data=source.origin,
-        split=split,
-        trials=trials,
+        trials=rows.trials,
         scorers=names,
-        provenance=find_provenance(folder_of(predict_fn), len(spool), chosen),
-        planned_lines=len(spool) * trials,
+        provenance=find_provenance(folder_of(predict_fn), rows.records, chosen),
+        resumed_from=earlier and earlier.id,
+        **rows.setup,
     )
+    tasks = rows.tasks(names)
+    if earlier:
+        new.warnings += _check_resumable(earlier.info, new)
+        tasks = resumed(tasks, finished_lines(earlier), predicts=predict_fn is not None)
+    if reads_traces and (earlier or predict_fn is None):
+        tasks = with_traces(tasks, predicts=predict_fn is not None)
     with ExitStack() as stack:
-        recorder, app = RunRecorder(client, new), None
+        recorder, app = RunRecorder(current_client(), new), None
         # OpenTelemetry is slow to import, and scoring stored outputs needs it only if the process makes spans.
         if predict_fn is not None or "opentelemetry.sdk.trace" in sys.modules:
             from evalog.tracing.span_collection import collecting_spans
@@ -97,42 +104,37 @@ def evaluate(
             app = TracedApp(predict_fn, recorder, summarized=reads_traces)
         lookup = connection_lookup(connections)
         scorer_run = ScorerRun(
-            rows, chosen, app, connections=lookup, concurrency=concurrency, timeout=timeout, trials=trials
+            tasks,
+            chosen,
+            app,
+            connections=lookup,
+            concurrency=concurrency,
+            timeout=timeout,
+            trials=rows.trials,
         )
-        return recorder.record(scorer_run)
+        return on_callers_loop(lambda: recorder.record(scorer_run))
+
+
+def _awaitable(function: Callable[_Arguments, Run]) -> Callable[_Arguments, Coroutine[Any, Any, Run]]:
+    async def evaluate_async(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Run:
+        """Does what `evaluate` does, with the same arguments, and does not block the caller's event loop.
+
+        An `async` app or scorer runs on that loop, and any other in a thread. Cancelling the task cancels the run.
+        """
+        from evalog.user_code.callers_loop import CallersLoop
+
+        return await CallersLoop(lambda: function(*arguments, **options), blocks=False).wait()
+
+    vars(evaluate_async)["__signature__"] = inspect.signature(function)
+    return evaluate_async
+
+
+evaluate_async = _awaitable(evaluate)
 
 
 def _name_of(app: Any) -> str:
     name = str(getattr(app, "__name__", ""))
     return name if name.isidentifier() else "evaluation"
-
-
-def _row(number: int, given: Any) -> Sourced:
-    try:
-        if isinstance(given, Trace):
-            outputs = given.answer if given.outputs is None else given.outputs
-            return Row(
-                inputs=default_inputs(given, None),
-                expectations=given.values("expectation"),
-                outputs=outputs,
-                trace=given,
-                tags={SESSION_TAG: given.session_id} if given.session_id else {},
-            ), None
-        # Outputs may be objects that only the scorers understand, so they are not checked.
-        record = given if isinstance(given, Record) else parse_record(given)
-    except InvalidInputError as error:
-        raise in_record(number, error) from None
-    outputs = record.outputs if isinstance(given, Record) else given.get("outputs")
-    source = (record.source or {}).get("trace", {}).get("trace_id")
-    row = Row(
-        inputs=record.inputs or {},
-        expectations=record.expectations or {},
-        outputs=outputs,
-        tags=record.tags or {},
-        record_id=record.dataset_record_id,
-        source_trace_id=None if record.dataset_record_id else _trace_id(source),
-    )
-    return row, source
 
 
 def _chosen(
@@ -146,7 +148,7 @@ def _chosen(
     )
 
 
-def _check_app(app: Any, spool: Spool[Sourced]) -> None:
+def _check_app(app: Any, rows: Iterable[Row]) -> None:
     """Refuses an app whose parameters fit no row's inputs. If they fit some rows, only the others fail."""
     if not callable(app):
         raise InvalidInputError(f"predict_fn must be a function, not a {type(app).__name__}")
@@ -154,31 +156,46 @@ def _check_app(app: Any, spool: Spool[Sourced]) -> None:
         signature = inspect.signature(app, follow_wrapped=False)
     except ValueError:
         return
-    for number in spool:
+    for row in rows:
         try:
-            signature.bind(**spool[number][0].inputs)
+            signature.bind(**row.inputs)
             return
         except TypeError:
             continue
-    keys = ", ".join(spool[0][0].inputs) or "none"
+    keys = ", ".join(next(iter(rows)).inputs) or "none"
     raise InvalidInputError(
         f"predict_fn{signature} is called with a record's inputs by name, which are: {keys}"
     )
 
 
-def _with_traces(sourced: Iterator[Sourced]) -> Iterator[Row]:
-    """Gives each row the trace that its stored outputs came from. The traces are fetched in batches."""
-    for batch in batches(sourced, TRACES_PER_REQUEST):
-        ids = [_trace_id(source) for _, source in batch]
-        by_id = {trace.trace_id: trace for trace in read_traces(filter(None, ids))}
-        for (row, _), trace_id in zip(batch, ids, strict=True):
-            row.trace = row.trace or by_id.get(trace_id or "")
-            yield row
-
-
-def _trace_id(source: str | None) -> str | None:
-    """Returns None for an id that cannot be one of ours, since a record's source may be another system."""
-    try:
-        return source and parse_trace_id(source)
-    except InvalidInputError:
-        return None
+def _check_resumable(earlier: RunInfo, new: NewRun) -> list[str]:
+    """Refuses to keep lines that were scored in another way. Returns warnings if the app may have changed."""
+    before, now = earlier.provenance, new.provenance
+    if earlier.flow or not (before and now):
+        raise ConflictError(
+            f"{earlier.name!r} is not a run of this release's `evaluate`, so it cannot resume it"
+        )
+    difference = None
+    if before.scorers.keys() != now.scorers.keys():
+        difference = f"had the scorers {', '.join(before.scorers) or 'none'}"
+    elif changed := [name for name, code in now.scorers.items() if before.scorers[name] != code]:
+        difference = f"had other code or settings in the scorer {changed[0]!r}"
+    if difference:
+        raise ConflictError(
+            f"the run {earlier.name!r} {difference}, so its scores cannot be kept; "
+            "evalog.evaluate(data=run, scorers=…) scores its outputs again"
+        )
+    if earlier.base_run_id != new.base_run_id:
+        raise ConflictError(f"the run {earlier.name!r} had other data, so its lines cannot be kept")
+    if (earlier.app is None) != (new.app is None):
+        called = f"called {earlier.app}, so pass it as predict_fn" if earlier.app else "had no predict_fn"
+        raise ConflictError(f"the run {earlier.name!r} {called}")
+    if earlier.trials != new.trials:
+        raise ConflictError(
+            f"the run {earlier.name!r} had trials={earlier.trials}, so its resume needs that too"
+        )
+    if earlier.app != new.app:
+        return [f"the lines that were kept from the run {earlier.run_id} were answered by {earlier.app}"]
+    if new.app and before.git_commit != now.git_commit:
+        return [f"the lines that were kept from the run {earlier.run_id} were made at another git commit"]
+    return []

@@ -12,9 +12,10 @@ from evalog.schemas.api.runs import FlowFiles, FlowUse
 from evalog.schemas.errors import ConflictError, InvalidInputError, NotFoundError
 from evalog.schemas.lines import LineResult
 from evalog.sdk.client import current_client
+from evalog.sdk.runs.earlier_runs import ended_run, finished_lines
 from evalog.sdk.runs.provenance import find_provenance
 from evalog.sdk.runs.recorder import RunRecorder, new_run
-from evalog.sdk.runs.results import Run, get_run, reference_to
+from evalog.sdk.runs.results import Run
 from evalog.sdk.runs.submissions import FlowSource, Submission
 from evalog.tracing.run_scope import working_for
 
@@ -46,7 +47,7 @@ def run(
     )
     later = [_evaluation(each, submission) for each in several]
     ended = _execute(
-        submission, base=_ended_run(run), earlier=_ended_run(resume_from), later=later, on_start=on_start
+        submission, base=ended_run(run), earlier=ended_run(resume_from), later=later, on_start=on_start
     )
     for each in later if ended.status == "completed" else ():
         _execute(each, base=ended)
@@ -57,7 +58,7 @@ def run_evaluations(
     base: Run | str, evaluations: Sequence[Submission], on_start: OnStart | None = None
 ) -> list[Run]:
     """Evaluates a run that has ended with each flow in turn, having checked them all."""
-    ended = _ended_run(base)
+    ended = ended_run(base)
     assert ended
     for each in evaluations:
         _check_evaluation(each, ended.iter_lines())
@@ -75,13 +76,6 @@ def _evaluation(given: FlowSource | Mapping[str, Any], base: Submission) -> Subm
     )
 
 
-def _ended_run(reference: Run | str | None) -> Run | None:
-    found = None if reference is None else get_run(reference_to(reference))
-    if found and found.status == "running":
-        raise ConflictError(f"the run {found.name!r} is still running; wait for it, or cancel it")
-    return found
-
-
 def _rehearsed(flow: Flow, plan: RunPlan) -> Iterator[LineResult]:
     """Yields the lines that the plan would give, with empty outputs, to check an evaluation's mapping against."""
     outputs = dict.fromkeys(flow.graph.outputs)
@@ -94,13 +88,6 @@ def _rehearsed(flow: Flow, plan: RunPlan) -> Iterator[LineResult]:
             outputs=outputs,
             data=line.data,
         )
-
-
-def _finished_lines(earlier: Run | None) -> Iterator[LineResult]:
-    """Yields the lines of all earlier attempts, since one may have stopped before it copied those before it."""
-    if earlier:
-        yield from _finished_lines(_ended_run(earlier.info.resumed_from))
-        yield from earlier.iter_lines()
 
 
 def _execute(
@@ -138,7 +125,7 @@ def _execute(
     )
     with working_for(new.run_id or ""), submission.pool() as pool:
         flow_run = FlowRun(
-            pool, plan, finished=_finished_lines(earlier), on_spans=lambda spans: recorder.add_spans(spans)
+            pool, plan, finished=finished_lines(earlier), on_spans=lambda spans: recorder.add_spans(spans)
         )
         recorder = RunRecorder(current_client(), new)
         if on_start:

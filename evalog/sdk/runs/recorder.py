@@ -24,6 +24,7 @@ from evalog.schemas.traces import RUN_ID_ATTRIBUTE, Span
 from evalog.sdk.client import Client
 from evalog.sdk.runs.results import Run
 from evalog.tracing import run_scope
+from evalog.user_code.awaiting import callers_loop
 from evalog.user_code.plain import describe_error
 
 logger = logging.getLogger(__name__)
@@ -90,7 +91,13 @@ class RunRecorder:
             # The metrics include this line's scores, so the scores are stored even though the content is not.
             error = f"its content is over the limit of {MAX_LINE_BYTES // MIB} MiB, and was not stored"
             bare = LineResult(
-                line.number, line.status, record_id=line.record_id, error=error, scores=line.scores
+                line.number,
+                line.status,
+                record_id=line.record_id,
+                error=error,
+                scores=line.scores,
+                categories=line.categories,
+                trial=line.trial,
             )
             encoded = _encode(bare)
         self._add("lines", encoded)
@@ -188,6 +195,8 @@ class RunRecorder:
                 self._send(end=end)
 
     def _execute(self, loop: RunLoop[Any]) -> None:
+        if caller := callers_loop.get():
+            caller.when_interrupted(loop.cancel)
         sender = threading.Thread(target=self._stream, args=(loop,), name="evalog-run", daemon=True)
         sender.start()
         try:
@@ -206,6 +215,8 @@ class RunRecorder:
             sender.join()
         if self._failure:
             raise self._failure
+        if caller and caller.interrupted:
+            raise KeyboardInterrupt
 
 
 @contextmanager

@@ -16,6 +16,8 @@ from evalog.schemas.lines import LineCounts, RunStatus
 from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
 from evalog.sdk.datasets.reader import DatasetReader
+from evalog.sdk.notebooks import page_url
+from evalog.sdk.runs.display import run_html
 from evalog.sdk.runs.gate_checks import GateChecks, gate_request
 from evalog.sdk.runs.verdicts import watched
 
@@ -41,6 +43,14 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.name} {self.status}: {self.metrics}, {self.coverage}>"
+
+    def _repr_html_(self) -> str:
+        return run_html(self.refresh().info, self.statistics(), self.url)
+
+    @property
+    def url(self) -> str:
+        """The address of the run's page in the web app."""
+        return page_url(self._client, [self.info.experiment], f"runs/{self.id}")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Run) and other.id == self.id
@@ -154,11 +164,12 @@ class Run:
         return list(self.iter_lines(filter, **options))
 
     def to_df(self, filter: str | None = None) -> "pd.DataFrame":
-        """Returns a row for each line, with its inputs, outputs and scores, and those of its evaluations."""
+        """Returns a row for each line, with its record, its outputs, and all that it and its evaluations scored."""
         require_libraries("pandas", needed_by="to_df")
         import pandas as pd
 
-        return pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
+        frame = pd.DataFrame(map(api.line_columns, self.iter_lines(filter, evaluations=True)))
+        return frame[api.in_column_order(frame.columns)]
 
     @overload
     def statistics(self, by: None = None) -> dict[str, ScoreStatistics]: ...

@@ -8,12 +8,13 @@ from typing import Any
 
 from evalog.flows.loading.flow import Flow, load_flow, restore_flow
 from evalog.flows.loading.snapshot import FlowSnapshot
-from evalog.schemas.api.runs import FlowFiles, FlowUse, RunInfo
+from evalog.schemas.api.runs import FROM_RUN, FlowFiles, FlowUse, RunInfo
 from evalog.schemas.errors import ConflictError, EvalogError, InvalidInputError
 from evalog.sdk.client import current_client
 from evalog.sdk.datasets.dataset import get_dataset
 from evalog.sdk.runs import flow_runs
 from evalog.sdk.runs.data import FILE_PREFIX, FROM_DATASET, IN_MEMORY
+from evalog.sdk.runs.evaluate import evaluate
 from evalog.sdk.runs.results import Run, get_run, reference_to
 
 # Starts the name of each folder that a flow's pinned files are restored into.
@@ -23,12 +24,13 @@ TEMPORARY_PREFIX = "evalog-flow-"
 def resume_run(run: Run | str, **options: Any) -> Run:
     """Makes a new run that keeps the completed lines of this one and runs the others.
 
-    `options` are those of `run`. Rows from memory and environment variables are not stored, so pass them again.
+    `options` are those of `run` or of `evaluate`, whichever made it. Rows from memory, environment variables,
+    `scorers` and `predict_fn` are not stored, so pass them again.
     """
     earlier = get_run(reference_to(run))
     info, use = earlier.info, earlier.info.flow
     if use is None:
-        raise InvalidInputError(f"{info.name!r} is not the run of a flow, so it cannot be resumed")
+        return _resume_evaluation(earlier, options)
     if lacking := [
         name for name in use.environment_variables if name not in options.get("environment_variables", {})
     ]:
@@ -49,6 +51,24 @@ def resume_run(run: Run | str, **options: Any) -> Run:
     with ExitStack() as stack:
         recorded["flow"] = options.get("flow") or _pinned_flow(use, stack)
         return flow_runs.run(**recorded | options | merged, resume_from=earlier)
+
+
+def _resume_evaluation(earlier: Run, options: dict[str, Any]) -> Run:
+    info = earlier.info
+    if not options.keys() & {"scorers", "predict_fn"}:
+        raise InvalidInputError(
+            f"{info.name!r} is not the run of a flow, so its code is not stored; "
+            "resume it in Python with evalog.resume_run(run, scorers=…, predict_fn=…)"
+        )
+    recorded: dict[str, Any] = {"name": info.name, "experiment": info.experiment}
+    if info.data == FROM_RUN and info.base_run_id:
+        recorded["data"] = get_run(info.base_run_id)
+    else:
+        recorded |= {"split": info.split, "trials": info.trials}
+        recorded |= {} if options.get("data") is not None else _recorded_data(info)
+    recorded |= options
+    recorded["tags"] = info.tags | dict(options.get("tags") or {})
+    return evaluate(**recorded, resume_from=earlier)
 
 
 def _own_split(info: RunInfo) -> str | None:

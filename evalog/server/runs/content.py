@@ -18,7 +18,17 @@ from evalog.schemas.values import JsonObject, dumps
 from evalog.streams.logs.topic import in_messages
 
 _LINE_OVERHEAD = 200
-_DETAILS = ("notes", "data", "bypassed", "carried", "base_case", "trial")
+_DETAILS = (
+    "notes",
+    "data",
+    "bypassed",
+    "carried",
+    "base_case",
+    "trial",
+    "categories",
+    "given_by",
+    "converted",
+)
 _Code = Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
 
 

@@ -8,7 +8,7 @@ from litestar.response import Stream
 from evalog.formats.files.sheets.cells import PLAIN_NUMBER, write_cell
 from evalog.formats.files.sheets.delimited import write_delimited
 from evalog.projections.runs.lines import LineQuery
-from evalog.schemas.api.runs import line_columns
+from evalog.schemas.api.runs import in_column_order, line_columns
 from evalog.schemas.limits import MAX_PAGE_SIZE
 from evalog.schemas.values import JsonObject, dumps
 from evalog.server.access.guard import Access
@@ -40,7 +40,7 @@ def _cell(value: Any) -> str:
 def _table(runs: Runs, query: LineQuery) -> Iterator[list[str]]:
     """The query names the state of each run, so both passes read the same lines."""
     found = dict.fromkeys(name for row in _rows(runs, query) for name in row)
-    names = sorted(found or ["number"], key=lambda name: name == "error")
+    names = in_column_order(found or ["number"])
     yield list(map(_cell, names))
     for row in _rows(runs, query):
         yield [_cell(row.get(name)) for name in names]

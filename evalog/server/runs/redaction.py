@@ -34,7 +34,7 @@ def _source_trace_id(line: LineResult) -> str | None:
 
 
 def _has_remarks(line: LineResult) -> bool:
-    return bool(line.error or line.notes)
+    return bool(line.error or line.notes or line.categories)
 
 
 @dataclass
@@ -96,10 +96,12 @@ class LineRedaction(Service):
 
 
 def _redacted(line: LineResult, redactor: Redactor, fields: tuple[str, ...]) -> LineResult:
-    """Redacts the error, the notes and these fields as one value, so that a name in one is removed from all."""
+    """Redacts the remarks and these fields as one value, so that a name in one is removed from all."""
     content = {name: getattr(line, name) for name in fields}
     remarks = [[note.rationale, note.error] for note in line.notes.values()]
-    values, error, remarks = redactor.value([list(content.values()), line.error, remarks])
+    values, error, remarks, words = redactor.value(
+        [list(content.values()), line.error, remarks, list(line.categories.values())]
+    )
     content = dict(zip(fields, values, strict=True))
     match line.data:
         case {"source": {"trace": {"trace_id": trace_id}}} if "data" in content:
@@ -109,4 +111,5 @@ def _redacted(line: LineResult, redactor: Redactor, fields: tuple[str, ...]) -> 
         name: replace(note, rationale=rationale, error=failure)
         for (name, note), (rationale, failure) in zip(line.notes.items(), remarks, strict=True)
     }
-    return replace(line, error=error, notes=notes, **content)
+    categories = dict(zip(line.categories, words, strict=True))
+    return replace(line, error=error, notes=notes, categories=categories, **content)

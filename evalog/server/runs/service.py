@@ -121,8 +121,14 @@ class Runs(Service):
         return run_log(self._tables, self.state(run_id))
 
     def with_base_runs(self, run: api.RunInfo) -> list[api.RunInfo]:
-        """The run, then the run that it evaluated, and so on. The caller must be able to read them all."""
+        """The run, then the run that it evaluated, and so on. The caller must be able to read them all.
+
+        A whole run that was scored again is left out. The later run repeats its app's failures, and replaces its
+        scorers'.
+        """
         chain = [run]
-        while chain[-1].base_run_id:
-            chain.append(self.state(chain[-1].base_run_id).info)
+        while run.base_run_id:
+            scored_again, run = run.data == api.FROM_RUN, self.state(run.base_run_id).info
+            if not (scored_again and run.counts.total == run.planned_lines):
+                chain.append(run)
         return chain

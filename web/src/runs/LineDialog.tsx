@@ -23,6 +23,7 @@ export function LineDialog({ number }: { number: number }) {
   const subtitle = line && (
     <>
       <Status status={line.status} /> {duration(line.duration_ms ?? 0)}
+      {(run.trials ?? 1) > 1 && ` · trial ${line.trial ?? 0}`}
       {line.trace_id && <Button onClick={() => setParams({ line: null, trace: line.trace_id! })}>Open trace</Button>}
     </>
   );

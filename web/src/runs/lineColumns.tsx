@@ -37,6 +37,15 @@ function scoreColumn(name: string, title: string, of: (line: Line) => Line | Api
   return { ...fieldFor("scores", name), title, width: Math.max(96, 44 + 6.5 * title.length), numeric: true, cell };
 }
 
+function categoryColumn(name: string): Column<Line> {
+  // The run's own category comes first, and then that of the newest evaluation, as in filters.
+  const cell = (line: Line) =>
+    [line, ...Object.values(line.evaluations ?? {})].map((each) => each.categories?.[name]).find(Boolean) ?? (
+      <span className="faint">—</span>
+    );
+  return { ...fieldFor("categories", name), title: name, width: 130, cell };
+}
+
 /** An output needs no column if its score says as much, or if it was NaN, which its score's cell says. */
 const needsColumn = (line: Line, key: string) =>
   !isShownAsScore(line, key) && !(line.notes?.[key] && (line.outputs as Record<string, unknown>)[key] === null);
@@ -78,6 +87,8 @@ export function lineColumns(lines: Line[], appended: Run[], open: (line: Line) =
       columns.push(repeats ? { ...column, id: run_id + name, sortable: false } : column);
     }
   }
+  const verdicts = lines.flatMap((line) => [line, ...Object.values(line.evaluations ?? {})]);
+  columns.push(...distinct(verdicts.flatMap((each) => keysOf(each.categories))).map(categoryColumn));
   if (lines.some(errorOf)) {
     const cell = (line: Line) => (
       <span className={statusOf(line) === "failed" ? "line-error danger" : "line-error muted"}>{errorOf(line)}</span>

@@ -72,6 +72,11 @@ export function Verdict({ line }: { line: Api["Line"] | Api["LineEvaluation"] })
             {name} {score(value)}
           </Badge>
         ))}
+        {Object.entries(line.categories ?? {}).map(([name, category]) => (
+          <Badge key={`category ${name}`}>
+            {name}: {category}
+          </Badge>
+        ))}
       </div>
       {Object.entries(line.notes ?? {}).map(([name, note]) => (
         <p key={name} className={note.status === "failed" ? "prose danger" : "prose muted"}>
