@@ -90,7 +90,8 @@ from .sdk.monitoring.metrics import list_metrics as list_metrics, query_metrics 
 from .sdk.runs.evaluate import evaluate as evaluate, evaluate_async as evaluate_async
 from .sdk.runs.flow_runs import run as run
 from .formats.evidence.verifying import verify_evidence as verify_evidence
-from .sdk.runs.results import Run as Run, compare as compare, get_run as get_run, search_runs as search_runs
+from .sdk.runs.comparing import compare as compare
+from .sdk.runs.results import Run as Run, get_run as get_run, search_runs as search_runs
 from .sdk.runs.resuming import resume_run as resume_run
 from .sdk.saved_flows import (
     SavedFlow as SavedFlow,

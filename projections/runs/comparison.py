@@ -118,9 +118,7 @@ class _PairedScore:
         baseline, candidate, in_old, in_new, _ = self._pairing
         lacking = np.ones(len(candidate.numbers), np.bool_)
         lacking[self._new_lines.lines] = False
-        had, lacked = self._old.trials[in_old], baseline.count_by_record(slice(None))[in_old]
-        # A record loses only as many trials as lack the score beyond those that lacked it before.
-        lost = np.maximum(0, candidate.count_by_record(lacking)[in_new] - (lacked - had)) * (had > 0)
+        lost = lost_trials(self._pairing, self._old, self._new)
         failed = np.minimum(lost, candidate.count_by_record(lacking & candidate.failed)[in_new])
         losers = np.flatnonzero(lost)
         listed = losers[np.argsort(candidate.records.first_line[in_new[losers]])[:most_lines]]
@@ -167,7 +165,7 @@ class _PairedScore:
     def measure(self, result: ScoreComparison, most_lines: int) -> _Measured:
         """Adds to `result` what the pairs show."""
         old, new = self._old.means[self._in_old], self._new.means[self._in_new]
-        differences, cluster = _differences(old, new), self._candidate.records.cluster[self._in_new]
+        differences, cluster = differences_of(old, new), self._candidate.records.cluster[self._in_new]
         clusters, gains = Clusters.of(differences, cluster), differences * self._sign
         result.clusters = len(clusters.sizes)
         result.paired_baseline_mean, result.paired_candidate_mean = mean_of(old), mean_of(new)
@@ -185,7 +183,7 @@ class _PairedScore:
     def _differences_of_equal_trials(self) -> Floats:
         """The test needs as many trials on each side. Five trials show a rare failure more often than one does."""
         shared = np.minimum(self._old.trials[self._in_old], self._new.trials[self._in_new])
-        return _differences(
+        return differences_of(
             _means_of_first(self._baseline, self._old_lines, self._in_old, shared),
             _means_of_first(self._candidate, self._new_lines, self._in_new, shared),
         )
@@ -212,11 +210,19 @@ class _PairedScore:
         ]
 
 
+def lost_trials(pairing: Pairing, old: RecordScores, new: RecordScores) -> Integers:
+    """For each pair, how many trials lack a score that it had, beyond those that lacked it before."""
+    baseline, candidate, in_old, in_new, _ = pairing
+    lacked = (baseline.count_by_record(slice(None)) - old.trials)[in_old]
+    lacking = (candidate.count_by_record(slice(None)) - new.trials)[in_new]
+    return np.where(old.trials[in_old] > 0, np.maximum(0, lacking - lacked), 0)
+
+
 def _own_mean(scores: RecordScores) -> float | None:
     return mean_of(scores.means[scores.trials > 0]) if scores.trials.any() else None
 
 
-def _differences(old: Floats, new: Floats) -> Floats:
+def differences_of(old: Floats, new: Floats) -> Floats:
     """The same trials in another order can have a mean that differs in its last digit, which is no change."""
     with np.errstate(over="ignore"):
         differences = np.clip(new - old, -sys.float_info.max, sys.float_info.max)

@@ -6,7 +6,9 @@ import msgspec
 
 from evalog.schemas.lines import Direction
 
-Verdict = Literal["regressed", "lost scores", "improved", "no clear change", "too few pairs"]
+Verdict = Literal[
+    "regressed", "lost scores", "improved", "no clear change", "too few pairs", "scorer changed"
+]
 
 
 class WorseLine(msgspec.Struct):

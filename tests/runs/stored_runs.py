@@ -20,9 +20,11 @@ def line(number, outputs=None, *, error=None, rationale=None, tags=None, **score
     }
 
 
-def stored_run(name, lines, status="completed", **setup):
+def stored_run(name, lines, status="completed", report=None, **setup):
     """Returns the id of a run that has ended with these lines."""
     client = current_client()
     run_id = client.post("/runs", RunInfo, {"name": name, **setup}).run_id
-    client.post(f"/runs/{run_id}/updates", RunInfo, {"lines": lines, "end": {"status": status}})
+    client.post(
+        f"/runs/{run_id}/updates", RunInfo, {"lines": lines, "report": report, "end": {"status": status}}
+    )
     return run_id

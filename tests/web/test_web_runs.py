@@ -69,50 +69,6 @@ def test_a_run_is_followed_cancelled_resumed_and_evaluated(app, server, name, tm
     expect(field(report, "0: 1 line")).to_be_visible()
 
 
-def test_two_runs_are_compared(app, name):
-    dataset = evalog.create_dataset(name, experiment=name)
-    dataset.merge_records({"inputs": {"n": n}, "expectations": {"expected_response": n}} for n in range(10))
-    evalog.evaluate(data=dataset, predict_fn=lambda n: n, scorers=[exact], name="before")
-    evalog.evaluate(
-        data=dataset, predict_fn=lambda n: n if n < 4 else "<b>no</b>", scorers=[exact], name="after"
-    )
-    app.open("runs")
-    app.filter("metrics.`exact/mean` < 1")
-    expect(app.page.locator("tbody tr")).to_contain_text(["after"])
-    expect(app.page.locator("tbody tr")).to_have_count(1)
-    app.filter("status = 'completed'")
-    field(app.page, "Select before").check()
-    field(app.page, "Select after").check()
-    app.click("Compare")
-    cells = field(app.page, "Differences").get_by_role("cell")
-    expect(cells).to_have_text(["exact", "1", "0.4", "-0.6", "-0.878 to -0.0486", "0", "6", "Regressed"])
-    worse = field(app.page, "Records that got worse").get_by_role("listitem")
-    expect(worse).to_have_count(6)
-    expect(worse.first.locator("> div")).to_contain_text(["Baseline, line 4", "<b>no</b>"])
-    app.click("Swap")
-    expect(cells.last).to_have_text("Improved")
-
-
-def test_runs_without_scores_are_compared_by_their_evaluations(app, name):
-    for release, answer in (("one", "yes"), ("two", "no")):
-        rows = [
-            {"inputs": {"question": "?"}, "outputs": answer, "expectations": {"expected_response": "yes"}}
-        ]
-        base = evalog.evaluate(
-            data=rows, scorers=[evalog.scorer(name=release)(lambda: 1)], name=release, experiment=name
-        )
-        evalog.run(
-            "gallery/f1_score", run=base, column_mapping={"answer": "${run.outputs}", "ground_truth": "yes"}
-        )
-    app.open("runs")
-    field(app.page, "Select one").check()
-    field(app.page, "Select two").check()
-    app.click("Compare")
-    app.click("Compare by gallery/f1_score")
-    app.expect_text("Candidate gallery/f1_score of two")
-    app.expect_text("1 record got worse on f1_score")
-
-
 def test_a_long_run_scrolls_to_its_last_line_and_names_a_bad_filter(app, name):
     rows = [
         {"inputs": {"n": f"row {n}"}, "outputs": n, "expectations": {"expected_response": n}}

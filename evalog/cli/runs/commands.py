@@ -8,9 +8,9 @@ import click
 import evalog
 from evalog.cli.common.options import as_json, key_value, option
 from evalog.cli.common.output import print_json, print_list, print_table, say
-from evalog.cli.runs import auditing, gating
+from evalog.cli.runs import auditing, comparing, gating
 from evalog.cli.runs import creation as run_creation
-from evalog.cli.runs.output import print_comparison, print_metrics, print_run, print_slices, print_statistics
+from evalog.cli.runs.output import print_metrics, print_run, print_slices, print_statistics
 from evalog.schemas.api.run_facts import data_of, short_commit
 from evalog.schemas.api.runs import RunInfo, in_column_order, line_columns
 
@@ -18,7 +18,9 @@ from evalog.schemas.api.runs import RunInfo, in_column_order, line_columns
 _ONLY_IN_JSON = ("expectations", "tags", "data", "rationales", "errors", "trace_id", "duration_ms")
 
 
-@click.group(commands=[run_creation.create, run_creation.resume, gating.gate, *auditing.COMMANDS])
+@click.group(
+    commands=[run_creation.create, run_creation.resume, comparing.compare, gating.gate, *auditing.COMMANDS]
+)
 def run() -> None:
     """Run flows, and read, compare and gate the results. A RUN is an id or a name."""
 
@@ -92,19 +94,6 @@ def metrics(run: str, by: str | None, as_json: bool) -> None:
     print_metrics(found)
     print_statistics(found) if by is None else print_slices(found, by)
     return None
-
-
-@run.command()
-@click.argument("baseline")
-@click.argument("candidate")
-@option("--limit", "-n", type=int, default=10, help="How many worse lines to list for each score.")
-@gating.lower
-@gating.higher
-@as_json
-def compare(baseline: str, candidate: str, as_json: bool, **options: Any) -> None:
-    """Show how CANDIDATE's scores differ from BASELINE's, record by record."""
-    found = evalog.compare(baseline, candidate, **options)
-    print_json(found) if as_json else print_comparison(found)
 
 
 @run.command()

@@ -2,7 +2,6 @@
 
 import evalog
 from evalog.cli.common.output import print_facts, print_table, say, shown
-from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.run_facts import provenance_of
 from evalog.schemas.api.run_statistics import ScoreStatistics
 
@@ -85,33 +84,3 @@ def print_slices(run: "evalog.Run", by: str) -> None:
         for name, each in scores.items()
     )
     print_table((by, "score", *_STATISTICS), rows)
-
-
-def print_comparison(found: Comparison) -> None:
-    say(f"Baseline {found.baseline_id}, candidate {found.candidate_id}")
-    say(
-        f"{found.pairs} pairs; left out: {found.changed} changed, {found.only_baseline} only in the baseline, "
-        f"{found.only_candidate} only in the candidate"
-    )
-    means = ("score", "pairs", "baseline", "candidate", "difference")
-    rows = (
-        (
-            *(name, each.pairs, each.baseline_mean, each.candidate_mean, each.difference),
-            *(interval_text(each.low, each.high), each.better, each.worse, each.lost, each.describe()),
-        )
-        for name, each in found.scores.items()
-    )
-    print_table((*means, "95% interval", "better", "worse", "lost", "verdict"), rows)
-    if assumed := [name for name, each in found.scores.items() if each.direction_assumed]:
-        say(
-            f"No direction is stated for {', '.join(assumed)}; for a verdict, use --higher NAME or --lower NAME"
-        )
-    worse = [
-        (name, line.record_id, line.baseline_number, line.candidate_number, line.baseline, line.candidate)
-        for name, each in found.scores.items()
-        if not each.direction_assumed
-        for line in each.worse_lines
-    ]
-    if worse:
-        say("")
-        print_table(("worse in", "record", "baseline line", "candidate line", "baseline", "candidate"), worse)

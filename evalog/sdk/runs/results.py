@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from evalog.dependencies import require_libraries
 from evalog.schemas.api import runs as api
-from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.gates import GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
 from evalog.schemas.api.run_statistics import ScoreStatistics
@@ -259,29 +258,3 @@ def search_runs(
     wanted = [key if value is None else f"{key}={value}" for key, value in (tags or {}).items()]
     query = {"dataset": dataset, "version": version, "experiment": experiment, "filter": filter}
     return _search(current_client(), limit, tag=wanted, **query)
-
-
-def compare(
-    run_a: Run | str,
-    run_b: Run | str,
-    *,
-    limit: int = 1000,
-    lower: str | Iterable[str] = (),
-    higher: str | Iterable[str] = (),
-    by: str | None = None,
-) -> Comparison:
-    """Compares `run_b` with the baseline `run_a`, record by record.
-
-    A baseline's name is looked for in the experiment of `run_b`. `limit` bounds each score's lists of lines.
-    `lower` and `higher` name scores in which that is better. `by="tags.KEY"` adds `slices`.
-    """
-    return current_client().get(
-        "/runs/compare",
-        Comparison,
-        baseline=reference_to(run_a),
-        candidate=reference_to(run_b),
-        limit=limit,
-        lower=listed(lower),
-        higher=listed(higher),
-        by=by,
-    )

@@ -2,7 +2,6 @@
 
 from evalog.projections.runs.states import RunQuery
 from evalog.schemas.api import runs as api
-from evalog.schemas.api.comparisons import Comparison
 from evalog.schemas.api.datasets import Count, VerifyRequest
 from evalog.schemas.api.gates import GateRequest, GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
@@ -54,25 +53,6 @@ def start_run(writes: RunWrites, caller: Caller, data: api.NewRun) -> api.RunInf
 )
 def find_run(runs: Runs, name: str) -> api.RunInfo:
     return runs.find(name).info
-
-
-@routes.get(
-    "/runs/compare",
-    access=Access.DATA,
-    description="""A `baseline` that is a name is looked for in the candidate's experiment. `limit` bounds each
-    score's lists of lines. Each `lower` or `higher` names a score in which that is better. `by` is `tags.KEY`,
-    and adds `slices`.""",
-)
-def compare_runs(
-    scores: RunScores,
-    baseline: str,
-    candidate: str,
-    limit: Limit = 100,
-    lower: list[str] | None = None,
-    higher: list[str] | None = None,
-    by: str | None = None,
-) -> Comparison:
-    return scores.compare(baseline, candidate, limit, lower=lower or (), higher=higher or (), by=by)
 
 
 @routes.get("/runs/{run_id:str}", access=Access.DATA)

@@ -1,6 +1,6 @@
 import { Play, Plug, Workflow } from "lucide-react";
 import { ConnectionsTab } from "../connections/ConnectionsTab";
-import { ComparePage } from "../runs/ComparePage";
+import { ComparePage } from "../runs/compare/ComparePage";
 import { MetricsView } from "../runs/MetricsView";
 import { OutputsView } from "../runs/OutputsView";
 import { RunPage } from "../runs/RunPage";

@@ -24,7 +24,7 @@ function flatten(record: Api["Record"] | null): Map<string, string> {
   return record.outputs === null ? values : values.set("outputs", exact(record, "outputs"));
 }
 
-function markedWords(old: string | undefined, now: string | undefined): [ReactNode, ReactNode] {
+export function markedWords(old: string | undefined, now: string | undefined): [ReactNode, ReactNode] {
   const words = old && now ? diffWordsWithSpace(old, now, { maxEditLength: MOST_EDITS }) : undefined;
   const side = (Mark: "del" | "ins") =>
     words
@@ -53,7 +53,7 @@ function markedTurns(before: ReadTurn | undefined, after: ReadTurn | undefined):
 }
 
 /** The messages that differ, old beside new. Those between them are counted. */
-function conversationRows(before: Conversation, after: Conversation): (number | ReactNode[])[] {
+export function conversationRows(before: Conversation, after: Conversation): (number | ReactNode[])[] {
   const [old, now] = [before, after].map((turns) => turns.map((turn) => compact(turn.json)));
   const rows: (number | ReactNode[])[] = [];
   let [oldAt, nowAt, removed, added] = [0, 0, 0, 0];

@@ -8,6 +8,7 @@ import { useUrlState } from "../ui/hooks";
 import { useSelection } from "../ui/selection";
 import { Empty, Loaded, ShowMore } from "../ui/states";
 import { Table } from "../ui/Table";
+import { comparing, MOST_CANDIDATES } from "./compare/reports";
 import { FilterBox } from "./FilterBox";
 import { dataOf, Progress, score, Status } from "./parts";
 import { FLOW_TAG, type Run, useRuns } from "./queries";
@@ -67,9 +68,8 @@ export function RunsTab() {
   // A flow belongs to no experiment, so its runs are those of all of them.
   const runs = useRuns({ filter, ...(flowId ? { tag: [`${FLOW_TAG}=${flowId}`] } : { experiment: experiment.name }) });
   const selection = useSelection((run: Run) => run.run_id, `${flowId} ${filter}`);
-  const [baseline, candidate] = [...selection.rows.values()].sort(
-    (a, b) => Date.parse(a.start_time) - Date.parse(b.start_time),
-  );
+  const oldestFirst = [...selection.rows.values()].sort((a, b) => Date.parse(a.start_time) - Date.parse(b.start_time));
+  const mayCompare = oldestFirst.length >= 2 && oldestFirst.length <= MOST_CANDIDATES + 1;
   const latest = params.has("latest") && runs.isFetchedAfterMount && runs.data?.[0];
   if (latest) return <Navigate to={runUrl(experiment, latest.run_id)} replace />;
   return (
@@ -81,11 +81,11 @@ export function RunsTab() {
           </Button>
         )}
         <FilterBox example="status = 'completed' AND metrics.accuracy < 0.9" />
-        {selection.rows.size !== 2 && <span className="hint">Tick two runs to compare them</span>}
+        {!mayCompare && <span className="hint">Tick 2 to {MOST_CANDIDATES + 1} runs to compare them</span>}
         <Button
           icon={GitCompareArrows}
-          disabled={selection.rows.size !== 2}
-          onClick={() => void navigate(`compare?baseline=${baseline?.run_id}&candidate=${candidate?.run_id}`)}
+          disabled={!mayCompare}
+          onClick={() => void navigate(`compare?${comparing(oldestFirst.map((run) => run.run_id))}`)}
         >
           Compare
         </Button>

@@ -1,4 +1,4 @@
-import { keepPreviousData, useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, queryOptions, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { api, type Api } from "../api/client";
 import { POLL_MS } from "../api/queries";
 
@@ -11,12 +11,14 @@ export const PROBLEM_TAG = "evalog.problem";
 const LIVE_MS = 700;
 const paceFor = (runs: (Run | undefined)[] = []) => (runs.some((run) => run?.status === "running") ? LIVE_MS : POLL_MS);
 
-export const useRun = (run_id: string) =>
-  useQuery({
+export const runQuery = (run_id: string) =>
+  queryOptions({
     queryKey: ["run", run_id],
     queryFn: () => api.get("/runs/{run_id}", { path: { run_id } }),
     refetchInterval: ({ state }) => paceFor([state.data]),
   });
+
+export const useRun = (run_id: string) => useQuery(runQuery(run_id));
 
 /** Newest first. */
 export const useRuns = (query: { experiment?: string; base?: string; tag?: string[]; filter?: string }) =>
