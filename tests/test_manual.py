@@ -17,6 +17,7 @@ from tests.support.processes import Server
 FOR_CLIENTS = {
     "access",
     "capture",
+    "comparing",
     "dashboards",
     "datasets",
     "erasure",

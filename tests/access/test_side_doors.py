@@ -69,6 +69,9 @@ def test_a_run_and_its_traces_and_scores_are_hidden_with_its_dataset(owner, user
             f"/runs/{run.id}/lines",
             f"/traces/{trace_id}",
             f"/runs/compare?baseline={run.id}&candidate={plain.id}",
+            f"/runs/comparisons?baseline={plain.id}&candidate={plain.id}&candidate={run.id}",
+            f"/runs/changes?baseline={plain.id}&candidate={run.id}",
+            f"/runs/{run.id}/tag-keys",
         )
         return [
             *(reader.request("GET", f"/api/v1{path}").status == 200 for path in paths),
@@ -82,9 +85,9 @@ def test_a_run_and_its_traces_and_scores_are_hidden_with_its_dataset(owner, user
     public = {"dataset_id": evalog.create_dataset(f"{name}.public.t").dataset_id}
     owner.api("POST", f"/runs/{run.id}/updates", {"report": {"dataset": public}}, status=409)
     with user(f"read experiment {name}", f"read experiment {name}_2", f"read namespace {name}.public") as ana:
-        assert seen_by(ana) == [False] * 7
+        assert seen_by(ana) == [False] * 10
         ana.grant(f"read namespace {name}.cx")
-        assert seen_by(ana) == [True] * 7
+        assert seen_by(ana) == [True] * 10
 
 
 def test_an_ingest_token_sends_only_to_its_experiment(user, name, hidden):
