@@ -12,7 +12,6 @@ from evalog.schemas.api.gates import GateVerdict
 from evalog.schemas.api.run_audit import RunLogEntry, RunVerification
 from evalog.schemas.api.run_statistics import ScoreStatistics
 from evalog.schemas.lines import LineCounts, RunStatus
-from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
 from evalog.sdk.datasets.reader import DatasetReader
 from evalog.sdk.notebooks import page_url
