@@ -1,6 +1,7 @@
 """evalog in a real Jupyter kernel."""
 
 import sys
+from html import escape
 
 import pytest
 from jupyter_client.kernelspec import KernelSpec
@@ -101,16 +102,23 @@ def test_a_client_of_the_notebooks_loop_survives_evaluating_and_interrupting(not
         assert after == {"text/plain": "'cancelled'"}
 
 
-def test_runs_and_datasets_print_as_tables_with_a_link(notebook, server, ds, name):
+def test_runs_datasets_and_comparisons_print_as_tables_with_a_link(notebook, server, ds, name):
     markup = "<script>alert(1)</script>"
     ds.merge_records({"inputs": {"q": f"{markup} {n}"}, "outputs": "a"} for n in range(12))
     scorers = [evalog.scorer(name=markup)(lambda: 0.25), evalog.scorer(name="tone")(lambda: markup)]
     run = evalog.evaluate(ds, scorers, name=markup, experiment=name)
     cells = [f"evalog.get_run('{run.id}')", f"evalog.get_dataset('{ds.name}').at(1)"]
+    other = evalog.evaluate(ds, scorers, experiment=name)
+    cells += [
+        f"evalog.compare('{run.id}', '{other.id}')",
+        f"evalog.compare('{run.id}', '{other.id}', '{run.id}')",
+    ]
+    urls = [run.url, ds.at(1).url, evalog.compare(run, other).url, evalog.compare(run, other, run)[0].url]
     pages = [each["text/html"] for each in notebook.run("import evalog", *cells)[1:]]
-    for page, url in zip(pages, (run.url, ds.at(1).url), strict=True):
+    for page, url in zip(pages, urls, strict=True):
         assert "<table>" in page and "&lt;script&gt;" in page and "<script" not in page
-        assert f'href="{url}"' in page
+        assert f'href="{escape(url)}"' in page
     assert run.url == f"{server.url}/experiments/{evalog.create_experiment(name).experiment_id}/runs/{run.id}"
     assert ">0.25<" in pages[0] and "12 of 12 scored" in pages[0] and run.seal in pages[0]
     assert "Showing 10 of 12 records" in pages[1]
+    assert "no clear change" in pages[2] and "12 pairs" in pages[2]

@@ -85,3 +85,19 @@ def test_the_gate_fails_when_a_scorer_is_not_the_baselines(ds):
     allowed = rigged.gate(baseline, allow_changed_scorers=True)
     assert allowed and "which was allowed" in allowed.notes[0]
     assert rigged.gate(baseline, scores="<lambda>")
+
+
+def test_a_resume_counts_the_cost_and_latency_of_the_lines_that_it_kept(server, name):
+    evalog.set_price(name, input=1, output=10)
+    rows, failing = [{"inputs": {"q": at}} for at in range(3)], [2]
+
+    def app(q):
+        call(name)
+        if q in failing:
+            raise OSError(failing.pop())
+        return 1
+
+    first = evalog.evaluate(rows, [evalog.scorer(name="one")(lambda outputs: outputs)], app)
+    run = evalog.evaluate(rows, [evalog.scorer(name="one")(lambda outputs: outputs)], app, resume_from=first)
+    assert run.info.usage == first.info.usage and run.info.usage["app"].input_tokens == 3000
+    assert evalog.compare(first, run).candidate.latency.lines == 3

@@ -4,6 +4,7 @@ They run in the caller's process, because they are often closures, which cannot 
 """
 
 import copy
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -159,7 +160,7 @@ class ScorerRun(RunLoop[Task]):
         if row := item.row if item.begun else self._answered(item.row, line):
             for each, score in self._opened:
                 if pending is None or each.name in pending:
-                    _apply(each.name, score, row, line)
+                    self._apply(each.name, score, row, line)
             if line.notes:
                 self._settle(line)
         line.duration_ms += (time.perf_counter() - began) * 1000
@@ -191,33 +192,38 @@ class ScorerRun(RunLoop[Task]):
                 f"{name}: {note.error}" for name, note in line.notes.items() if note.status == line.status
             )
 
-
-def _apply(scorer: str, score: Callable[[Row], Any], row: Row, line: LineResult) -> None:
-    """Adds one scorer's scores and categories to the line, or a note that says why there are none."""
-    note: ScorerNote | None
-    try:
-        found = judgements(scorer, score(row))
-        _check_names(line, found)
-    except SkipRow as skip:
-        note = ScorerNote("skipped", error=to_plain(str(skip)))
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        note = ScorerNote("failed", error=describe_error(error))
-    else:
-        scores: list[Score] = []
-        for name, value, rationale in found:
-            if name != scorer:
-                line.given_by[name] = scorer
-            if isinstance(value, str):
-                line.categories[name] = value
-                if rationale is not None:
-                    line.notes.setdefault(name, ScorerNote(rationale=rationale))
-            else:
-                scores.append((name, value, rationale))
-        note = add_scorer_scores(line, scores) if scores or not found else None
-    if note:
-        line.notes[scorer] = note
+    def _apply(self, scorer: str, score: Callable[[Row], Any], row: Row, line: LineResult) -> None:
+        """Adds one scorer's scores and categories to the line, or a note that says why there are none."""
+        note: ScorerNote | None
+        try:
+            returned = score(row)
+            # This is the usual case, made quick. A name that has a direction has passed the checks before.
+            is_plain = type(returned) is bool or (type(returned) is float and math.isfinite(returned))
+            if is_plain and scorer in self.directions and not line.given_by:
+                line.scores[scorer] = float(returned)
+                return
+            found = judgements(scorer, returned)
+            _check_names(line, found)
+        except SkipRow as skip:
+            note = ScorerNote("skipped", error=to_plain(str(skip)))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            note = ScorerNote("failed", error=describe_error(error))
+        else:
+            scores: list[Score] = []
+            for name, value, rationale in found:
+                if name != scorer:
+                    line.given_by[name] = scorer
+                if isinstance(value, str):
+                    line.categories[name] = value
+                    if rationale is not None:
+                        line.notes.setdefault(name, ScorerNote(rationale=rationale))
+                else:
+                    scores.append((name, value, rationale))
+            note = add_scorer_scores(line, scores) if scores or not found else None
+        if note:
+            line.notes[scorer] = note
 
 
 def _check_names(line: LineResult, found: Iterable[Judgement]) -> None:

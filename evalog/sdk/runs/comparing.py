@@ -14,6 +14,7 @@ from evalog.schemas.api.run_changes import (
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.sequences import listed
 from evalog.sdk.client import Client, current_client, page_size
+from evalog.sdk.runs.display import comparisons_html
 from evalog.sdk.runs.results import Run, reference_to
 
 
@@ -25,6 +26,9 @@ class ChangedRecords(list[ChangedRecord]):
 
 class Comparison(ComparisonReport, dict=True):
     """How a candidate differs from the baseline: in its `scores`, in what it spent, and record by record."""
+
+    def _repr_html_(self) -> str:
+        return comparisons_html([self])
 
     def _attach(self, client: Client, asked: dict[str, Any]) -> None:
         # The client itself is not kept, so that a comparison can still be copied and pickled.
@@ -62,6 +66,9 @@ class Comparison(ComparisonReport, dict=True):
 
 class Comparisons(list[Comparison]):
     """A comparison with one baseline for each candidate, in the order given."""
+
+    def _repr_html_(self) -> str | None:
+        return comparisons_html(self) if self else None
 
 
 class _Options(TypedDict, total=False):

@@ -50,8 +50,9 @@ class ComparisonReports(Service):
             chosen = evaluations_by(options.evaluator, choices)
             sides = [Side(each, side.answered) for each, side in zip(chosen, sides, strict=True)]
         tables = self._processors.readable(RESULTS)
+        apps = [(side.answered, self._runs.attempts(side.answered.info)) for side in sides]
         with ThreadPoolExecutor(1) as meanwhile:
-            latencies = meanwhile.map(lambda side: app_latency(tables, side.answered), sides)
+            latencies = meanwhile.map(lambda app: app_latency(tables, *app), apps)
             comparisons = [self._comparison(sides[0], side, most_lines, options) for side in sides[1:]]
         runs = [
             described(side, label, self._compared.page_of(side.scored.info), latency)

@@ -1,6 +1,7 @@
 """Reading runs: listings, lines and logs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from evalog.projections.runs.audit import run_log
@@ -10,7 +11,7 @@ from evalog.projections.storage.tables import Tables
 from evalog.projections.visibility import Visibility
 from evalog.schemas.api import runs as api
 from evalog.schemas.api.run_audit import RunLogEntry
-from evalog.schemas.errors import InvalidInputError, NotFoundError
+from evalog.schemas.errors import InvalidInputError, NotFoundError, PermissionDeniedError
 from evalog.schemas.events.access import Level
 from evalog.schemas.names import now_ms, to_ms
 from evalog.server.access.rights import Rights
@@ -119,6 +120,15 @@ class Runs(Service):
 
     def log(self, run_id: str) -> list[RunLogEntry]:
         return run_log(self._tables, self.state(run_id))
+
+    def attempts(self, run: api.RunInfo) -> list[api.RunInfo]:
+        """The run, then the run that it resumes, and so on, as far as the caller may read them."""
+        found = {run.run_id: run}
+        with suppress(NotFoundError, PermissionDeniedError):
+            while run.resumed_from and run.resumed_from not in found:
+                run = self.state(run.resumed_from).info
+                found[run.run_id] = run
+        return list(found.values())
 
     def with_base_runs(self, run: api.RunInfo) -> list[api.RunInfo]:
         """The run, then the run that it evaluated, and so on. The caller must be able to read them all.

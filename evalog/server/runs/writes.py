@@ -146,7 +146,7 @@ class RunWrites(Service):
     ) -> api.RunReport | None:
         """Traces expire, so the models, tokens and cost in them are copied into the run as it ends."""
         trace_ids = [line.trace_id for some in lines for line in some if line.trace_id]
-        if usage := traced_usage(self._table_sets.current, run, trace_ids):
+        if usage := traced_usage(self._table_sets.current, run, self._runs.attempts(run.info), trace_ids):
             return replace(report := report or api.RunReport(), usage=report.usage | usage)
         return report
 
