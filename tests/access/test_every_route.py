@@ -130,6 +130,9 @@ def test_every_route_refuses_those_who_lack_the_right(owner, user):
 
 
 def _destructiveness(method, route):
+    # A run takes results only until it is cancelled, and has evidence only from then on.
+    if route.endswith(("/runs/{run_id}/cancel", "/evidence")):
+        return 1.5 if route.endswith("/cancel") else 1.6
     if method == "DELETE":
         return 3 if route.endswith("{dataset_id}") else 2
     return 4 if "delete" in route else method != "GET"

@@ -41,7 +41,7 @@ def test_only_its_own_experiment_reaches_the_record(tmp_path):
         def version_after_expectation_from(experiment):
             caller = writer_of(experiment)
             get(Traces, caller).assess(caller, trace_id, NewAssessment("expectation", "answer", experiment))
-            get(Capturer).follow_up([trace_id])
+            get(Capturer).follow_up([trace_id], done=())
             return get(Datasets, caller).find("t").version
 
         send("home")
