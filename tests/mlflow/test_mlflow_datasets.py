@@ -169,3 +169,13 @@ def test_a_deletion_says_which_ids_it_did_not_find(server, ds):
     reply = server.request("DELETE", path, json={"dataset_record_ids": ["known", "other"]}).json()
     assert reply["deleted_count"] == 1
     assert "record other was not deleted, as there is no such record" in reply["not_applied"]
+
+
+def test_rows_that_disagree_are_named_in_the_history(client, name):
+    def merge(datasets, name):
+        rows = [{"inputs": {"q": q}, "expectations": {"a": a}} for q, a in ((1, 1), (2, 1), (1, 2), (2, 1))]
+        datasets.create_dataset(name).merge_records(rows)
+
+    client(merge)
+    [version] = evalog.get_dataset(name).versions()
+    assert version.message.endswith("the later values were kept: row 3 over 1")

@@ -19,6 +19,7 @@ from evalog.formats.mlflow_records import (
     to_mlflow_source,
 )
 from evalog.formats.redaction.redactor import Redactor
+from evalog.formats.repeated_rows import GivenRows, RepeatedRows
 from evalog.projections.datasets.reading.records import RecordQuery
 from evalog.schemas.api.datasets import CommitRequest, Edit, Version
 from evalog.schemas.errors import InvalidInputError, UnavailableError
@@ -114,6 +115,19 @@ def _edit(index: int, row: Any, redactor: Redactor) -> Edit:
         raise in_record(index, error) from None
 
 
+def _replaced_values(edits: list[Edit]) -> str:
+    """Names the rows that overwrite an earlier one. It quotes no value, since erasure does not search messages."""
+    with GivenRows() as rows:
+        rows.add(edits, [msgspec.json.encode(edit) for edit in edits])
+        counts = RepeatedRows(rows).counts
+    if not counts.disagreeing:
+        return ""
+    named = [f"{each.row.index + 1} over {each.earlier.index + 1}" for each in counts.disagreements]
+    more = counts.disagreeing - len(named)
+    listed = ", ".join(named) + (f" and {more:,} more" if more else "")
+    return f"Rows with the same inputs disagreed, and the later values were kept: row {listed}"
+
+
 @dataclass
 class RecordWriter(Service):
     """Merges and deletes records, and replies as MLflow does."""
@@ -130,8 +144,11 @@ class RecordWriter(Service):
         edits = list(self._edits(dataset, _rows(data.records)))
         self._keep_first_sources(dataset, edits)
         user = (edits[0].tags or {}).get(USER_TAG) if edits else None
-        version = self._commit(claiming(caller, user), dataset, edits)
-        return {"inserted_count": version.added, "updated_count": len(edits) - version.added}
+        # MLflow's client shows nothing of the reply, so the history says it too.
+        replaced = _replaced_values(edits)
+        version = self._commit(claiming(caller, user), dataset, edits, replaced)
+        counts = {"inserted_count": version.added, "updated_count": len(edits) - version.added}
+        return counts | ({"not_applied": replaced} if replaced else {})
 
     def delete(self, caller: Caller, dataset_id: str, data: RecordDeletion) -> JsonObject:
         dataset = self._caught_up(dataset_id)
@@ -177,9 +194,10 @@ class RecordWriter(Service):
         catch_up(self._processors, DATASET_EDITS, [writable(dataset_id)])
         return self._datasets.open_live(dataset_id, "write")
 
-    def _commit(self, caller: Caller, dataset: OpenDataset, edits: list[Edit]) -> Version:
+    def _commit(self, caller: Caller, dataset: OpenDataset, edits: list[Edit], message: str = "") -> Version:
         dataset_id = dataset.entry.dataset_id
-        if not (version := self._writes.edit(caller, dataset_id, CommitRequest(edits=edits)).version):
+        request = CommitRequest(edits=edits, message=message)
+        if not (version := self._writes.edit(caller, dataset_id, request).version):
             raise UnavailableError("accepted, not yet visible; repeating the request is harmless")
         note_commit(dataset_id, version, edits)
         return version
