@@ -57,3 +57,44 @@ def test_a_recorded_answer_is_scored_against_its_reference(ds, tmp_path):
     ds.import_file(path)
     assert ds.import_file(path).number == 1
     assert list(evalog.evaluate(ds, ["gallery/f1_score"]).metrics.values()) == [0.5]
+
+
+def preview_of(server, ds, content, query=""):
+    target = f"/api/v1/files/preview?name=a.csv&dataset_id={ds.dataset_id}{query}"
+    return server.request("POST", target, body=content.encode()).json()
+
+
+def exported(ds, path):
+    ds.merge_records([{"inputs": {"question": "Open?"}, "expectations": {"expected_response": "Until six"}}])
+    ds.export(path)
+    return path.read_text("utf-8")
+
+
+def test_a_row_that_is_left_out_is_named_everywhere(server, ds, name, tmp_path, caplog):
+    (path := tmp_path / "a.csv").write_text("question,answer,score\nOpen?,Six,1\nTotal,,1\n")
+    remark = "Left out line 3, 'Total', as a row of totals."
+    assert preview_of(server, ds, path.read_text())["remarks"] == [remark]
+    assert remark in server.cli("dataset", "import", name, path, "--dry-run").stdout
+    assert ds.import_file(path).added == 1
+    assert remark in caplog.text
+
+
+def test_a_sheet_that_cannot_be_merged_says_so(server, ds, tmp_path, caplog):
+    sheet = exported(ds, path := tmp_path / "a.csv").replace("six", "ten")
+    assert preview_of(server, ds, sheet)["remarks"] == []
+    path.write_text(sheet := sheet.replace(ds.dataset_id, "d-other"), "utf-8")
+    [remark] = preview_of(server, ds, sheet)["remarks"]
+    assert "not compared with what others have changed" in remark
+    ds.import_file(path)
+    assert remark in caplog.text
+
+
+def test_a_column_without_a_place_leaves_the_others_theirs(server, ds, tmp_path):
+    header, row = exported(ds, tmp_path / "a.csv").splitlines()
+    sheet = f"{header},Notes,More\n{row},a,b\n"
+    places = preview_of(server, ds, sheet, "&map=More%3Dtags")["mapping"]
+    assert (places["inputs.question"], places["Notes"], places["More"]) == (
+        "inputs.question",
+        "",
+        "tags.more",
+    )

@@ -57,3 +57,17 @@ def test_a_conversation_stays_divided_while_other_columns_move(app, name):
     assert [(r.dataset_record_id, r.inputs, r.expectations) for r in dataset] == [
         ("7", {"messages": messages[:1]}, {"expected_response": "Until six"})
     ]
+
+
+def test_a_column_added_to_an_exported_sheet_is_given_a_place(app, ds, tmp_path):
+    ds.export(sheet := tmp_path / "sheet.csv")
+    header, *rows = sheet.read_text("utf-8").splitlines()
+    app.open_dataset(ds)
+    app.click("Import")
+    upload(app, "sheet.csv", "\n".join([f"{header},Notes", *(f"{row},seen" for row in rows)]))
+    expect(field(app.dialog, "inputs.question")).to_have_value("inputs")
+    expect(field(app.dialog, "Notes")).to_have_value("")
+    field(app.dialog, "Notes").select_option(label="Tags")
+    app.expect_text("The import updates 3 records")
+    app.submit("Import")
+    assert [record.tags["notes"] for record in ds] == ["seen"] * 3

@@ -12,7 +12,7 @@ BROKEN_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
 _GZIP = b"\x1f\x8b"
 _OTHERS = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bzip2", b"\xfd7zXZ": "xz"}
 # Text seldom shrinks to less than a tenth. A small file may always expand to the size of the largest upload.
-_MOST_TIMES = 30
+MOST_TIMES = 30
 
 
 class ExpandsTooFar(Exception):
@@ -29,7 +29,7 @@ def open_plain(stream: BinaryIO, size: int) -> BinaryIO:
     start = stream.read(8)
     stream.seek(0)
     if start.startswith(_GZIP):
-        return cast(BinaryIO, _BoundedGzip(stream, max(MAX_REQUEST_BYTES, _MOST_TIMES * size)))
+        return cast(BinaryIO, _BoundedGzip(stream, max(MAX_REQUEST_BYTES, MOST_TIMES * size)))
     for mark, name in _OTHERS.items():
         if start.startswith(mark):
             advice = "; if it is a workbook, name it .xlsx" * (name == "zip")
@@ -47,7 +47,7 @@ class _BoundedGzip(gzip.GzipFile):
         content = super().read1(size)
         if self.tell() > self._limit:
             raise ExpandsTooFar(
-                f"the file expands to over {self._limit:,} bytes, which is more than {_MOST_TIMES} times its size; "
+                f"the file expands to over {self._limit:,} bytes, which is more than {MOST_TIMES} times its size; "
                 "decompress it first"
             )
         return content

@@ -27,6 +27,10 @@ _CONFLICT_ADVICE = (
     '\nImport again with on_conflict (--on-conflict) set to "mine" to use the values of the file, or "theirs" to keep '
     "those of the dataset. Either applies all the other edits."
 )
+_NOT_COMPARED = (
+    "The sheet's header does not name this dataset beside dataset_record_id, so its cells are not compared with what "
+    "others have changed since the export: they replace the dataset's values, and an empty cell removes nothing."
+)
 
 
 class FileEdits:
@@ -100,6 +104,7 @@ class FileEdits:
         """Gives each row that is named its place in the file."""
         self._place_repeats([*preview.merges, *preview.disagreements])
         self._place_notes([*preview.notes, *preview.conflicts])
+        self._remark_on_updates(preview.updated)
         for example in preview.examples:
             example.row.place = self._file.locate(example.row.index)
         if preview.problem:
@@ -109,6 +114,12 @@ class FileEdits:
     def place_reply(self, reply: ImportReply) -> None:
         self._place_repeats([*reply.counts.merges, *reply.counts.disagreements])
         self._place_notes(reply.version.notes if reply.version else [])
+        self._remark_on_updates(reply.version.updated if reply.version else 0)
+
+    def _remark_on_updates(self, updated: int) -> None:
+        """Whoever imports an exported sheet counts on the merge, so they are told when there is none."""
+        if updated and self._file.is_export and self.base_version is None:
+            self._file.add_remark(_NOT_COMPARED)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Any data file as raw rows, or as checked records."""
 
+import math
 import sqlite3
 from array import array
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from evalog.formats.files.compression import is_gzip
 from evalog.formats.files.json_files import JsonSource
 from evalog.formats.files.kinds import format_to_read
 from evalog.formats.files.sheets.delimited import DELIMITERS, DelimitedGrid
+from evalog.formats.files.sheets.margins import without_margins
 from evalog.formats.files.sheets.reading import SheetSource
 from evalog.formats.files.sheets.workbook import WorkbookGrid
 from evalog.formats.files.source import ExportedVersion, Rows, RowSource
@@ -53,12 +55,24 @@ def _open(path: Path, format: str | None) -> RowSource:
 
 
 class RecordFile:
-    """The records of a file, streamed and checked. Each iteration starts from the top."""
+    """The records of a file, streamed and checked. Each iteration starts from the top.
 
-    def __init__(self, path: Path, format: str | None = None, columns: ColumnChoice = ColumnChoice()) -> None:  # noqa: B008
+    `most_bytes` bounds the size of all the records, since Parquet and xlsx store a shared value only once.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        format: str | None = None,
+        columns: ColumnChoice = ColumnChoice(),  # noqa: B008
+        *,
+        most_bytes: float = math.inf,
+    ) -> None:
         self._source = source = _open(Path(path), format)
         self._lines = array("I")
         self._finished = False
+        self._most_bytes = most_bytes
+        self._late_remarks: list[str] = []
         shaped = not columns and _is_record_shaped(source)
         # Records in JSON need no mapping. Records in a table do, because its cells may hold objects as text.
         self._mapper = None if shaped and isinstance(source, JsonSource) else ColumnMapper(source, columns)
@@ -80,8 +94,12 @@ class RecordFile:
 
     @property
     def remarks(self) -> list[str]:
-        """What was assumed or left out in reading the file, in sentences for the user."""
-        return [*self._source.remarks, *(self._mapper.remarks if self._mapper else ())]
+        """What was assumed or left out in reading the file, in sentences for the user. Reading may add to it."""
+        return [*self._source.remarks, *(self._mapper.remarks if self._mapper else ()), *self._late_remarks]
+
+    def add_remark(self, remark: str) -> None:
+        if remark not in self._late_remarks:
+            self._late_remarks.append(remark)
 
     def locate(self, index: int, field: str | None = None) -> str:
         """Where the record yielded at `index`, from 0, is in the file. `field` is a path like `inputs.x`."""
@@ -89,13 +107,17 @@ class RecordFile:
 
     def __iter__(self) -> Iterator[JsonObject]:
         self._lines, self._finished = array("I"), False
+        size = 0
         with closing(self._records()) as records:
             for line, record in records:
                 try:
-                    _check(record)
+                    size += _checked_size(record)
                 except InvalidInputError as error:
                     column = self._column_for(error.details.get("field"))
                     raise self._source.file.error(error, line, column) from None
+                if size > self._most_bytes:
+                    cause = f"the records take over {self._most_bytes // MIB:,} MiB; split the file, or use the SDK"
+                    raise self._source.file.error(TooLargeError(cause))
                 self._lines.append(line)
                 yield record
         if self._mapper:
@@ -103,7 +125,8 @@ class RecordFile:
         self._finished = True
 
     def _records(self) -> Rows:
-        rows = self._source.rows()
+        source = self._source
+        rows = without_margins(source, self.add_remark) if isinstance(source, SheetSource) else source.rows()
         if self._mapper is None:
             return ((line, _as_record(row)) for line, row in rows)
         build = self._mapper.build
@@ -167,7 +190,7 @@ def _restore_key_order(record: JsonObject) -> None:
             record[field] = {key: value[key] for key in map(str, keys) if key in value} | value
 
 
-def _check(record: JsonObject) -> None:
+def _checked_size(record: JsonObject) -> int:
     parse_record(record)
     size = 0
     for field, value in record.items():
@@ -175,3 +198,4 @@ def _check(record: JsonObject) -> None:
             size += len(encode_exactly(value, field))
     if size > MAX_RECORD_BYTES:
         raise TooLargeError(f"the record takes {size:,} bytes; the limit is {MAX_RECORD_BYTES // MIB} MiB")
+    return size

@@ -22,9 +22,16 @@ _Convert = Callable[[Any], Any]
 def rows_from_table(table: Any) -> Iterator[JsonObject]:
     """Yields the rows of a DataFrame or of an Arrow table, batch or reader.
 
-    A column `inputs.x` goes in `inputs`.
+    A column `inputs.x` goes in `inputs`. The items of a pandas Series are rows already.
     """
     is_frame = hasattr(table, "iloc")
+    if is_frame and table.ndim == 1:
+        if "inputs" in table.index or not all(isinstance(row, dict) for row in table):
+            raise InvalidInputError(
+                "a Series must hold one dict for each row; for one row, give [row.to_dict()]"
+            )
+        yield from table
+        return
     names = [str(name) for name in (table.columns if is_frame else table.schema.names)]
     check_names(names)
     nested = {name: place for name in names if (place := split_name(name))}

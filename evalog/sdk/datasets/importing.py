@@ -3,7 +3,7 @@
 import logging
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -88,10 +88,10 @@ class FileImport:
             raise InvalidInputError(
                 'mapping is a dict from columns to places, such as {"Answer": "expected_response"}'
             )
+        # A caller who opened the file shows its remarks.
+        self._logs_remarks = not isinstance(file, RecordFile)
         if not isinstance(file, RecordFile):
             file = RecordFile(Path(file), format, ColumnChoice(**columns, mapping=mapping))
-            for remark in file.remarks:
-                logger.warning("%s: %s", file.path.name, remark)
         self._client, self._file, self._create = client, file, create
         self._edits = FileEdits(
             file,
@@ -114,15 +114,15 @@ class FileImport:
         self._may_have_arrived = False
 
     def preview(self) -> ImportPreview:
-        with self._edits.locating_errors():
+        with self._reading():
             preview = self._client.post(f"{self._path}/edits/preview", ImportPreview, self._body)
-        self._edits.place_preview(preview)
+            self._edits.place_preview(preview)
         return preview
 
     def run(self) -> ImportedVersion:
         """If it is interrupted, or the server is lost, the exception says whether the file was imported."""
         try:
-            with self._edits.locating_errors():
+            with self._reading():
                 return self._send()
         except KeyboardInterrupt:
             raise KeyboardInterrupt(self._cancel()) from None
@@ -131,6 +131,16 @@ class FileImport:
             raise UnavailableError(
                 f"{error}; {outcome}", **error.details | {"commit_id": self._commit_id}
             ) from None
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """The remarks are logged last, since any row may add one."""
+        try:
+            with self._edits.locating_errors():
+                yield
+        finally:
+            for remark in self._file.remarks if self._logs_remarks else ():
+                logger.warning("%s: %s", self._file.path.name, remark)
 
     def _send(self) -> ImportedVersion:
         reply = self._client.post(f"{self._path}/edits", ImportReply, self._body)

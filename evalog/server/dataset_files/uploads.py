@@ -13,12 +13,12 @@ from litestar import Response
 from litestar.di import Provide
 from litestar.params import Parameter
 
-from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, parse_pairs, read_rows
-from evalog.formats.files.columns.targets import IGNORED
+from evalog.formats.files import ColumnChoice, FileEdits, RecordFile, parse_pairs
+from evalog.formats.files.compression import MOST_TIMES
 from evalog.schemas.api import importing as api
 from evalog.schemas.api.datasets import Edit, OnConflict
 from evalog.schemas.errors import InvalidInputError
-from evalog.schemas.limits import MAX_NAME_LENGTH
+from evalog.schemas.limits import MAX_NAME_LENGTH, MIB
 from evalog.schemas.records import CONTENT_FIELDS
 from evalog.schemas.values import JsonObject
 from evalog.server.access.guard import Access
@@ -28,11 +28,13 @@ from evalog.server.http.routes import API, AnyRequest, Routes
 from evalog.server.http.uploading import Upload, with_upload
 
 _RECORDS_SHOWN = 5
+# What the records of an upload may take, however small it is.
+_RECORD_BYTES = 512 * MIB
 _SHOWN_FIELDS = ("dataset_record_id", *CONTENT_FIELDS, "source")
 
 
 class FilePreview(msgspec.Struct):
-    """`mapping` says where each column goes, and `remarks` what was assumed in reading the file.
+    """`mapping` says where each column goes, or has "" if the person must choose, and `remarks` what was assumed.
 
     Either the file has a `problem` and cannot be read, or `outcome` says what importing it would do.
     """
@@ -78,12 +80,18 @@ def _saved(name: str, upload: Upload) -> Iterator[Path]:
         yield path
 
 
+def _records_of(path: Path, columns: ColumnChoice) -> RecordFile:
+    return RecordFile(path, columns=columns, most_bytes=max(_RECORD_BYTES, MOST_TIMES * path.stat().st_size))
+
+
 def _default_places(path: Path) -> dict[str, str]:
     """Even when a mapping does not work, the person needs the columns to choose another."""
     try:
         return RecordFile(path).places
-    except InvalidInputError:
-        return dict.fromkeys(next((row for _, row in read_rows(path)), {}), IGNORED)
+    except InvalidInputError as error:
+        if "places" not in error.details:
+            raise
+        return dict(error.details["places"])
 
 
 def _request_for(
@@ -121,7 +129,7 @@ async def preview_file(
         with _saved(name, upload) as path:
             preview = FilePreview()
             try:
-                file = RecordFile(path, columns=columns)
+                file = _records_of(path, columns)
                 preview.mapping, preview.remarks = file.places, file.remarks
                 edits = FileEdits(file, dataset.entry.dataset_id, name=name, on_conflict=on_conflict)
                 options = api.ImportOptions(on_disagreement=on_disagreement)
@@ -129,10 +137,10 @@ async def preview_file(
                 with edits.locating_errors():
                     preview.outcome = imports.preview(dataset, asked)
                 edits.place_preview(preview.outcome)
-                preview.total = preview.outcome.rows
+                preview.total, preview.remarks = preview.outcome.rows, file.remarks
             except InvalidInputError as error:
                 preview.problem = str(error)
-                preview.mapping = preview.mapping or _default_places(path)
+                preview.mapping = preview.mapping or error.details.get("places") or _default_places(path)
             return preview
 
     return await with_upload(request, read)
@@ -166,7 +174,7 @@ async def import_file(
     def run(upload: Upload) -> api.ImportReply:
         dataset = imports.target(dataset_id, options.create, commit_id)
         with _saved(name, upload) as path:
-            file = RecordFile(path, columns=columns)
+            file = _records_of(path, columns)
             edits = FileEdits(file, dataset.entry.dataset_id, name=name, on_conflict=on_conflict)
             with edits.locating_errors():
                 reply = imports.run(dataset, _request_for(edits, options, upload, []))

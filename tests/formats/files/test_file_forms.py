@@ -250,3 +250,38 @@ def test_a_parquet_row_that_repeats_a_large_value_is_refused_unread(tmp_path):
     pq.write_table(pa.table({"contexts": column}), path := tmp_path / "a.parquet", store_schema=False)
     with pytest.raises(InvalidInputError, match=r"a\.parquet, row 2: the row takes over 1,999,000,000 bytes"):
         list(RecordFile(path))
+
+
+DATA = [["Open?", "Six", 2], ["Shut?", "Ten", 3]]
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("rows", "questions", "remarks"),
+    [
+        ([*DATA, ["Total", "", 5], ["Average:", "", 2.5]], [], ["4, 'Total', as", "5, 'Average:', as"]),
+        ([*DATA, ["", "GRAND TOTAL", "83 %"]], [], ["4, 'GRAND TOTAL', as a row of totals"]),
+        ([["(text)", "(text)", "[ms]"], *DATA], [], ["2, '(text)', as a row of units"]),
+        ([["", "", "ms"], *DATA], [], ["2, 'ms', as a row of units"]),
+        # These may be data, so they stay.
+        ([*DATA, ["Total", "Gesamt", 1]], ["Total"], ["4, 'Total', for a record"]),
+        ([*DATA, ["Sum", "", ""]], ["Sum"], ["4, 'Sum', for a record"]),
+        ([DATA[0], ["Sum", "", 1], DATA[1], ["Mean", "", 1]], ["Sum", "Mean"], []),
+        ([["(a)", "(b)", ""], ["(c)", "(d)", ""], *DATA], ["(a)", "(c)"], []),
+    ],
+)
+def test_rows_of_units_and_totals_are_no_records(save, format, rows, questions, remarks):
+    rows = [["question", "answer", "score"], *rows]
+    content = rows if format == "xlsx" else "\n".join(",".join(map(str, row)) for row in rows)
+    file = RecordFile(save(f"a.{format}", content))
+    for _ in range(2):
+        assert sorted(each["inputs"]["question"] for each in file) == sorted(["Open?", "Shut?", *questions])
+    for wanted, remark in zip(remarks, file.remarks, strict=True):
+        assert wanted in remark
+
+
+def test_records_may_be_bounded_in_all(tmp_path):
+    table = pa.table({"question": [str(number) for number in range(1000)], "context": shared(1000, 10**6)})
+    pq.write_table(table, path := tmp_path / "a.parquet", compression="zstd")
+    with pytest.raises(TooLargeError, match=r"a\.parquet: the records take over 8 MiB"):
+        list(RecordFile(path, most_bytes=8 * 2**20))

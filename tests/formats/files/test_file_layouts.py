@@ -331,7 +331,16 @@ HEADERS = [
     "question | answer | | second opinion",
     "english | | | french",
     "question,plan,userId | expected_response | | id",
-    "word,dialect | label | |",
+    "country,year | answer | |",
+    "question,userId | Ground Truth,expected_tool | |",
+    "text1,text2 | label | |",
+    # A label or an expected tone is not the whole answer.
+    "word | label | | dialect",
+    "Subject | Label | | Fix",
+    "Question | Expected tone | | Write this,plan",
+    "prompt | expected_facts | | Human",
+    # Nor does a name that hints at an answer become an input beside one.
+    "question,plan | expected_response | | GPT-4,v2,What it should say,query_result",
     "inputs.q | | | remedy",
 ]
 
@@ -362,10 +371,30 @@ def test_ground_truth_in_any_spelling(save, words):
     camel = title[0].lower() + title.replace(" ", "")[1:]
     joined = (words.replace(" ", mark) for mark in ("_", "-", ".", ""))
     for name in (*joined, title, words.upper(), camel, f" {title} (EN)", f"{words} 2", f"{title}:"):
-        # Beside `expected_facts`, a name that is not recognised would be an input.
-        row = {"question": "Open?", "expected_facts": ["a"], name: "Until six."}
+        # Beside `expected`, a name that is not recognised would be an input.
+        row = {"question": "Open?", "expected": "a", name: "Until six."}
         [record] = RecordFile(save("a.jsonl", json.dumps(row)))
         assert (record["inputs"], len(record["expectations"])) == ({"question": "Open?"}, 2), name
+
+
+@pytest.mark.parametrize("header", ["Fix,Subject,Label", "Steps taken,Subject,Label", "Notes,Subject,Label"])
+def test_the_order_of_columns_does_not_make_an_answer_the_question(save, header):
+    [record] = RecordFile(save("a.csv", f"{header}\na,b,c\n"))
+    assert record["inputs"] == {"subject": "b"}
+
+
+def test_numbers_beside_a_label_are_inputs(save):
+    rows = [["width", "height", "treatment", "label"], [1.5, 2, "Water it", "dry"]]
+    for path in (save("a.xlsx", rows), save("a.csv", "width,height,treatment,label\n1.5,2,Water it,dry\n")):
+        [record] = RecordFile(path)
+        assert list(record["inputs"]) == ["width", "height"]
+
+
+def test_an_input_of_no_known_meaning_is_named_even_on_a_late_row(save):
+    rows = [{"question": "a", "expected": "b"}] * 200 + [{"question": "a", "plan": "gold"}]
+    file = RecordFile(save("a.jsonl", "\n".join(map(json.dumps, rows))))
+    assert list(file)[-1]["inputs"] == {"question": "a", "plan": "gold"}
+    assert file.remarks == ["Made inputs, which the app sees, so check that none holds the answer: 'plan'."]
 
 
 def test_what_was_assumed_is_said(save):

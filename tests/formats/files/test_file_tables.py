@@ -99,3 +99,11 @@ def test_faults_are_named():
         as_json(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(InvalidInputError, match="row 1501, column 'inputs': "):
         as_json(pa.table({"inputs": pa.array(["{}"] * 1500 + ["{"], pa.json_())}))
+
+
+def test_a_series_holds_rows():
+    rows = [{"inputs": {"q": 1}}, {"inputs": {"q": 2}}]
+    assert list(rows_from_table(pd.Series(rows))) == rows
+    for wrong in (pd.Series(["Open?"]), pd.DataFrame(rows).iloc[0]):
+        with pytest.raises(InvalidInputError, match="a Series must hold one dict for each row"):
+            list(rows_from_table(wrong))

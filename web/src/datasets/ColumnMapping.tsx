@@ -56,6 +56,7 @@ function Column({ column, place, sharesOutputs, onMove }: ColumnProps) {
         {column}
       </label>
       <select id={id} {...bind(kind, moveTo)}>
+        {!kind && <option value="">Choose a place</option>}
         {options(kind === DIVIDED ? { [DIVIDED]: "Divided", ...KINDS } : KINDS)}
       </select>
       {WITH_KEYS.includes(kind) ? (

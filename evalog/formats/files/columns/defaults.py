@@ -26,6 +26,17 @@ _RESERVED = {name.replace("_", ""): name for name in RESERVED_EXPECTATIONS}
 _THE_RIGHT_ANSWER = re.compile(
     r"expected|ideal|ground_?truths?|(?:expected|reference|gold|golden|ideal|ground_?truth)_?(?:answer|response|output)"
 )
+# Only these hold the whole answer. Beside `expected_tone` or `label`, another column may hold the rest.
+_EXPECTED_ANSWER = re.compile(r"expected(?:_?(?:answer|response|output|result|outcome|reply|completion)s?)?")
+_WHOLE_ANSWER = re.compile(r"(?:.*_)?(?:answers?|solutions?|ground_?truths?)")
+# These words do not say which field a column is for, but they do say that it may give the answer away.
+_HINTS_AT_ANSWER = re.compile(
+    r"(?:.*_)?(?:fix(?:e[sd])?|remedy|correct(?:ed|ions?)|should|rewrite|rewritten|revised|edited|improved|better"
+    r"|approved|suggested|said|says?|results?|draft|sql|translat.*|(?:chat_?)?gpt|claude|gemini|llama|mistral"
+    r"|baseline|sme|v_\d+)(?:_.*)?"
+)
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+_HEADLINES = ("subject", "title", "description", "task")
 # A category describes a question or a task, but is the thing to find for a plain text.
 _TASK = re.compile(
     r"(?:.*_)?(?:questions?|prompts?|instructions?|problem|turns|messages|conversations?|frage)"
@@ -68,27 +79,31 @@ class DefaultMapping:
         self._has_question = "inputs" in fields or bool(meanings & {Meaning.QUESTION, Meaning.CONVERSATION})
         self._has_text = Meaning.TEXT in meanings
         self._has_right_answer = any(map(_THE_RIGHT_ANSWER.fullmatch, plain))
-        is_marked = (
-            truth_is_listed or "expectations" in fields or any(name.startswith("expected") for name in plain)
-        )
+        is_declared = truth_is_listed or "expectations" in fields or self._is_promptfoo
+        is_marked = is_declared or any(name.startswith("expected") for name in plain)
         self._class_is_truth = not is_marked and meanings.isdisjoint(
             (Meaning.TRUTH, Meaning.REPLY, Meaning.RECORDED)
         )
         self._reply = self._place_for_reply(loose, response_is_chosen)
 
-        has_truth = any(self._meaning(name) is Meaning.TRUTH for name in loose)
+        truths = [plain_name(name) for name in loose if self._meaning(name) is Meaning.TRUTH]
+        lacks_question = not (self._has_question or self._has_text or self._is_prefixed)
+        self._numbers_are_inputs = lacks_question and bool(truths)
         # A column of no known meaning could be the answer, unless the answer is certainly elsewhere.
-        is_safe = is_marked or (has_truth and not self._has_question and not self._has_text)
+        is_safe = (
+            is_declared
+            or any(map(_EXPECTED_ANSWER.fullmatch, plain))
+            or ((is_marked or lacks_question) and any(map(_WHOLE_ANSWER.fullmatch, truths)))
+        )
         self._unknown_field = (
             "inputs" if is_safe and "inputs" not in fields and not self._is_prefixed else "tags"
         )
         if self._layout and self._layout.unknown:
-            self._unknown_field = self._layout.unknown
+            self._unknown_field, self._numbers_are_inputs = self._layout.unknown, False
 
         self._only_input = None
-        if "inputs" not in fields and not any(self._field(name) == "inputs" for name in loose):
-            could_be = (Meaning.UNKNOWN, Meaning.DESCRIPTION, Meaning.CLASS)
-            self._only_input = next((name for name in loose if self._meaning(name) in could_be), None)
+        if "inputs" not in fields:
+            self._only_input = self._stand_in_for_question(loose)
         outputs = [name for name in loose if self._field(name) == "outputs"]
         self._outputs_have_keys = len(outputs) > 1 or "outputs" in fields
         self._has_answer = "outputs" in fields or not all(map(self._is_retrieved, outputs))
@@ -99,10 +114,11 @@ class DefaultMapping:
             return "Phoenix or LangSmith examples"
         return "promptfoo tests" if self._is_promptfoo else self._layout.name if self._layout else None
 
-    def is_held_back(self, name: str) -> bool:
-        """Whether a column is a tag only because nothing says what it holds."""
+    def is_in_doubt(self, name: str) -> bool:
+        """Whether nothing says what a column holds. promptfoo's columns are variables, whatever their names."""
         is_unknown = self._meaning(name) is Meaning.UNKNOWN and not self._layout_place(name)
-        return is_unknown and not self._is_prefixed and self.target(name).field == "tags"
+        is_variable = self._is_promptfoo and self._field(name) == "inputs"
+        return is_unknown and not (self._is_prefixed or is_variable or name == self._only_input)
 
     def holds_structures(self, name: str) -> bool:
         return bool(self.layout_name) and isinstance(self._examples.get(name), list | dict)
@@ -140,6 +156,23 @@ class DefaultMapping:
         if field == "outputs":
             return self._output_target(name)
         return Target(field, None if _METADATA.fullmatch(plain) and isinstance(example, dict) else name)
+
+    def _stand_in_for_question(self, names: list[str]) -> str | None:
+        """The column that is the input where no text is one: a headline, or else the first that could be."""
+        if any(self._field(name) == "inputs" and not self._is_feature(name) for name in names):
+            return None
+        kinds = (Meaning.UNKNOWN, Meaning.DESCRIPTION, Meaning.CLASS)
+        could_be = [name for name in names if self._meaning(name) in kinds]
+        return min(
+            could_be,
+            key=lambda name: (_hints_at_answer(name), _is_note(name), plain_name(name) not in _HEADLINES),
+            default=None,
+        )
+
+    def _is_feature(self, name: str) -> bool:
+        """Whether a column is one of the numbers from which a label is to be found."""
+        is_number = _NUMBER.fullmatch(str(self._examples.get(name)))
+        return self._numbers_are_inputs and bool(is_number) and self._meaning(name) is Meaning.UNKNOWN
 
     def _layout_place(self, name: str) -> str | None:
         return self._layout.place(plain_name(name)) if self._layout else None
@@ -201,8 +234,8 @@ class DefaultMapping:
                 return "expectations"
             case Meaning.RECORDED | Meaning.RETRIEVED:
                 return "outputs"
-            case Meaning.UNKNOWN:
-                return self._unknown_field
+            case Meaning.UNKNOWN if not _hints_at_answer(name):
+                return "inputs" if self._is_feature(name) else self._unknown_field
             case Meaning.DESCRIPTION if not (self._has_question or self._has_text or _is_note(name)):
                 return self._unknown_field
         return "tags"
@@ -233,6 +266,10 @@ class DefaultMapping:
         if _CONTEXT.fullmatch(plain_name(name)):
             return Target("outputs", "context")
         return parse_target(self._layout_place(name) or f"outputs.{name}")
+
+
+def _hints_at_answer(name: str) -> bool:
+    return bool(_HINTS_AT_ANSWER.fullmatch(plain_name(name)))
 
 
 def _is_note(name: str) -> bool:

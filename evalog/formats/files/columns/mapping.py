@@ -44,7 +44,7 @@ class ColumnMapper:
         self._choice = choice
         self._targets: dict[str, _Step] = {}
         self._column_of: dict[str, str] = {}
-        self._held_back: list[str] = []
+        self._in_doubt: dict[str, list[str]] = {"inputs": [], "tags": []}
         self._names = self._tidy_names()
         self._examples = {self._names.get(column, column): value for column, value in source.examples.items()}
         self._chosen = self._match_choice()
@@ -59,9 +59,7 @@ class ColumnMapper:
         self._names_fields = source.exported or any(
             name.partition(".")[0] == "inputs" for name in self._names.values()
         )
-        for column in source.columns:
-            self._add(column)
-        self._check_has_inputs()
+        self._place_columns()
 
     @property
     def remarks(self) -> list[str]:
@@ -69,18 +67,34 @@ class ColumnMapper:
         remarks = []
         if (layout := self._defaults.layout_name) and len(self._chosen) < len(self.mapping):
             remarks.append(f"The columns are read as those of {layout}.")
-        if self._held_back:
+        if held := self._in_doubt["tags"]:
             remarks.append(
-                f"Kept in the tags, since it is not clear that the app may see them: {_quoted(self._held_back)}."
+                f"Kept in the tags, since it is not clear that the app may see them: {_quoted(held)}."
+            )
+        if given := self._in_doubt["inputs"]:
+            remarks.append(
+                f"Made inputs, which the app sees, so check that none holds the answer: {_quoted(given)}."
             )
         return remarks
 
-    def _check_has_inputs(self) -> None:
+    def _place_columns(self) -> None:
+        """An error has the `places` of all the columns, with "" for one that the user must place."""
+        source, errors = self._source, []
+        for column in source.columns:
+            try:
+                self._add(column)
+            except InvalidInputError as error:
+                self.mapping[column] = ""
+                errors.append(error)
         has_inputs = any("inputs" in _fields_of(target) for target in self.mapping.values())
-        if self._source.has_header and not has_inputs and not self._source.exported:
-            raise self._source.file.error(
-                f"none of the columns ({_quoted(self._source.columns)}) is an input; map at least one to the inputs"
+        if source.has_header and not has_inputs and not source.exported:
+            cause = (
+                f"none of the columns ({_quoted(source.columns)}) is an input; map at least one to the inputs"
             )
+            errors.append(source.file.error(cause))
+        if errors:
+            errors[0].details["places"] = self.mapping
+            raise errors[0]
 
     def build(self, line: int, row: JsonObject) -> JsonObject:
         record: JsonObject = {}
@@ -223,10 +237,10 @@ class ColumnMapper:
             # A guess would change every record because of a reviewer's notes.
             raise self._source.file.error(
                 f"column {column!r} was added to an exported sheet; "
-                f"rename it inputs.{name}, expectations.{name} or tags.{name}, or delete it"
+                f"rename it inputs.{name}, expectations.{name} or tags.{name}, map it to a place, or delete it"
             )
-        if self._defaults.is_held_back(name):
-            self._held_back.append(column)
+        if target.field in self._in_doubt and self._defaults.is_in_doubt(name):
+            self._in_doubt[target.field].append(column)
         return target
 
     def _text_reader(self, field: str, key: str | None) -> Callable[[str], Any] | None:

@@ -119,7 +119,7 @@ _RULES = [
     (
         Meaning.QUESTION,
         _whole(
-            "q turns scenario problem_statement user_?(?:input|query|question|prompt) (?:user|customer)_message "
+            "q goal turns scenario problem_statement user_?(?:input|query|question|prompt) (?:user|customer)_message "
             "(?:question|query|prompt|input|instruction)_(?:text|stem|body|content|title)"
         ),
     ),
@@ -135,7 +135,7 @@ _RULES = [
     (
         Meaning.MATERIAL,
         _whole(
-            "(?:option|choice|ending|sentence|sol|ctx|op)_?[a-j\\d] [a-e] ctx endings premise hypothesis story "
+            "(?:option|choice|ending|sentence|text|sol|ctx|op)_?[a-j\\d] [a-e] ctx endings premise hypothesis story "
             "table schema tools functions tool_choice parallel_tool_calls language lang locale starter_code input_.*"
         ),
     ),

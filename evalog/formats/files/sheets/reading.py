@@ -49,7 +49,9 @@ class SheetSource(RowSource):
         self.hand_typed = not self.exported
         below = (cells for line, cells in top if line > self._header_line)
         first = first_values(dict(zip(texts, cells, strict=False)) for cells in below)
-        self.examples = {name: read_structure(cell) for name, cell in first.items() if isinstance(cell, str)}
+        self.examples = {
+            name: read_structure(cell) if isinstance(cell, str) else cell for name, cell in first.items()
+        }
 
     def _check_header(self, names: list[str]) -> None:
         for name, count in Counter(names).items():
