@@ -133,3 +133,16 @@ def test_categories_show_in_the_table_and_in_a_line(app, name):
     app.click("Open line 3")
     expect(app.dialog).to_contain_text("tone: cold")
     expect(app.dialog).to_contain_text("trial 1")
+
+
+def test_the_metrics_list_records_whose_trials_disagree(app, name):
+    rows = [
+        {"inputs": {"n": n}, "outputs": answer, "expectations": {"expected_response": n}}
+        for n, answer in [(1, 1), (1, 0), (2, 2), (2, 2)]
+    ]
+    app.open(f"runs/{evalog.evaluate(data=rows, scorers=[exact], experiment=name).id}")
+    app.follow("Metrics")
+    card = field(app.page, "Score exact")
+    expect(card).to_contain_text("2, with their trials averaged")
+    card.get_by_text("Trials disagree in 1 of 2 records").click()
+    expect(card.get_by_role("cell")).to_have_text(["—", "0, 1", "1, 0"])
