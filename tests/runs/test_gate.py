@@ -91,6 +91,7 @@ def test_an_evaluation_of_a_partial_run_is_partial(server, tmp_path):
     evaluation = evalog.run(flow, run=base, column_mapping={"x": "${run.outputs.x}"})
     assert evaluation.coverage == "8 of 12 scored, 0 failed, 0 skipped"
     assert evaluation.gate().reasons == ["the run is partial: it has 8 of 12 lines"]
+    assert evalog.evaluate(evalog.get_run(base), [lambda outputs: 1]).coverage == evaluation.coverage
     assert "the baseline is partial: it has 8 of 12 lines" in scored([1]).gate(evaluation).reasons
 
 

@@ -193,7 +193,7 @@ def _unproven(name: str, score: ScoreComparison, request: GateRequest) -> Iterat
 def _notes(name: str, score: ScoreComparison) -> Iterator[str]:
     clusters = f", in {score.clusters} conversations" if 1 < score.clusters < score.pairs else ""
     if score.clusters == 1 < score.pairs:
-        clusters = ", all in one conversation"
+        clusters = ", all in one conversation, so any drop but a plain one could have been missed"
     yield f"{name}: {score.pairs} of the baseline's {score.baseline_records} scored records are paired{clusters}"
     if score.lost:
         yield f"{name}: lines that lost this score are not in the comparison: {score.lost}"
