@@ -46,6 +46,10 @@ class SharedEvaluator(msgspec.Struct):
 class ComparisonReport(Comparison, kw_only=True):
     baseline: ComparedRun
     candidate: ComparedRun
+    # What was asked for.
+    lower: list[str]
+    higher: list[str]
+    by: str | None
     # What to know before trusting the scores.
     warnings: list[str]
     evaluators: list[SharedEvaluator]

@@ -1,6 +1,7 @@
 """The comparison of runs that the SDK, the command and the web app show."""
 
 import json
+import pickle
 
 import click
 import pytest
@@ -150,6 +151,26 @@ def test_evaluations_are_paired_by_version_and_completed_ones_are_preferred(stor
     assert (found.candidate.label, found.candidate.evaluation, found.warnings) == ("after", "grading", [])
 
 
+def test_runs_that_were_scored_again_are_compared_by_one_version_of_the_scorer(server, name):
+    def short(limit):
+        return evalog.scorer(name="short")(lambda outputs: len(outputs) <= limit)
+
+    rows = [{"inputs": {"n": n}} for n in range(3)]
+    before, after = (
+        evalog.evaluate(rows, [short(limit)], lambda n, word=word: word * n, experiment=name)
+        for word, limit in (("a", 1), ("bb", 9))
+    )
+    assert evalog.compare(before, after).scores["short"].verdict == "scorer changed"
+    for run, limit in ((before, 2), (after, 2), (after, 9)):
+        evalog.evaluate(run, [short(limit)])
+    found = pickle.loads(pickle.dumps(evalog.compare(before, after, evaluator="short")))
+    [record] = found.changed_records("short")
+    assert (record.kind, record.baseline.outputs, record.candidate.outputs) == ("worse", "aa", "bbbb")
+    assert (record.candidate.run_id, record.candidate.trace_id) == (after.id, after.lines()[2].trace_id)
+    assert (found.warnings, found.candidate.latency.lines) == ([], 3)
+    assert "add --evaluator short" in server.cli("run", "compare", before.id, after.id).stdout
+
+
 def test_cost_tokens_and_latency_are_the_apps_and_unpriced_calls_are_counted(server, name):
     def app_calling(*models):
         def app(n):
@@ -183,6 +204,8 @@ def test_cost_tokens_and_latency_are_the_apps_and_unpriced_calls_are_counted(ser
     )
     answer = found.changed_records(limit=1)[0].candidate
     assert answer.trace_url == f"{found.candidate.url}?trace={dear.lines()[0].trace_id}"
+    resumed = stored_run("resumed", [], resumed_from=dear.id)
+    assert "cost and tokens leave out the lines that it kept" in evalog.compare(cheap, resumed).warnings[0]
     assert "$0.032; calls with no price: 4" in server.cli("run", "compare", cheap.id, dear.id).stdout
 
 

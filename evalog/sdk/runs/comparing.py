@@ -13,7 +13,7 @@ from evalog.schemas.api.run_changes import (
 )
 from evalog.schemas.errors import InvalidInputError
 from evalog.schemas.sequences import listed
-from evalog.sdk.client import Client, current_client, page_size
+from evalog.sdk.client import current_client, page_size
 from evalog.sdk.runs.display import comparisons_html
 from evalog.sdk.runs.results import Run, reference_to
 
@@ -24,17 +24,15 @@ class ChangedRecords(list[ChangedRecord]):
     counts: dict[RecordChangeKind, int]
 
 
-class Comparison(ComparisonReport, dict=True):
+class Comparison(ComparisonReport):
     """How a candidate differs from the baseline: in its `scores`, in what it spent, and record by record."""
+
+    def __repr__(self) -> str:
+        verdicts = {name: each.describe() for name, each in self.scores.items()}
+        return f"<Comparison of {self.candidate.label} with {self.baseline.label}: {self.pairs} pairs, {verdicts}>"
 
     def _repr_html_(self) -> str:
         return comparisons_html([self])
-
-    def _attach(self, client: Client, asked: dict[str, Any]) -> None:
-        # The client itself is not kept, so that a comparison can still be copied and pickled.
-        vars(self)["_asked"] = asked
-        for each in (self, self.baseline, self.candidate):
-            each.url = client.url + each.url
 
     def changed_records(
         self, score: str | None = None, *, slice: str | None = None, limit: int | None = 100
@@ -44,12 +42,13 @@ class Comparison(ComparisonReport, dict=True):
         `score` keeps those in which it changed, and `slice` those with that value of the tag `by`.
         A `limit` of None returns them all.
         """
-        client, query = current_client(), vars(self)["_asked"] | {"score": score, "value": slice}
-        if slice is None:
-            query["by"] = None
-        elif query["by"] is None:
+        if slice is not None and self.by is None:
             raise InvalidInputError("a slice needs a comparison that was made with by='tags.KEY'")
-        query |= {"baseline": self.baseline_id, "candidate": self.candidate_id}
+        client = current_client()
+        query: dict[str, Any] = {"baseline": self.baseline_id, "candidate": self.candidate_id, "score": score}
+        query |= {"lower": self.lower, "higher": self.higher}
+        if slice is not None:
+            query |= {"by": self.by, "value": slice}
         pages = client.pages(
             "/runs/changes", ChangedRecordPage, limit=page_size(limit, MAX_CHANGES_PER_PAGE), **query
         )
@@ -111,6 +110,6 @@ def compare(  # type: ignore[misc]
     found = client.get(
         "/runs/comparisons", list[Comparison], limit=limit, evaluator=evaluator, **runs, **asked
     )
-    for each in found:
-        each._attach(client, asked)
+    for linked in (each for report in found for each in (report, report.baseline, report.candidate)):
+        linked.url = client.url + linked.url
     return Comparisons(found) if more else found[0]

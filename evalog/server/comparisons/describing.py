@@ -56,6 +56,10 @@ def warnings_about(baseline: Side, candidate: Side, labels: Sequence[str]) -> It
     if baseline.scored.info.run_id == candidate.scored.info.run_id:
         yield f"{labels[0]} is compared with itself"
     for side, label in zip((baseline, candidate), labels, strict=True):
+        if side.answered.info.resumed_from and any(
+            each.answered.info.usage for each in (baseline, candidate)
+        ):
+            yield f"{label} resumed an earlier run, so its cost and tokens leave out the lines that it kept"
         for run in side.runs:
             if run.info.status != "completed":
                 what = label if run is side.answered else f"the evaluation of {label}"

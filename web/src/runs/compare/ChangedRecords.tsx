@@ -86,14 +86,14 @@ const RecordCard = memo(function Card(props: { record: Api["ChangedRecord"]; bas
 /** The records that differ between the baseline and one candidate, in the score and the slice that are chosen. */
 export function ChangedRecords({ reports, report }: { reports: Report[]; report: Report }) {
   const [params, setParams] = useUrlState();
-  const slice = params.get("by") && params.get("slice");
+  const slice = report.by && params.get("slice");
   const query = {
     baseline: report.baseline_id,
     candidate: report.candidate_id,
     score: params.get("score"),
-    lower: params.getAll("lower"),
-    higher: params.getAll("higher"),
-    ...(slice && { by: params.get("by"), value: slice.slice(1) }),
+    lower: report.lower,
+    higher: report.higher,
+    ...(slice && { by: report.by, value: slice.slice(1) }),
   };
   const pages = useInfiniteQuery({
     // The number of pairs is in the key so that the list follows a run that is still going.

@@ -91,7 +91,7 @@ function Reports({ reports, ids }: { reports: Report[]; ids: string[] }) {
           {warning}
         </p>
       ))}
-      <section className="stack" aria-label="Scores">
+      <section className="stack scores" aria-label="Scores">
         <div className="row wraps">
           <h2 className="grow">Scores</h2>
           <Evaluators evaluators={first.evaluators} />
@@ -114,7 +114,7 @@ function Reports({ reports, ids }: { reports: Report[]; ids: string[] }) {
         )}
       </section>
       <RunsTable runs={[first.baseline, ...reports.map((each) => each.candidate)]} onMakeBaseline={makeBaseline} />
-      {params.get("by") && <SlicesTable reports={reports} by={params.get("by")!} />}
+      {first.by && <SlicesTable reports={reports} by={first.by} />}
       <ChangedRecords reports={reports} report={shown} />
     </div>
   );

@@ -111,7 +111,7 @@ export function ScoresTable({ reports }: { reports: Report[] }) {
 export function SlicesTable({ reports, by }: { reports: Report[]; by: string }) {
   const values = [...new Set(reports.flatMap((report) => Object.keys(report.slices ?? {})))].sort();
   return (
-    <section className="stack" aria-label="Slices">
+    <section className="stack scores" aria-label="Slices">
       <h2>By {by}</h2>
       <Rows heading="Slice and score" rows={values.flatMap((value) => rowsOf(reports, value))} reports={reports} />
     </section>
