@@ -53,13 +53,14 @@ class RankedChanges:
         directions: Mapping[str, Direction | None],
         answers: tuple[Answers, Answers] | None,
     ) -> None:
-        self._pairing, self._answers = pairing, answers
-        self._scores = {name: _score_changes(pairing, name, way) for name, way in directions.items()}
+        self._pairing, self._directions, self._answers = pairing, directions, answers
         ranks = (
             _other_changes(pairing, *answers) if answers else np.full(len(pairing.in_baseline), _UNCHANGED)
         )
         sizes = np.zeros(len(ranks))
-        for each in self._scores.values():
+        # No score's arrays are kept, since a run can have thousands of scores. A page computes its own again.
+        for name, direction in directions.items():
+            each = _score_changes(pairing, name, direction)
             leads = (each.ranks < ranks) | ((each.ranks == ranks) & (each.sizes > sizes))
             ranks, sizes = np.where(leads, each.ranks, ranks), np.where(leads, each.sizes, sizes)
         changed = np.flatnonzero(ranks < _UNCHANGED)
@@ -72,17 +73,22 @@ class RankedChanges:
         return {kind: found[rank] for kind, rank in _RANK.items() if found[rank]}
 
     def page(self, start: int, limit: int) -> list[Change]:
-        return [self._change(pair) for pair in self._order[start : start + limit]]
+        pairs = self._order[start : start + limit]
+        paged = self._pairing.only(pairs)
+        changed: list[list[tuple[int, float, str, ScoreChange]]] = [[] for _ in pairs]
+        for name, direction in self._directions.items():
+            each = _score_changes(paged, name, direction)
+            for at in np.flatnonzero(each.ranks < _UNCHANGED):
+                change = ScoreChange(
+                    RECORD_CHANGE_KINDS[each.ranks[at]], _mean(each.old[at]), _mean(each.new[at])
+                )
+                changed[at].append((each.ranks[at], -each.sizes[at], name, change))
+        return [
+            self._change(pair, {name: change for _, _, name, change in sorted(scores)})
+            for pair, scores in zip(pairs, changed, strict=True)
+        ]
 
-    def _change(self, pair: int) -> Change:
-        ranked = sorted(self._scores.items(), key=lambda item: (item[1].ranks[pair], -item[1].sizes[pair]))
-        scores = {
-            name: ScoreChange(
-                RECORD_CHANGE_KINDS[each.ranks[pair]], _mean(each.old[pair]), _mean(each.new[pair])
-            )
-            for name, each in ranked
-            if each.ranks[pair] < _UNCHANGED
-        }
+    def _change(self, pair: int, scores: dict[str, ScoreChange]) -> Change:
         kind = RECORD_CHANGE_KINDS[self._ranks[pair]]
         baseline, candidate, in_old, in_new, _ = self._pairing
         old = np.flatnonzero(baseline.records.of_line == in_old[pair])

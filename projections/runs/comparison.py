@@ -43,6 +43,9 @@ class Pairing(NamedTuple):
         same = baseline.cases[old.first_line[in_old]] == candidate.cases[new.first_line[in_new]]
         return cls(baseline, candidate, in_old[same], in_new[same], int((~same).sum()))
 
+    def only(self, pairs: Integers) -> Self:
+        return self._replace(in_baseline=self.in_baseline[pairs], in_candidate=self.in_candidate[pairs])
+
 
 class _Measured(NamedTuple):
     """A score's comparison without its interval and verdict, which depend on the other scores, and what they need."""

@@ -84,10 +84,8 @@ class ChangedRecords(Service):
         old, new = self._scores.lines(baseline.scored), self._scores.lines(candidate.scored, query.by)
         pairing = Pairing.of(old, new)
         if query.by is not None:
-            kept = new.labels[new.records.first_line[pairing.in_candidate]] == query.value
-            pairing = pairing._replace(
-                in_baseline=pairing.in_baseline[kept], in_candidate=pairing.in_candidate[kept]
-            )
+            labels = new.labels[new.records.first_line[pairing.in_candidate]]
+            pairing = pairing.only((labels == query.value).nonzero()[0])
         stated = stated_directions(baseline.scored.info, candidate.scored.info, query.lower, query.higher)
         directions = {
             name: None if scorer_changed(baseline, candidate, name) else direction_of(name, stated)

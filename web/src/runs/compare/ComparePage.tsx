@@ -122,7 +122,7 @@ function Reports({ reports, ids }: { reports: Report[]; ids: string[] }) {
 
 export function ComparePage() {
   const experiment = useExperiment();
-  const [params] = useUrlState();
+  const [params, setParams] = useUrlState();
   const query = {
     baseline: params.get("baseline") ?? "none",
     candidate: params.getAll("candidate"),
@@ -148,7 +148,12 @@ export function ComparePage() {
       <div className="bar">
         <Link to={runUrl(experiment)}>Runs</Link>
         <span className="faint">/</span>
-        <h2>Compare</h2>
+        <h2 className="grow">Compare</h2>
+        {reports.error && (query.by || query.evaluator) && (
+          <Button onClick={() => setParams({ by: null, slice: null, evaluator: null, score: null })}>
+            Show the plain comparison
+          </Button>
+        )}
       </div>
       {reports.data && <Problem error={reports.error} />}
       <Loaded query={reports}>{(data) => <Reports reports={data} ids={ids} />}</Loaded>
