@@ -204,8 +204,8 @@ def test_cost_tokens_and_latency_are_the_apps_and_unpriced_calls_are_counted(ser
     )
     answer = found.changed_records(limit=1)[0].candidate
     assert answer.trace_url == f"{found.candidate.url}?trace={dear.lines()[0].trace_id}"
-    resumed = stored_run("resumed", [], resumed_from=dear.id)
-    assert "cost and tokens leave out the lines that it kept" in evalog.compare(cheap, resumed).warnings[0]
+    resumed = stored_run("resumed", [], report={"usage": {"flow": {"cost": 1}}}, resumed_from=dear.id)
+    assert "leaves out the lines that it kept" in evalog.compare(cheap, resumed).warnings[0]
     assert "$0.032; calls with no price: 4" in server.cli("run", "compare", cheap.id, dear.id).stdout
 
 

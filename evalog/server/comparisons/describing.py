@@ -55,11 +55,11 @@ def _total(parts: Sequence[ModelUsage]) -> ModelUsage | None:
 def warnings_about(baseline: Side, candidate: Side, labels: Sequence[str]) -> Iterator[str]:
     if baseline.scored.info.run_id == candidate.scored.info.run_id:
         yield f"{labels[0]} is compared with itself"
+    # Of a resumed run's usage, only the app's includes the earlier attempts.
+    callers = {caller for run in (*baseline.runs, *candidate.runs) for caller in run.info.usage}
     for side, label in zip((baseline, candidate), labels, strict=True):
-        if side.answered.info.resumed_from and any(
-            each.answered.info.usage for each in (baseline, candidate)
-        ):
-            yield f"{label} resumed an earlier run, so its cost and tokens leave out the lines that it kept"
+        if callers - {"app"} and any(run.info.resumed_from for run in side.runs):
+            yield f"{label} was resumed, so what its flow and scorers spent leaves out the lines that it kept"
         for run in side.runs:
             if run.info.status != "completed":
                 what = label if run is side.answered else f"the evaluation of {label}"
