@@ -1,6 +1,6 @@
 """What sealing adds to a run, and what evidence costs: `python -m benchmarks.evidence [LINES ...]`.
 
-The run scores stored outputs with one comparison, so it is as fast as a run gets, and the seal's share is at its largest.
+The run scores stored outputs with one comparison. No run is faster, so the seal's share is at its largest.
 """
 
 import subprocess
