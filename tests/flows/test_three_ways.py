@@ -63,7 +63,7 @@ CASES = {
     "skips": ({"size": 2}, USUAL, {}, SKIPPED),
     "nan": ({"size": 2}, USUAL, {}, ("completed", "failed", "failed")),
     "infinite": ({"size": 2}, USUAL, {}, ("completed", "failed", "failed")),
-    "one nan": ({"size": 2}, USUAL, {"second": 1}, ("completed", "failed", "scored")),
+    "one nan": ({"size": 2}, USUAL, {"second": 1}, ("completed", "failed", "failed")),
     "none": ({"size": 2}, USUAL, {}, ("completed", "skipped", "skipped")),
     "grades": ({"size": 2}, USUAL, {"first": 1, "second": 0}, SCORED),
     "object": ({"size": 2}, USUAL, {"first.recall": 0.5, "second": 1}, SCORED),

@@ -39,7 +39,7 @@ def any_value(kind, chance):
         case inspect.ListType():
             return [any_value(kind.item_type, chance)]
         case inspect.DictType():
-            return {"key": any_value(kind.value_type, chance)}
+            return {any_value(kind.key_type, chance): any_value(kind.value_type, chance)}
         case inspect.NoneType():
             return None
         case inspect.BoolType():
@@ -59,6 +59,9 @@ def test_every_field_of_the_api_survives_being_stored(api_type):
     for _ in range(30):
         given = any_value(inspect.type_info(api_type), chance)
         stored = given.to_stored()
+        if api_type is RuleSettings:
+            # A reply leaves out the splits of a rule that has none.
+            given.splits = given.splits or msgspec.UNSET
         assert api_type.from_stored(type(stored).from_json(stored.to_json())) == given
 
 
