@@ -4,7 +4,9 @@ A question has a `path`, and may have a `method`, a `query`, a JSON `body` and a
 unless it is given. An answer is a question with the `status` and the `reply` that a release gave.
 """
 
+import csv
 import hashlib
+import io
 import json
 import math
 from urllib.parse import urlencode
@@ -116,6 +118,11 @@ def _accept_new_intervals(recorded, given):
             new["low"], new["high"] = old["low"], old["high"]
 
 
+def _rows_of(text):
+    """A run's export has gained columns. As rows of named cells, it is checked like any reply that gains fields."""
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
 def wrong_answers(server, release):
     """Asks every recorded question again, and lists what differs."""
     recorded, faults = read_answers(release), []
@@ -128,6 +135,8 @@ def wrong_answers(server, release):
                 _accept_new_intervals(answer["reply"], reply)
             elif status == 200 and answer["path"].endswith("/runs/compare"):
                 _accept_new_intervals(answer["reply"]["scores"], reply["scores"])
+            elif status == 200 and "/runs/" in answer["path"] and answer["path"].endswith("/export"):
+                answer["reply"], reply = _rows_of(answer["reply"]), _rows_of(reply)
             faults += [f"{describe(answer)}: {each}" for each in differences(answer["reply"], reply)]
         else:
             faults.append(f"{describe(answer)}: the status was {answer['status']} and is {status}")
