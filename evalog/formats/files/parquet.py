@@ -51,8 +51,8 @@ class ParquetSource(RowSource):
             ]
             check_names(self.columns)
             schema = parquet.schema_arrow
-        # Only nested columns can hold an object or a conversation, and the others might not be readable.
-        self.unused = frozenset(field.name for field in schema if not _is_structured(field.type))
+        # The other columns do not bear on the mapping, and might not be readable.
+        self.unused = frozenset(field.name for field in schema if not _bears_on_mapping(field.type))
         with closing(self.rows()) as rows:
             self.examples = first_values(row for _, row in rows) if self.unused < set(schema.names) else {}
         self.unused = frozenset()
@@ -83,8 +83,11 @@ class ParquetSource(RowSource):
             raise self.file.error(f"the file is not readable Parquet: {error}") from None
 
 
-def _is_structured(kind: Any) -> bool:
-    return bool(pa.types.is_nested(kind)) or isinstance(kind, pa.JsonType)
+def _bears_on_mapping(kind: Any) -> bool:
+    """Whether a column may hold objects, conversations or numbers."""
+    types = pa.types
+    tests = (types.is_nested, types.is_string, types.is_large_string, types.is_integer, types.is_floating)
+    return isinstance(kind, pa.JsonType) or any(test(kind) for test in tests)
 
 
 def write_parquet(stream: BinaryIO, records: Iterable[Record]) -> None:

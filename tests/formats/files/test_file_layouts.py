@@ -186,6 +186,28 @@ TOOLS = {
         {"conversations": [{"from": "human", "value": "Open?"}, {"from": "gpt", "value": "Until six."}]},
         CHAT,
     ),
+    "both sides in one turn": ({"messages": [{"assistant": "Until six.", "user": "Open?"}]}, CHAT),
+    "Guanaco": ({"text": "### Human: Open?### Assistant: Until six."}, CHAT),
+    "Llama 2": ({"text": "<s>[INST] Open? [/INST] Until six. </s>"}, CHAT),
+    "Llama 3": (
+        {
+            "text": "<|begin_of_text|><|start_header_id|>user<|end_header_id|>\n\nOpen?<|eot_id|>"
+            "<|start_header_id|>assistant<|end_header_id|>\n\nUntil six.<|eot_id|>"
+        },
+        CHAT,
+    ),
+    "ChatML": (
+        {"text": "<|im_start|>user\nOpen?<|im_end|>\n<|im_start|>assistant\nUntil six.<|im_end|>"},
+        CHAT,
+    ),
+    "a prompt in a template": (
+        {"prompt": "[INST] Open? [/INST]"},
+        {"inputs": {"prompt": "[INST] Open? [/INST]"}},
+    ),
+    "a transcript to judge": (
+        {"text": "[INST] Open? [/INST] No.", "label": "rude"},
+        {"inputs": {"text": "[INST] Open? [/INST] No."}, "expectations": {"label": "rude"}},
+    ),
     "Gemini tuning": (
         {
             "contents": [
@@ -340,7 +362,7 @@ HEADERS = [
     "Question | Expected tone | | Write this,plan",
     "prompt | expected_facts | | Human",
     # Nor does a name that hints at an answer become an input beside one.
-    "question,plan | expected_response | | GPT-4,v2,What it should say,query_result",
+    "question,plan | expected_response | | GPT-4,v2,Good example,What it should say,query_result",
     "inputs.q | | | remedy",
 ]
 
@@ -385,7 +407,8 @@ def test_the_order_of_columns_does_not_make_an_answer_the_question(save, header)
 
 def test_numbers_beside_a_label_are_inputs(save):
     rows = [["width", "height", "treatment", "label"], [1.5, 2, "Water it", "dry"]]
-    for path in (save("a.xlsx", rows), save("a.csv", "width,height,treatment,label\n1.5,2,Water it,dry\n")):
+    row = dict(zip(*rows, strict=True))
+    for path in (save("a.xlsx", rows), save("a.csv", as_csv(row)), save("a.parquet", as_parquet(row))):
         [record] = RecordFile(path)
         assert list(record["inputs"]) == ["width", "height"]
 

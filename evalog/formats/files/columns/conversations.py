@@ -16,7 +16,16 @@ _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
 }
 _CONTENT_KEYS = frozenset(("content", "parts", "text", "value", "tool_calls", "function_call"))
-_TRANSCRIPT_TURN = re.compile(r"(?:\A\s*|\n\n)(Human|Assistant): ?")
+# How each kind of transcript opens a turn: Anthropic's, Guanaco's, ChatML, Llama 3's and Llama 2's.
+_TURN_MARKS = [
+    re.compile(r"(?:\A\s*|\n\n)(Human|Assistant): ?"),
+    re.compile(r"###\s(Human|User|Assistant):\s*"),
+    re.compile(r"<\|im_start\|>(system|user|assistant)\s*"),
+    re.compile(r"<\|start_header_id\|>(system|user|assistant)<\|end_header_id\|>\s*"),
+    re.compile(r"\[(/?INST)\]\s*"),
+]
+_LLAMA_ROLES = {"INST": "user", "/INST": "assistant"}
+_BOUNDARY_TOKEN = re.compile(r"</?s>|<\|(?:im_end|eot_id|begin_of_text|end_?of_?text)\|>")
 
 
 def is_conversation(value: Any) -> bool:
@@ -24,8 +33,14 @@ def is_conversation(value: Any) -> bool:
     return (
         isinstance(value, list)
         and all(isinstance(item, dict) for item in value)
-        and any(map(_is_message, value))
+        and any(_is_message(item) or _is_exchange(item) for item in value)
     )
+
+
+def is_answered_transcript(cell: Any) -> bool:
+    """Whether a text is a whole training example, with the reply at its end."""
+    messages = _transcript(cell) if isinstance(cell, str) else None
+    return any(map(_text, _cut(messages or [])[1]))
 
 
 def may_be_conversation(cell: Any) -> bool:
@@ -68,6 +83,11 @@ def _is_message(item: Any) -> bool:
     return isinstance(item, dict) and _role(item) is not None and not _CONTENT_KEYS.isdisjoint(item)
 
 
+def _is_exchange(item: JsonObject) -> bool:
+    """Whether an object holds both sides of a turn, as in {"user": …, "assistant": …}."""
+    return bool(item) and {_ROLES.get(key.lower()) for key in item} == {"user", "assistant"}
+
+
 def _role(message: JsonObject) -> str | None:
     name = message.get("role") or message.get("from") or message.get("speaker") or message.get("type")
     return _ROLES.get(name.lower()) if isinstance(name, str) else None
@@ -75,14 +95,30 @@ def _role(message: JsonObject) -> str | None:
 
 def _messages(cell: Any) -> list[JsonObject] | None:
     if isinstance(cell, str):
-        if _TRANSCRIPT_TURN.match(cell):
-            _, *pieces = _TRANSCRIPT_TURN.split(cell)
-            turns = zip(pieces[::2], pieces[1::2], strict=True)
-            return [{"role": _ROLES[name.lower()], "content": text} for name, text in turns]
+        if messages := _transcript(cell):
+            return messages
         cell = read_structure(cell)
     if _is_message(cell):
         cell = [cell]
-    return [_with_role(message) for message in cell] if is_conversation(cell) else None
+    return [message for item in cell for message in _turns(item)] if is_conversation(cell) else None
+
+
+def _transcript(text: str) -> list[JsonObject] | None:
+    bare = _BOUNDARY_TOKEN.sub("", text).lstrip()
+    if not (mark := next((mark for mark in _TURN_MARKS if mark.match(bare)), None)):
+        return None
+    _, *pieces = mark.split(bare)
+    return [
+        {"role": _LLAMA_ROLES.get(name) or _ROLES[name.lower()], "content": said.strip()}
+        for name, said in zip(pieces[::2], pieces[1::2], strict=True)
+    ]
+
+
+def _turns(item: JsonObject) -> list[JsonObject]:
+    if not item or not all(key.lower() in _ROLES for key in item):
+        return [_with_role(item)]
+    turns = [{"role": _ROLES[key.lower()], "content": said} for key, said in item.items() if said]
+    return sorted(turns, key=lambda turn: turn["role"] == "assistant")
 
 
 def _with_role(message: JsonObject) -> JsonObject:

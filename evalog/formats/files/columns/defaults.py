@@ -7,6 +7,7 @@ from typing import Any
 from evalog.formats.files.columns import layouts
 from evalog.formats.files.columns.conversations import (
     conversation_target,
+    is_answered_transcript,
     is_conversation,
     may_be_conversation,
     reply_target,
@@ -32,7 +33,7 @@ _WHOLE_ANSWER = re.compile(r"(?:.*_)?(?:answers?|solutions?|ground_?truths?)")
 # These words do not say which field a column is for, but they do say that it may give the answer away.
 _HINTS_AT_ANSWER = re.compile(
     r"(?:.*_)?(?:fix(?:e[sd])?|remedy|correct(?:ed|ions?)|should|rewrite|rewritten|revised|edited|improved|better"
-    r"|approved|suggested|said|says?|results?|draft|sql|translat.*|(?:chat_?)?gpt|claude|gemini|llama|mistral"
+    r"|good|best|approved|suggested|said|says?|results?|draft|sql|translat.*|(?:chat_?)?gpt|claude|gemini|llama|mistral"
     r"|baseline|sme|v_\d+)(?:_.*)?"
 )
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
@@ -88,6 +89,7 @@ class DefaultMapping:
 
         truths = [plain_name(name) for name in loose if self._meaning(name) is Meaning.TRUTH]
         lacks_question = not (self._has_question or self._has_text or self._is_prefixed)
+        self._has_truth = bool(truths) or is_marked
         self._numbers_are_inputs = lacks_question and bool(truths)
         # A column of no known meaning could be the answer, unless the answer is certainly elsewhere.
         is_safe = (
@@ -247,6 +249,9 @@ class DefaultMapping:
                 meaning_of(name) is Meaning.CONVERSATION and may_be_conversation(example)
             ):
                 return conversation_target("messages" if plain == "conversations" else name, self._reply)
+            # Beside ground truth, a transcript is the text to judge.
+            if not self._has_truth and is_answered_transcript(example):
+                return conversation_target("messages", self._reply)
             if holds_truth(example):
                 return stripped_target(name)
         return Target("inputs", name)

@@ -1,8 +1,8 @@
 """The rows around a sheet's data that are no records: units under the header, and totals at the foot."""
 
 import re
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from evalog.formats.files.columns.names import RECORD_ID
@@ -19,6 +19,7 @@ _UNIT = re.compile(
     r"|(?:free )?text|string|number|integer|int|float|bool(?:ean)?|y/n|yes/no|required|optional"
 )
 _MOST_TOTALS = 5
+_LONGEST_LABEL = 30
 
 
 def without_margins(source: RowSource, remark: Callable[[str], None]) -> Rows:
@@ -47,14 +48,13 @@ def without_margins(source: RowSource, remark: Callable[[str], None]) -> Rows:
             yield line, row
 
 
-def _without_units(source: RowSource, remark: Callable[[str], None]) -> Rows:
+def _without_units(source: RowSource, remark: Callable[[str], None]) -> Iterator[tuple[int, JsonObject]]:
     rows = source.rows()
     top = list(islice(rows, 2))
     if len(source.columns) > 1 and [_has_only_units(row) for _, row in top] == [True, False]:
         line, row = top.pop(0)
         remark(f"Left out {source.file.name_line(line)}, {_filled(row)[0]!r}, as a row of units.")
-    yield from top
-    yield from rows
+    return chain(top, rows)
 
 
 def _filled(row: JsonObject) -> list[Any]:
@@ -69,7 +69,7 @@ def _has_only_units(row: JsonObject) -> bool:
 def _total_label(row: JsonObject) -> str | None:
     for cell in row.values():
         if cell != "":
-            is_label = isinstance(cell, str) and _TOTAL.fullmatch(cell)
+            is_label = isinstance(cell, str) and len(cell) < _LONGEST_LABEL and _TOTAL.fullmatch(cell)
             return cell if is_label and not row.get(RECORD_ID) else None
     return None
 
