@@ -10,31 +10,54 @@ import functools
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections import UserDict, deque
+from contextlib import suppress
+from datetime import date, time, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from hashlib import sha256
-from itertools import pairwise
 from pathlib import Path, PurePath
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
-_PLAIN = (str, bytes, int, float, complex, type(None), range, Decimal, enum.Enum, re.Pattern)
-_CONTAINERS = (list, dict, set)
-_CHANGING_METHODS = frozenset(
-    (
-        *("add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove"),
-        *("reverse", "setdefault", "sort", "update"),
-    )
+from evalog.user_code.changing_state import (
+    ATTRIBUTE_LOADS,
+    NO_MEANING,
+    ChangingState,
+    Place,
+    instructions,
+    with_inner_code,
 )
-# What the compiler adds or leaves out depending on the layout of the source, or on whether a name is an import.
-_NO_MEANING = frozenset(("EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL", "RESUME"))
+
+_PLAIN = (
+    *(str, bytes, int, float, complex, type(None), range, enum.Enum, re.Pattern),
+    *(Decimal, Fraction, date, time, timedelta),
+)
+# What is read of a library's object, such as a chat model or a prompt. Its other settings may differ by machine.
+_LIBRARY_SETTINGS = ("model", "model_name", "temperature", "template")
+# These methods give an object its settings, so what they assign is not state.
+_CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
 _SECRET_NAME = re.compile(r"api_?key|secret|passw|(access|auth|api)_?token", re.IGNORECASE)
 # Objects are followed this deep, since one that holds a client may reach most of the process.
 _DEEPEST = 12
 
 
 def fingerprint(*values: Any) -> str:
-    return sha256(repr(_Describer().of(values, 0)).encode(errors="backslashreplace")).hexdigest()[:16]
+    # Code that changes a value may be met after the value, so describe again until nothing more is learnt.
+    state, known = ChangingState(), -1
+    while known < len(state):
+        known = len(state)
+        described = _Describer(state).of(values, 0)
+    return sha256(repr(described).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def source_file(value: Any) -> Path | None:
@@ -58,43 +81,11 @@ def _is_library(module: str | None) -> bool:
     )
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """The instructions of the code, and of the functions and comprehensions inside it."""
-    yield from (each for each in dis.get_instructions(code) if each.opname not in _NO_MEANING)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
-
-
-class _State:
-    """Knows which variables and attributes some code changes as it runs. Those are not settings."""
-
-    def __init__(self, codes: Iterable[CodeType]) -> None:
-        steps = [each for code in codes for each in _instructions(code)]
-        self._names = {
-            each.argval for each in steps if each.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-        }
-        self._containers = {
-            first.argval
-            for first, second in pairwise(steps)
-            if isinstance(first.argval, str)
-            and isinstance(second.argval, str)
-            and second.argval in _CHANGING_METHODS
-        }
-        self._stores_items = any(each.opname in ("STORE_SUBSCR", "DELETE_SUBSCR") for each in steps)
-
-    def has(self, name: str, value: Any) -> bool:
-        if isinstance(value, _CONTAINERS) and (
-            name in self._containers or (self._stores_items and not name.isupper())
-        ):
-            return True
-        return name in self._names
-
-
 class _Describer:
     """Turns values into nested tuples whose repr is the same in every process."""
 
-    def __init__(self) -> None:
+    def __init__(self, state: ChangingState) -> None:
+        self._state = state
         # The objects that have been described. They are kept, so that no other object can take their id.
         self._seen: dict[int, object] = {}
 
@@ -112,11 +103,11 @@ class _Describer:
             if id(value) in self._seen:
                 return "described before"
             self._seen[id(value)] = value
-        if isinstance(value, tuple | list):
+        if isinstance(value, tuple | list | deque):
             return tuple(self.of(each, depth + 1) for each in value)
         if isinstance(value, set | frozenset):
             return sorted(repr(self.of(each, depth + 1)) for each in value)
-        if isinstance(value, dict):
+        if isinstance(value, dict | UserDict | MappingProxyType):
             kept = ((key, each) for key, each in list(value.items()) if not _is_secret(key, each))
             return sorted(repr(self.of(item, depth)) for item in kept)
         if isinstance(value, CodeType):
@@ -139,11 +130,8 @@ class _Describer:
             return self._class(value, depth)
         if isinstance(value, FunctionType):
             # A library's factory keeps the settings that it was given in the closure.
-            return (
-                value.__module__,
-                value.__qualname__,
-                self._settings(_closure(value), [value.__code__], depth, True),
-            )
+            public = _public(_closure(value), "variable", ChangingState([value.__code__]))
+            return value.__module__, value.__qualname__, self._settings(public, "variable", depth)
         if isinstance(value, BuiltinFunctionType):
             return value.__qualname__
         return self._object(value, attributes, depth)
@@ -155,7 +143,7 @@ class _Describer:
         steps: list[dis.Instruction] = []
         for each in every:
             numbers[each.offset] = len(steps)
-            if each.opname not in _NO_MEANING:
+            if each.opname not in NO_MEANING:
                 steps.append(each)
         return [
             (
@@ -175,41 +163,82 @@ class _Describer:
         positional = code.co_varnames[: code.co_argcount]
         used |= dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
         used |= function.__kwdefaults__ or {}
+        if function.__name__ not in _CONSTRUCTORS:
+            self._state.learn(code)
         module: Any = None
-        for each in _instructions(code):
+        of_modules: dict[str, Any] = {}
+        for each in (step for inner in with_inner_code(code) for step in instructions(inner)):
             found = None
             if each.opname == "LOAD_GLOBAL" and each.argval in function.__globals__:
                 found = used[each.argval] = function.__globals__[each.argval]
-            elif module and each.opname in ("LOAD_ATTR", "LOAD_METHOD") and each.argval in vars(module):
-                found = used[each.argval] = vars(module)[each.argval]
+            elif module and each.opname in ATTRIBUTE_LOADS and each.argval in vars(module):
+                found = of_modules[each.argval] = vars(module)[each.argval]
             module = found if isinstance(found, ModuleType) and not _is_library(found.__name__) else None
-        return self._code(code, depth), self._settings(used, [code], depth)
+        used |= {
+            name: each for name, each in of_modules.items() if not self._state.has("attribute", name, each)
+        }
+        return self._code(code, depth), self._settings(used, "variable", depth)
 
     def _class(self, kind: type, depth: int) -> Any:
         if _is_library(kind.__module__):
             return kind.__module__.partition(".")[0], kind.__qualname__
         members = {name: each for name, each in _members(kind).items() if callable(each) or name[0] != "_"}
-        return self._settings(members, _running_code(kind), depth)
+        # A pydantic model keeps its fields elsewhere, and a judge reads their descriptions as part of its prompt.
+        with suppress(Exception):
+            members["the schema"] = repr(kind.model_json_schema())  # type: ignore[attr-defined]
+        return self._settings(members, "attribute", depth)
 
     def _object(self, value: Any, attributes: dict[str, Any], depth: int) -> Any:
         kind = type(value)
-        is_library = _is_library(kind.__module__)
-        # Of a library's objects only a scorer has settings worth knowing. A client's differ from machine to machine.
-        if is_library and not callable(value):
-            return self._class(kind, depth)
-        return self._class(kind, depth), self._settings(attributes, _running_code(kind), depth, is_library)
+        if isinstance(value, SimpleNamespace) or not _is_library(kind.__module__):
+            found = _given_attributes(value)
+        elif callable(value):
+            found = _public(_given_attributes(value), "attribute", ChangingState(_running_code(kind)))
+        else:
+            found = _library_settings(value, attributes)
+        return self._class(kind, depth), self._settings(found, "attribute", depth)
 
-    def _settings(
-        self, values: dict[str, Any], codes: list[CodeType], depth: int, public_only: bool = False
-    ) -> Any:
-        state = _State(codes)
+    def _settings(self, values: dict[str, Any], place: Place, depth: int) -> Any:
         return [
             (name, self.of(value, depth))
             for name, value in sorted(values.items())
-            if not (
-                state.has(name, value) or _is_secret(name, value) or (public_only and name.startswith("_"))
-            )
+            if not (self._state.has(place, name, value) or _is_secret(name, value))
         ]
+
+
+def _public(values: dict[str, Any], place: Place, state: ChangingState) -> dict[str, Any]:
+    return {
+        name: each for name, each in values.items() if name[0] != "_" and not state.has(place, name, each)
+    }
+
+
+def _given_attributes(value: Any) -> dict[str, Any]:
+    """An object's attributes, also those in slots, without the ones that it computes on first use."""
+    found = dict(getattr(value, "__dict__", {}))
+    for base in type(value).__mro__:
+        for name, member in vars(base).items():
+            if isinstance(member, functools.cached_property):
+                found.pop(name, None)
+            elif isinstance(member, MemberDescriptorType) and not _is_library(base.__module__):
+                found[name] = getattr(value, name, None)
+    return found
+
+
+def _library_settings(value: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+    """What a library's object holds that decides a score: an array's numbers, a template, or the model to call."""
+    library = type(value).__module__.partition(".")[0]
+    if library == "numpy" and hasattr(value, "tobytes"):
+        content = value.tolist() if value.dtype.hasobject else sha256(value.tobytes()).hexdigest()
+        return {"the array": (str(value.dtype), value.shape, content)}
+    if library == "pandas" and hasattr(value, "to_csv"):
+        return {"the table": value.to_csv()}
+    if library == "jinja2" and "root_render_func" in attributes:
+        return {"the template": attributes["root_render_func"].__code__}
+    return {
+        name: attributes[name]
+        for name in _LIBRARY_SETTINGS
+        if isinstance(attributes.get(name), _PLAIN) and name in attributes
+    }
 
 
 def _is_secret(name: Any, value: Any) -> bool:
@@ -230,11 +259,19 @@ def _closure(function: FunctionType) -> dict[str, Any]:
 def _members(kind: type) -> dict[str, Any]:
     """What the user's own classes in the hierarchy define, with methods as plain functions."""
     return {
-        name: each.fget if isinstance(each, property) else getattr(each, "__func__", each)
+        name: _plain_function(each)
         for base in reversed(kind.__mro__)
         if not _is_library(base.__module__)
         for name, each in vars(base).items()
     }
+
+
+def _plain_function(member: Any) -> Any:
+    if isinstance(member, property):
+        return member.fget
+    return (
+        member.func if isinstance(member, functools.cached_property) else getattr(member, "__func__", member)
+    )
 
 
 def _running_code(kind: type) -> list[CodeType]:
@@ -243,5 +280,5 @@ def _running_code(kind: type) -> list[CodeType]:
         each.__code__
         for base in kind.__mro__
         for name, each in vars(base).items()
-        if isinstance(each, FunctionType) and name not in ("__init__", "__post_init__")
+        if isinstance(each, FunctionType) and name not in _CONSTRUCTORS
     ]

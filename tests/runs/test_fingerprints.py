@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -83,6 +84,114 @@ def test_layout_comments_keys_and_state_do_not_change_it():
         ("sk-1", "sk-2"),
     ]:
         assert fingerprint(scorer_from(SOURCE.replace(old, new))) == before
+
+
+# In each program, VALUE stands for a setting that decides the score.
+PROGRAMS = {
+    "a cache in capitals": """
+        CACHE = {}
+        def score(outputs):
+            if outputs not in CACHE:
+                CACHE[outputs] = len(outputs) > VALUE
+            return CACHE[outputs]
+    """,
+    "a list beside a dict that is built": """
+        banned = ["VALUE"]
+        def score(outputs):
+            result = {}
+            result["ok"] = outputs not in banned
+            return result
+    """,
+    "a setting named like another function's local list": """
+        words = ["VALUE"]
+        def split(text):
+            words = []
+            words.append(text)
+            return words
+        def score(outputs):
+            return split(outputs) == words
+    """,
+    "counters": """
+        import collections
+        SEEN, BY_LENGTH = collections.Counter(), collections.defaultdict(list)
+        def score(outputs):
+            SEEN[outputs] += 1
+            BY_LENGTH[len(outputs)].append(outputs)
+            return VALUE
+    """,
+    "an object that the scorer counts in": """
+        class Usage:
+            def __init__(self):
+                self.calls, self.seen, self.limit = 0, {}, VALUE
+            def note(self, text):
+                self.last = text
+                self.seen[text] = text
+        usage = Usage()
+        def score(outputs):
+            usage.calls += 1
+            usage.note(outputs)
+            return usage.limit
+    """,
+    "a value that another function loads": """
+        MODEL = None
+        def load():
+            global MODEL
+            MODEL = {"a": VALUE}
+        def score(outputs):
+            if MODEL is None:
+                load()
+            return MODEL["a"]
+    """,
+    "a cached property": """
+        import functools
+        class Judge:
+            @functools.cached_property
+            def limit(self):
+                return VALUE
+            def __call__(self, outputs):
+                return self.limit
+        score = Judge()
+    """,
+    "slots": """
+        class Judge:
+            __slots__ = ("limit",)
+            def __init__(self, limit):
+                self.limit = limit
+            def __call__(self, outputs):
+                return self.limit
+        score = Judge(VALUE)
+    """,
+    "a description in a pydantic model": """
+        import pydantic
+        class Verdict(pydantic.BaseModel):
+            ok: bool = pydantic.Field(description="At least VALUE facts are right")
+        def score(outputs):
+            return Verdict(ok=True).ok
+    """,
+    **{
+        value: f"""
+            import datetime, jinja2, numpy, string, types
+            SETTING = {value}
+            def score(outputs):
+                return SETTING
+        """
+        for value in (
+            "numpy.array([0.5, VALUE])",
+            "numpy.float32(VALUE)",
+            "string.Template('Name VALUE facts')",
+            "jinja2.Template('Name VALUE facts of {{ text }}')",
+            "datetime.timedelta(seconds=VALUE)",
+            "types.SimpleNamespace(limit=VALUE)",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
+def test_a_setting_changes_it_and_being_used_does_not(program):
+    score, same, other = (scorer_from(textwrap.dedent(program).replace("VALUE", each)) for each in "112")
+    score("no")
+    assert fingerprint(score) == fingerprint(same) != fingerprint(other)
 
 
 def test_it_is_the_same_in_every_process():
