@@ -1,5 +1,6 @@
 """What a run records about its code, its data and its models, without being asked."""
 
+import shlex
 import subprocess
 import sys
 
@@ -85,6 +86,39 @@ def test_the_gate_fails_when_a_scorer_is_not_the_baselines(ds):
     allowed = rigged.gate(baseline, allow_changed_scorers=True)
     assert allowed and "which was allowed" in allowed.notes[0]
     assert rigged.gate(baseline, scores="<lambda>")
+    again = evalog.evaluate(baseline, [evalog.scorer(name="right")(lambda outputs: True), lambda outputs: 1])
+    assert rigged.gate(again)
+
+
+FLOW = """
+inputs:
+  text: {type: string}
+outputs:
+  right: {type: bool, reference: "${check.output}", direction: higher}
+nodes:
+- {name: check, type: python, source: {type: code, path: check.py}, inputs: {text: "${inputs.text}"}}
+"""
+
+
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
+@pytest.mark.slow
+def test_the_command_that_the_gate_gives_for_a_changed_flow_works(server, ds, name, tmp_path):
+    def scored(rule, **options):
+        (folder / "check.py").write_text(f"import evalog\n@evalog.tool\ndef check(text: str): return {rule}")
+        return evalog.run(folder, workers=1, **options)
+
+    (folder := tmp_path / "my judge").mkdir()
+    (folder / "flow.dag.yaml").write_text(FLOW)
+    ds.merge_records([{"inputs": {"text": str(at)}} for at in range(3)])
+    old, new = (evalog.evaluate(ds, [lambda outputs: 1], lambda text: "yes") for _ in range(2))
+    mapping = {"text": "${run.outputs}"}
+    baseline = scored("text == 'yes'", run=old, column_mapping=mapping)
+    on_data = scored("text == '1'", data=ds)
+    run = scored("True", run=new, column_mapping=mapping)
+    [reason] = run.gate(baseline).reasons
+    assert server.cli(*shlex.split(reason.split("`")[1])[1:], "--name", name).returncode == 0
+    assert run.gate(evalog.get_run(name))
+    assert "a change in how it scores would go unseen" in scored("True", data=ds).gate(on_data).notes[0]
 
 
 def test_a_resume_counts_the_cost_and_latency_of_the_lines_that_it_kept(server, name):

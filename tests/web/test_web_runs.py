@@ -113,6 +113,8 @@ def test_evidence_is_downloaded_from_a_runs_page(app, name):
     dataset = evalog.create_dataset(name, experiment=name)
     dataset.merge_records({"inputs": {"n": n}, "expectations": {"expected_response": n}} for n in range(3))
     before, run = (evalog.evaluate(dataset, [exact], lambda n: n, "inputs.n < 2") for _ in range(2))
+    app.open("runs")
+    app.expect_text(f"{name}@1 · 2 of its 3 records, where inputs.n < 2")
     app.open(f"runs/{run.id}")
     app.expect_text("Used 2 of its 3 records, where inputs.n < 2")
     app.click("Evidence")

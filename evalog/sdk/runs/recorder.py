@@ -182,7 +182,9 @@ class RunRecorder:
             self._abandon(RunEnd("failed", f"its results were not stored: {describe_error(error)}"))
             raise
         if self._late_lines:
-            logger.warning("%d lines finished as the run was cancelled, and are not in it", self._late_lines)
+            logger.warning(
+                "lines that finished as the run was cancelled, and are not in it: %d", self._late_lines
+            )
         return Run(self._client, self._info)
 
     def _abandon(self, end: RunEnd) -> None:

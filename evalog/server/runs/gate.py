@@ -12,6 +12,7 @@ from evalog.schemas.api.gates import GateRequest, GateVerdict, JudgedRun
 from evalog.schemas.api.run_facts import scorer_differences, scorers_are_known
 from evalog.schemas.api.runs import RunInfo
 from evalog.schemas.errors import InvalidInputError
+from evalog.server.runs.rescoring import how_to_score_alike
 from evalog.server.runs.scores import RunScores, stated_directions
 from evalog.server.runs.service import Runs
 from evalog.server.wiring import Service
@@ -52,7 +53,8 @@ class Gate(Service):
         reasons += _partial(
             self._runs.with_base_runs(baseline.info), "the baseline", "the baseline's base run"
         )
-        _add_scorer_check(verdict, baseline.info, run, request)
+        _add_scorer_check(verdict, baseline.info, chain, request)
+        verdict.notes += (f"the baseline has a warning: {each}" for each in baseline.info.warnings)
         pairing = Pairing.of(self._scores.lines(baseline), lines)
         if not (scored := list(pairing.baseline.scores)):
             reasons.append("the baseline has no scores: no output is a number, a bool or a grade")
@@ -86,25 +88,26 @@ def _judged(info: RunInfo) -> JudgedRun:
     return JudgedRun(run_id=info.run_id, name=info.name, experiment=info.experiment, seal=info.seal)
 
 
-def _add_scorer_check(verdict: GateVerdict, baseline: RunInfo, run: RunInfo, request: GateRequest) -> None:
+def _add_scorer_check(
+    verdict: GateVerdict, baseline: RunInfo, chain: list[RunInfo], request: GateRequest
+) -> None:
     """Scores from another scorer say nothing about the app, however they compare."""
+    run = chain[0]
     for role, each in (("the baseline", baseline), ("the run", run)):
         if not scorers_are_known(each):
             verdict.notes.append(
                 f"{role} has no fingerprints of its scorers, so a changed scorer would go unseen"
             )
     differences = scorer_differences(baseline, run, request.scores)
-    if request.allow_changed_scorers:
+    if differences and request.allow_changed_scorers:
         verdict.notes += (f"{each}, which was allowed" for each in differences)
     elif differences:
-        again = (
-            f"`evalog run create --flow FLOW --run {baseline.base_run_id or baseline.run_id}`"
-            if run.flow
-            else f"`evalog.evaluate(data=evalog.get_run({baseline.run_id!r}), scorers=[…])`"
-        )
-        verdict.reasons += (
-            f"{each}; score the baseline again with {again}, and use that run as the baseline"
-            for each in differences
+        advice = how_to_score_alike(baseline, run, chain[1] if len(chain) > 1 else None)
+        verdict.reasons += (f"{each}; {advice}" for each in differences)
+    elif run.flow and baseline.flow and run.flow.digest != baseline.flow.digest:
+        verdict.notes.append(
+            f"the flow {run.flow.name!r} gives its own scores and has other files than in the baseline, "
+            "so a change in how it scores would go unseen"
         )
 
 

@@ -11,6 +11,7 @@ import { Table } from "../ui/Table";
 import { comparing, MOST_CANDIDATES } from "./compare/reports";
 import { FilterBox } from "./FilterBox";
 import { dataOf, Progress, score, Status } from "./parts";
+import { Commit, selectionOf } from "./Provenance";
 import { FLOW_TAG, type Run, useRuns } from "./queries";
 import { RunActions } from "./RunActions";
 
@@ -19,6 +20,7 @@ const METRICS_SHOWN = 2;
 function RunRow({ run, base, ticked, onTick }: { run: Run; base?: Run; ticked: boolean; onTick: () => void }) {
   const metrics = Object.entries(run.metrics ?? {});
   const kind = run.base_run_id ? `Evaluates ${base?.name ?? "a run"}` : run.flow?.name !== run.name && run.flow?.name;
+  const facts = [kind, dataOf(run), selectionOf(run)].filter(Boolean).join(" · ");
   return (
     <tr>
       <td>
@@ -28,7 +30,14 @@ function RunRow({ run, base, ticked, onTick }: { run: Run; base?: Run; ticked: b
             <Link className="clip" to={runUrl(useExperiment(), run.run_id)}>
               <strong>{run.name}</strong>
             </Link>
-            <span className="hint clip">{[kind, dataOf(run)].filter(Boolean).join(" · ")}</span>
+            <span className="hint clip" title={facts}>
+              {facts}
+            </span>
+            {run.provenance?.git_commit && (
+              <span className="hint clip">
+                <Commit run={run} />
+              </span>
+            )}
           </span>
         </span>
       </td>
