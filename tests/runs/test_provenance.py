@@ -110,11 +110,12 @@ def test_the_command_that_the_gate_gives_for_a_changed_flow_works(server, ds, na
     (folder := tmp_path / "my judge").mkdir()
     (folder / "flow.dag.yaml").write_text(FLOW)
     ds.merge_records([{"inputs": {"text": str(at)}} for at in range(3)])
-    old, new = (evalog.evaluate(ds, [lambda outputs: 1], lambda text: "yes") for _ in range(2))
+    old, new = (evalog.evaluate(ds, [lambda outputs: 1], lambda text: "yes", trials=2) for _ in range(2))
     mapping = {"text": "${run.outputs}"}
     baseline = scored("text == 'yes'", run=old, column_mapping=mapping)
     on_data = scored("text == '1'", data=ds)
     run = scored("True", run=new, column_mapping=mapping)
+    assert (run.counts.total, run.info.provenance.records) == (6, 3)
     [reason] = run.gate(baseline).reasons
     assert server.cli(*shlex.split(reason.split("`")[1])[1:], "--name", name).returncode == 0
     assert run.gate(evalog.get_run(name))

@@ -81,6 +81,12 @@ class RunPlan:
             self.unmatched_data = len(self._data.rows) - len(set(self._pairing.rows.values()))
 
     @property
+    def records(self) -> int:
+        """How many records or rows the lines are of. A record's trials in the base run have consecutive numbers."""
+        trials = self._base.trials if self._base else 1
+        return len({number // trials for number in self._numbers})
+
+    @property
     def column_mapping(self) -> JsonObject:
         """The mapping in force, with the inputs that were matched by name."""
         return self._binder.mapping

@@ -115,7 +115,9 @@ def _execute(
         data=source.origin,
         split=submission.split,
         flow=use,
-        provenance=find_provenance(None if flow.name.startswith(GALLERY_PREFIX) else flow.folder, len(plan)),
+        provenance=find_provenance(
+            None if flow.name.startswith(GALLERY_PREFIX) else flow.folder, plan.records
+        ),
         flow_files=FlowFiles(files=snapshot.files, omitted=snapshot.omitted),
         base_run_id=base and base.id,
         resumed_from=earlier and earlier.id,
