@@ -88,7 +88,7 @@ def compare(
 ) -> Comparisons: ...
 
 
-def compare(  # type: ignore[misc]
+def compare(
     run_a: Run | str,
     run_b: Run | str,
     *more: Run | str,
