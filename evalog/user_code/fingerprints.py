@@ -7,6 +7,7 @@ a counter or a cache. A library's code counts only by its name.
 import dis
 import enum
 import functools
+import json
 import re
 import sys
 import sysconfig
@@ -185,7 +186,7 @@ class _Describer:
         members = {name: each for name, each in _members(kind).items() if callable(each) or name[0] != "_"}
         # A pydantic model keeps its fields elsewhere, and a judge reads their descriptions as part of its prompt.
         with suppress(Exception):
-            members["the schema"] = repr(kind.model_json_schema())  # type: ignore[attr-defined]
+            members["the schema"] = _schema(kind)
         return self._settings(members, "attribute", depth)
 
     def _object(self, value: Any, attributes: dict[str, Any], depth: int) -> Any:
@@ -204,6 +205,16 @@ class _Describer:
             for name, value in sorted(values.items())
             if not (self._state.has(place, name, value) or _is_secret(name, value))
         ]
+
+
+def _schema(model: Any) -> str:
+    """Leaves out the fields named like a key, whose default often comes from the environment."""
+    text = json.dumps(model.model_json_schema())
+    return repr(json.loads(text, object_hook=_without_secret_names))
+
+
+def _without_secret_names(members: dict[str, Any]) -> dict[str, Any]:
+    return {name: each for name, each in members.items() if not _SECRET_NAME.search(name)}
 
 
 def _public(values: dict[str, Any], place: Place, state: ChangingState) -> dict[str, Any]:

@@ -162,9 +162,10 @@ PROGRAMS = {
         score = Judge(VALUE)
     """,
     "a description in a pydantic model": """
-        import pydantic
+        import pydantic, uuid
         class Verdict(pydantic.BaseModel):
             ok: bool = pydantic.Field(description="At least VALUE facts are right")
+            api_key: str = uuid.uuid4().hex
         def score(outputs):
             return Verdict(ok=True).ok
     """,
