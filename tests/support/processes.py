@@ -1,12 +1,15 @@
 """The real processes that tests run against."""
 
+import itertools
 import os
+import random
 import signal
 import socket
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,11 +22,17 @@ EVALOG = str(Path(sys.executable).with_name("evalog"))
 # They have characters that a URL must escape. Tests look for "s3cret" in whatever evalog prints.
 PASSWORDS = {user: f"{user}/s3cret@#" for user in USERS}
 http = urllib3.PoolManager(retries=False, timeout=30)
+# Below the range that Linux picks from, where any connection could take a port before its program listens on it.
+_PORTS = range(10_000, 32_000)
+_port_numbers = itertools.count(random.SystemRandom().randrange(len(_PORTS)))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """No process gives the same port twice, and each starts at a place of its own."""
+    while True:
+        port = _PORTS[next(_port_numbers) % len(_PORTS)]
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def unique(prefix):
