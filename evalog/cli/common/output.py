@@ -123,7 +123,9 @@ def facts_of(*parts: msgspec.Struct) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for part in parts:
         for name, value in msgspec.structs.asdict(part).items():
-            facts |= facts_of(value) if name == "settings" else {name: value}
+            facts |= (
+                facts_of(value) if name == "settings" else {name: None if value is msgspec.UNSET else value}
+            )
     return facts
 
 
