@@ -29,7 +29,10 @@ def data_of(run: RunInfo) -> str | None:
     ]
     used = run.provenance.records if run.provenance else None
     if used is not None and run.dataset_state:
-        parts.append(f"{used} of its {run.dataset_state.records} records")
+        is_partial = run.counts.total < (run.planned_lines or 0)
+        parts.append(
+            f"{used} of its {run.dataset_state.records} records{' (not all run)' if is_partial else ''}"
+        )
     if run.split:
         parts.append(f"split {run.split}")
     if use.filter:

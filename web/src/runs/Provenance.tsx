@@ -1,6 +1,6 @@
 import type { Api } from "../api/client";
 import { cost as dollars, count, plural } from "../ui/format";
-import type { Run } from "./queries";
+import { countsOf, type Run } from "./queries";
 
 const CALLERS: Record<string, string> = {
   app: "The app called",
@@ -10,9 +10,13 @@ const CALLERS: Record<string, string> = {
 };
 
 /** How much of the dataset the run read, such as "30 of its 77 records, where tags.hard = true". */
-export function selectionOf({ dataset, dataset_state, provenance, split, trials = 1 }: Run): string {
+export function selectionOf(run: Run): string {
+  const { dataset, dataset_state, provenance, split, trials = 1 } = run;
+  const { finished, planned } = countsOf(run);
+  const partial = finished < planned ? " (not all run)" : "";
   const used = provenance?.records;
-  const share = dataset_state && used != null && `${count(used)} of its ${plural(dataset_state.records, "record")}`;
+  const share =
+    dataset_state && used != null && `${count(used)} of its ${plural(dataset_state.records, "record")}${partial}`;
   const chosen = [split && `split ${split}`, dataset?.filter && `where ${dataset.filter}`];
   return [share, ...chosen, trials > 1 && `${trials} trials of each`].filter(Boolean).join(", ");
 }
