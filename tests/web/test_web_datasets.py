@@ -130,6 +130,7 @@ def test_details_lead_to_the_namespace_and_to_deletion(app, ds, name):
     app.submit("Delete")
     with pytest.raises(evalog.NotFoundError):
         evalog.get_dataset(ds.name)
+    expect(app.page).to_have_url(f"{app.home}/datasets/{ds.dataset_id}")
     app.click("Bring it back")
     app.submit("Bring it back")
     expect(button(app.page, "Edit inputs")).to_have_count(3)

@@ -20,7 +20,12 @@ export function useMayDelete(dataset: Dataset) {
 
 export function DeleteDatasetDialog({ dataset, onClose }: DatasetDialogProps) {
   const mayUndo = useRights().has("manage", dataset);
-  const remove = async () => `Deleted ${(await api.delete("/datasets/{dataset_id}", { path: pathOf(dataset) })).name}`;
+  const remove = async () => {
+    const { name } = await api.delete("/datasets/{dataset_id}", { path: pathOf(dataset) });
+    // The refresh that follows hides this dialog but leaves it in the URL, to ask again once the dataset is back.
+    onClose();
+    return `Deleted ${name}`;
+  };
   return (
     <FormDialog title="Delete this dataset?" submitLabel="Delete" danger onSubmit={remove} onClose={onClose}>
       <p>
