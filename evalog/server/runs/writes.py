@@ -101,7 +101,7 @@ class RunWrites(Service):
     def update(self, caller: Caller, run_id: str, update: api.RunUpdate) -> api.RunInfo:
         run, time = self._runs.state(run_id, "write"), now_ms()
         info, report = run.info, update.report
-        if update.spans:
+        if update.lines or update.spans:
             self._refuse_after_erasure(info)
         experiment = info.experiment or DEFAULT_EXPERIMENT
         reported = self._redaction.of_reported(update.lines, experiment)
@@ -178,11 +178,11 @@ class RunWrites(Service):
             )
 
     def _refuse_after_erasure(self, run: api.RunInfo) -> None:
-        """A cancelled run does not hold up an erasure, though its caller may have spans still to send."""
+        """A cancelled run does not hold up an erasure, though its caller may have lines still to send."""
         erasures = self._catalog.state[ErasureCatalog]
         if run.status == "cancelled" and run.end_time and erasures.has_completed_since(run.end_time):
             raise ConflictError(
-                f"the run {run.name!r} was cancelled before an erasure, so it takes no more spans",
+                f"the run {run.name!r} was cancelled before an erasure, so it takes no more lines",
                 status=run.status,
             )
 
