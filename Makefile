@@ -16,9 +16,12 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: web
 	$(BIN)/evalog serve --demo --data-dir .demo
 
+# The tests on Kafka run apart, since idle brokers and their servers would slow all the others. Status 5 is "no tests".
 test: web deploy/kafka/libs/.done
 	tests/install-programs.sh $(BIN)/python
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	for marks in "not kafka" kafka; do \
+		$(BIN)/pytest --numprocesses 3 --dist worksteal -m "$$marks" $(ARGS) || [ $$? = 5 ] || exit; \
+	done
 
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not (kafka or browser or slow)" $(ARGS)
