@@ -18,13 +18,17 @@ from evalog.streams.processors.faust_app import FaustHost
 from evalog.streams.processors.runner import Runner
 from evalog.streams.processors.traces import TraceProcessor
 from tests.support.metrics import carried
-from tests.support.processes import Server, Worker, eventually, free_port, unique
+from tests.support.processes import Server, Worker, eventually, free_port, http, unique
 from tests.support.spans import append_span, chat_trace, send
 
 
 def seal_nothing(server):
     with closing(KafkaLog(server.kafka, server.name)) as log:
         Topic(log, ROLLUPS).append("", RollupsSealed(source=unique("source"), day=0, minutes=[]))
+
+
+def is_ready(port):
+    return http.request("GET", f"http://127.0.0.1:{port}/healthz").status == 200
 
 
 # Each writes under a new key, so that repeating it reaches every partition.
@@ -46,10 +50,11 @@ def processes(request, tmp_path_factory, kafka, clickhouse):
     with ExitStack() as stack:
         stack.callback(server.kill)
         server.start()
-        workers = [Worker(directory / f"worker-{port}.log", server) for port in ports]
-        for worker, port in zip(workers, ports, strict=True):
+        # One joins at a time. Overlapping rebalances can leave a process out of the group, and then it gets no share.
+        for port in ports:
+            worker = Worker(directory / f"worker-{port}.log", server)
             stack.callback(worker.launch("--port", str(port)).kill)
-        eventually(lambda: all(worker.has_started() for worker in workers), 120)
+            eventually(lambda worker=worker, port=port: worker.has_started() and is_ready(port), 120)
         yield server, [server.url, *(f"http://127.0.0.1:{port}" for port in ports)]
 
 
@@ -71,7 +76,7 @@ def test_faust_delivers_each_topic(processes, topic, monkeypatch):
         assert fetched <= 4, f"Faust delivered {delivered}, and {fetched} were fetched"
         return sum(delivered) >= 12 and sum(map(bool, delivered)) >= expected_processes
 
-    eventually(write_until_all_have_had_some, 200)
+    eventually(write_until_all_have_had_some, 90)
 
 
 def test_the_fallback_fetches_and_counts_what_faust_does_not_deliver(kafka, clickhouse, name, monkeypatch):
