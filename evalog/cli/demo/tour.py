@@ -1,8 +1,8 @@
 """The demo's story: customers ask, bad answers are captured, and two releases of the bot are evaluated."""
 
 import math
-import os
 import random
+import signal
 import sys
 import threading
 import time
@@ -128,7 +128,8 @@ def _reply(release: int, question: str) -> str:
 def _exit_with_the_server() -> None:
     """Ends this process when the server does. The server holds the other end of standard input."""
     sys.stdin.read()
-    os._exit(0)
+    # An ordinary exit would wait to send the last spans to a server that is stopping.
+    signal.raise_signal(signal.SIGKILL)
 
 
 if __name__ == "__main__":
