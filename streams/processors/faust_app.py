@@ -245,6 +245,8 @@ class FaustHost(Host):
             web_enabled=False,
             topic_disable_leader=True,
             topic_allow_declare=False,
+            # evalog has no Faust tables. With standbys, Faust's assignor may give a third process no partition.
+            table_standby_replicas=0,
             consumer_max_fetch_size=4 * MIB,
             stream_buffer_maxsize=128,
             stream_wait_empty=False,

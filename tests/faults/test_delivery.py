@@ -50,7 +50,7 @@ def processes(request, tmp_path_factory, kafka, clickhouse):
     with ExitStack() as stack:
         stack.callback(server.kill)
         server.start()
-        # One joins at a time. Overlapping rebalances can leave a process out of the group, and then it gets no share.
+        # One joins at a time, so the last must be given partitions that the others hold already.
         for port in ports:
             worker = Worker(directory / f"worker-{port}.log", server)
             stack.callback(worker.launch("--port", str(port)).kill)
