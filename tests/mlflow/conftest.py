@@ -12,7 +12,11 @@ import pytest
 from benchmarks import peers
 
 # Each client, and the set-up of the server that it is tried on.
-PAIRS = [("mlflow", "embedded"), ("mlflow-newest", "embedded"), ("mlflow-newest", "kafka")]
+PAIRS = [
+    ("mlflow", "embedded"),
+    ("mlflow-newest", "embedded"),
+    pytest.param(("mlflow-newest", "kafka"), marks=pytest.mark.kafka),
+]
 
 
 class ClientProcess:
