@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 missing() {
     "$python" -c 'from tests.web.browser import find_chromium; raise SystemExit(not find_chromium())' ||
-        printf 'chromium fonts-liberation '
+        printf 'chromium-headless-shell fonts-liberation '
     "$python" -c 'from tests.support.libreoffice import find_libreoffice; raise SystemExit(not find_libreoffice())' ||
         printf 'libreoffice-calc '
 }
@@ -25,7 +25,7 @@ fi
 cat >&2 <<TEXT
 The tests need Chromium or Chrome, and LibreOffice Calc. Missing: $packages
 Install them, then run this again:
-  Debian:  sudo apt-get install chromium libreoffice-calc
+  Debian:  sudo apt-get install chromium-headless-shell libreoffice-calc
   Ubuntu:  sudo snap install chromium; sudo apt-get install libreoffice-calc
   Fedora:  sudo dnf install chromium libreoffice-calc
   macOS:   brew install --cask google-chrome libreoffice

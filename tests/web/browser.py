@@ -3,7 +3,9 @@
 import os
 import shutil
 
+# The headless shell is Chromium without the window around the page, which the full browser draws even when headless.
 _NAMES = (
+    "chromium-headless-shell",
     "chromium",
     "chromium-browser",
     "google-chrome",
