@@ -102,7 +102,8 @@ def test_the_question_is_in_view_while_ground_truth_is_written(app, dataset, scr
 
     button(app.rows.first, "Edit expectations").click()
     for question, answer in {"Can I cancel it?": "Yes.", LONG_QUESTION: "The later one."}.items():
-        expect(field(app.page, "The app is asked").get_by_text(question)).to_be_in_viewport(ratio=1)
+        # The space at the end of a wrapped line may hang past the edge.
+        expect(field(app.page, "The app is asked").get_by_text(question)).to_be_in_viewport(ratio=0.98)
         expect(field(app.dialog, "Expected response")).to_be_focused()
         expect(field(app.dialog, "Expected response")).to_be_in_viewport(ratio=1)
         app.page.keyboard.insert_text(answer)
