@@ -15,10 +15,11 @@ from evalog.server.runs.content import line_batches
 
 # Verifying runs in a process of its own, so that its peak memory is its own.
 VERIFY = """
-import resource, sys, time, evalog
+import pathlib, sys, time, evalog
 started = time.perf_counter()
 evalog.verify_evidence(sys.argv[1], sys.argv[2])
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+seconds = time.perf_counter() - started
+print(seconds, int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024)
 """
 
 
