@@ -49,6 +49,7 @@ def test_a_capture_rule_reads_and_writes_only_where_its_owner_can(owner, user, n
         evalog.get_capture_rule(name)
 
 
+@pytest.mark.slow
 def test_an_alert_measures_what_its_owner_can_read_and_calls_out_while_they_may(owner, user, name):
     send(owner, f"{name}_hidden", chat_trace("q"), chat_trace("q"))
     ana = user(f"write experiment {name}")
@@ -68,6 +69,7 @@ def test_an_alert_measures_what_its_owner_can_read_and_calls_out_while_they_may(
     alert.delete()
 
 
+@pytest.mark.slow
 def test_a_scoring_rule_scores_only_where_and_while_its_owner_may(owner, user, name):
     settings = {"sample_rate": 1, "concurrency": 1, "column_mapping": {"ground_truth": "x"}}
     with user(f"write experiment {name}", f"read experiment {name}_2", "run_code") as ana:

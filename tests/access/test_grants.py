@@ -142,6 +142,7 @@ def test_a_token_is_stored_hashed_and_ends_when_revoked_or_expired(owner, user):
     eventually(lambda: brief.request("GET", "/api/v1/datasets").status == 401)
 
 
+@pytest.mark.slow
 def test_an_open_stream_follows_the_grants_and_ends_with_them(owner, user, name):
     evalog.create_dataset(f"{name}.cx.t", experiment=name).merge_records(ROW)
     send(owner, name, chat_trace("q"))
@@ -155,6 +156,7 @@ def test_an_open_stream_follows_the_grants_and_ends_with_them(owner, user, name)
             assert len(list(updates)) < 5
 
 
+@pytest.mark.slow
 def test_on_loopback_data_needs_no_token_but_access_does_and_a_token_limits(shared_servers, name):
     server = shared_servers("embedded")
     anonymous, ana = User(server, None, None), new_user(server)

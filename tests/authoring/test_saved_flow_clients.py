@@ -9,6 +9,7 @@ from tests.flows.flow_kit import one_node_flow, ys
 from tests.support.processes import eventually
 
 
+@pytest.mark.slow
 def test_a_folder_is_pushed_run_and_pulled(server, ds, name, tmp_path):
     (tmp_path / "shared.py").write_text("FACTOR = 2")
     body, more = "import shared; return shared.FACTOR * x", {"additional_includes": ["../shared.py"]}

@@ -58,6 +58,7 @@ def test_from_a_file_to_an_audit(server, name, tmp_path):
     assert "that of version 1" in server.cli("dataset", "verify", name, "--expect", chain).stdout
 
 
+@pytest.mark.slow
 def test_creating_describing_and_deleting(server, name):
     server.cli("dataset", "create", name, "--experiment", name, "--tag", "team=cx")
     server.cli(

@@ -52,6 +52,7 @@ def test_from_a_trace_to_a_record(server, ds, name):
     ] == [900]
 
 
+@pytest.mark.slow
 def test_settings_and_status(server, name):
     server.cli("price", "set", name, 1.5, 3)
     assert {"model": name, "input": 1.5, "output": 3} in json.loads(

@@ -25,6 +25,7 @@ def content(dataset):
 
 
 @pytest.mark.parametrize("extension", ["jsonl", "json", "csv", "tsv", "parquet", "xlsx"])
+@pytest.mark.slow
 def test_export_then_import_gives_the_same_digest(ds, name, tmp_path, extension):
     ds.merge_records(ROWS)
     ds.export(path := tmp_path / f"data.{extension}")

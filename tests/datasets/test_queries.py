@@ -108,6 +108,7 @@ def test_a_filter_sees_only_the_version_read(ds):
 
 
 @pytest.mark.parametrize("query", [{}, {"sort": "inputs.q"}, {"filter": "inputs.q >= 0"}, {"offset": 3}])
+@pytest.mark.slow
 def test_paging_stays_on_one_version_while_others_write(ds, server, query):
     ds.merge_records({"inputs": {"q": number}, "dataset_record_id": str(number)} for number in range(100))
     ds.delete_records(map(str, range(10, 90)))

@@ -219,6 +219,7 @@ def test_a_commit_id_gives_the_first_outcome(ds):
     assert (ds.version, len(ds)) == (2, 0)
 
 
+@pytest.mark.slow
 def test_a_commit_of_many_requests_is_atomic(ds):
     padding = "x" * 3000
     rows = [row(number, outputs=padding) for number in range(4000)]
@@ -234,6 +235,7 @@ def test_a_commit_of_many_requests_is_atomic(ds):
     assert ds.verify().records == 3001
 
 
+@pytest.mark.slow
 def test_records_up_to_the_limit_are_kept(ds):
     text = "é" * 2_000_000
     ds.merge_records([row(number, outputs=text) for number in range(6)])

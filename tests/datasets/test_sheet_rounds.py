@@ -37,6 +37,7 @@ def notes(version):
     return [(note.place, note.reason, note.fields) for note in version.notes]
 
 
+@pytest.mark.slow
 def test_a_value_can_be_fixed_put_back_and_changed_again(ds, sheet):
     for value, said in (
         ("nwe", []),
@@ -122,6 +123,7 @@ def test_an_edited_source_is_reported(ds, sheet):
 
 
 @pytest.mark.parametrize("column", ["inputs.context", ANSWER, "outputs.text", "tags.team", "source"])
+@pytest.mark.slow
 def test_a_column_that_is_deleted_or_left_out_changes_nothing(ds, sheet, column):
     assert ds.import_file(RecordFile(sheet.path, columns=ColumnChoice(ignored=[column]))).number == 1
     before = ds.digest

@@ -57,6 +57,7 @@ def test_splits_are_one_version_that_leaves_other_tags_and_chosen_splits_alone(d
 
 @pytest.mark.parametrize("server", ["embedded"], indirect=True)
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_growth_moves_no_record_and_divides_no_conversation(ds, name, seed):
     rng = random.Random(seed)
     rows = [
@@ -134,6 +135,7 @@ def test_a_record_with_no_tag_is_in_the_conversation_of_its_trace(server, ds, na
     assert ds.assign_splits({"rest": 1}).splits.records == {"chosen": 10, "rest": 10}
 
 
+@pytest.mark.slow
 def test_a_rule_gives_the_splits_that_assigning_would(server, ds, name):
     ds.merge_records([{"inputs": {"q": "first"}, "tags": {"session_id": "chat-0", "split": "dev"}}])
     mapping = {"inputs": {"q": "${trace.question}"}, "tags": {"model": "${trace.model}"}}
@@ -159,6 +161,7 @@ def test_a_rule_gives_the_splits_that_assigning_would(server, ds, name):
 
 
 @pytest.mark.parametrize("server", ["embedded"], indirect=True)
+@pytest.mark.slow
 def test_the_commands(server, ds, name):
     ds.merge_records([{"inputs": {"q": at}} for at in range(40)])
     assert "(no split)" in server.cli("dataset", "split", name).stdout

@@ -78,6 +78,7 @@ def test_production_names_a_port_that_is_taken_and_starts_nothing(tmp_path, take
     assert f"needs port {ports[taken]}, which is in use" in result.stderr
 
 
+@pytest.mark.slow
 def test_clickhouse_prints_a_url_that_works_and_stays_the_same(tmp_path):
     command, urls = recipe("clickhouse", "--data-dir", tmp_path, "--port", free_port()), set()
     for _ in range(2):

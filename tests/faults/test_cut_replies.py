@@ -2,12 +2,15 @@
 
 from contextlib import closing, suppress
 
+import pytest
+
 import evalog
 from evalog.projections.storage.clickhouse import ClickHouse, Database
 from evalog.schemas.errors import UnavailableError
 from tests.faults.lossy_proxy import LossyProxy
 
 
+@pytest.mark.slow
 def test_a_reply_cut_at_any_byte_is_an_outage(clickhouse):
     sql = "SELECT number FROM numbers(4) SETTINGS max_block_size = 2"
     with LossyProxy.before(clickhouse) as proxy, closing(ClickHouse(proxy.url)) as engine:

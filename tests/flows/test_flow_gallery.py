@@ -56,6 +56,7 @@ def rated(name):
         ("guidelines", QA | {"guidelines": "Be brief."}, "Mostly so.\nVerdict: yes", {"guidelines": 1}),
     ],
 )
+@pytest.mark.slow
 def test_each_flow(name, inputs, reply, metrics):
     flow = load_flow(f"gallery/{name}").with_connection("local")
     with ModelServer(lambda request: reply) as server:

@@ -107,6 +107,7 @@ WAYS = [in_a_batch, in_evaluate, in_a_rule]
 
 @pytest.mark.parametrize("directed", [False, True], ids=["no directions", "directions"])
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.slow
 def test_the_same_values_give_the_same_inputs_and_scores(tmp_path, monkeypatch, way, directed):
     monkeypatch.setenv("RECEIVED", str(tmp_path))
     outputs = {name: f"${{grade.output.{name}}}" for name in ("first", "second")}

@@ -229,6 +229,7 @@ def test_what_runs_made_of_a_record_or_a_trace_goes_however_it_is_linked(embedde
     assert all(word in stored for word in (b"Innocent", b"Harmless", b"Unrelated"))
 
 
+@pytest.mark.slow
 def test_a_doubtful_request_erases_nothing(server, ds, name):
     ds.merge_records([{"dataset_record_id": "a", "inputs": {"q": 1}}])
     for arguments, cause in (
@@ -309,6 +310,7 @@ def test_a_user_is_found_by_a_redacted_record_once_the_trace_has_expired(embedde
     ds.verify()
 
 
+@pytest.mark.slow
 def test_a_failed_attempt_is_reported_and_lets_writes_go_on(embedded):
     ds = evalog.create_dataset("golden")
     source = {"trace_id": "b" * 32}

@@ -13,6 +13,7 @@ from tests.support.in_process import runtime_in
 
 
 @pytest.mark.filterwarnings("ignore::litestar.exceptions.LitestarDeprecationWarning")
+@pytest.mark.slow
 def test_retries_append_nothing_while_the_fold_is_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(protocol, "_LAG_SECONDS", 0.05)
     monkeypatch.setattr("evalog.server.datasets.writing.service.VISIBLE_SECONDS", 0.05)

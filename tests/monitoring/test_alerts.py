@@ -27,6 +27,7 @@ def error_alert(name, receiver, title=None):
     return evalog.create_alert(title or name, "error_rate", ">", 0.5, **settings)
 
 
+@pytest.mark.slow
 def test_firing_and_recovery_are_retried_in_order_with_one_id_each(server, name, receiver):
     receiver.status = 307
     alert = error_alert(name, receiver, f"<!channel> & *{name}*")
@@ -158,6 +159,7 @@ def test_late_feedback_counts_when_it_arrives_and_its_threshold_is_a_fraction(se
     alert.delete()
 
 
+@pytest.mark.slow
 def test_an_alert_that_fires_with_no_data_says_why(server, name, receiver):
     evalog.create_experiment(name)
     alert = evalog.create_alert(name, "traces", "<", 1, experiment=name, webhook=receiver.url)
@@ -191,6 +193,7 @@ def test_each_experiment_has_its_own_names(server, name):
     left.delete()
 
 
+@pytest.mark.slow
 def test_the_commands(server, name):
     evalog.create_dataset(name, evalog.create_experiment(name).name).merge_records([{"inputs": {"q": 1}}])
     create = ("alert", "create", name, "--metric", "dataset_records", "--experiment", name)

@@ -34,6 +34,7 @@ def trace_ids(server, name):
     )
 
 
+@pytest.mark.slow
 def test_an_experiment_has_a_dashboard_with_no_set_up(server, name, trace_ids):
     ds = evalog.create_dataset(name, name)
     ds.merge_records([{"inputs": {"q": "by hand"}, "outputs": "yes"}])
@@ -74,6 +75,7 @@ def test_each_point_names_exactly_the_traces_that_it_counts(name, trace_ids, gro
             assert evalog.count_traces(series.trace_filter, name, **step) == point.value
 
 
+@pytest.mark.slow
 def test_a_score_shows_its_lowest_groups_as_well_as_its_highest(server, name):
     trace_ids = send(server, name, *(chat_trace("q", root={"user.id": f"u{at:02}"}) for at in range(11)))
     for at, trace_id in enumerate(trace_ids):
@@ -111,6 +113,7 @@ def test_groups_are_ranked_by_each_panels_metric_and_the_rest_are_other(server, 
     assert shown.splitlines()[1].split()[:2] == ["Rate", "7.89474%"]
 
 
+@pytest.mark.slow
 def test_what_gets_no_panel_or_series_is_said(server, name):
     trace_ids = send(server, name, chat_trace("a"), chat_trace("b"))
     for at in range(13):
@@ -133,6 +136,7 @@ def test_what_gets_no_panel_or_series_is_said(server, name):
     assert (sorted(largest), other) == ([3, 4, 5, 6, 7, 8, 9, 10], 1 + 2)
 
 
+@pytest.mark.slow
 def test_saved_panels_in_the_sdk_and_the_cli(server, name, trace_ids):
     evalog.add_panel(name, "Slowest", "latency_ms", "max", filter="error = false")
     server.cli("dashboard", "add", name, "By tier", "--metric", "traces", "--group-by", "attributes.tier")

@@ -110,6 +110,7 @@ def test_the_log_is_json_without_data_and_unreadable_events_are_reported(tmp_pat
 
 
 @pytest.mark.parametrize("server", ["embedded"], indirect=True)
+@pytest.mark.slow
 def test_what_a_scoring_flow_prints_is_not_logged(server, name, tmp_path):
     for path, text in answering("print(question, file=sys.stderr); return 1")["text"].items():
         (tmp_path / path).write_text(text.replace("answer: {type: string", "score: {type: double"))

@@ -96,6 +96,7 @@ def test_new_tables_that_were_left_half_made_are_not_taken_for_old_ones(tmp_path
     assert not started(server).has_printed("rebuil")
 
 
+@pytest.mark.slow
 def test_tables_that_were_replaced_are_dropped_and_stay_so(clickhouse, monkeypatch):
     url = f"{clickhouse}/{unique('evalog')}"
     first = TableSets(ClickHouse(url))
@@ -118,6 +119,7 @@ def test_tables_that_were_replaced_are_dropped_and_stay_so(clickhouse, monkeypat
     assert (late.current.name, sets_of_tables()) == (new.name, {new.name})
 
 
+@pytest.mark.slow
 def test_tables_of_another_log_are_not_thrown_away(released, add_migration):
     add_migration("9999_later.rebuild.sql", NEW_TABLES)
     with closing(sqlite3.connect(released.data_dir / "log.sqlite")) as log, log:

@@ -21,6 +21,7 @@ def store(server, name):
     )
 
 
+@pytest.mark.slow
 def test_records_that_lost_a_score_come_first_and_every_kind_is_counted(server, store):
     cases = [
         ("answer", line(0, "a", ok=1), line(0, "b", ok=1)),
@@ -65,6 +66,7 @@ def test_records_that_lost_a_score_come_first_and_every_kind_is_counted(server, 
     assert "none, as it states no direction" in printed and printed.endswith(f"{found.url}\n")
 
 
+@pytest.mark.slow
 def test_several_candidates_are_sliced_by_a_tag(server, store):
     def lines(wrong):
         topics = [{"topic": "cards"}] * 10 + [{"topic": 7}] * 10 + [{}]
@@ -106,6 +108,7 @@ def test_of_several_trials_the_one_that_shows_the_change_is_given(store):
     ] == [("lost", 3, 5, 3), ("worse", 1, 1, 3)]
 
 
+@pytest.mark.slow
 def test_pages_are_bounded_in_records_and_in_bytes(server, store):
     def lines(letter):
         return [line(n, letter * (900_000 if n < 3 else 1)) for n in range(130)]
@@ -118,6 +121,7 @@ def test_pages_are_bounded_in_records_and_in_bytes(server, store):
     assert [each.candidate.number for each in records] == list(range(130))
 
 
+@pytest.mark.slow
 def test_evaluations_are_paired_by_version_and_completed_ones_are_preferred(store):
     def evaluate(run, version, grade, status="completed", judge="judge"):
         lines = [line(n, ok=grade) for n in range(12)]
@@ -151,6 +155,7 @@ def test_evaluations_are_paired_by_version_and_completed_ones_are_preferred(stor
     assert (found.candidate.label, found.candidate.evaluation, found.warnings) == ("after", "grading", [])
 
 
+@pytest.mark.slow
 def test_runs_that_were_scored_again_are_compared_by_one_version_of_the_scorer(server, name):
     def short(limit):
         return evalog.scorer(name="short")(lambda outputs: len(outputs) <= limit)
@@ -171,6 +176,7 @@ def test_runs_that_were_scored_again_are_compared_by_one_version_of_the_scorer(s
     assert "add --evaluator short" in server.cli("run", "compare", before.id, after.id).stdout
 
 
+@pytest.mark.slow
 def test_cost_tokens_and_latency_are_the_apps_and_unpriced_calls_are_counted(server, name):
     def app_calling(*models):
         def app(n):

@@ -56,6 +56,7 @@ def test_the_token_is_not_sent_to_another_address_that_relays_the_proof(server, 
     assert "Authorization" in owner_client().headers
 
 
+@pytest.mark.slow
 def test_a_flow_gets_the_secret_and_nothing_else_does(server, name):
     with ModelServer(lambda request: "Score: 4") as model:
         server.cli(

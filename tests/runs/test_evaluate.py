@@ -146,6 +146,7 @@ def test_statistics_filters_and_sorting(server):
         run.lines("siez > 2")
 
 
+@pytest.mark.slow
 def test_compare_and_gate_across_versions(server, ds):
     ds.merge_records(sums(12))
     before = evalog.evaluate(ds, [exact], double)

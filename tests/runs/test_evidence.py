@@ -55,6 +55,7 @@ def rewritten(path, files, forge_manifest=True):
     return path
 
 
+@pytest.mark.slow
 def test_it_holds_the_runs_the_records_used_and_the_verdict(server, ds, tmp_path, monkeypatch):
     baseline, run = two_runs(ds)
     path = tmp_path / "evidence.zip"

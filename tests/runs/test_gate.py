@@ -16,6 +16,7 @@ def scored(values, start=0, score="s", **options):
     return evalog.evaluate(rows, [evalog.scorer(name=score)(lambda outputs: outputs)], **options)
 
 
+@pytest.mark.slow
 def test_rows_without_ids_pair_wherever_they_stand(server):
     baseline = scored([1] * 6)
     verdict = scored([0] * 7, start=-1).gate(baseline)
@@ -28,6 +29,7 @@ def test_rows_without_ids_pair_wherever_they_stand(server):
     assert "too few pairs" in scored([1]).gate(scored([1])).reasons[0]
 
 
+@pytest.mark.slow
 def test_directions_nan_and_chosen_scores(server, tmp_path):
     flow = one_node_flow(
         tmp_path, 'n = int(os.environ["N"]); return {"errors": n, "q": 1 if x or n < 9 else float("nan")}'
@@ -58,6 +60,7 @@ def test_a_scorer_that_scored_nothing(server):
     assert run.warnings == run.gate().reasons == ["the scorer 'misspelt' scored no line"]
 
 
+@pytest.mark.slow
 def test_a_baseline_is_found_in_the_runs_own_experiment(server, name):
     good = scored([1] * 10, name="main", experiment=name)
     elsewhere = scored([0] * 10, name="main", experiment=f"{name}-other")
@@ -74,6 +77,7 @@ def test_a_baseline_is_found_in_the_runs_own_experiment(server, name):
     assert bad.gate(elsewhere)
 
 
+@pytest.mark.slow
 def test_an_evaluation_of_a_partial_run_is_partial(server, tmp_path):
     base = server.request("POST", "/api/v1/runs", json={"name": "app", "planned_lines": 12}).json()["run_id"]
 
@@ -113,6 +117,7 @@ def test_lines_that_lost_their_score(server):
     assert evalog.compare(baseline, run(["crash"] * 12)).scores["fragile"].lost == 11
 
 
+@pytest.mark.slow
 def test_max_drop_fails_a_run_that_cannot_rule_it_out(server):
     baseline, same = scored([1] * 30), scored([1] * 30)
     verdict = same.gate(baseline)
@@ -132,6 +137,7 @@ def test_max_drop_fails_a_run_that_cannot_rule_it_out(server):
             same.gate(arguments[0], max_drop=arguments[1])
 
 
+@pytest.mark.slow
 def test_markdown_keeps_users_text_as_text(server):
     score = r"a\|b `x` <img src=x> @all"
     baseline, candidate = (scored([value] * 10, score=score, name="[x](y)") for value in (1, 0))

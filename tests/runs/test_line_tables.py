@@ -1,5 +1,7 @@
 """Categories on stored lines, and all of a line as a row of a table."""
 
+import pytest
+
 import evalog
 from tests.runs.stored_runs import line, stored_run
 
@@ -22,6 +24,7 @@ def test_categories_are_stored_counted_and_filtered(server):
     assert [each.number for each in run.lines(sort="categories.size", evaluations=True)] == [1, 0]
 
 
+@pytest.mark.slow
 def test_text_among_scores_is_stored_as_a_failure(server):
     run = evalog.evaluate(ROWS, [evalog.scorer(name="ok")(lambda inputs: ["maybe", "yes"][inputs["n"]])])
     assert (run.metrics, run.coverage) == ({"ok/mean": 1}, "1 of 2 scored, 1 failed, 0 skipped")
@@ -30,6 +33,7 @@ def test_text_among_scores_is_stored_as_a_failure(server):
     run.verify()
 
 
+@pytest.mark.slow
 def test_a_data_frame_has_all_of_each_line(server, name):
     def share(inputs):
         return {"score": 1 / inputs["n"], "reason": "Divided."}

@@ -58,6 +58,7 @@ def test_scores_feed_capture_and_rollups_and_are_paid_for_once(own_server, name)
         assert sum(point.value for point in evalog.query_metrics("groundedness", "sum")) == 11
 
 
+@pytest.mark.slow
 def test_a_slow_judge_delays_neither_ingest_nor_capture(server, ds, name):
     released = threading.Event()
     with ModelServer(lambda request: released.wait(60) and "Score: 5") as model:
@@ -100,6 +101,7 @@ def test_sampling_pausing_and_late_inputs(server, name, tmp_path):
     assert name not in [each.name for each in evalog.list_scoring_rules()]
 
 
+@pytest.mark.slow
 def test_a_rule_counts_nan_as_a_failure_and_no_score_as_a_skip(server, name, tmp_path):
     flow = one_node_flow(tmp_path, "return None if x == 'none' else float(x)", kind="string")
     rule = evalog.create_scoring_rule(
@@ -114,6 +116,7 @@ def test_a_rule_counts_nan_as_a_failure_and_no_score_as_a_skip(server, name, tmp
     rule.delete()
 
 
+@pytest.mark.slow
 def test_a_score_that_is_lost_beside_a_good_one_is_counted(server, name, tmp_path):
     flow = one_node_flow(tmp_path, "return {'good': 1, 'lost': float(x)}", kind="string")
     rule = evalog.create_scoring_rule(
@@ -127,6 +130,7 @@ def test_a_score_that_is_lost_beside_a_good_one_is_counted(server, name, tmp_pat
     rule.delete()
 
 
+@pytest.mark.slow
 def test_a_trace_that_has_its_score_but_no_outcome_is_not_paid_for_again(server, name):
     """A crash between the two events leaves a trace like this."""
     with ModelServer(verdict) as model:
@@ -144,6 +148,7 @@ def test_a_trace_that_has_its_score_but_no_outcome_is_not_paid_for_again(server,
         rule.delete()
 
 
+@pytest.mark.slow
 def test_a_rule_that_cannot_start_fails_its_traces_and_holds_up_no_other(server, name, tmp_path):
     with ModelServer(verdict) as model:
         broken = grounded(name, model)

@@ -49,6 +49,7 @@ def call(model):
     trace.get_tracer("app").start_span("chat", attributes=attributes).end()
 
 
+@pytest.mark.slow
 def test_the_selection_and_the_models_are_recorded(server, ds, name):
     ds.merge_records([{"inputs": {"q": at}, "tags": {"hard": at < 2}} for at in range(5)])
 
@@ -72,6 +73,7 @@ def test_the_selection_and_the_models_are_recorded(server, ds, name):
 
 
 @pytest.mark.parametrize("server", ["embedded"], indirect=True)
+@pytest.mark.slow
 def test_the_gate_fails_when_a_scorer_is_not_the_baselines(ds):
     ds.merge_records([{"inputs": {"q": at}} for at in range(4)])
 
@@ -122,6 +124,7 @@ def test_the_command_that_the_gate_gives_for_a_changed_flow_works(server, ds, na
     assert "a change in how it scores would go unseen" in scored("True", data=ds).gate(on_data).notes[0]
 
 
+@pytest.mark.slow
 def test_a_resume_counts_the_cost_and_latency_of_the_lines_that_it_kept(server, name):
     evalog.set_price(name, input=1, output=10)
     rows, failing = [{"inputs": {"q": at}} for at in range(3)], [2]

@@ -62,6 +62,7 @@ def interrupted(data, scorers, name, at, **options):
     return evalog.get_run(name)
 
 
+@pytest.mark.slow
 def test_a_resume_repeats_only_the_calls_that_did_not_finish(ds, name):
     ds.merge_records(records(5))
     outages.update({("app", 1), ("judge", 2)})
@@ -84,6 +85,7 @@ def test_a_resume_repeats_only_the_calls_that_did_not_finish(ds, name):
     assert (again.metrics, again.info.directions) == (run.metrics, {"length": "lower", "judge": "higher"})
 
 
+@pytest.mark.slow
 def test_a_resume_on_a_later_version_keeps_the_trials_of_unchanged_records(ds, name):
     ds.merge_records(records(4))
     first = interrupted(ds, [exact], name, at=3, trials=2)
@@ -97,6 +99,7 @@ def test_a_resume_on_a_later_version_keeps_the_trials_of_unchanged_records(ds, n
     assert run.metrics == {"exact/mean": 2 / 3}
 
 
+@pytest.mark.slow
 def test_a_resume_refuses_lines_that_were_made_in_another_way(server, name):
     first = interrupted(records(2), [exact], name, at=1)
     lenient = evalog.scorer(name="exact")(lambda: True)
@@ -114,6 +117,7 @@ def test_a_resume_refuses_lines_that_were_made_in_another_way(server, name):
     assert "were answered by app" in other.warnings[0]
 
 
+@pytest.mark.slow
 def test_outputs_that_json_changes_are_asked_for_again_or_warned_of(server):
     def pair(n):
         called("app", n)
@@ -130,6 +134,7 @@ def test_outputs_that_json_changes_are_asked_for_again_or_warned_of(server):
     assert "now get as JSON values: 2" in evalog.evaluate(run, [is_pair]).warnings[0]
 
 
+@pytest.mark.slow
 def test_scoring_a_run_again_calls_no_app_and_pairs_with_other_runs(ds):
     ds.merge_records(records(3))
     first = evalog.evaluate(ds, [evalog.scorer(name="broken")(lambda: 1 / 0)], app, trials=2, split="test")
@@ -151,6 +156,7 @@ def test_scoring_a_run_again_calls_no_app_and_pairs_with_other_runs(ds):
         evalog.evaluate(first, [exact], app)
 
 
+@pytest.mark.slow
 def test_scoring_a_partial_run_again_is_partial_and_keeps_the_apps_failures(server, name):
     outages.add(("app", 0))
     first = interrupted(records(4), [sizes], name, at=3)
@@ -165,6 +171,7 @@ def test_scoring_a_partial_run_again_is_partial_and_keeps_the_apps_failures(serv
     assert run.lines()[0].error == "OSError: the service is down"
 
 
+@pytest.mark.slow
 def test_the_run_of_a_flow_is_scored_with_the_other_columns_as_expectations(server):
     rows = [{"prediction": "a", "groundtruth": "a", "wanted": "Correct"}]
     first = evalog.run(

@@ -27,6 +27,7 @@ def line(number, score=None, status="completed"):
     return {"number": number, "status": status, "scores": {} if score is None else {"s": score}}
 
 
+@pytest.mark.slow
 def test_parts_arrive_separately_repeat_and_replace(server, ds, name):
     ds.merge_records([{"inputs": {"n": 1}}])
     new = {"run_id": random.randbytes(16).hex(), "name": name, "experiment": name}
@@ -58,6 +59,7 @@ def test_parts_arrive_separately_repeat_and_replace(server, ds, name):
     post(server, "", {"name": name, "flow": {"name": "f"}, "flow_files": {"files": {"../x": ""}}}, 400)
 
 
+@pytest.mark.slow
 def test_pages_cover_every_line_and_run_once(server, name):
     runs = [post(server, "", {"name": "paged", "experiment": name})["run_id"] for _ in range(3)]
     post(server, f"/{runs[0]}/updates", {"lines": [line(3 * n, n % 2) for n in range(5)]})
@@ -81,6 +83,7 @@ def test_pages_cover_every_line_and_run_once(server, name):
     assert server.request("GET", f"/api/v1/runs/{runs[0]}/lines/count?filter=s=1").json() == {"count": 2}
 
 
+@pytest.mark.slow
 def test_a_line_larger_than_a_message(server):
     run = evalog.evaluate([{"inputs": {}}], [lambda outputs: len(outputs)], lambda: "é" * 1_500_000)
     assert run.lines()[0].outputs == "é" * 1_500_000

@@ -32,6 +32,7 @@ def failing_run(ds, name):
     return evalog.evaluate(data=ds, scorers=[ok], name=name, tags={"stage": "draft"})
 
 
+@pytest.mark.slow
 def test_an_ended_run_takes_only_tags_and_they_are_logged(server, ds, name, monkeypatch):
     run = failing_run(ds, name)
     assert len(run.seal) == 64 and run.info.dataset_state == VersionState(ds.chain, 3)
@@ -66,6 +67,7 @@ def test_an_ended_run_takes_only_tags_and_they_are_logged(server, ds, name, monk
         run.verify(expect="0" * 64)
 
 
+@pytest.mark.slow
 def test_the_last_update_can_be_repeated_and_a_running_run_says_why_it_has_no_seal(server, name):
     started = post(server, "", {"name": name, "experiment": name})
     assert (started["seal"], started["no_seal_because"]) == (None, "it is still running")

@@ -84,11 +84,13 @@ def test_plain_regressions_are_found():
     ],
     ids=lambda case: f"{len(case.kinds)} scores, {case.records} records, {case.design}",
 )
+@pytest.mark.slow
 def test_an_unchanged_app_seldom_fails(case):
     assert failure_rate(case, 1500 if len(case.kinds) == 1 else 300) <= 0.05
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_intervals_cover_the_truth(kind):
     for case in (Case([kind], 10, drop=0.5), Case([kind], 100, "conversations")):
         assert min(coverage(case, 250)) >= 0.93

@@ -45,6 +45,7 @@ def run_with_two_lines(name):
     )[0]
 
 
+@pytest.mark.slow
 def test_failed_lines_are_counted_wherever_a_metric_is_shown(server, tmp_path):
     base = evalog.run(one_node_flow(tmp_path / "base", "return x"), [*rows("1", "abc", 3, 4, 5), {"z": 1}])
     assert [line.status for line in base.lines()] == ["completed", "failed", *["completed"] * 3, "failed"]
@@ -72,6 +73,7 @@ def test_an_evaluation_reads_what_the_run_received_not_the_file(server, tmp_path
 
 
 @pytest.mark.parametrize(("line", "aggregate"), [("1 / 0", None), ("return x", "1 / 0")])
+@pytest.mark.slow
 def test_a_run_fails_and_keeps_its_lines(server, tmp_path, name, line, aggregate):
     flow, data = (
         one_node_flow(tmp_path / "flow", line, aggregate),
@@ -106,6 +108,7 @@ def test_a_script_with_no_main_guard_runs_once(server, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_repeated_runs_leave_nothing_behind(server, tmp_path):
     flow, process = one_node_flow(tmp_path, "return x"), psutil.Process()
     evalog.run(flow, rows(1), concurrency=1)
@@ -116,6 +119,7 @@ def test_repeated_runs_leave_nothing_behind(server, tmp_path):
     eventually(lambda: threading.active_count() <= threads)
 
 
+@pytest.mark.slow
 def test_several_evaluations_show_beside_the_outputs(server, ds, name, tmp_path):
     ds.merge_records(
         {"inputs": {"x": x}, "expectations": {"truth": truth}} for x, truth in [(1, "2"), (2, "5")]
@@ -191,6 +195,7 @@ def test_a_cancelled_or_killed_run_resumes_from_its_pinned_flow(
         evalog.run(flow, ds, resume_from=run)
 
 
+@pytest.mark.slow
 def test_run_yml_and_the_flow_commands(server, tmp_path, name):
     server.cli("flow", "init", tmp_path / "mine")
     server.cli("flow", "clone", "gallery/f1_score", tmp_path / "f1")

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
 import evalog
 from evalog.schemas.values import dumps
 from evalog.user_code.plain import to_plain
@@ -124,6 +126,7 @@ def test_evaluate_keeps_the_environments_secrets_out_of_errors(server, monkeypat
     assert secret not in dumps([run.info, lines, trace])
 
 
+@pytest.mark.slow
 def test_a_judge_that_hangs_does_not_hold_up_later_rows(server, tmp_path):
     judge = one_node_flow(tmp_path, "time.sleep(600 * x); return 1")
     rows = [{"inputs": {"x": x}} for x in (1, 0)]

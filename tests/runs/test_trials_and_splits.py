@@ -23,6 +23,7 @@ def test_lines_and_scorers_have_the_records_tags(ds):
     assert [line.number for line in run.lines("data.tags.split = 'test'")] == [1]
 
 
+@pytest.mark.slow
 def test_trials_keep_their_record_and_are_averaged_first(ds):
     ds.merge_records(records("a", "a"))
     answers = {0: ["0", "0", "0"], 1: ["wrong"]}
@@ -47,6 +48,7 @@ def test_trials_must_be_a_whole_number(trials):
         evalog.evaluate(records("a"), [exact], trials=trials)
 
 
+@pytest.mark.slow
 def test_a_split_selects_records_and_is_recorded(ds):
     data = records("train", "o'clock", "test", "test")
     ds.merge_records(data)

@@ -73,6 +73,7 @@ def test_a_large_event_of_a_newer_evalog_is_copied_whole(log, target):
     assert Topic(target, TRACES).encoded_at(0, offset) == unknown
 
 
+@pytest.mark.slow
 def test_sealed_rollups_survive_and_can_still_be_replaced(log, target, store, tables, monkeypatch):
     now = now_ms()
     for age in [40] * 40 + [2]:

@@ -135,6 +135,7 @@ def test_the_highest_groups_and_the_rest_equal_a_count_by_hand(log, tables, filt
         assert (reading.total, reading.other_groups) == (pytest.approx(value_of(calls)), len(groups) - 8)
 
 
+@pytest.mark.slow
 def test_a_window_holds_what_ended_or_was_assessed_in_it_once(log, tables):
     chance, now, topic = random.Random(3), now_ms() // 60_000 * 60_000, Topic(log, TRACES)
     requests = []
@@ -171,6 +172,7 @@ def test_a_window_holds_what_ended_or_was_assessed_in_it_once(log, tables):
 
 
 @pytest.mark.parametrize("filter", [None, "span_count > 0"])
+@pytest.mark.slow
 def test_running_requests_dilute_no_error_rate_or_latency(log, tables, filter):
     now = now_ms() // 60_000 * 60_000
 
@@ -258,6 +260,7 @@ def test_recovery_waits_and_a_change_counts_once(log, tables, evaluate):
     assert [evaluate(1), evaluate(9), evaluate(1)] == [["firing"], ["firing"], ["firing", "recovered"]]
 
 
+@pytest.mark.slow
 def test_viewers_share_one_computation_and_nothing_is_computed_while_nothing_changes(
     log, tables, monkeypatch
 ):

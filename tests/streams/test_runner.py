@@ -129,6 +129,7 @@ def test_an_undecodable_span_batch_is_set_aside(log, tables):
 
 
 @pytest.mark.parametrize("failing_table", ["revisions", "commits"])
+@pytest.mark.slow
 def test_an_insert_whose_reply_is_lost_is_retried_and_shows_nothing_meanwhile(
     log, tables, monkeypatch, failing_table
 ):
@@ -280,6 +281,7 @@ def test_summaries_and_rollups_do_not_depend_on_batches_or_replays(seed, log, st
             assert series(tables, metric) == series(clean, metric) == series(tables, metric, "span_count > 0")
 
 
+@pytest.mark.slow
 def test_rollups_outlive_their_traces_also_across_a_rebuild(log, store, tables, monkeypatch):
     now = now_ms()
     for age in (40, 35, 1):

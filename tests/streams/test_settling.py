@@ -64,6 +64,7 @@ def rule(log, tables, monkeypatch):
     return Rule(log, tables, monkeypatch)
 
 
+@pytest.mark.slow
 def test_a_trace_without_a_root_is_taken_once_after_the_quiet_time(rule):
     crashed, slow = chat_trace("crashed"), chat_trace("slow")
     for trace in (crashed, slow):

@@ -57,6 +57,7 @@ def test_a_preview_says_what_adding_does_and_a_bad_trace_stops_no_other(server, 
 
 
 @pytest.mark.parametrize("way", ["one by one", "merge", "merge one by one"])
+@pytest.mark.slow
 def test_traces_that_redact_to_one_question_are_not_mixed_by_hand(server, ds, name, way):
     traces = list(map(evalog.get_trace, members(server, name)))
     write = ds.add_traces if way == "one by one" else ds.merge_records
@@ -76,6 +77,7 @@ def test_a_backfill_counts_a_clash_and_mixes_nothing(server, ds, name, rule_for)
     assert_only_anns(ds)
 
 
+@pytest.mark.slow
 def test_an_expectation_of_a_trace_that_no_rule_took_reaches_only_its_own_question(
     server, ds, name, rule_for
 ):
@@ -97,6 +99,7 @@ def test_a_question_that_can_no_longer_be_compared_clashes(server, ds, name):
     assert [each.result for each in ds.preview_traces([again, ann])] == ["clashed", "duplicate"]
 
 
+@pytest.mark.slow
 def test_what_a_person_typed_is_kept_unless_they_ask_for_redaction(server, ds, name):
     typed, redacted, logged = send(server, name, *map(chat_trace, "abc"))
     expected = {"expected_response": TYPED}
@@ -129,6 +132,7 @@ def test_a_blank_expected_answer_is_refused(server, ds, name, blank):
         evalog.log_expectation(trace_id, "expected_facts", [blank])
 
 
+@pytest.mark.slow
 def test_the_command_previews_and_reports_what_it_left_out(server, ds, name):
     ann, bob, _ = members(server, name)
     preview = json.loads(server.cli("trace", "add", name, ann, bob, "--preview", "--json").stdout)
@@ -139,6 +143,7 @@ def test_the_command_previews_and_reports_what_it_left_out(server, ds, name):
 
 
 @pytest.mark.parametrize("earlier", [0, 1])
+@pytest.mark.slow
 def test_a_merge_from_mlflows_client_is_refused_if_a_trace_clashes(server, ds, name, earlier):
     def merge(*rows):
         path = f"/api/3.0/mlflow/datasets/{ds.dataset_id}/records"

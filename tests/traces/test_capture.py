@@ -24,6 +24,7 @@ def questions(ds):
     return [record.inputs["question"] for record in ds]
 
 
+@pytest.mark.slow
 def test_feedback_makes_a_bad_answer_a_record_whose_source_is_the_trace(server, ds, name, rule_for):
     send(server, name, chat_trace("before the rule", latency_ms=900, error=True))
     wait_for_the_next_millisecond()
@@ -49,6 +50,7 @@ def test_feedback_makes_a_bad_answer_a_record_whose_source_is_the_trace(server, 
     assert (again.captured, ds.version) == (2, 2)
 
 
+@pytest.mark.slow
 def test_a_trace_waits_for_its_root_and_is_captured_once(server, ds, name, rule_for):
     rule = rule_for(mapping={"inputs": {"question": "${trace.question}", "tokens": "${trace.input_tokens}"}})
     root, call = chat_trace("in parts")
@@ -83,6 +85,7 @@ def test_the_same_inputs_make_one_record_and_any_of_their_expectations_reach_it(
     )
 
 
+@pytest.mark.slow
 def test_what_a_person_did_stands(server, ds, name, rule_for):
     rule = rule_for()
     traces = [chat_trace(question) for question in ("deleted", "reworded", "corrected")]
@@ -132,6 +135,7 @@ def test_sampling_caps_and_mapping_failures_are_counted(server, ds, name, rule_f
     assert (rule.backfill().sampled_out, len(ds)) == (counts.sampled_out, 40)
 
 
+@pytest.mark.slow
 def test_a_paused_rule_takes_nothing_and_run_traces_are_left_out(server, ds, name, rule_for):
     rule = rule_for()
     send(server, name, chat_trace("before"))
@@ -152,6 +156,7 @@ PERSONAL = (
 REDACTED = "I am [EMAIL], card [CARD], member [REDACTED]; order 100234 of 2024-01-02 cost $19.99"
 
 
+@pytest.mark.slow
 def test_every_way_from_a_trace_to_a_record_is_redacted(server, ds, name, rule_for):
     rule = rule_for("answer = 'by rule'", redact_patterns=[r"M-\d{6}"])
     ids = send(
@@ -171,6 +176,7 @@ def test_every_way_from_a_trace_to_a_record_is_redacted(server, ds, name, rule_f
         assert (copy.redacted, len(copy.spans), "jo@example.org" in repr(copy)) == (True, 2, False)
 
 
+@pytest.mark.slow
 def test_a_rule_obeys_the_datasets_json_schema(server, ds, name, rule_for):
     ds.set_json_schemas(inputs={"properties": {"question": {"maxLength": 5}}})
     rule = rule_for()
@@ -200,6 +206,7 @@ def test_a_bad_rule_is_refused(ds, name, options, cause):
         evalog.get_capture_rule(name)
 
 
+@pytest.mark.slow
 def test_what_follows_a_capture_is_redacted_as_the_capture_was(server, ds, name, rule_for):
     rule = rule_for("answer = 'by rule'", redact_patterns=[r"RULE-\d+"])
     by_rule, by_hand = send(server, name, chat_trace("RULE-1", "by rule"), chat_trace("a HAND-1", "by hand"))
@@ -263,6 +270,7 @@ def test_a_span_with_a_remote_parent_waits_for_the_calling_service(server, ds, n
     assert questions(ds) == ["whole", "the user's words", "only we report"]
 
 
+@pytest.mark.slow
 def test_rules_on_spans_are_judged_apart_and_see_spans_that_came_earlier(server, name, rule_for):
     expected = {
         "attributes.tier = 'gold'": 2,

@@ -54,6 +54,7 @@ def one_span_a_request(body):
                 yield ExportTraceServiceRequest(resource_spans=[spans]).SerializeToString()
 
 
+@pytest.mark.slow
 def test_every_library_reads_right_in_any_order_split_and_repetition(server, name):
     requests = []
     for file, case in CASES.items():

@@ -20,6 +20,7 @@ def series(name, metric, aggregate=None, **options):
     return {(int(point.time.timestamp()), point.group): point.value for point in points}
 
 
+@pytest.mark.slow
 def test_rollups_equal_a_recount(server, name, minute):
     chance = random.Random(3)
     latencies = [round(chance.lognormvariate(6, 1), 3) for _ in range(300)]

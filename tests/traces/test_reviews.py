@@ -81,6 +81,7 @@ def test_an_id_chosen_by_the_client_cannot_cross_between_reviews_and_feedback(se
     assert evalog.get_trace(trace_id).values("feedback") == {"good": False}
 
 
+@pytest.mark.slow
 def test_a_rule_captures_by_consensus_though_the_reviewers_names_are_redacted(server, ds, name, review):
     [trace_id] = send(server, name, chat_trace("q"))
     for reviewer, stars in (("a@example.com", 1), ("b@example.com", 2), ("c@example.com", 5)):
@@ -92,6 +93,7 @@ def test_a_rule_captures_by_consensus_though_the_reviewers_names_are_redacted(se
     assert str(record.tags["stars"]) == "2"
 
 
+@pytest.mark.slow
 def test_a_removed_assessment_stops_counting_and_a_review_can_be_given_again(server, name):
     [trace_id] = send(server, name, chat_trace("q"))
     evalog.log_feedback(trace_id, "stars", 1)

@@ -8,6 +8,7 @@ import evalog
 from tests.support.spans import chat_trace, send
 
 
+@pytest.mark.slow
 def test_the_backfill_of_a_pause_takes_what_it_skipped_and_nothing_older(server, ds, name):
     old = time.time() - 3600
     disliked_meanwhile, disliked_before = send(

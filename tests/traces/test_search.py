@@ -10,6 +10,7 @@ import evalog
 from tests.support.spans import attributes_of, chat_trace, id_of, send
 
 
+@pytest.mark.slow
 def test_filters(server, name):
     now = time.time()
     ids = send(
@@ -116,6 +117,7 @@ def numbers_found(filters, ids, experiment):
     }
 
 
+@pytest.mark.slow
 def test_filters_reach_into_json_text_and_through_its_escapes(server, name):
     metadata = {"release": "1.4", "limits": {"tries": [3]}, "a.b": True, "city": "Zürich 東京 🙂"}
     nested = json.dumps({"arguments": json.dumps({"say": 'the "Größe"\nhere'})})

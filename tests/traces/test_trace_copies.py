@@ -81,6 +81,7 @@ def test_late_spans_and_feedback_add_only_themselves(own_server):
     assert ds.verify(expect=verified.chain).records == 0
 
 
+@pytest.mark.slow
 def test_large_traces_are_taken_a_few_at_a_time(server, ds, name, rule_for):
     image = "data:image/png;base64," + base64.b64encode(random.Random(1).randbytes(MIB * 3 // 2)).decode()
     traces = [chat_trace(f"photo {number}", root={"image": image}) for number in range(10)]

@@ -92,11 +92,13 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.slow
 def test_a_way_in(server, ds, trace, planted, way):
     WAYS[way](trace, ds)
     planted.assert_not_kept(server)
 
 
+@pytest.mark.slow
 def test_a_rule_and_what_comes_later(server, ds, name, planted):
     rule = evalog.create_capture_rule(name, ds, experiment=name)
     trace = sent(server, name, planted)
@@ -107,6 +109,7 @@ def test_a_rule_and_what_comes_later(server, ds, name, planted):
     planted.assert_not_kept(server)
 
 
+@pytest.mark.slow
 def test_a_scoring_rules_reasons(server, name, planted, tmp_path):
     one_node_flow(tmp_path / "flow", "raise ValueError(x)", kind="string")
     rule = evalog.create_scoring_rule(

@@ -120,6 +120,7 @@ def test_tracing_draws_none_of_the_apps_random_numbers(spans):
     assert random.getstate() == before
 
 
+@pytest.mark.slow
 def test_recording_a_value_is_bounded_work(recorded):
     @dataclasses.dataclass
     class Node:

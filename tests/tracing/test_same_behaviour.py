@@ -129,6 +129,7 @@ def history(source, decorate, seed):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::RuntimeWarning")
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
+@pytest.mark.slow
 def test_a_traced_function_behaves_as_an_untraced_one(kind, spans):
     for seed in range(600):
         source = random_source(random.Random(seed), kind)

@@ -48,6 +48,7 @@ def test_paths_for_programs_never_get_the_page(server, request_line):
 
 
 @pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.slow
 def test_an_export_uploads_to_an_equal_dataset(server, ds, name, format):
     ds.merge_records([{"inputs": {"big": 2**70, "one": 1.0, "code": "007"}}])
     file = server.request("GET", f"/api/v1/datasets/{ds.dataset_id}/export?format={format}").data
@@ -57,6 +58,7 @@ def test_an_export_uploads_to_an_equal_dataset(server, ds, name, format):
     assert copy.digest == ds.digest
 
 
+@pytest.mark.slow
 def test_a_long_upload_is_one_version_or_nothing(server, name):
     dataset = evalog.create_dataset(name)
     path = f"/api/v1/datasets/{dataset.dataset_id}"

@@ -44,6 +44,7 @@ TITLES = ["", "Refunds\r\n", "Refunds, March\r\n\r\n", "# by Ana, in March\r\n",
 
 @pytest.mark.parametrize("delimiter", ",;\t|")
 @pytest.mark.parametrize("amounts", AMOUNTS.values(), ids=AMOUNTS)
+@pytest.mark.slow
 def test_a_decimal_column_in_every_form(save, delimiter, amounts):
     forms = itertools.product(TABLES, TITLES, (1, 3), (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
     for table, title, count, quoting in forms:
@@ -133,6 +134,7 @@ def test_compression_that_cannot_be_read_is_named(save, name, content, message):
     ],
     ids=["many rows", "one row"],
 )
+@pytest.mark.slow
 def test_gzip_is_bounded(save, name, start, piece, message):
     with pytest.raises(TooLargeError, match=message):
         for _ in read_rows(save(name, gzip.compress(start) + gzip.compress(piece) * 1000)):
@@ -234,6 +236,7 @@ SHARING = {
 
 
 @pytest.mark.parametrize("column", SHARING.values(), ids=SHARING)
+@pytest.mark.slow
 def test_parquet_rows_that_share_a_large_value_are_read_a_few_at_a_time(tmp_path, column):
     table = pa.table({"question": [str(number) for number in range(1000)], "context": column()})
     pq.write_table(table, path := tmp_path / "a.parquet", compression="zstd", store_schema=False)

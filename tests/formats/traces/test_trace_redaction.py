@@ -266,6 +266,7 @@ def test_redacting_twice_changes_nothing_and_json_stays_json():
         *(),
     ],
 )
+@pytest.mark.slow
 def test_hostile_text_takes_linear_time(unit):
     # The tail makes every detector look at the whole text.
     text = unit * (60_000 // len(unit)) + " " + " ".join(text for text, _ in CASES) + ' token=a ", line 1'

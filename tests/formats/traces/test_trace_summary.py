@@ -228,6 +228,7 @@ def test_cycles_and_long_chains():
     assert trace_of(*(span(n, n - 1, found) for n in range(1, 5001))).context == "d"
 
 
+@pytest.mark.slow
 def test_any_shape_gives_a_storable_trace_in_any_order():
     # Every word that a reader looks for is both a key and a value here.
     source = "".join(
