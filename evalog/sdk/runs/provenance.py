@@ -36,7 +36,7 @@ def find_provenance(folder: Path | None, records: int, scorers: Iterable[Scorer]
     lines = _git_status(folder) if folder else []
     heads = dict(line[2:].partition(" ")[::2] for line in lines if line.startswith("# "))
     # Before the first commit, and on a detached head, git gives a word in brackets.
-    if (commit := heads.get("branch.oid", "(none)")) and not commit.startswith("("):
+    if (commit := heads.get("branch.oid", "(initial)")) != "(initial)":
         found.git_commit = commit
         found.git_branch = None if heads["branch.head"] == "(detached)" else heads["branch.head"]
         found.git_dirty = any(not (line.startswith("# ") or line.endswith(_LEFT_BY_PYTHON)) for line in lines)

@@ -108,10 +108,10 @@ class EvidenceExport(Service):
         if (use := info.dataset) and use.version is not None:
             dataset = self._datasets.open(use.dataset_id)
             records = UsedRecords(dataset.tables, dataset.head, use.version)
-            may_be_erased = dataset.head.read_state().erased_until
+            erased_until = dataset.head.read_state().erased_until
             writer.add_each(
                 f"{folder}/{evidence.RECORDS}",
-                (_record(row, may_be_erased=row.version <= may_be_erased) for row in records.of(run)),
+                (_record(row, may_be_erased=row.version <= erased_until) for row in records.of(run)),
             )
             writer.add_each(f"{folder}/{evidence.CHAIN}", _versions(dataset, use.version))
             unused = records.digest_of_unused

@@ -47,7 +47,7 @@ def map_trace(trace: Trace, mapping: RecordMapping) -> RecordInput:
         if mapping.inputs is None
         else _fill(mapping.inputs, look_up),
         expectations=map_expectations(trace, mapping),
-        tags=session_tag(trace) | _fill_present(mapping.tags, look_up),
+        tags=_session_tag(trace) | _fill_present(mapping.tags, look_up),
         source={"trace": {"trace_id": trace.trace_id}},
     )
     if (outputs := _outputs(trace, mapping.span)) is not None:
@@ -61,7 +61,7 @@ def map_trace(trace: Trace, mapping: RecordMapping) -> RecordInput:
     return record
 
 
-def session_tag(trace: Trace) -> JsonObject:
+def _session_tag(trace: Trace) -> JsonObject:
     """The tag by which a record remembers its conversation, so that all its turns get one split."""
     return {SESSION_TAG: trace.session_id} if trace.session_id else {}
 
